@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.18)
+project(vmprof VERSION 1.0.0 LANGUAGES C)
+
+set(VMPROF_PYTHONS "" CACHE STRING "Interpreters to build the Python package for")
+set(VMPROF_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+option(VMPROF_TESTS "Build the tests and their fixtures" OFF)
+
+include(GNUInstallDirs)
+include(cmake/Compiler.cmake)
+include(cmake/Platform.cmake)
+find_package(ZLIB REQUIRED)
+find_package(Threads REQUIRED)
+
+# The build tree is laid out like an installed wheel, so tests run what users get.
+set(VMPROF_PACKAGE_DIR ${PROJECT_BINARY_DIR}/python/vmprof)
+
+vmprof_sources(sources base capture formats platform profile report symbols unwind vm
+               ${VMPROF_PLATFORM_FOLDERS})
+add_library(vmprof_objects OBJECT ${sources})
+target_link_libraries(vmprof_objects PUBLIC vmprof_settings)
+
+add_library(vmprof_static STATIC $<TARGET_OBJECTS:vmprof_objects>)
+add_library(vmprof_shared SHARED $<TARGET_OBJECTS:vmprof_objects>)
+target_link_libraries(vmprof_objects PUBLIC ZLIB::ZLIB)
+target_link_libraries(vmprof_static PUBLIC ZLIB::ZLIB Threads::Threads ${VMPROF_SYSTEM_LIBRARIES})
+target_link_libraries(vmprof_shared PRIVATE ZLIB::ZLIB Threads::Threads ${VMPROF_SYSTEM_LIBRARIES})
+target_link_options(vmprof_shared PRIVATE ${VMPROF_RESIDENT_LINK_OPTIONS})
+set_target_properties(vmprof_static vmprof_shared PROPERTIES OUTPUT_NAME vmprof)
+set_target_properties(vmprof_shared PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}
+                      LIBRARY_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR} SKIP_BUILD_RPATH ON)
+
+# Each of these adds one product, or its installation, on top of the library.
+file(GLOB products CONFIGURE_DEPENDS cmake/products/*.cmake)
+foreach(product ${products})
+  include(${product})
+endforeach()
+
+if(VMPROF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

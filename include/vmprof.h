@@ -1,0 +1,178 @@
+/* vmprof: a sampling profiler for language VMs and JITs. docs/embedding.md is the guide.
+ *
+ * A function is safe in a signal handler only where its comment says so. One that returns
+ * vmprof_result fails with a negative code, changes nothing, and leaves a message for
+ * vmprof_error(). Any thread may call any function. */
+#ifndef VMPROF_H
+#define VMPROF_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef VMPROF_API
+#if defined(__GNUC__) && !defined(_WIN32)
+#define VMPROF_API __attribute__((visibility("default")))
+#else
+#define VMPROF_API
+#endif
+#endif
+
+typedef enum {
+    VMPROF_OK = 0,
+    VMPROF_INVALID = -1,     /* a bad argument */
+    VMPROF_WRONG_STATE = -2, /* already enabled, not enabled, or an unmatched call */
+    VMPROF_NO_MEMORY = -3,
+    VMPROF_SYSTEM = -4, /* the OS refused, and errno says why */
+    VMPROF_UNSUPPORTED = -5
+} vmprof_result;
+
+/* One line on this thread's latest failure. Never NULL. */
+VMPROF_API const char *vmprof_error(void);
+
+/* ---- Recording ------------------------------------------------------------------------------ */
+
+#define VMPROF_DEFAULT_PERIOD 0.00099
+
+enum {
+    VMPROF_NO_NATIVE = 1 << 0, /* leave native frames out */
+    VMPROF_PLUMBING = 1 << 1,  /* keep the native frames that a VM would hide */
+    VMPROF_NO_WAITS = 1 << 2,  /* record CPU time alone */
+    VMPROF_CLASSIC = 1 << 3,   /* write the original vmprof's format, whatever the path's ending */
+    /* Our format always holds what these three add to a classic file. */
+    VMPROF_LINES = 1 << 4,
+    VMPROF_MEMORY = 1 << 5,
+    VMPROF_REAL_TIME = 1 << 6 /* count waiting too, and look at it once every period */
+};
+
+/* Starts sampling every thread, once in each `period` seconds of its CPU time (1e-6 <= period < 1).
+ * A path that ends in ".prof" gets the classic format. An existing file is replaced only when the
+ * recording has started. The recording ends in order when the process exits. */
+VMPROF_API vmprof_result vmprof_enable(const char *path, double period, unsigned flags);
+/* The same, to a descriptor, which stays the caller's to close. */
+VMPROF_API vmprof_result vmprof_enable_fd(int fd, double period, unsigned flags);
+/* Ends the recording. VMPROF_SYSTEM means that it ended, but part of it could not be written. */
+VMPROF_API vmprof_result vmprof_disable(void);
+/* Safe in a signal handler. */
+VMPROF_API bool vmprof_is_enabled(void);
+/* NULL when disabled, "" when the output has no path. Valid until vmprof_disable(). */
+VMPROF_API const char *vmprof_profile_path(void);
+
+/* Pauses all threads' samples until the matching start. Pairs nest, recording or not. No sample is
+ * being taken once stop returns. Start fails, with VMPROF_WRONG_STATE, only if it is unmatched. */
+VMPROF_API void vmprof_stop_sampling(void);
+VMPROF_API vmprof_result vmprof_start_sampling(void);
+
+/* Whether a thread's waiting is recorded. `thread` is its pthread_t (Windows: its id), or 0 for the
+ * caller. It is for all threads, but under VMPROF_REAL_TIME only for the one that enabled. Returns
+ * how many threads have been chosen, or a negative vmprof_result if nothing changed. */
+VMPROF_API int vmprof_watch_thread(uintptr_t thread, bool watch);
+
+/* Adds a sentence to the report's line on trust, in this and every later recording. */
+VMPROF_API vmprof_result vmprof_add_caveat(const char *sentence);
+
+/* ---- Labels --------------------------------------------------------------------------------- */
+
+/* A set of key-value pairs that samples carry. 0 is the empty set. */
+typedef uint32_t vmprof_labels;
+
+/* Gives `base` with one pair added or replaced. Sets live as long as the process. */
+VMPROF_API vmprof_result vmprof_labels_with(vmprof_labels base, const char *key, const char *value,
+                                            vmprof_labels *result);
+/* Labels this thread's samples from now on, and returns the set to put back. Never fails. */
+VMPROF_API vmprof_labels vmprof_labels_swap(vmprof_labels labels);
+
+/* ---- Code objects --------------------------------------------------------------------------- */
+
+/* Names a function of the VM. 0 is no code. */
+typedef uint32_t vmprof_code;
+
+/* ---- A VM's own walker ---------------------------------------------------------------------- */
+
+typedef enum {
+    VMPROF_WAIT_OTHER,
+    VMPROF_WAIT_GIL, /* for the VM's global lock */
+    VMPROF_WAIT_LOCK
+} vmprof_wait;
+
+/* One reading of one thread's VM frames. All vmprof_walk_ functions are safe in a signal handler.
+ */
+typedef struct vmprof_walk {
+    /* Given to the walker. */
+    uintptr_t thread;       /* its pthread_t (Windows: its id) */
+    bool on_thread;         /* false: it sleeps and may wake, so use vmprof_walk_read() alone */
+    uintptr_t stack_low;    /* its C stack can be read in place from here... */
+    uintptr_t stack_high;   /* ...to here */
+    uintptr_t wait_address; /* of the futex that it sleeps on, or 0 */
+
+    /* The walker may set these. */
+    vmprof_labels labels;
+    vmprof_wait wait;
+    uintptr_t holder; /* the thread that holds what it waits for */
+} vmprof_walk;
+
+/* What is copied of a code object the first time that it is seen. Texts are UTF-8. */
+typedef struct {
+    const char *kind; /* a string constant, or NULL for the VM's name */
+    const char *name, *file;
+    uint32_t line;
+    const void *line_table; /* any bytes, handed back to vmprof_vm.line */
+    size_t line_table_size;
+} vmprof_code_info;
+
+typedef struct {
+    size_t size;             /* sizeof(vmprof_vm) */
+    const char *name;        /* the kind of its frames, such as "lua" */
+    const char *description; /* such as "lua 5.4.6"; may be NULL */
+
+    /* Reports the frames, innermost first. Runs in the signal handler, at any instruction, and on
+     * the collector's thread for a thread that sleeps. Returns false if the frames are half built,
+     * and the sample is then counted as lost. Every other member may be NULL. */
+    bool (*walk)(vmprof_walk *walk);
+
+    /* Turns a frame's position into a line, later and on another thread. Without it, a position
+     * is a line. */
+    uint32_t (*line)(const vmprof_code_info *code, uint32_t position);
+
+    /* Hides the VM's plumbing. Called on the collector's thread for each native function of the
+     * module that holds `own_address`; `symbol` may be NULL. Returns the name to show, or NULL. */
+    const char *(*native_name)(const void *function, const char *symbol);
+    const void *own_address;
+
+    /* Called as each recording begins and ends, on the thread that does it. */
+    void (*begin)(void);
+    void (*end)(void);
+} vmprof_vm;
+
+/* Adds a VM, before or during a recording, for the life of the process; `vm` must live as long.
+ * VMPROF_WRONG_STATE if one of that name is there already. */
+VMPROF_API vmprof_result vmprof_register_vm(const vmprof_vm *vm);
+
+/* Adds the next frame outwards. `anchor` is any address inside the C frame that runs it, which
+ * places it among the native frames; 0 means the same C frame as its caller's. Returns false when
+ * the walk has gone on for too long, and the walker should return true. */
+VMPROF_API bool vmprof_walk_frame(vmprof_walk *walk, vmprof_code code, uint32_t position,
+                                  uintptr_t anchor);
+/* Copies memory that may be gone. Never faults. */
+VMPROF_API bool vmprof_walk_read(vmprof_walk *walk, const void *address, void *into, size_t size);
+
+/* For VMs that do not register their code: objects are known by address, and described at first
+ * sight. Find gives 0 for one that has to be described; describe gives 0 when there is no room. */
+VMPROF_API vmprof_code vmprof_walk_find_code(vmprof_walk *walk, const void *object);
+VMPROF_API vmprof_code vmprof_walk_describe_code(vmprof_walk *walk, const void *object,
+                                                 const vmprof_code_info *info);
+/* VMPROF_SCRATCH_SIZE bytes to put a description together in: a handler has little stack. */
+#define VMPROF_SCRATCH_SIZE ((size_t)256 * 1024)
+VMPROF_API void *vmprof_walk_scratch(vmprof_walk *walk);
+/* Call before a described object's memory is freed. Safe in a signal handler; never fails. */
+VMPROF_API void vmprof_forget_code(const void *object);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,21 @@
+/* The few things that GCC, Clang and MSVC spell differently. */
+#pragma once
+
+#if defined(_MSC_VER) && !defined(__clang__)
+#define VP_PRINTF(format_index, first_argument)
+#define VP_NOINLINE __declspec(noinline)
+#define VP_THREAD_LOCAL __declspec(thread)
+#else
+#define VP_PRINTF(format_index, first_argument)                                                    \
+    __attribute__((format(printf, format_index, first_argument)))
+#define VP_NOINLINE __attribute__((noinline))
+#define VP_THREAD_LOCAL _Thread_local
+#endif
+
+#define VP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define VP_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define VP_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define VP_MICROSECOND 1000ULL
+#define VP_MILLISECOND 1000000ULL
+#define VP_SECOND 1000000000ULL

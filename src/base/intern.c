@@ -1,0 +1,51 @@
+#include "base/intern.h"
+
+#include <string.h>
+
+uint64_t vp_hash_bytes(const void *bytes, size_t size) {
+    uint64_t hash = size;
+    for (size_t at = 0; at < size; at += sizeof hash) {
+        uint64_t word = 0;
+        if (size - at >= sizeof word)
+            memcpy(&word, (const char *)bytes + at, sizeof word);
+        else
+            memcpy(&word, (const char *)bytes + at, size - at);
+        hash = vp_hash(hash + word) + 1;
+    }
+    return hash;
+}
+
+uint32_t vp_intern_add(vp_intern *table, const void *bytes, size_t size) {
+    /* Strings whose hashes collide take the next free key. */
+    uint64_t key = vp_hash_bytes(bytes, size);
+    for (uint32_t number; (number = (uint32_t)vp_map_get(&table->by_hash, key)); key++) {
+        const vp_interned *known = vp_intern_get(table, number);
+        if (known->size == size && (!size || !memcmp(known->bytes, bytes, size)))
+            return number;
+    }
+    size_t number = table->strings.count + 1;
+    vp_interned *copy = malloc(sizeof *copy + size + 1);
+    if (!copy || number > UINT32_MAX || !vp_array_reserve(&table->strings, number) ||
+        !vp_map_put(&table->by_hash, key, number)) {
+        free(copy);
+        return 0;
+    }
+    copy->size = size;
+    if (size)
+        memcpy(copy->bytes, bytes, size);
+    copy->bytes[size] = 0;
+    table->strings.items[table->strings.count++] = copy;
+    return (uint32_t)number;
+}
+
+const char *vp_intern_text(vp_intern *table, const char *text) {
+    uint32_t number = vp_intern_add(table, text, strlen(text));
+    return number ? vp_intern_get(table, number)->bytes : NULL;
+}
+
+void vp_intern_free(vp_intern *table) {
+    for (size_t i = 0; i < table->strings.count; i++)
+        free(table->strings.items[i]);
+    vp_array_free(&table->strings);
+    vp_map_free(&table->by_hash);
+}

@@ -1,0 +1,16 @@
+/* The format of the original vmprof. */
+#pragma once
+
+#include "profile/sink.h"
+
+/* The format's own mode bits. */
+enum {
+    VP_CLASSIC_MEMORY = 0x01,
+    VP_CLASSIC_LINES = 0x02,
+    VP_CLASSIC_NATIVE = 0x04,
+    VP_CLASSIC_RPYTHON = 0x08,
+    VP_CLASSIC_REAL_TIME = 0x10,
+};
+
+/* Writes version 6. Waiting counts only with VP_CLASSIC_REAL_TIME. NULL when memory ran out. */
+vp_sink *vp_classic_writer(vp_output *output, unsigned mode);

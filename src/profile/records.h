@@ -1,0 +1,160 @@
+/* What a profile is made of. Recorder, readers, writers and the model all speak in these records.
+ *
+ * Texts are never NULL ("" when unknown) and come from the profiled program: any bytes but NUL.
+ * Times are nanoseconds since the Unix epoch. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Each kind of record is numbered from 1 in the order of its definition. 0 means none. */
+typedef uint32_t vp_id;
+
+/* Kinds of function. Any other kind is the name of a VM. */
+#define VP_KIND_PYTHON "python"
+#define VP_KIND_NATIVE "native"
+#define VP_KIND_JIT "jit"       /* generated code that belongs to no function of a VM */
+#define VP_KIND_MARKER "marker" /* not code: "[truncated]", "[garbage collection]", a task */
+
+enum {
+    VP_MAX_NAME = 4096,   /* bytes of any name or path; the recorder cuts longer ones */
+    VP_MAX_DEPTH = 65536, /* frames of a stack in any input */
+};
+
+/* An executable or shared library. */
+typedef struct {
+    const char *path;
+    const char *build_id; /* lower-case hexadecimal */
+} vp_module;
+
+typedef struct {
+    const char *kind;
+    const char *name; /* native: the symbol, perhaps still mangled, or "module+0xoffset" */
+    const char *file;
+    uint32_t line; /* its first */
+    vp_id module;
+    uint64_t source_hash; /* vp_source_hash() of `file` when it was recorded; 0 if unknown */
+    uint64_t classic_id;  /* its number in the classic file that it was read from; else 0 */
+} vp_function;
+
+enum {
+    VP_FRAME_JIT = 1,     /* ran as generated machine code */
+    VP_FRAME_INLINED = 2, /* inlined into its caller */
+};
+
+/* A place in a function. */
+typedef struct {
+    vp_id function;
+    uint32_t line; /* the one executing; 0 if unknown */
+    /* An ELF address inside the executing instruction, from which debug information can still
+     * give the line and inlined frames; 0 when there is nothing more to find. */
+    uint32_t address;
+    uint32_t flags;
+} vp_frame;
+
+/* A stack is its innermost frame on top of its caller's stack. */
+typedef struct {
+    vp_id parent; /* 0 at the root; always smaller than the stack's own number */
+    vp_id frame;
+} vp_stack;
+
+typedef struct {
+    const char *key, *value;
+} vp_label;
+
+typedef struct {
+    const vp_label *labels; /* sorted by key, each key once */
+    uint32_t count;
+} vp_label_set;
+
+enum {
+    VP_PROCESS_NATIVE = 1,      /* native frames were recorded */
+    VP_PROCESS_WAITS = 2,       /* waiting was recorded */
+    VP_PROCESS_SAFE_POINTS = 4, /* VM frames were read at the next safe point, not at once */
+};
+
+/* One program image: after exec, the same pid is a new process. */
+typedef struct {
+    uint32_t pid, parent_pid;
+    const char *command; /* short, such as "python app.py" */
+    const char *vm;      /* such as "cpython 3.14.8" */
+    const char *clock;   /* such as "perf" or "cpu-timer" */
+    uint64_t start_ns;
+    uint64_t asked_period_ns, period_ns; /* differ when the clock could not serve the request */
+    uint32_t flags;
+} vp_process;
+
+typedef enum {
+    VP_ENDING_NONE,    /* still recording, or cut off */
+    VP_ENDING_STOPPED, /* the recording was stopped or rotated, and the program went on */
+    VP_ENDING_EXITED,  /* `code` is the exit status */
+    VP_ENDING_EXEC,
+    VP_ENDING_KILLED, /* `code` is the signal; only its parent can say so */
+} vp_ending;
+
+typedef enum {
+    VP_LOST_HALF_BUILT, /* the VM was linking or unlinking a frame */
+    VP_LOST_OVERFLOW,   /* no room between handler and collector */
+    VP_LOST_UNSAMPLED,  /* the thread had no clock yet, or blocked the signal */
+    VP_LOST_PAUSED,     /* the program had stopped sampling */
+    VP_LOST_DAMAGED,    /* its stack was defined in a damaged part of the file */
+    VP_LOST_REASONS
+} vp_lost_reason;
+
+/* Totals so far. Each replaces the one before it. */
+typedef struct {
+    vp_id process;
+    uint64_t time_ns;
+    uint64_t os_cpu_ns;        /* charged by the OS since the start, without the collector's */
+    uint64_t collector_cpu_ns; /* what the collector used */
+    uint64_t lost[VP_LOST_REASONS];
+    uint64_t truncated; /* samples whose stack was too deep to keep whole */
+    vp_ending ending;
+    int32_t code;
+} vp_status;
+
+/* How a process ended, as seen by whoever waited for it. It concerns the last process of that pid
+ * to start before `time_ns`. */
+typedef struct {
+    uint32_t pid;
+    uint64_t time_ns;
+    vp_ending ending;
+    int32_t code;
+} vp_exit;
+
+typedef struct {
+    vp_id process;
+    uint64_t tid;
+    const char *name;
+} vp_thread;
+
+typedef enum {
+    VP_STATE_RUNNING,  /* on a CPU. All other states are wall time off it. */
+    VP_STATE_RUNNABLE, /* ready, but the OS gave the CPU to something else */
+    VP_STATE_GIL,      /* waiting for the VM's global lock */
+    VP_STATE_LOCK,     /* waiting for a lock, condition or queue */
+    VP_STATE_BLOCKED,  /* sleep, I/O, a child */
+    VP_STATE_AWAITING, /* suspended tasks: their own time, which is not part of the thread's */
+    VP_STATES
+} vp_state;
+
+/* A stack that stands for `weight_ns`, ending at `time_ns`. One record can cover a long wait. */
+typedef struct {
+    uint64_t time_ns, weight_ns;
+    vp_id thread, stack, labels;
+    vp_id cause_thread, cause_stack; /* who held what was waited for; 0 if unknown */
+    vp_state state;
+} vp_sample;
+
+typedef struct {
+    vp_id process;
+    uint64_t time_ns, resident_bytes;
+} vp_memory_use;
+
+/* Free-form facts. Each value of the key VP_NOTE_CAVEAT is a sentence for the line on trust. */
+#define VP_NOTE_CAVEAT "caveat"
+typedef struct {
+    vp_id process;
+    const char *key, *value;
+} vp_note;

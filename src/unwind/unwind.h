@@ -1,0 +1,36 @@
+/* Walks a native stack, one frame a step. All safe in a signal handler. */
+#pragma once
+
+#include "platform/memory.h"
+#include "unwind/modules.h"
+
+/* A frame of the walk. */
+typedef struct {
+    uintptr_t pc, sp;
+    bool exact; /* `pc` is an interrupted instruction, not a return address */
+} vp_cursor;
+
+void vp_cursor_from_signal(vp_cursor *cursor, const void *ucontext);
+/* A thread asleep in the kernel, whose other registers are unknown. */
+void vp_cursor_from_sleep(vp_cursor *cursor, uintptr_t pc, uintptr_t sp);
+/* The caller of this function. */
+void vp_cursor_from_here(vp_cursor *cursor);
+
+/* An address inside the instruction that the frame is executing. */
+static inline uintptr_t vp_cursor_address(const vp_cursor *cursor) {
+    return cursor->pc - !cursor->exact;
+}
+
+typedef enum {
+    VP_STEP_CALLER,    /* the cursor is now at the caller */
+    VP_STEP_ROOT,      /* the frame has no caller */
+    VP_STEP_LOST,      /* its caller cannot be known */
+    VP_STEP_NO_MODULE, /* it is in no module, so `place` is not filled: perhaps generated code */
+} vp_step;
+
+/* Says where the cursor's frame is executing, and moves on to its caller. */
+vp_step vp_unwind_step(vp_cursor *cursor, vp_view *view, vp_place *place);
+
+/* Steps out of generated code. `frame_size` is the distance from the stack pointer to the caller's
+ * stack pointer, or 0 for a frame that hangs off the frame pointer. */
+vp_step vp_unwind_step_generated(vp_cursor *cursor, vp_view *view, uint32_t frame_size);

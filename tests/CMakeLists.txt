@@ -1,0 +1,23 @@
+# Each c/test_*.c is a cmocka program of its own. The other files of c/ are shared by them all.
+find_library(CMOCKA cmocka REQUIRED)
+file(GLOB tests CONFIGURE_DEPENDS c/test_*.c)
+file(GLOB support CONFIGURE_DEPENDS c/*.c)
+list(REMOVE_ITEM support ${tests})
+add_library(test_support STATIC ${support})
+target_link_libraries(test_support PUBLIC vmprof_settings vmprof_static ${CMOCKA})
+target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                           FIXTURE_DIR="${CMAKE_CURRENT_BINARY_DIR}")
+
+foreach(source ${tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endforeach()
+
+# Native programs and libraries that tests profile.
+file(GLOB fixtures CONFIGURE_DEPENDS fixtures/*.cmake)
+foreach(fixture ${fixtures})
+  include(${fixture})
+endforeach()

@@ -1,0 +1,20 @@
+import pytest
+
+from harness import CPYTHONS, DEFAULT_PYTHON, Python
+
+
+@pytest.fixture(params=sorted(CPYTHONS))
+def each_python(request):
+    """Every CPython that the package was built for."""
+    return Python(CPYTHONS[request.param])
+
+
+@pytest.fixture
+def python():
+    """One CPython, for behaviour that does not depend on the version."""
+    return Python(DEFAULT_PYTHON)
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -1,0 +1,78 @@
+"""Runs the built product in real processes, as a user would."""
+
+import functools
+import json
+import os
+import re
+import subprocess
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
+PROGRAMS = ROOT / "tests" / "programs"
+BUILD = Path(os.environ.get("VMPROF_BUILD", ROOT / "build" / "release")).resolve()
+FIXTURES = BUILD / "tests"
+VMPROF = BUILD / "python" / "vmprof" / "vmprof"
+ENVIRONMENT = {**os.environ, "PYTHONPATH": str(BUILD / "python")}
+
+
+def run(*command, status=0, timeout=120, env=None, **options):
+    """Runs a command to its end and checks its exit status, unless that is None."""
+    result = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        timeout=timeout,
+        env={**ENVIRONMENT, **(env or {})},
+        **options,
+    )
+    assert status in (None, result.returncode), (result.returncode, result.stdout, result.stderr)
+    return result
+
+
+def vmprof(*arguments, **options):
+    return run(VMPROF, *arguments, **options)
+
+
+def report(profile, *flags):
+    return json.loads(vmprof("report", "--json", *flags, profile).stdout)
+
+
+def folded(profile, *flags):
+    """Each stack of a profile as (frames from root to leaf, seconds)."""
+    output = Path(f"{profile}.folded")
+    vmprof("convert", *flags, profile, "-o", output)
+    lines = (line.rsplit(" ", 1) for line in output.read_text().splitlines())
+    return [(stack.split(";"), int(microseconds) / 1e6) for stack, microseconds in lines]
+
+
+def write_script(source, name="app.py"):
+    Path(name).write_text(textwrap.dedent(source))
+    return name
+
+
+@functools.cache
+def _identify(executable):
+    probe = "import sys; print(sys.implementation.name, *sys.version_info[:2], sys.abiflags)"
+    name, major, minor, *flags = run(executable, "-c", probe).stdout.split()
+    return f"{name}{major}.{minor}{''.join(flags)}", (int(major), int(minor))
+
+
+class Python:
+    def __init__(self, executable):
+        self.executable = executable
+        self.name, self.version = _identify(executable)
+
+    def __call__(self, *arguments, **options):
+        return run(self.executable, *arguments, **options)
+
+    def record(self, *arguments, flags=(), output="out.vmprof", **options):
+        return vmprof("record", "-o", output, *flags, "--", self.executable, *arguments, **options)
+
+
+_BUILT_FOR = re.search(r"^VMPROF_PYTHONS:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)
+PYTHONS = {Python(path).name: path for path in _BUILT_FOR[1].split(";")}
+CPYTHONS = {name: path for name, path in PYTHONS.items() if name.startswith("cpython")}
+DEFAULT_PYTHON = next(iter(CPYTHONS.values()))
