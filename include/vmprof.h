@@ -91,6 +91,63 @@ VMPROF_API vmprof_labels vmprof_labels_swap(vmprof_labels labels);
 /* Names a function of the VM. 0 is no code. */
 typedef uint32_t vmprof_code;
 
+/* What is copied of a code object. Texts are UTF-8. */
+typedef struct {
+    const char *kind; /* a string constant, or NULL for the VM's name */
+    const char *name, *file;
+    uint32_t line;
+    const void *line_table; /* any bytes, handed back to vmprof_vm.line */
+    size_t line_table_size;
+} vmprof_code_info;
+
+#define VMPROF_MAX_TEXT 4096 /* bytes in a kind, name or file */
+
+/* Gives a code object a number that is never used again, before or during a recording. All of
+ * `info` is copied. Only the name is required, and it may hold any characters. The kind is a word
+ * of letters, digits and "_+-.", such as "lua" or "regex"; without one it is "vm". */
+VMPROF_API vmprof_result vmprof_register_code(const vmprof_code_info *info, vmprof_code *code);
+/* Frees a code object that no longer runs. The samples already taken keep its name. */
+VMPROF_API vmprof_result vmprof_retire_code(vmprof_code code);
+
+/* ---- JIT code ------------------------------------------------------------------------------- */
+
+/* The bytes from `start` up to `end`, as offsets, run one line of a code object. A span that lies
+ * inside an earlier one is a call that was inlined there. */
+typedef struct {
+    uint32_t start, end;
+    vmprof_code code;
+    uint32_t line; /* 0 if unknown */
+} vmprof_jit_span;
+
+/* The frame record (saved frame pointer, then return address) is at the frame pointer. */
+#define VMPROF_JIT_FRAME_POINTER 0u
+
+/* How to find the caller, from `offset` up to the next rule's. */
+typedef struct {
+    uint32_t offset;
+    /* The caller's stack pointer minus ours, with the return address in the highest word between
+     * them and the frame pointer left as the caller had it; or a VMPROF_JIT_ constant. */
+    uint32_t frame_size;
+} vmprof_jit_rule;
+
+typedef struct {
+    const void *start;
+    size_t size;
+    vmprof_code code;             /* names the block, and the bytes that no span covers */
+    const vmprof_jit_span *spans; /* in order of start, callers first */
+    size_t span_count;
+    const vmprof_jit_rule *rules; /* in order of offset, from 0 */
+    size_t rule_count;
+} vmprof_jit_code;
+
+#define VMPROF_MAX_INLINING 64 /* spans around one byte */
+
+/* Adds a block of machine code, once it is written and before it runs. The tables are copied.
+ * VMPROF_INVALID if it overlaps another block. */
+VMPROF_API vmprof_result vmprof_jit_add(const vmprof_jit_code *block);
+/* Removes the block that was added at `start`, before its memory is reused or unmapped. */
+VMPROF_API vmprof_result vmprof_jit_remove(const void *start);
+
 /* ---- A VM's own walker ---------------------------------------------------------------------- */
 
 typedef enum {
@@ -114,15 +171,6 @@ typedef struct vmprof_walk {
     vmprof_wait wait;
     uintptr_t holder; /* the thread that holds what it waits for */
 } vmprof_walk;
-
-/* What is copied of a code object the first time that it is seen. Texts are UTF-8. */
-typedef struct {
-    const char *kind; /* a string constant, or NULL for the VM's name */
-    const char *name, *file;
-    uint32_t line;
-    const void *line_table; /* any bytes, handed back to vmprof_vm.line */
-    size_t line_table_size;
-} vmprof_code_info;
 
 typedef struct {
     size_t size;             /* sizeof(vmprof_vm) */

@@ -1,0 +1,14 @@
+/* What runs at an address of generated code. */
+#pragma once
+
+#include "vmprof.h"
+
+typedef struct {
+    vmprof_code code;
+    uint32_t position; /* a line */
+} vp_jit_frame;
+
+/* Fills `chain` with the functions at `address`, outermost first, and returns how many it wrote:
+ * at most VMPROF_MAX_INLINING, and 0 if the address is unknown. `frame_size` is for
+ * vp_unwind_step_generated(). Safe in a signal handler. */
+size_t vp_jit_find(uintptr_t address, vp_jit_frame *chain, size_t capacity, uint32_t *frame_size);
