@@ -12,5 +12,7 @@ enum {
     VP_CLASSIC_REAL_TIME = 0x10,
 };
 
-/* Writes version 6. Waiting counts only with VP_CLASSIC_REAL_TIME. NULL when memory ran out. */
+/* Writes version 6. Waiting counts only with VP_CLASSIC_REAL_TIME. The period is that of the first
+ * process, and if that one ran PyPy, stacks tell JIT frames and have no lines. NULL when memory ran
+ * out. */
 vp_sink *vp_classic_writer(vp_output *output, unsigned mode);
