@@ -1,0 +1,36 @@
+/* What changed between two sets of runs, and whether it is more than noise.
+ * docs/comparing.md explains the method. */
+#pragma once
+
+#include "profile/match.h" /* vp_match_functions(), which pairs functions across profiles */
+
+/* Times are seconds, averaged over the runs of a side. */
+typedef struct {
+    double before, after;
+    double excess; /* the change that is left when the machine's drift is taken out */
+    double noise;  /* the largest excess that chance explains */
+    bool significant;
+} vp_change;
+
+typedef struct {
+    vp_id match; /* its number in the comparison's matching */
+    /* The function in the last run that has it. */
+    const vp_profile *profile;
+    vp_id function;
+    vp_change self, total;
+} vp_function_change;
+
+typedef struct {
+    vp_matching matching;
+    vp_change whole;
+    double drift;    /* the factor by which the machine seems to have scaled every time */
+    double slowdown; /* the net change that is beyond noise, as a share of `whole.before` */
+    /* Those whose own time changed, then those whose total did, then the rest; largest first. */
+    VP_ARRAY(vp_function_change) functions;
+} vp_comparison;
+
+/* `runs` holds `before` profiles and then `after` more, at least one of each, which must outlive
+ * the comparison. False when memory ran out. */
+bool vp_compare(const vp_profile *const *runs, size_t before, size_t after, bool wall,
+                vp_comparison *comparison);
+void vp_comparison_free(vp_comparison *comparison);
