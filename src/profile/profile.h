@@ -10,7 +10,9 @@ typedef struct vp_profile_index vp_profile_index;
 typedef struct {
     /* Indexed by vp_id; item 0 of each is a blank record, so an empty table has a count of 1. */
     VP_ARRAY(vp_process) processes;
-    VP_ARRAY(vp_status) statuses; /* one a process, with what its parent saw folded in */
+    VP_ARRAY(vp_status)
+    statuses; /* one a process, with what its parent saw folded in;
+               * `time_ns` is 0 where the input had none */
     VP_ARRAY(vp_thread) threads;
     VP_ARRAY(vp_module) modules;
     VP_ARRAY(vp_function) functions;
@@ -34,3 +36,40 @@ void vp_profile_free(vp_profile *profile);
 vp_sink *vp_profile_sink(vp_profile *profile);
 /* Sends every record to `sink`, under the profile's own numbers, and leaves it open. */
 void vp_profile_replay(const vp_profile *profile, vp_sink *sink);
+/* Replays the profile into a new writer and closes it. `writer` is NULL if memory ran out. */
+bool vp_profile_write(const vp_profile *profile, vp_sink *writer, vp_error *error);
+
+/* For code that rewrites a profile. Each finds an equal record or adds a copy, and gives its
+ * number; 0 when memory ran out. Numbers in the record are the profile's own, and are trusted.
+ * Adding may move the table's items. */
+vp_id vp_profile_add_module(vp_profile *profile, vp_module module);
+vp_id vp_profile_add_function(vp_profile *profile, vp_function function);
+vp_id vp_profile_add_frame(vp_profile *profile, vp_frame frame);
+/* A parent that is already VP_MAX_DEPTH deep is itself the result. */
+vp_id vp_profile_add_stack(vp_profile *profile, vp_stack stack);
+/* `set` has at least one label. */
+vp_id vp_profile_add_label_set(vp_profile *profile, vp_label_set set);
+/* A copy that lives as long as the profile; equal texts are one pointer. NULL without memory. */
+const char *vp_profile_text(vp_profile *profile, const char *text);
+
+uint32_t vp_stack_depth(const vp_profile *profile, vp_id stack);
+/* Writes the stack's frames, root first, and gives their count: at most VP_MAX_DEPTH. */
+uint32_t vp_stack_frames(const vp_profile *profile, vp_id stack, vp_id *frames);
+
+static inline const vp_function *vp_frame_function(const vp_profile *profile, vp_id frame) {
+    return &profile->functions.items[profile->frames.items[frame].function];
+}
+
+/* The CPU view is the running samples. The wall view is every moment of every thread, so it
+ * leaves out suspended tasks. */
+static inline bool vp_in_view(const vp_sample *sample, bool wall) {
+    return wall ? sample->state != VP_STATE_AWAITING : sample->state == VP_STATE_RUNNING;
+}
+
+/* The view's nanoseconds, indexed by stack, without those of callees. The caller frees it. */
+uint64_t *vp_stack_weights(const vp_profile *profile, bool wall);
+
+/* Such as "running" or "gil". */
+const char *vp_state_name(vp_state state);
+/* Whether this is code of a VM, Python included, and not native, JIT or a marker. */
+bool vp_is_vm_function(const vp_function *function);

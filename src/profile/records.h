@@ -112,6 +112,7 @@ typedef struct {
     uint64_t truncated; /* samples whose stack was too deep to keep whole */
     vp_ending ending;
     int32_t code;
+    bool cut_off; /* `ending` is its parent's word: the process itself never wrote one */
 } vp_status;
 
 /* How a process ended, as seen by whoever waited for it. It concerns the last process of that pid
@@ -154,6 +155,8 @@ typedef struct {
 
 /* Free-form facts. Each value of the key VP_NOTE_CAVEAT is a sentence for the line on trust. */
 #define VP_NOTE_CAVEAT "caveat"
+/* A reader's word that its input was cut or damaged; the value says how. */
+#define VP_NOTE_INCOMPLETE "incomplete"
 typedef struct {
     vp_id process;
     const char *key, *value;

@@ -1,0 +1,58 @@
+#include "cli/inputs.h"
+
+#include <string.h>
+
+#include "formats/formats.h"
+#include "profile/filter.h"
+
+const vp_option vp_view_options[] = {
+    {"wall", 'w', NULL, "use wall time, which includes waiting, in place of CPU time"},
+    {0},
+};
+
+/* In the order of vp_rule_kind. */
+const vp_option vp_filter_options[] = {
+    {"label", 0, "KEY[=VALUE]", "keep samples that have this label"},
+    {"thread", 0, "ID|PATTERN", "keep threads with this ID, or whose name matches"},
+    {"process", 0, "PID|PATTERN", "keep processes with this PID, or whose command matches"},
+    {"from", 0, "SECONDS", "keep what happened from this long after the start"},
+    {"to", 0, "SECONDS", "keep what happened up to this long after the start"},
+    {"focus", 0, "PATTERN",
+     "keep stacks with a frame whose name, file or module matches this regular expression"},
+    {"hide", 0, "PATTERN", "remove frames that match, so that their time goes to their callers"},
+    {"group-by", 0, "WHAT", "split by 'thread', 'process' or the key of a label"},
+    {0},
+};
+
+bool vp_apply_filter_options(const vp_arguments *arguments, vp_profile **profile, vp_error *error) {
+    VP_ARRAY(vp_rule) rules = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < arguments->options.count; i++) {
+        vp_given_option given = arguments->options.items[i];
+        for (vp_rule_kind kind = 0; ok && kind < VP_RULE_KINDS; kind++)
+            if (given.option == &vp_filter_options[kind])
+                ok = vp_array_push(&rules, (vp_rule){kind, given.value}) || vp_fail_memory(error);
+    }
+    if (ok && rules.count) {
+        vp_profile *selected = vp_profile_filter(*profile, rules.items, rules.count, error);
+        ok = selected != NULL;
+        if (ok) {
+            vp_profile_free(*profile);
+            *profile = selected;
+        }
+    }
+    vp_array_free(&rules);
+    return ok;
+}
+
+vp_profile *vp_load_inputs(const vp_arguments *arguments, char *const *paths, size_t count,
+                           vp_error *error) {
+    static const char *const default_paths[] = {VP_DEFAULT_PROFILE};
+    vp_show_progress();
+    vp_profile *profile = count ? vp_load((const char *const *)paths, count, error)
+                                : vp_load(default_paths, 1, error);
+    if (profile && vp_apply_filter_options(arguments, &profile, error))
+        return profile;
+    vp_profile_free(profile);
+    return NULL;
+}

@@ -1,0 +1,19 @@
+/* Loading profiles, with the options that every command which reads them shares. */
+#pragma once
+
+#include "cli/command.h"
+#include "profile/profile.h"
+
+#define VP_DEFAULT_PROFILE "profile.vmprof"
+
+/* --wall */
+extern const vp_option vp_view_options[];
+/* --label, --thread, --process, --from, --to, --focus, --hide, --group-by */
+extern const vp_option vp_filter_options[];
+
+/* Merges the files, or VP_DEFAULT_PROFILE if there are none, and applies the filter options. NULL
+ * on failure. */
+vp_profile *vp_load_inputs(const vp_arguments *arguments, char *const *paths, size_t count,
+                           vp_error *error);
+/* Replaces `*profile` by what the filter options select of it, if any were given. */
+bool vp_apply_filter_options(const vp_arguments *arguments, vp_profile **profile, vp_error *error);

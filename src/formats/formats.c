@@ -1,0 +1,51 @@
+#include "formats/formats.h"
+
+#include <string.h>
+
+#include "base/progress.h"
+#include "base/text.h"
+#include "platform/files.h"
+
+#include "formats/folded.h"
+
+const vp_format vp_formats[] = {
+    {"folded", ".folded", "one line a stack, for flame graph tools", vp_folded_recognise,
+     vp_folded_read, vp_folded_write},
+    {0},
+};
+
+const vp_format *vp_format_for_path(const char *path) {
+    for (const vp_format *format = vp_formats; format->name; format++)
+        if (vp_ends_with(path, format->ending))
+            return format;
+    return NULL;
+}
+
+const vp_format *vp_format_named(const char *name) {
+    for (const vp_format *format = vp_formats; format->name; format++)
+        if (strcmp(name, format->name) == 0)
+            return format;
+    return NULL;
+}
+
+bool vp_save(const vp_profile *profile, const char *path, const vp_format *format,
+             const vp_write_options *options, vp_error *error) {
+    if (!format)
+        format = vp_format_for_path(path);
+    if (!format)
+        format = &vp_formats[0];
+    vp_progress_part("Writing", 0, 1);
+    vp_output *output = vp_replacement_open(path, error);
+    return output &&
+           vp_replacement_close(output, format->write(profile, options, output, error), error);
+}
+
+bool vp_drain(vp_buffer *buffer, bool last, vp_output *output, vp_error *error) {
+    if (buffer->failed)
+        return vp_fail_memory(error);
+    size_t size = buffer->size;
+    if (!size || (!last && size < 1 << 18))
+        return true;
+    buffer->size = 0;
+    return output->write(output, buffer->bytes, size, error);
+}

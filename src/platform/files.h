@@ -1,0 +1,29 @@
+/* Files as the tools need them. */
+#pragma once
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "profile/sink.h"
+
+/* An output that takes the place of `path` only once it is whole. A path that is no regular file,
+ * such as a pipe or /dev/stdout, is written directly; so is "-", the standard output. Writes are
+ * not buffered. NULL on failure. */
+vp_output *vp_replacement_open(const char *path, vp_error *error);
+/* Frees the output. Unless `keep`, the target stays as it was and the result is false. */
+bool vp_replacement_close(vp_output *output, bool keep, vp_error *error);
+
+/* Passes a regular file of at most `limit` bytes to `take`, in pieces of VP_FILE_PIECE bytes and
+ * then the rest. Any other kind of file is refused unopened. Allocates nothing. */
+enum { VP_FILE_PIECE = 8192 };
+bool vp_read_regular_file(const char *path, uint64_t limit,
+                          void (*take)(void *context, const void *bytes, size_t size),
+                          void *context);
+
+/* The size of a regular file; 0 for anything else. */
+uint64_t vp_file_size(const char *path);
+bool vp_is_directory(const char *path);
+
+typedef VP_ARRAY(char *) vp_paths;
+/* Appends the paths of the regular files in `directory`, sorted, without hidden ones. */
+bool vp_list_files(const char *directory, vp_paths *paths, vp_error *error);
+void vp_paths_free(vp_paths *paths);

@@ -1,0 +1,79 @@
+#include "platform/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+uint64_t vp_file_size(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? (uint64_t)facts.st_size : 0;
+}
+
+bool vp_is_directory(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+}
+
+bool vp_read_regular_file(const char *path, uint64_t limit,
+                          void (*take)(void *context, const void *bytes, size_t size),
+                          void *context) {
+    /* Opening a device or a pipe has effects, and the files of /proc claim to be empty. */
+    uint64_t left = vp_file_size(path);
+    int fd = left && left <= limit ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    if (fd < 0)
+        return false;
+    char piece[VP_FILE_PIECE];
+    for (size_t filled = 0; left;) {
+        size_t wanted = VP_MIN(left, sizeof piece);
+        ssize_t got = read(fd, piece + filled, wanted - filled);
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got <= 0)
+            break;
+        filled += (size_t)got;
+        if (filled == wanted) {
+            take(context, piece, filled);
+            left -= filled;
+            filled = 0;
+        }
+    }
+    close(fd);
+    return !left;
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+bool vp_list_files(const char *directory, vp_paths *paths, vp_error *error) {
+    DIR *listing = opendir(directory);
+    if (!listing)
+        return vp_fail_system(error, "cannot read %s", directory);
+    size_t first = paths->count;
+    bool ok = true;
+    for (const struct dirent *entry; ok && (entry = readdir(listing));) {
+        struct stat facts;
+        if (entry->d_name[0] == '.' || fstatat(dirfd(listing), entry->d_name, &facts, 0) != 0 ||
+            !S_ISREG(facts.st_mode))
+            continue;
+        vp_buffer path = {0};
+        vp_buffer_printf(&path, "%s/%s", directory, entry->d_name);
+        if (path.failed || !vp_array_push(paths, (char *)path.bytes)) {
+            vp_buffer_free(&path);
+            ok = vp_fail_memory(error);
+        }
+    }
+    closedir(listing);
+    if (paths->count > first)
+        qsort((void *)(paths->items + first), paths->count - first, sizeof(char *), compare_paths);
+    return ok;
+}
+
+void vp_paths_free(vp_paths *paths) {
+    for (size_t i = 0; i < paths->count; i++)
+        free(paths->items[i]);
+    vp_array_free(paths);
+}
