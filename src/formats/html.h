@@ -1,0 +1,20 @@
+/* The viewer: one self-contained page that holds a profile, or the difference between two. */
+#pragma once
+
+#include "profile/profile.h"
+
+typedef struct {
+    const vp_profile *profile; /* all the runs of this side, merged */
+    uint32_t runs;             /* times are shown as the mean of a run */
+} vp_html_side;
+
+typedef struct {
+    vp_html_side before, after;
+    const char *title;
+    const char *const *summary; /* sentences that head the page */
+    size_t summary_count;
+    bool wall; /* open on wall time rather than CPU time */
+} vp_html_diff;
+
+/* Writes a differential flame graph. It holds no source text. */
+bool vp_html_write_diff(const vp_html_diff *diff, vp_output *output, vp_error *error);
