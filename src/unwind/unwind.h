@@ -4,10 +4,17 @@
 #include "platform/memory.h"
 #include "unwind/modules.h"
 
-/* A frame of the walk. */
+enum { VP_REGISTERS = 32, VP_CHECKED_MODULES = 8 };
+
+/* A frame of the walk. Only the vp_cursor_from_ functions make one. */
 typedef struct {
     uintptr_t pc, sp;
     bool exact; /* `pc` is an interrupted instruction, not a return address */
+
+    /* By DWARF number. One that is `spilled` holds the address of its value, read on demand. */
+    uint32_t known, spilled;
+    uintptr_t registers[VP_REGISTERS];
+    uint16_t checked[VP_CHECKED_MODULES]; /* modules seen to be still loaded during this walk */
 } vp_cursor;
 
 void vp_cursor_from_signal(vp_cursor *cursor, const void *ucontext);

@@ -1,0 +1,200 @@
+#include "symbols/symbols.h"
+
+#include <sys/auxv.h>
+
+#include "base/array.h"
+#include "base/compiler.h"
+#include "base/map.h"
+#include "symbols/elf/table.h"
+#include "unwind/elf/eh_frame.h"
+#include "unwind/elf/mappings.h"
+
+typedef struct {
+    bool loaded, has_lines;
+    vp_layout layout;
+    vp_symbol_table table;
+    char *debug_path; /* when the table is a separate file's */
+    uint64_t stamp, debug_stamp;
+} module_symbols;
+
+typedef struct {
+    uint32_t module, start, size;
+    char *name;
+} recent_function;
+
+struct vp_symbols {
+    VP_ARRAY(module_symbols *) modules;
+    recent_function recent[1024]; /* most new addresses are in a function seen before */
+    vp_found_symbol found;
+    char path[VP_LONGEST_PATH];
+    uint8_t pages[VP_VIEW_PAGES][VP_PAGE];
+};
+
+vp_symbols *vp_symbols_new(void) {
+    return calloc(1, sizeof(vp_symbols));
+}
+
+static void unload(module_symbols *module) {
+    vp_symbol_table_free(&module->table);
+    free(module->debug_path);
+    *module = (module_symbols){0};
+}
+
+void vp_symbols_free(vp_symbols *symbols) {
+    if (!symbols)
+        return;
+    for (size_t i = 0; i < symbols->modules.count; i++) {
+        if (symbols->modules.items[i])
+            unload(symbols->modules.items[i]);
+        free(symbols->modules.items[i]);
+    }
+    for (size_t i = 0; i < VP_COUNT(symbols->recent); i++)
+        free(symbols->recent[i].name);
+    vp_array_free(&symbols->modules);
+    free(symbols);
+}
+
+static module_symbols *symbols_of(vp_symbols *symbols, uint32_t module) {
+    while (symbols->modules.count <= module)
+        if (!vp_array_push(&symbols->modules, NULL))
+            return NULL;
+    if (!symbols->modules.items[module])
+        symbols->modules.items[module] = calloc(1, sizeof(module_symbols));
+    return symbols->modules.items[module];
+}
+
+static bool open_if_same(vp_image *image, const char *path, const vp_fingerprint *print) {
+    uint8_t bytes[VP_LONGEST_FINGERPRINT];
+    vp_view view = {(uintptr_t)bytes, (uintptr_t)(bytes + sizeof bytes)};
+    uint64_t hash;
+    if (vp_image_open(image, path) &&
+        vp_image_read(image, print->file_offset, bytes, print->size) &&
+        vp_fingerprint_hash(&view, view.low, print->size, &hash) && hash == print->hash)
+        return true;
+    vp_image_close(image);
+    return false;
+}
+
+/* The image is empty when the file that was loaded is no longer on disk. */
+static vp_image open_module(uint32_t module) {
+    const vp_mapping *mapping = vp_mappings_get(module);
+    const char *path = vp_modules_get(module)->path;
+    vp_image image;
+    if (!strcmp(path, "[vdso]")) {
+        const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+        return vp_image_in_memory(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
+    }
+    if (!open_if_same(&image, path, &mapping->fingerprint) && !mapping->name[0])
+        open_if_same(&image, "/proc/self/exe", &mapping->fingerprint);
+    return image;
+}
+
+static void load(vp_symbols *symbols, module_symbols *into, uint32_t module,
+                 const vp_image *image) {
+    const vp_mapping *mapping = vp_mappings_get(module);
+    const vp_loaded_module *file = vp_modules_get(module);
+    uint32_t low = (uint32_t)(mapping->start - mapping->bias);
+    uint32_t high = (uint32_t)(mapping->end - mapping->bias);
+    vp_layout *layout = &into->layout, debug_layout;
+    vp_image debug;
+    unload(into);
+    into->loaded = true;
+    into->stamp = image->stamp;
+    vp_image_layout(image, layout);
+    into->has_lines = layout->has_lines;
+    bool has_table = vp_symbol_table_load(&into->table, image, &layout->symtab, low, high);
+    if ((!has_table || !into->has_lines) &&
+        vp_debug_file_open(image, layout, file->path, file->build_id, &debug, &debug_layout,
+                           symbols->path)) {
+        /* Unpacking a distribution's debug files would slow every report, for lines of source
+         * that the user does not have. */
+        bool from_distribution = !strncmp(symbols->path, "/usr/lib/debug/", 15);
+        into->has_lines |=
+            debug_layout.has_lines && !(from_distribution && debug_layout.lines_compressed);
+        if (!has_table && debug_layout.symtab.entries.size &&
+            (into->debug_path = strdup(symbols->path))) {
+            into->debug_stamp = debug.stamp;
+            vp_symbol_table_load(&into->table, &debug, &debug_layout.symtab, low, high);
+            has_table = true;
+        }
+        vp_image_close(&debug);
+    }
+    if (!has_table)
+        vp_symbol_table_load(&into->table, image, &layout->dynsym, low, high);
+    into->has_lines &= file->build_id[0] != 0; /* or no reader could tell that it is this file */
+}
+
+static bool find_in_table(const module_symbols *module, const vp_image *image, uint32_t address,
+                          vp_found_symbol *found) {
+    if (!module->debug_path)
+        return vp_symbol_table_find(&module->table, image, address, found);
+    vp_image debug;
+    bool ok = vp_image_open(&debug, module->debug_path) && debug.stamp == module->debug_stamp &&
+              vp_symbol_table_find(&module->table, &debug, address, found);
+    vp_image_close(&debug);
+    return ok;
+}
+
+static bool find_stub(const module_symbols *module, const vp_image *image, uint32_t address,
+                      vp_found_symbol *found) {
+    uint32_t chooser;
+    if (!vp_plt_find(image, &module->layout, address, found, &chooser))
+        return false;
+    uint32_t start = found->start, size = found->size;
+    if (chooser && !(find_in_table(module, image, chooser, found) && found->start == chooser))
+        found->name[0] = 0;
+    found->start = start;
+    found->size = size;
+    size_t length = strlen(found->name);
+    if (length)
+        memcpy(found->name + VP_MIN(length, sizeof found->name - 5), "@plt", 5);
+    return true;
+}
+
+/* Settles what the symbol table left open, by the function's entry in the unwind tables. */
+static void find_extent(vp_symbols *symbols, vp_place place, bool named, vp_found_symbol *found) {
+    const vp_mapping *mapping = vp_mappings_get(place.module);
+    vp_view view = {.copies = symbols->pages};
+    vp_reader reader = vp_mapping_reader(mapping, &view);
+    vp_fde fde;
+    uint32_t start = 0, end = 0;
+    bool loaded = vp_mappings_check(&view, place.module);
+    if (loaded && vp_fde_find(&reader, mapping->index, mapping->bias + place.address, &fde)) {
+        start = (uint32_t)(fde.start - mapping->bias);
+        end = (uint32_t)(fde.end - mapping->bias);
+    }
+    bool covered = place.address < end;
+    if (named && loaded && found->start >= (covered ? start : end)) {
+        found->size = 0;
+        return;
+    }
+    found->name[0] = 0;
+    /* Code that nothing describes is grouped by the gap that it lies in. */
+    found->start = covered ? start : end ? end : place.address;
+    found->size = covered ? end - start : 0;
+}
+
+vp_symbol vp_symbols_find(vp_symbols *symbols, vp_place place) {
+    module_symbols *module = symbols_of(symbols, place.module);
+    if (!module)
+        return (vp_symbol){NULL, place.address, false};
+    uint64_t key = vp_pair(place.module, place.address / 256);
+    recent_function *recent = &symbols->recent[vp_hash(key) % VP_COUNT(symbols->recent)];
+    if (recent->module == place.module && place.address - recent->start < recent->size)
+        return (vp_symbol){recent->name, recent->start, module->has_lines};
+
+    vp_image image = open_module(place.module);
+    if (!module->loaded || module->stamp != image.stamp)
+        load(symbols, module, place.module, &image);
+    vp_found_symbol *found = &symbols->found;
+    bool named = find_stub(module, &image, place.address, found) ||
+                 find_in_table(module, &image, place.address, found);
+    vp_image_close(&image);
+    if (!named || !found->size)
+        find_extent(symbols, place, named, found);
+
+    free(recent->name);
+    *recent = (recent_function){place.module, found->start, found->size,
+                                found->name[0] ? strdup(found->name) : NULL};
+    return (vp_symbol){recent->name, recent->start, module->has_lines};
+}

@@ -1,0 +1,232 @@
+/* Runs in the signal handler. */
+#include "unwind/unwind.h"
+
+#include "base/compiler.h"
+#include "unwind/elf/cpu.h"
+#include "unwind/elf/infer.h"
+#include "unwind/elf/mappings.h"
+#include "unwind/elf/registers.h"
+#include "unwind/elf/rules.h"
+
+/* Interrupts land anywhere, so a long stretch of one rule is cached once for each block. */
+enum { BLOCK = 128, SHORTEST_STRETCH = 24 };
+
+static uintptr_t block_key(uintptr_t address) {
+    return ~(address / BLOCK);
+}
+
+void vp_cursor_from_sleep(vp_cursor *cursor, uintptr_t pc, uintptr_t sp) {
+    vp_cursor_begin(cursor, pc, sp, true);
+}
+
+static inline vp_step enter_caller(vp_cursor *cursor, uintptr_t pc, uintptr_t sp) {
+    cursor->pc = vp_cpu_strip_signature(pc);
+    cursor->sp = sp;
+    cursor->exact = false;
+    cursor->known &= ~(VP_CALL_CLOBBERS | 1U << VP_RA);
+    return pc ? VP_STEP_CALLER : VP_STEP_ROOT;
+}
+
+static inline vp_step follow_rule(vp_cursor *cursor, vp_view *view, const vp_rule *rule) {
+    if (rule->kind == VP_RULE_SIGNAL)
+        return vp_cpu_leave_signal(cursor, view) ? VP_STEP_CALLER : VP_STEP_LOST;
+    if (rule->kind != VP_RULE_FRAME)
+        return rule->kind == VP_RULE_ROOT ? VP_STEP_ROOT : VP_STEP_LOST;
+    uintptr_t cfa, pc;
+    if (!vp_register_get(cursor, view, rule->cfa_register, &cfa))
+        return VP_STEP_LOST;
+    cfa += rule->cfa_offset;
+    /* A walk must climb. Only a frame that hangs off another register may change stacks. */
+    if (cfa == cursor->sp ? !cursor->exact : cfa < cursor->sp && rule->cfa_register == VP_SP)
+        return VP_STEP_LOST;
+    uint32_t spilled = 0, unknown = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < VP_TRACKED; i++) {
+        if (rule->slots[i] < 0) {
+            cursor->registers[vp_tracked[i]] = cfa + rule->slots[i] * sizeof cfa;
+            spilled |= 1U << vp_tracked[i];
+        } else if (rule->slots[i] == VP_SLOT_UNKNOWN) {
+            unknown |= 1U << vp_tracked[i];
+        }
+    }
+    cursor->known = (cursor->known | spilled) & ~unknown;
+    cursor->spilled |= spilled;
+    return vp_register_get(cursor, view, VP_RA, &pc) ? enter_caller(cursor, pc, cfa) : VP_STEP_LOST;
+}
+
+static bool recover(const vp_cursor *cursor, vp_reader *reader, uintptr_t expressions,
+                    const vp_row *row, size_t column, uintptr_t *value) {
+    int32_t operand = row->operands[column];
+    switch (row->recoveries[column]) {
+    case VP_SAME:
+        return column == VP_SP_COLUMN ||
+               vp_register_get(cursor, reader->view, vp_tracked[column], value);
+    case VP_IN_REGISTER:
+        return vp_register_get(cursor, reader->view, (uint32_t)operand, value);
+    case VP_AT_OFFSET:
+        return vp_read_word(reader->view, *value + operand, value);
+    case VP_IS_OFFSET:
+        *value += operand;
+        return true;
+    case VP_AT_EXPRESSION:
+    case VP_IS_EXPRESSION:
+        reader->at = expressions + operand;
+        return vp_expression_evaluate(reader, cursor, value) &&
+               (row->recoveries[column] == VP_IS_EXPRESSION ||
+                vp_read_word(reader->view, *value, value));
+    default:
+        return false;
+    }
+}
+
+/* For the few rows that no rule can express. */
+static VP_NOINLINE vp_step follow_row(vp_cursor *cursor, vp_reader *reader, uintptr_t expressions,
+                                      const vp_row *row) {
+    uintptr_t cfa = 0, values[VP_COLUMNS];
+    if (row->cfa_register == VP_CFA_EXPRESSION) {
+        reader->at = expressions + row->cfa_expression;
+        if (!vp_expression_evaluate(reader, cursor, &cfa))
+            return VP_STEP_LOST;
+    } else if (vp_register_get(cursor, reader->view, row->cfa_register, &cfa)) {
+        cfa += row->cfa_offset;
+    } else {
+        return VP_STEP_LOST;
+    }
+    bool found[VP_COLUMNS];
+    for (size_t column = 0; column < VP_COLUMNS; column++) {
+        values[column] = cfa;
+        found[column] = recover(cursor, reader, expressions, row, column, &values[column]);
+    }
+    if (!found[VP_RA_COLUMN] || !found[VP_SP_COLUMN] ||
+        (values[VP_SP_COLUMN] == cursor->sp && !cursor->exact))
+        return VP_STEP_LOST;
+    for (size_t column = 0; column < VP_RA_COLUMN; column++) {
+        vp_register_set(cursor, vp_tracked[column], values[column]);
+        cursor->known ^= (uint32_t)!found[column] << vp_tracked[column];
+    }
+    return enter_caller(cursor, values[VP_RA_COLUMN], values[VP_SP_COLUMN]);
+}
+
+static bool reduce(const vp_row *row, vp_rule *rule) {
+    if (row->recoveries[VP_RA_COLUMN] == VP_UNDEFINED) {
+        rule->kind = VP_RULE_ROOT;
+        return true;
+    }
+    for (size_t column = 0; column < VP_TRACKED; column++) {
+        int32_t offset = row->operands[column];
+        vp_slot slot = (vp_slot)(offset / 8);
+        if (row->recoveries[column] == VP_AT_OFFSET && slot < 0 && slot * 8 == offset)
+            rule->slots[column] = slot;
+        else if (row->recoveries[column] == VP_UNDEFINED)
+            rule->slots[column] = VP_SLOT_UNKNOWN;
+        else if (row->recoveries[column] != VP_SAME)
+            return false;
+    }
+    rule->kind = VP_RULE_FRAME;
+    rule->cfa_register = row->cfa_register;
+    rule->cfa_offset = row->cfa_offset;
+    return row->cfa_register != VP_CFA_EXPRESSION && row->recoveries[VP_SP_COLUMN] == VP_SAME;
+}
+
+static void keep(vp_rule *rule, const vp_mapping *mapping, uintptr_t address, vp_span span) {
+    bool is_stretch = !rule->purpose && span.end - span.start >= SHORTEST_STRETCH;
+    uintptr_t block = address - address % BLOCK;
+    uintptr_t start = is_stretch ? VP_MAX(span.start, block) : address;
+    rule->start = start;
+    rule->length = is_stretch ? VP_MIN(span.end, block + BLOCK) - start : 1;
+    rule->file_address = (uint32_t)(start - mapping->bias);
+    rule->permanent = mapping->permanent;
+    if (rule->start == start)
+        vp_rule_keep(is_stretch ? block_key(address) : address, address, rule);
+}
+
+static bool in_signal_return(const vp_cursor *cursor, vp_view *view) {
+    enum { FIRST_INSTRUCTION = VP_CALL_PUSHES != 0 ? 7 : 4 };
+    return vp_cpu_is_signal_return(view, cursor->pc) ||
+           (cursor->exact && vp_cpu_is_signal_return(view, cursor->pc - FIRST_INSTRUCTION));
+}
+
+static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint32_t module,
+                                         unsigned purpose, vp_place *place) {
+    const vp_mapping *mapping = vp_mappings_get(module);
+    uintptr_t address = vp_cursor_address(cursor);
+    vp_reader reader = vp_mapping_reader(mapping, view);
+    vp_rule rule = {.purpose = purpose, .kind = VP_RULE_LOST, .module = (uint16_t)module};
+    vp_span span = {address, address + 1};
+    vp_fde fde;
+    vp_row row;
+    bool has_row = false, covered = false;
+    *place = (vp_place){module, (uint32_t)(address - mapping->bias)};
+
+    if (in_signal_return(cursor, view)) {
+        rule.kind = VP_RULE_SIGNAL;
+    } else if (!cursor->exact && !vp_cpu_follows_call(view, cursor->pc)) {
+        /* No call left this address. makecontext plants the start of a function under a new
+         * stack's first frame; anything else is not a frame at all. */
+        if (!vp_fde_find(&reader, mapping->index, cursor->pc, &fde) || cursor->pc - fde.start > 4)
+            return VP_STEP_NO_MODULE;
+        place->address++;
+        return VP_STEP_ROOT;
+    } else if (vp_fde_find(&reader, mapping->index, address, &fde) && address < fde.end) {
+        has_row = covered = vp_fde_row(&reader, &fde, address, &row, &span);
+    } else if (!reader.failed) {
+        has_row = vp_infer_row(view, cursor->pc, &row, &span.end);
+    }
+    int32_t depth;
+    if (covered && purpose & VP_FOR_SP && row.cfa_register == VP_FP &&
+        vp_infer_frame_depth(view, (vp_span){fde.start, fde.end}, cursor->pc, &depth)) {
+        row.cfa_register = VP_SP;
+        row.cfa_offset = (int32_t)((uint32_t)row.cfa_offset + depth);
+    }
+    if (has_row && !reduce(&row, &rule))
+        return follow_row(cursor, &reader, covered ? fde.common : 0, &row);
+    if (!reader.failed)
+        keep(&rule, mapping, address, span);
+    return follow_rule(cursor, view, &rule);
+}
+
+static inline bool still_loaded(vp_cursor *cursor, vp_view *view, const vp_rule *rule) {
+    uint16_t *checked = &cursor->checked[rule->module % VP_CHECKED_MODULES];
+    if (rule->permanent || *checked == rule->module)
+        return true;
+    if (!vp_mappings_check(view, rule->module))
+        return false;
+    *checked = rule->module;
+    return true;
+}
+
+vp_step vp_unwind_step(vp_cursor *cursor, vp_view *view, vp_place *place) {
+    uintptr_t address = vp_cursor_address(cursor);
+    unsigned purpose =
+        (cursor->exact ? 0 : VP_FOR_RETURN) | (cursor->known >> VP_FP & 1 ? 0 : VP_FOR_SP);
+    vp_rule rule;
+    if ((!purpose && vp_rule_find(block_key(address), address, purpose, &rule) &&
+         still_loaded(cursor, view, &rule)) ||
+        (vp_rule_find(address, address, purpose, &rule) && still_loaded(cursor, view, &rule))) {
+        *place = (vp_place){rule.module, rule.file_address + (uint32_t)(address - rule.start)};
+        return follow_rule(cursor, view, &rule);
+    }
+    uint32_t module = vp_mappings_find(view, address);
+    return module ? step_uncached(cursor, view, module, purpose, place) : VP_STEP_NO_MODULE;
+}
+
+vp_step vp_unwind_step_generated(vp_cursor *cursor, vp_view *view, uint32_t frame_size) {
+    uintptr_t record[2], pc; /* the caller's frame pointer, and the return address */
+    uintptr_t sp = cursor->sp + frame_size, fp = 0;
+    if (frame_size) {
+        if (!vp_read_word(view, sp - sizeof pc, &pc))
+            return VP_STEP_LOST;
+        cursor->known = 0; /* it may have saved and changed any of them */
+    } else {
+        if (!vp_register_get(cursor, view, VP_FP, &fp) || fp < cursor->sp ||
+            !vp_view_read(view, fp, record, sizeof record))
+            return VP_STEP_LOST;
+        pc = record[1];
+        sp = fp + sizeof record;
+        cursor->known = 0;
+        vp_register_set(cursor, VP_FP, record[0]);
+    }
+    if (!vp_cpu_follows_call(view, vp_cpu_strip_signature(pc)))
+        return VP_STEP_LOST;
+    return enter_caller(cursor, pc, sp);
+}
