@@ -7,8 +7,11 @@
 #include "platform/files.h"
 
 #include "formats/folded.h"
+#include "formats/vmprof.h"
 
 const vp_format vp_formats[] = {
+    {"vmprof", ".vmprof", "ours, which keeps everything", vp_vmprof_recognise, vp_vmprof_read,
+     vp_vmprof_write},
     {"folded", ".folded", "one line a stack, for flame graph tools", vp_folded_recognise,
      vp_folded_read, vp_folded_write},
     {0},

@@ -30,7 +30,7 @@ void vp_profile_replay(const vp_profile *profile, vp_sink *sink) {
     /* Last, so that output which is cut short never claims an orderly end. */
     for (size_t i = 1; i < profile->statuses.count; i++) {
         const vp_status *status = &profile->statuses.items[i];
-        if (status->time_ns || status->ending)
+        if (status->time_ns || status->ending || status->lost[VP_LOST_DAMAGED])
             send->status(sink, status);
     }
 }

@@ -1,0 +1,16 @@
+/* Seeded profiles of any size that look like those of a real service. */
+#pragma once
+
+#include "profile/profile.h"
+
+typedef struct {
+    uint64_t seed, samples;
+    uint32_t stacks;             /* that samples pick from, the first few most often */
+    uint32_t threads, processes; /* threads in all; at least one a process */
+    uint32_t label_sets;
+    bool waits;   /* a fifth of the samples wait, some with a cause */
+    bool hostile; /* names hold markup, escapes and bytes that are not UTF-8 */
+} synthetic_shape;
+
+/* Times and weights are whole microseconds. */
+vp_profile *synthetic_profile(synthetic_shape shape);
