@@ -6,7 +6,11 @@
 #include "base/text.h"
 #include "platform/files.h"
 
+#include "formats/callgrind.h"
+#include "formats/firefox.h"
 #include "formats/folded.h"
+#include "formats/pprof.h"
+#include "formats/speedscope.h"
 #include "formats/vmprof.h"
 
 const vp_format vp_formats[] = {
@@ -14,6 +18,10 @@ const vp_format vp_formats[] = {
      vp_vmprof_write},
     {"folded", ".folded", "one line a stack, for flame graph tools", vp_folded_recognise,
      vp_folded_read, vp_folded_write},
+    {"pprof", ".pb.gz", "for go tool pprof and most profile stores", .write = vp_pprof_write},
+    {"speedscope", ".speedscope.json", "for speedscope", .write = vp_speedscope_write},
+    {"firefox", ".firefox.json", "for the Firefox Profiler", .write = vp_firefox_write},
+    {"callgrind", ".callgrind", "for KCachegrind", .write = vp_callgrind_write},
     {0},
 };
 
