@@ -1,0 +1,132 @@
+#include "profile/tally.h"
+
+#include <math.h>
+
+#include "base/map.h"
+#include "profile/filter.h"
+#include "profile/recursion.h"
+
+enum { PHASES = 8 };
+
+typedef struct {
+    double phases[PHASES]; /* seconds in each part of the run */
+    double variance;
+} sum;
+
+static void add_sum(sum *into, const sum *part) {
+    for (size_t i = 0; i < PHASES; i++)
+        into->phases[i] += part->phases[i];
+    into->variance += part->variance;
+}
+
+static double seconds_of(const sum *part) {
+    double seconds = 0;
+    for (size_t i = 0; i < PHASES; i++)
+        seconds += part->phases[i];
+    return seconds;
+}
+
+static vp_measure measure(const sum *part, const sum *whole, bool timed) {
+    vp_measure result = {seconds_of(part), part->variance, timed ? 0 : 0.5};
+    for (size_t i = 0; timed && result.seconds > 0 && i < PHASES; i++)
+        result.apartness +=
+            fabs(part->phases[i] / result.seconds - whole->phases[i] / seconds_of(whole)) / 2;
+    return result;
+}
+
+static uint64_t common_divisor(uint64_t a, uint64_t b) {
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* For inputs that hold sums and no period: sums of whole samples share it as a divisor, and in
+ * other sums the smallest is likely one sample. */
+static uint64_t guess_period(const vp_profile *profile) {
+    uint64_t divisor = 0, smallest = 10 * VP_MILLISECOND;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        uint64_t weight = profile->samples.items[i].weight_ns;
+        divisor = common_divisor(divisor, weight);
+        smallest = weight ? VP_MIN(smallest, weight) : smallest;
+    }
+    return divisor >= 100 * VP_MICROSECOND || smallest < 100 * VP_MICROSECOND
+               ? VP_MIN(VP_MAX(divisor, VP_MICROSECOND), smallest)
+               : smallest;
+}
+
+/* While a function keeps running, a regular clock measures it exactly: only where it starts and
+ * stops is in doubt. So the variance is one sample's for each stretch, and not for each sample. */
+static bool sum_stacks(const vp_profile *profile, bool wall, const vp_id *group_of, sum *stacks,
+                       uint64_t start_ns, uint64_t end_ns) {
+    uint64_t *running = calloc(profile->threads.count, sizeof *running);
+    uint64_t guessed_ns = guess_period(profile);
+    for (size_t i = 0; running && i < profile->samples.count; i++) {
+        const vp_sample *sample = &profile->samples.items[i];
+        if (!vp_in_view(sample, wall))
+            continue;
+        vp_id process = profile->threads.items[sample->thread].process;
+        uint64_t period_ns = profile->processes.items[process].period_ns;
+        double period = (double)(period_ns ? period_ns : guessed_ns) / 1e9;
+        double seconds = (double)sample->weight_ns / 1e9;
+        double moment = sample->time_ns > start_ns
+                            ? (double)(sample->time_ns - start_ns) / (double)(end_ns - start_ns + 1)
+                            : 0;
+        sum *into = &stacks[sample->stack];
+        into->phases[(size_t)fmin(moment * PHASES, PHASES - 1)] += seconds;
+        vp_stack stack = profile->stacks.items[sample->stack];
+        uint64_t call =
+            vp_pair(stack.parent, group_of[profile->frames.items[stack.frame].function] + 1);
+        if (!sample->time_ns)
+            into->variance += seconds * period;
+        else if (call != running[sample->thread])
+            into->variance += pow(fmin(seconds, 10 * period), 2);
+        running[sample->thread] = call;
+    }
+    bool ok = running;
+    free(running);
+    return ok;
+}
+
+bool vp_tally_run(const vp_profile *profile, bool wall, const vp_id *group_of, size_t groups,
+                  vp_tally *tally) {
+    *tally = (vp_tally){.self = calloc(groups + 1, sizeof(vp_measure)),
+                        .total = calloc(groups + 1, sizeof(vp_measure))};
+    uint64_t start_ns, end_ns;
+    vp_profile_span(profile, &start_ns, &end_ns);
+    sum *stacks = calloc(profile->stacks.count, sizeof *stacks);
+    sum *own = calloc(groups + 1, sizeof *own), *total = calloc(groups + 1, sizeof *total);
+    bool *outermost = vp_outermost_calls(profile, group_of, groups);
+    bool ok = tally->self && tally->total && stacks && own && total && outermost &&
+              sum_stacks(profile, wall, group_of, stacks, start_ns, end_ns);
+    if (ok) {
+        const vp_stack *tree = profile->stacks.items;
+        for (size_t id = 1; id < profile->stacks.count; id++)
+            add_sum(&own[group_of[profile->frames.items[tree[id].frame].function]], &stacks[id]);
+        for (size_t id = profile->stacks.count; --id;) {
+            if (outermost[id])
+                add_sum(&total[group_of[profile->frames.items[tree[id].frame].function]],
+                        &stacks[id]);
+            add_sum(&stacks[tree[id].parent], &stacks[id]);
+        }
+        bool timed = end_ns > start_ns;
+        tally->whole = measure(stacks, stacks, timed);
+        for (size_t group = 0; group <= groups; group++) {
+            tally->self[group] = measure(&own[group], stacks, timed);
+            tally->total[group] = measure(&total[group], stacks, timed);
+        }
+    }
+    free(stacks);
+    free(own);
+    free(total);
+    free(outermost);
+    return ok;
+}
+
+void vp_tally_free(vp_tally *tally) {
+    free(tally->self);
+    free(tally->total);
+    *tally = (vp_tally){0};
+}
