@@ -109,6 +109,79 @@ VMPROF_API vmprof_result vmprof_register_code(const vmprof_code_info *info, vmpr
 /* Frees a code object that no longer runs. The samples already taken keep its name. */
 VMPROF_API vmprof_result vmprof_retire_code(vmprof_code code);
 
+/* ---- The shadow stack ----------------------------------------------------------------------- */
+
+/* The simplest way to show a VM's frames: a list of them for each thread, kept whether or not there
+ * is a recording. These functions are all safe in a signal handler, and none can fail. */
+
+/* One running call. Make it a local variable of the C function that interprets the call, and it
+ * will be placed among the native frames. Its members are private. */
+typedef struct vmprof_entry {
+    const struct vmprof_entry *caller;
+    vmprof_code code;
+    volatile uint32_t line;
+    uintptr_t seal; /* tells an entry from what has overwritten it */
+} vmprof_entry;
+
+/* A thread's whole list. NULL is the empty one. */
+typedef const vmprof_entry *vmprof_stack;
+
+/* Private. */
+#if defined(_MSC_VER) && !defined(__clang__)
+#define VMPROF_THREAD_LOCAL_ __declspec(thread)
+#define VMPROF_IN_ORDER_() _ReadWriteBarrier()
+#else
+#ifdef __GLIBC__ /* whose other models allocate at a thread's first access */
+#define VMPROF_THREAD_LOCAL_ __thread __attribute__((tls_model("initial-exec")))
+#else
+#define VMPROF_THREAD_LOCAL_ __thread
+#endif
+#define VMPROF_IN_ORDER_() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+#endif
+#define VMPROF_SEAL_(entry, caller, code) ((uintptr_t)(entry) + (uintptr_t)(caller) + (code))
+#define VMPROF_SWITCHING_ ((vmprof_stack)1)
+VMPROF_API extern VMPROF_THREAD_LOCAL_ vmprof_stack vmprof_current_stack_;
+
+/* Makes `stack` this thread's. After longjmp or an exception, pass the entry that goes on running.
+ * Samples of a stack whose entries have been overwritten are counted as lost. */
+static inline void vmprof_restore_stack(vmprof_stack stack) {
+    VMPROF_IN_ORDER_();
+    vmprof_current_stack_ = stack;
+    VMPROF_IN_ORDER_();
+}
+
+/* An entry whose code is 0 is left out of stacks. */
+static inline void vmprof_enter(vmprof_entry *entry, vmprof_code code) {
+    vmprof_stack caller = vmprof_current_stack_;
+    entry->caller = caller;
+    entry->code = code;
+    entry->line = 0;
+    entry->seal = VMPROF_SEAL_(entry, caller, code);
+    vmprof_restore_stack(entry);
+}
+
+static inline void vmprof_set_line(vmprof_entry *entry, uint32_t line) {
+    entry->line = line;
+}
+
+/* Leaves `entry`, and any call inside it that was never left. */
+static inline void vmprof_leave(const vmprof_entry *entry) {
+    vmprof_restore_stack(entry->caller);
+}
+
+/* Call before switching to another C stack, and restore the result once back. Meanwhile this
+ * thread's samples show "[switching stacks]". */
+static inline vmprof_stack vmprof_save_stack(void) {
+    vmprof_stack saved = vmprof_current_stack_;
+    vmprof_restore_stack(VMPROF_SWITCHING_);
+    return saved;
+}
+
+/* The first thing that a new coroutine does. */
+static inline void vmprof_empty_stack(void) {
+    vmprof_restore_stack(NULL);
+}
+
 /* ---- JIT code ------------------------------------------------------------------------------- */
 
 /* The bytes from `start` up to `end`, as offsets, run one line of a code object. A span that lies
@@ -143,10 +216,44 @@ typedef struct {
 #define VMPROF_MAX_INLINING 64 /* spans around one byte */
 
 /* Adds a block of machine code, once it is written and before it runs. The tables are copied.
- * VMPROF_INVALID if it overlaps another block. */
+ * VMPROF_INVALID if it overlaps another block. From this function and the next, VMPROF_SYSTEM means
+ * that the change was made, but an agent could not be told. */
 VMPROF_API vmprof_result vmprof_jit_add(const vmprof_jit_code *block);
 /* Removes the block that was added at `start`, before its memory is reused or unmapped. */
 VMPROF_API vmprof_result vmprof_jit_remove(const void *start);
+
+/* ---- JIT agents ----------------------------------------------------------------------------- */
+
+/* An open agent names all JIT code for a system profiler, whether or not we are recording. */
+typedef enum {
+    VMPROF_PERF_MAP, /* /tmp/perf-PID.map */
+    VMPROF_JITDUMP,  /* jit-PID.dump in $JITDUMPDIR, or else in /tmp */
+    VMPROF_OPROFILE  /* through libopagent, loaded on demand */
+} vmprof_agent;
+
+/* Whether this system has what the agent needs. Never fails. */
+VMPROF_API bool vmprof_agent_available(vmprof_agent agent);
+/* Starts with the blocks added so far. VMPROF_UNSUPPORTED if the agent is not available. A forked
+ * child gets a file of its own when it first adds or removes code, or calls this. */
+VMPROF_API vmprof_result vmprof_agent_open(vmprof_agent agent);
+/* Its file stays. VMPROF_SYSTEM means that it was closed, but could not be completed. */
+VMPROF_API vmprof_result vmprof_agent_close(vmprof_agent agent);
+
+/* ---- Tracebacks ----------------------------------------------------------------------------- */
+
+typedef enum { VMPROF_INTERPRETED, VMPROF_JITTED, VMPROF_JITTED_INLINED } vmprof_execution;
+
+typedef struct {
+    vmprof_code code;
+    vmprof_execution execution;
+    uint32_t line;                  /* 0 if unknown */
+    const char *kind, *name, *file; /* valid until the code is retired */
+} vmprof_frame;
+
+/* Gives this thread's shadow stack and JIT frames, innermost first, and returns how many it wrote.
+ * `context` is a signal handler's ucontext_t, or NULL to start from the caller. It needs no
+ * recording, never faults, and is safe in a signal handler, even after a crash. */
+VMPROF_API size_t vmprof_traceback(const void *context, vmprof_frame *frames, size_t capacity);
 
 /* ---- A VM's own walker ---------------------------------------------------------------------- */
 

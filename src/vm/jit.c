@@ -3,7 +3,7 @@
 
 #include "capture/result.h"
 #include "platform/vm_lock.h"
-#include "vm/jit_map.h"
+#include "vm/agents.h"
 #include "vm/registry.h"
 
 enum { MAX_BLOCK_SIZE = 1 << 30, MAX_TABLE = 1 << 24 };
@@ -131,20 +131,25 @@ vmprof_result vmprof_jit_add(const vmprof_jit_code *given) {
 
     vp_vm_lock();
     vmprof_result result = add_block(block, given);
-    vp_vm_unlock();
-    if (result != VMPROF_OK)
+    if (result == VMPROF_OK)
+        result = vp_agents_add(block);
+    else
         free(block);
+    vp_vm_unlock();
     return result;
 }
 
 vmprof_result vmprof_jit_remove(const void *start) {
     vp_vm_lock();
     vp_jit_block *block = vp_jit_block_at((uintptr_t)start);
-    bool found = block && block->start == (uintptr_t)start;
-    if (found) {
+    vmprof_result result;
+    if (block && block->start == (uintptr_t)start) {
         unlink_block(block);
+        result = vp_agents_remove(block);
         vp_vm_retire(free, block);
+    } else {
+        result = vp_refuse(VMPROF_INVALID, "no JIT code starts at %p", start);
     }
     vp_vm_unlock();
-    return found ? VMPROF_OK : vp_refuse(VMPROF_INVALID, "no JIT code starts at %p", start);
+    return result;
 }

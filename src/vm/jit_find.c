@@ -13,7 +13,7 @@ vp_jit_block *vp_jit_block_at(uintptr_t address) {
     return block && block->start <= address ? block : NULL;
 }
 
-static const vp_jit_span *innermost_span(const vp_jit_block *block, uint32_t offset) {
+const vp_jit_span *vp_jit_span_at(const vp_jit_block *block, uint32_t offset) {
     uint32_t started = 0;
     for (uint32_t limit = block->span_count; started < limit;) {
         uint32_t middle = (started + limit) / 2;
@@ -47,7 +47,7 @@ size_t vp_jit_find(uintptr_t address, vp_jit_frame *chain, size_t capacity, uint
         return 0;
     uint32_t offset = (uint32_t)(address - block->start);
     *frame_size = frame_size_at(block, offset);
-    const vp_jit_span *span = innermost_span(block, offset);
+    const vp_jit_span *span = vp_jit_span_at(block, offset);
     while (span && span->depth > capacity)
         span = span->caller;
     size_t count = span ? span->depth : 1;

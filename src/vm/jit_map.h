@@ -44,3 +44,5 @@ static inline const vmprof_jit_rule *vp_jit_rules(const vp_jit_block *block) {
 
 /* The block that holds `address`, or NULL. Safe in a signal handler. */
 vp_jit_block *vp_jit_block_at(uintptr_t address);
+/* The innermost span around `offset`, or NULL. Safe in a signal handler. */
+const vp_jit_span *vp_jit_span_at(const vp_jit_block *block, uint32_t offset);
