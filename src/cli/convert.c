@@ -1,6 +1,5 @@
 #include "cli/inputs.h"
 
-#include "base/text.h"
 #include "formats/formats.h"
 
 static int complain_of_format(const vp_command *command, const char *name) {
@@ -21,11 +20,7 @@ static int run(const vp_arguments *arguments) {
         return vp_complain_of_usage(arguments->command, "convert needs an output: -o FILE");
     if (format_name && !format)
         return complain_of_format(arguments->command, format_name);
-    vp_write_options options = {
-        .wall = vp_option_value(arguments, "wall") != NULL,
-        .omit_source = vp_option_value(arguments, "no-source") != NULL,
-        .title = arguments->operand_count ? vp_base_name(*arguments->operands) : VP_DEFAULT_PROFILE,
-    };
+    vp_write_options options = vp_write_options_of(arguments);
     vp_error error;
     vp_profile *profile =
         vp_load_inputs(arguments, arguments->operands, arguments->operand_count, &error);

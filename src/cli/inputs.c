@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "formats/formats.h"
+#include "base/text.h"
 #include "profile/filter.h"
 
 const vp_option vp_view_options[] = {
@@ -55,4 +55,12 @@ vp_profile *vp_load_inputs(const vp_arguments *arguments, char *const *paths, si
         return profile;
     vp_profile_free(profile);
     return NULL;
+}
+
+vp_write_options vp_write_options_of(const vp_arguments *arguments) {
+    return (vp_write_options){
+        .wall = vp_option_value(arguments, "wall") != NULL,
+        .omit_source = vp_option_value(arguments, "no-source") != NULL,
+        .title = arguments->operand_count ? vp_base_name(*arguments->operands) : VP_DEFAULT_PROFILE,
+    };
 }

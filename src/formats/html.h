@@ -1,7 +1,10 @@
 /* The viewer: one self-contained page that holds a profile, or the difference between two. */
 #pragma once
 
-#include "profile/profile.h"
+#include "formats/formats.h"
+
+bool vp_html_write(const vp_profile *profile, const vp_write_options *options, vp_output *output,
+                   vp_error *error);
 
 typedef struct {
     const vp_profile *profile; /* all the runs of this side, merged */

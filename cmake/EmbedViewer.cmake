@@ -1,0 +1,38 @@
+# Joins the files of VIEWER into one page, and writes it to OUTPUT as the items of a C array.
+# Run with `cmake -P`.
+
+# The page's security policy admits its style and script by their SHA-256, in base64.
+function(policy_hash result text)
+  set(digits ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/)
+  string(SHA256 hex "${text}")
+  foreach(offset RANGE 0 63 3)
+    string(SUBSTRING "${hex}00" ${offset} 3 twelve_bits)
+    foreach(six_bits "0x${twelve_bits} >> 6" "0x${twelve_bits} & 63")
+      math(EXPR index "${six_bits}")
+      string(SUBSTRING ${digits} ${index} 1 digit)
+      string(APPEND encoded ${digit})
+    endforeach()
+  endforeach()
+  string(SUBSTRING ${encoded} 0 43 encoded)
+  set(${result} ${encoded}= PARENT_SCOPE)
+endfunction()
+
+function(join_files result pattern)
+  file(GLOB files ${VIEWER}/${pattern})
+  foreach(file ${files})
+    file(READ ${file} text)
+    string(APPEND joined "${text}")
+  endforeach()
+  set(${result} "${joined}" PARENT_SCOPE)
+endfunction()
+
+join_files(STYLE *.css)
+join_files(SCRIPT *.js)
+string(PREPEND SCRIPT "\"use strict\";\n")
+policy_hash(STYLE_HASH "${STYLE}")
+policy_hash(SCRIPT_HASH "${SCRIPT}")
+file(READ ${VIEWER}/page.html page)
+string(CONFIGURE "${page}" page @ONLY)
+string(HEX "${page}" hex)
+string(REGEX REPLACE "(..)" "0x\\1,\n" items "${hex}")
+file(WRITE ${OUTPUT} "${items}")

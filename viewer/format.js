@@ -1,0 +1,85 @@
+// How times, shares, names and places read.
+
+/** @type {Record<string, string>} */
+const CLOCK_NAMES = { cpu: "CPU", wall: "Wall", awaiting: "Awaiting" };
+/** In the order of `Kind`; the first of each pair is its colour in theme.css. @type {[string, string][]} */
+const KIND_NAMES = [
+  ["own", "Your code"],
+  ["library", "Libraries"],
+  ["native", "Native"],
+  ["jit", "JIT"],
+  ["marker", "Runtime"],
+  ["waiting", "Waiting"],
+];
+
+/** @param {number} microseconds */
+function formatTime(microseconds) {
+  if (microseconds < 0.5) return "0";
+  if (microseconds < 999.5) return `${Math.round(microseconds)} µs`;
+  if (microseconds < 999.5e3) return `${(microseconds / 1e3).toPrecision(3)} ms`;
+  if (microseconds < 999.5e6) return `${(microseconds / 1e6).toPrecision(3)} s`;
+  return `${Math.round(microseconds / 1e6).toLocaleString("en")} s`;
+}
+
+/** @param {number} part @param {number} whole */
+function formatShare(part, whole) {
+  return `${(whole > 0 ? (100 * part) / whole : 0).toFixed(1)}%`;
+}
+
+/** @param {number} change in microseconds */
+function formatChange(change) {
+  const sign = Math.abs(change) < 0.5 ? "" : change > 0 ? "+" : "−";
+  return sign + formatTime(Math.abs(change));
+}
+
+/** @param {number} kibibytes */
+function formatMemory(kibibytes) {
+  const mebibytes = kibibytes / 1024;
+  return mebibytes < 1024 ? `${mebibytes.toFixed(1)} MiB` : `${(mebibytes / 1024).toFixed(2)} GiB`;
+}
+
+/** @param {number} count @param {string} noun */
+function formatCount(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * A time in a comparison is the sum of both sides, kept with the part that is from before.
+ * @param {number} time @param {number} before
+ */
+function changeOf(time, before) {
+  return time - 2 * before;
+}
+
+/**
+ * "12.0 ms (3.1%)", or in a comparison "10.0 ms → 12.0 ms (+2.00 ms)".
+ * @param {Analysis} analysis @param {number} time @param {number} before
+ */
+function describeTime({ profile, weights }, time, before) {
+  if (!profile.diff) return `${formatTime(time)} (${formatShare(time, weights.total[0])})`;
+  const change = formatChange(changeOf(time, before));
+  return `${formatTime(before)} → ${formatTime(time - before)} (${change})`;
+}
+
+/** @param {Profile} profile @param {Func} func */
+function placeOf(profile, func) {
+  const { path } = profile.files[func.file];
+  return path && func.line ? `${path}:${func.line}` : path;
+}
+
+/** @param {string} path */
+function baseName(path) {
+  return path.slice(Math.max(path.lastIndexOf("/"), path.lastIndexOf("\\")) + 1);
+}
+
+/** @param {Profile} profile @param {number} thread */
+function threadName(profile, thread) {
+  const { name, tid } = profile.threads[thread];
+  return name || `Thread ${tid}`;
+}
+
+/** @param {Profile} profile @param {number} process */
+function processName(profile, process) {
+  const { command, pid } = profile.processes[process];
+  return (command || "Process") + (pid ? ` (${pid})` : "");
+}
