@@ -326,6 +326,19 @@ VMPROF_API void *vmprof_walk_scratch(vmprof_walk *walk);
 /* Call before a described object's memory is freed. Safe in a signal handler; never fails. */
 VMPROF_API void vmprof_forget_code(const void *object);
 
+/* ---- Native addresses ----------------------------------------------------------------------- */
+
+typedef struct {
+    char name[1024];    /* demangled, and cut to fit; "" if the function has no symbol */
+    char file[1024];    /* "" without debug information, or without elfutils' libdw to read it */
+    uint32_t line;      /* in that function; 0 if unknown */
+    const char *module; /* the executable or library; lives as long as the process */
+} vmprof_native_info;
+
+/* Describes an address in this process's compiled code, recording or not; VMPROF_INVALID for any
+ * other. It may load libdw, and keeps the debug information that it has read. */
+VMPROF_API vmprof_result vmprof_resolve_address(const void *address, vmprof_native_info *info);
+
 #ifdef __cplusplus
 }
 #endif

@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "formats/classic.h"
 #include "formats/classic_layout.h"
+#include "symbols/names.h"
 
 enum {
     VERSION = 6,
@@ -150,6 +151,9 @@ static void on_function(vp_sink *sink, const vp_function *function) {
     const char *name = function->name, *last_dot = strrchr(name, '.');
     if (last_dot && last_dot[1] && !strcmp(function->kind, VP_KIND_PYTHON))
         name = last_dot + 1; /* the format's readers look functions up by their bare name */
+    vp_buffer demangled = {0};
+    if (native && vp_demangle_in_process(name, &demangled))
+        name = vp_buffer_text(&demangled);
 
     vp_buffer *text = &writer->text;
     text->size = 0;
@@ -159,6 +163,7 @@ static void on_function(vp_sink *sink, const vp_function *function) {
             name++;
         vp_buffer_add_byte(text, *name == ':' ? '.' : (uint8_t)*name); /* colons part the fields */
     }
+    vp_buffer_free(&demangled);
     vp_buffer_printf(text, ":%" PRIu32 ":%s", function->line,
                      *function->file ? function->file : "-");
     uint32_t number = vp_intern_add(&writer->names, text->bytes, text->size);

@@ -6,6 +6,7 @@
 
 #include "base/progress.h"
 #include "platform/files.h"
+#include "symbols/refine.h"
 
 enum { HEAD_SIZE = 256 << 10, READ_SIZE = 1 << 20 };
 
@@ -108,7 +109,7 @@ vp_profile *vp_load(const char *const *paths, size_t count, vp_error *error) {
     }
     vp_buffer_free(&content);
     if (ok)
-        return profile;
+        return vp_profile_refine(profile, error);
     vp_profile_free(profile);
     return NULL;
 }

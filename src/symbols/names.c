@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "base/compiler.h"
+#include "base/text.h"
+#include "profile/records.h"
 
 void vp_name_drop_suffixes(char *name) {
     static const char *const words[] = {"cold", "isra",     "part",       "constprop",
@@ -19,4 +20,28 @@ void vp_name_drop_suffixes(char *name) {
         if (known == VP_COUNT(words) && (!dot[1] || dot[1 + strspn(dot + 1, "0123456789")]))
             return;
     }
+}
+
+void vp_name_add_bare(const char *signature, vp_buffer *name) {
+    const char *start = signature, *end = strrchr(signature, ')');
+    if (end && !strpbrk(end, ":>")) {
+        for (int depth = 1; depth && end > signature;) {
+            end--;
+            depth += (*end == ')') - (*end == '(');
+        }
+    } else {
+        end = signature + strlen(signature);
+    }
+    /* The return type ends at the last space outside brackets. Operators may hold both. */
+    int depth = 0;
+    for (const char *next = signature; next < end; next++) {
+        if (!depth && vp_starts_with(next, "operator") && (next == start || next[-1] == ':'))
+            break;
+        depth += (strchr("<({[", *next) != NULL) - (strchr(">)}]", *next) != NULL);
+        if (*next == ' ' && !depth && !vp_starts_with(next, " const::"))
+            start = next + 1;
+    }
+    if (start == end)
+        start = signature, end = signature + strlen(signature);
+    vp_buffer_add(name, start, VP_MIN((size_t)(end - start), VP_MAX_NAME - 8));
 }

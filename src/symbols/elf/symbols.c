@@ -10,7 +10,7 @@
 #include "unwind/elf/mappings.h"
 
 typedef struct {
-    bool loaded, has_lines;
+    bool loaded, has_lines, exports_only;
     vp_layout layout;
     vp_symbol_table table;
     char *debug_path; /* when the table is a separate file's */
@@ -119,6 +119,7 @@ static void load(vp_symbols *symbols, module_symbols *into, uint32_t module,
         }
         vp_image_close(&debug);
     }
+    into->exports_only = !has_table;
     if (!has_table)
         vp_symbol_table_load(&into->table, image, &layout->dynsym, low, high);
     into->has_lines &= file->build_id[0] != 0; /* or no reader could tell that it is this file */
@@ -154,7 +155,7 @@ static bool find_stub(const module_symbols *module, const vp_image *image, uint3
 /* Settles what the symbol table left open, by the function's entry in the unwind tables. */
 static void find_extent(vp_symbols *symbols, vp_place place, bool named, vp_found_symbol *found) {
     const vp_mapping *mapping = vp_mappings_get(place.module);
-    vp_view view = {.copies = symbols->pages};
+    vp_view view = vp_wary_view(symbols->pages);
     vp_reader reader = vp_mapping_reader(mapping, &view);
     vp_fde fde;
     uint32_t start = 0, end = 0;
@@ -164,7 +165,10 @@ static void find_extent(vp_symbols *symbols, vp_place place, bool named, vp_foun
         end = (uint32_t)(fde.end - mapping->bias);
     }
     bool covered = place.address < end;
-    if (named && loaded && found->start >= (covered ? start : end)) {
+    /* A symbol without a size may be followed by functions that were stripped. */
+    bool exports_only = symbols->modules.items[place.module]->exports_only;
+    if (named && loaded &&
+        (covered ? found->start >= start : !exports_only && found->start >= end)) {
         found->size = 0;
         return;
     }

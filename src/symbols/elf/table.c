@@ -20,9 +20,10 @@ static bool is_function(const Elf64_Sym *symbol) {
 bool vp_symbol_table_load(vp_symbol_table *table, const vp_image *image,
                           const vp_symbol_section *section, uint32_t low, uint32_t high) {
     size_t count = VP_MIN(section->entries.size / sizeof(Elf64_Sym), UINT32_MAX);
-    *table = (vp_symbol_table){*section, low, high};
+    *table = (vp_symbol_table){0};
     if (!count || low >= high)
         return false;
+    *table = (vp_symbol_table){*section, low, high};
     while (table->shift < 31 && (high - low) >> table->shift > count / SYMBOLS_A_BUCKET)
         table->shift++;
     table->buckets = calloc(((high - low) >> table->shift) + 1, sizeof *table->buckets);

@@ -58,6 +58,12 @@ void vp_mappings_use_finder(vp_object_finder *finder);
 enum { VP_LONGEST_FINGERPRINT = 2048 };
 bool vp_fingerprint_hash(vp_view *view, uintptr_t address, size_t size, uint64_t *hash);
 
+/* For modules that another thread may be unloading: it copies, wherever the system allows that. */
+static inline vp_view vp_wary_view(uint8_t (*copies)[VP_PAGE]) {
+    uint8_t byte = 0;
+    return (vp_view){.copies = vp_memory_copy(copies, (uintptr_t)&byte, 1) ? copies : NULL};
+}
+
 static inline vp_reader vp_mapping_reader(const vp_mapping *mapping, vp_view *view) {
     return mapping->permanent ? (vp_reader){view, mapping->tables_low, mapping->tables_high}
                               : (vp_reader){view};

@@ -131,8 +131,9 @@ void vp_modules_before_unload(void) {
 
 /* Retires what went at once, before its addresses are put to other uses. */
 void vp_modules_after_unload(void) {
-    vp_view view = {.copies = malloc(VP_VIEW_PAGES * sizeof *view.copies)};
-    for (uint32_t module = view.copies ? vp_mappings_count() : 0; module; module--)
+    void *copies = malloc((size_t)VP_VIEW_PAGES * VP_PAGE);
+    vp_view view = vp_wary_view(copies);
+    for (uint32_t module = vp_mappings_count(); module; module--)
         vp_mappings_check(&view, module);
-    free(view.copies);
+    free(copies);
 }

@@ -128,13 +128,14 @@ static bool reduce(const vp_row *row, vp_rule *rule) {
     return row->cfa_register != VP_CFA_EXPRESSION && row->recoveries[VP_SP_COLUMN] == VP_SAME;
 }
 
-static void keep(vp_rule *rule, const vp_mapping *mapping, uintptr_t address, vp_span span) {
+static void keep(vp_rule *rule, const vp_mapping *mapping, uintptr_t address, vp_place place,
+                 vp_span span) {
     bool is_stretch = !rule->purpose && span.end - span.start >= SHORTEST_STRETCH;
     uintptr_t block = address - address % BLOCK;
     uintptr_t start = is_stretch ? VP_MAX(span.start, block) : address;
     rule->start = start;
     rule->length = is_stretch ? VP_MIN(span.end, block + BLOCK) - start : 1;
-    rule->file_address = (uint32_t)(start - mapping->bias);
+    rule->file_address = place.address - (uint32_t)(address - start);
     rule->permanent = mapping->permanent;
     if (rule->start == start)
         vp_rule_keep(is_stretch ? block_key(address) : address, address, rule);
@@ -160,6 +161,7 @@ static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint3
 
     if (in_signal_return(cursor, view)) {
         rule.kind = VP_RULE_SIGNAL;
+        place->address += !cursor->exact; /* no call precedes it */
     } else if (!cursor->exact && !vp_cpu_follows_call(view, cursor->pc)) {
         /* No call left this address. makecontext plants the start of a function under a new
          * stack's first frame; anything else is not a frame at all. */
@@ -181,7 +183,7 @@ static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint3
     if (has_row && !reduce(&row, &rule))
         return follow_row(cursor, &reader, covered ? fde.common : 0, &row);
     if (!reader.failed)
-        keep(&rule, mapping, address, span);
+        keep(&rule, mapping, address, *place, span);
     return follow_rule(cursor, view, &rule);
 }
 
@@ -207,6 +209,11 @@ vp_step vp_unwind_step(vp_cursor *cursor, vp_view *view, vp_place *place) {
         return follow_rule(cursor, view, &rule);
     }
     uint32_t module = vp_mappings_find(view, address);
+    /* Without a vDSO, signal handlers may return through an anonymous page, which is passed over.
+     */
+    if (!module && !cursor->exact && in_signal_return(cursor, view) &&
+        vp_cpu_leave_signal(cursor, view))
+        return vp_unwind_step(cursor, view, place);
     return module ? step_uncached(cursor, view, module, purpose, place) : VP_STEP_NO_MODULE;
 }
 

@@ -1,0 +1,264 @@
+/* Stops at every instruction, and compares the walk with the calls that were seen to be made. */
+#include "testing.h"
+
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <ucontext.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/compiler.h"
+#include "unwind/elf/cpu.h"
+#include "unwind/elf/instruction.h"
+#include "walking.h"
+
+enum { TRAP_FLAG = 0x100 };
+
+static struct {
+    struct {
+        uintptr_t slot, address;
+    } calls[LONGEST_WALK];
+    size_t depth, steps, lost, wrong, wrong_asleep, lost_asleep, misdecoded;
+    uintptr_t pc, sp;
+    walk base, first_bad;
+} seen;
+
+static void follow_calls(uintptr_t pc, uintptr_t sp, vp_view *view) {
+    uintptr_t top = 0;
+    vp_view_read(view, sp, &top, sizeof top);
+    while (seen.depth && sp > seen.calls[seen.depth - 1].slot)
+        seen.depth--;
+    if (sp == seen.sp - 8 && top - seen.pc - 2 < 8 && pc != top) {
+        seen.calls[seen.depth].slot = sp;
+        seen.calls[seen.depth++].address = top;
+    }
+    uint8_t code[VP_CODE_WINDOW];
+    vp_instruction last;
+    if (seen.pc && pc != seen.pc && vp_view_read(view, seen.pc, code, sizeof code) &&
+        vp_cpu_decode(code, &last) && last.flow == VP_FLOW_NEXT && code[1] != 0x05) /* syscall */
+        seen.misdecoded += pc != seen.pc + last.length;
+    seen.pc = pc;
+    seen.sp = sp;
+}
+
+/* Whether each frame found is the true one. The function that turned stepping on is at any pc. */
+static bool agrees(const walk *found) {
+    for (size_t i = 1; i < found->count; i++) {
+        size_t outer = i - seen.depth;
+        if (i <= seen.depth ? found->pcs[i] != seen.calls[seen.depth - i].address
+                            : outer >= seen.base.count || found->pcs[i] != seen.base.pcs[outer])
+            return false;
+    }
+    return found->ending != VP_STEP_ROOT || found->count == seen.depth + seen.base.count;
+}
+
+static void on_step(int number, siginfo_t *info, void *context) {
+    (void)number, (void)info;
+    static walk found;
+    vp_view view = {0};
+    vp_cursor cursor;
+    vp_cursor_from_signal(&cursor, context);
+    follow_calls(cursor.pc, cursor.sp, &view);
+    walk_from(&cursor, &view, &found);
+    if (!seen.steps++)
+        seen.base = found;
+    bool wrong = !agrees(&found), lost = found.ending != VP_STEP_ROOT;
+    if (wrong ? !seen.wrong : lost && !seen.lost && !seen.wrong)
+        seen.first_bad = found;
+    seen.wrong += wrong;
+    seen.lost += lost;
+
+    vp_cursor_from_sleep(&cursor, seen.pc, seen.sp);
+    walk_from(&cursor, &view, &found);
+    if (!agrees(&found) && !seen.wrong_asleep++ && !seen.wrong)
+        seen.first_bad = found;
+    seen.lost_asleep += found.count <= seen.depth;
+}
+
+static VP_NOINLINE void step_through(void (*work)(void)) {
+    __asm__ volatile("int3; nop" ::: "memory");
+    work();
+    __asm__ volatile("int3" ::: "memory");
+}
+
+static void on_trap(int number, siginfo_t *info, void *context) {
+    if (info->si_code == SI_KERNEL)
+        ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] ^= TRAP_FLAG;
+    else
+        on_step(number, info, context);
+}
+
+static void check(void (*work)(void), size_t least_steps, double share_lost) {
+    memset(&seen, 0, sizeof seen);
+    vp_modules_refresh();
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
+    step_through(work);
+    print_message("%zu steps: %zu wrong, %zu lost; from pc and sp alone: %zu wrong, %zu lost\n",
+                  seen.steps, seen.wrong, seen.lost, seen.wrong_asleep, seen.lost_asleep);
+    if (seen.first_bad.count)
+        print_message("first at %#x: %s\n", seen.first_bad.places[0].address,
+                      walk_names(&seen.first_bad));
+    assert_true(seen.steps >= least_steps);
+    assert_int_equal(seen.wrong + seen.wrong_asleep + seen.misdecoded, 0);
+    assert_true((double)seen.lost <= share_lost * (double)seen.steps);
+}
+
+static int (*entry)(int (*)(void));
+static volatile int sink;
+
+static int leaf(void) {
+    return sink;
+}
+
+static void call_entry(void) {
+    sink = entry(leaf) & 1;
+}
+
+/* The first call of each also goes through the PLT and the loader's lazy binding. */
+static void compiled_frames(void **state) {
+    void *library;
+    entry = fixture_function(*state, "all_frames", &library);
+    /* Without tables, one instruction of lazy binding looks like any other jump. */
+    check(call_entry, 200, strcmp(*state, "frames_bare") == 0 ? 0.005 : 0);
+    dlclose(library);
+}
+
+static void assembly_without_tables(void **state) {
+    (void)state;
+    void *library;
+    entry = fixture_function("bare_kernel", "bare_kernel", &library);
+    check(call_entry, 40, 0);
+    dlclose(library);
+}
+
+static int compare(const void *a, const void *b) {
+    return *(const int *)a - *(const int *)b;
+}
+
+static void use_libc(void) {
+    int numbers[] = {5, 3, 9, 1, 7, 2};
+    char text[100];
+    struct timespec now;
+    qsort(numbers, VP_COUNT(numbers), sizeof *numbers, compare);
+    clock_gettime(CLOCK_MONOTONIC, &now); /* in the vDSO */
+    snprintf(text, sizeof text, "%d %g %s", numbers[0], (double)now.tv_nsec / 3, "text");
+    char *volatile copy = strdup(text);
+    sink = (int)strtod(copy, NULL);
+    free(copy);
+}
+
+static void libc_and_vdso(void **state) {
+    (void)state;
+    check(use_libc, 1000, 0);
+}
+
+static uint8_t input[1024], output[2048];
+
+static void use_zlib(void) {
+    uLongf size = sizeof output, back = sizeof input;
+    static z_stream stream;
+    deflateInit2(&stream, 6, Z_DEFLATED, 9, 1, Z_DEFAULT_STRATEGY);
+    stream.next_in = input, stream.avail_in = 64;
+    stream.next_out = output, stream.avail_out = (uInt)size;
+    deflate(&stream, Z_FINISH);
+    uncompress(input, &back, output, stream.total_out);
+    deflateEnd(&stream);
+}
+
+static void zlib(void **state) {
+    (void)state;
+    check(use_zlib, 5000, 0);
+}
+
+static void *crypto;
+static int (*begin_hash[3])(void *), (*add_to_hash[3])(void *, const void *, size_t);
+
+static void use_openssl(void) {
+    for (size_t i = 0; i < VP_COUNT(begin_hash); i++) {
+        begin_hash[i](output);
+        add_to_hash[i](output, input, 384);
+    }
+}
+
+static void openssl_assembly(void **state) {
+    (void)state;
+    static const char *const names[][2] = {{"SHA1_Init", "SHA1_Update"},
+                                           {"SHA256_Init", "SHA256_Update"},
+                                           {"SHA512_Init", "SHA512_Update"}};
+    if (!(crypto = dlopen("libcrypto.so.3", RTLD_NOW))) {
+        print_message("OpenSSL 3 is not installed\n");
+        skip();
+    }
+    for (size_t i = 0; i < VP_COUNT(names); i++) {
+        begin_hash[i] = dlsym(crypto, names[i][0]);
+        add_to_hash[i] = dlsym(crypto, names[i][1]);
+    }
+    check(use_openssl, 3000, 0.01); /* its hand-written tables skip some instructions */
+}
+
+static struct {
+    size_t steps, whole;
+    uintptr_t interrupted;
+} in_handler;
+
+static void on_handler_step(int number, siginfo_t *info, void *context) {
+    (void)number;
+    static walk found;
+    vp_view view = {0};
+    vp_cursor cursor;
+    if (info->si_code == SI_KERNEL) {
+        ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
+        return;
+    }
+    vp_cursor_from_signal(&cursor, context);
+    walk_from(&cursor, &view, &found);
+    in_handler.steps++;
+    for (size_t i = 0; i < found.count; i++)
+        in_handler.whole += found.pcs[i] == in_handler.interrupted && found.ending == VP_STEP_ROOT;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+    (void)number, (void)info;
+    in_handler.interrupted = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    __asm__ volatile("int3" ::: "memory"); /* stepping ends when the old flags come back */
+    sink = leaf();
+}
+
+static void return_from_a_signal(void **state) {
+    (void)state;
+    struct sigaction action = {.sa_sigaction = on_handler_step, .sa_flags = SA_SIGINFO};
+    sigaction(SIGTRAP, &action, NULL);
+    action.sa_sigaction = on_signal;
+    sigaction(SIGUSR1, &action, NULL);
+    raise(SIGUSR1);
+    assert_true(in_handler.steps >= 4);
+    assert_int_equal(in_handler.whole, in_handler.steps);
+}
+
+#define FRAMES(library) {library, compiled_frames, .initial_state = library}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        FRAMES("frames_plain"),
+        FRAMES("frames_pointer"),
+        FRAMES("frames_debug"),
+        FRAMES("frames_hardened"),
+        FRAMES("frames_bare"),
+        cmocka_unit_test(assembly_without_tables),
+        cmocka_unit_test(libc_and_vdso),
+        cmocka_unit_test(zlib),
+        cmocka_unit_test(openssl_assembly),
+        cmocka_unit_test(return_from_a_signal),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
+#else
+int main(void) {
+    print_message("skipped: needs the trap flag of x86-64, and signals delivered at once\n");
+    return 0;
+}
+#endif
