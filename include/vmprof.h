@@ -192,8 +192,11 @@ typedef struct {
     uint32_t line; /* 0 if unknown */
 } vmprof_jit_span;
 
-/* The frame record (saved frame pointer, then return address) is at the frame pointer. */
+/* The frame begins with the standard record of frame pointer and return address, which the frame
+ * pointer points to. The standard prologue and epilogue are recognised. */
 #define VMPROF_JIT_FRAME_POINTER 0u
+/* Everything is as the call left it. */
+#define VMPROF_JIT_NO_FRAME 1u
 
 /* How to find the caller, from `offset` up to the next rule's. */
 typedef struct {
@@ -209,7 +212,7 @@ typedef struct {
     vmprof_code code;             /* names the block, and the bytes that no span covers */
     const vmprof_jit_span *spans; /* in order of start, callers first */
     size_t span_count;
-    const vmprof_jit_rule *rules; /* in order of offset, from 0 */
+    const vmprof_jit_rule *rules; /* in order, from 0; none means VMPROF_JIT_FRAME_POINTER */
     size_t rule_count;
 } vmprof_jit_code;
 

@@ -38,6 +38,5 @@ typedef enum {
 /* Says where the cursor's frame is executing, and moves on to its caller. */
 vp_step vp_unwind_step(vp_cursor *cursor, vp_view *view, vp_place *place);
 
-/* Steps out of generated code. `frame_size` is the distance from the stack pointer to the caller's
- * stack pointer, or 0 for a frame that hangs off the frame pointer. */
+/* Steps out of generated code. `frame_size` is as in vmprof_jit_rule. */
 vp_step vp_unwind_step_generated(vp_cursor *cursor, vp_view *view, uint32_t frame_size);

@@ -3,6 +3,7 @@
 
 #include "capture/result.h"
 #include "platform/vm_lock.h"
+#include "unwind/modules.h"
 #include "vm/agents.h"
 #include "vm/registry.h"
 
@@ -96,6 +97,9 @@ static vmprof_result copy_rules(vp_jit_block *block, const vmprof_jit_code *give
     vmprof_jit_rule *rules = (vmprof_jit_rule *)vp_jit_rules(block);
     for (size_t i = 0; i < given->rule_count; i++) {
         rules[i] = given->rules[i];
+        if (rules[i].frame_size % sizeof(void *) && rules[i].frame_size != VMPROF_JIT_NO_FRAME)
+            return vp_refuse(VMPROF_INVALID, "the frame size of JIT rule %zu is not in whole words",
+                             i);
         if (rules[i].offset > given->size ||
             (i ? rules[i].offset < rules[i - 1].offset : rules[i].offset != 0))
             return vp_refuse(VMPROF_INVALID,
@@ -129,6 +133,10 @@ vmprof_result vmprof_jit_add(const vmprof_jit_code *given) {
         return refuse_memory();
     *block = (vp_jit_block){.start = start, .end = start + given->size, .code = given->code};
 
+    if (!vp_jit_is_used()) {
+        vp_modules_refresh(); /* a traceback walks through native frames, and cannot do this */
+        atomic_store(&vp_jit_used, true);
+    }
     vp_vm_lock();
     vmprof_result result = add_block(block, given);
     if (result == VMPROF_OK)

@@ -1,7 +1,16 @@
 /* What runs at an address of generated code. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "vmprof.h"
+
+extern atomic_bool vp_jit_used;
+
+/* Whether any code has ever been added. Safe in a signal handler. */
+static inline bool vp_jit_is_used(void) {
+    return atomic_load(&vp_jit_used);
+}
 
 typedef struct {
     vmprof_code code;

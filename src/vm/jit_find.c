@@ -2,6 +2,7 @@
 #include "vm/jit_map.h"
 
 vp_jit_node vp_jit_root;
+atomic_bool vp_jit_used;
 
 vp_jit_block *vp_jit_block_at(uintptr_t address) {
     void *below = &vp_jit_root;

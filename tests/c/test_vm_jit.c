@@ -113,6 +113,7 @@ static void refuses_bad_input(void **state) {
         {{at, 8, f, (vmprof_jit_span[]){{0, 8, 0}}, 1}, "not registered"},
         {{at, 8, f, (vmprof_jit_span[]){{4, 8, f}, {0, 4, f}}, 2}, "before"},
         {{at, 8, f, (vmprof_jit_span[]){{0, 4, f}, {2, 6, f}}, 2}, "partly"},
+        {{at, 8, f, NULL, 0, (vmprof_jit_rule[]){{0, 12}}, 1}, "whole words"},
         {{at, 8, f, NULL, 0, (vmprof_jit_rule[]){{1, 8}}, 1}, "misplaced"},
         {{at, 8, f, NULL, 0, (vmprof_jit_rule[]){{0, 8}, {4, 8}, {2, 8}}, 3}, "misplaced"},
     };

@@ -10,6 +10,9 @@ bool vp_cpu_follows_call(vp_view *view, uintptr_t address);
 bool vp_cpu_is_signal_return(vp_view *view, uintptr_t address);
 /* Moves a cursor from that code to the instruction that the signal interrupted. */
 bool vp_cpu_leave_signal(vp_cursor *cursor, vp_view *view);
+/* The frame size of generated code that keeps a frame pointer, when interrupted at `address`: not
+ * VMPROF_JIT_FRAME_POINTER in the parts of the standard prologue and epilogue that have none. */
+uint32_t vp_cpu_standard_frame(vp_view *view, uintptr_t address);
 
 enum { VP_PLT_ENTRY = 16 };
 /* The address of the pointer that the PLT entry at `address` jumps through, or 0. */

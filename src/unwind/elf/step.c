@@ -7,6 +7,7 @@
 #include "unwind/elf/mappings.h"
 #include "unwind/elf/registers.h"
 #include "unwind/elf/rules.h"
+#include "vmprof.h"
 
 /* Interrupts land anywhere, so a long stretch of one rule is cached once for each block. */
 enum { BLOCK = 128, SHORTEST_STRETCH = 24 };
@@ -217,23 +218,36 @@ vp_step vp_unwind_step(vp_cursor *cursor, vp_view *view, vp_place *place) {
     return module ? step_uncached(cursor, view, module, purpose, place) : VP_STEP_NO_MODULE;
 }
 
-vp_step vp_unwind_step_generated(vp_cursor *cursor, vp_view *view, uint32_t frame_size) {
-    uintptr_t record[2], pc; /* the caller's frame pointer, and the return address */
-    uintptr_t sp = cursor->sp + frame_size, fp = 0;
-    if (frame_size) {
-        if (!vp_read_word(view, sp - sizeof pc, &pc))
-            return VP_STEP_LOST;
-        cursor->known = 0; /* it may have saved and changed any of them */
-    } else {
-        if (!vp_register_get(cursor, view, VP_FP, &fp) || fp < cursor->sp ||
-            !vp_view_read(view, fp, record, sizeof record))
-            return VP_STEP_LOST;
-        pc = record[1];
-        sp = fp + sizeof record;
-        cursor->known = 0;
-        vp_register_set(cursor, VP_FP, record[0]);
-    }
+static vp_step leave_generated(vp_cursor *cursor, vp_view *view, uintptr_t pc, uintptr_t sp,
+                               const uintptr_t *fp) {
     if (!vp_cpu_follows_call(view, vp_cpu_strip_signature(pc)))
         return VP_STEP_LOST;
+    cursor->known = 0; /* it may have saved and changed any of the others */
+    if (fp)
+        vp_register_set(cursor, VP_FP, *fp);
     return enter_caller(cursor, pc, sp);
+}
+
+static vp_step step_by_frame_record(vp_cursor *cursor, vp_view *view) {
+    uintptr_t fp, record[2]; /* the caller's frame pointer, and the return address */
+    if (!vp_register_get(cursor, view, VP_FP, &fp) || fp < cursor->sp ||
+        !vp_view_read(view, fp, record, sizeof record))
+        return VP_STEP_LOST;
+    return leave_generated(cursor, view, record[1], fp + sizeof record, &record[0]);
+}
+
+vp_step vp_unwind_step_generated(vp_cursor *cursor, vp_view *view, uint32_t frame_size) {
+    uintptr_t pc, fp = 0;
+    bool knows_fp = vp_register_get(cursor, view, VP_FP, &fp);
+    if (frame_size == VMPROF_JIT_FRAME_POINTER && cursor->exact)
+        frame_size = vp_cpu_standard_frame(view, cursor->pc);
+    if (frame_size == VMPROF_JIT_NO_FRAME)
+        frame_size = VP_CALL_PUSHES;
+    else if (frame_size == VMPROF_JIT_FRAME_POINTER)
+        return step_by_frame_record(cursor, view);
+    uintptr_t sp = cursor->sp + frame_size;
+    if (frame_size ? !vp_read_word(view, sp - sizeof pc, &pc)
+                   : !vp_register_get(cursor, view, VP_RA, &pc))
+        return VP_STEP_LOST;
+    return leave_generated(cursor, view, pc, sp, knows_fp ? &fp : NULL);
 }

@@ -1,0 +1,21 @@
+/* Runs in the signal handler. */
+#include "unwind/elf/cpu.h"
+
+#include "vmprof.h"
+
+uint32_t vp_cpu_standard_frame(vp_view *view, uintptr_t address) {
+    uint32_t code = 0;
+    vp_view_read(view, address, &code, sizeof code);
+    switch (code) {
+    case 0xd503245f: /* bti c */
+    case 0xd503233f: /* paciasp */
+    case 0xa9bf7bfd: /* stp x29, x30, [sp, -16]! */
+    case 0xd50323bf: /* autiasp */
+    case 0xd65f03c0: /* ret */
+        return VMPROF_JIT_NO_FRAME;
+    case 0x910003fd: /* mov x29, sp */
+        return 16;
+    default:
+        return VMPROF_JIT_FRAME_POINTER;
+    }
+}
