@@ -25,6 +25,8 @@ enum { VP_CLASSIC_MAX_SLOTS = 65536 };
 #define VP_META_OURS "vmprof."
 #define VP_META_VM VP_META_OURS "vm"
 #define VP_META_CLOCK VP_META_OURS "clock"
+#define VP_META_PID VP_META_OURS "pid"
+#define VP_META_ASKED_PERIOD VP_META_OURS "asked_period_ns"
 #define VP_META_OS_CPU VP_META_OURS "os_cpu_ns"
 #define VP_META_CUT_OFF VP_META_OURS "cut_off"
 #define VP_META_LOST VP_META_OURS "lost."     /* followed by a vp_lost_reason */

@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/intern.h"
-#include "base/utf8.h"
+#include "base/text.h"
 #include "formats/classic.h"
 #include "formats/classic_layout.h"
 #include "symbols/names.h"
@@ -80,7 +80,7 @@ static void add_time(vp_buffer *out, uint8_t marker, uint64_t time_ns) {
 /* The original's reader stops at bytes that are not UTF-8. */
 static void add_string(classic_writer *writer, const char *text) {
     writer->text.size = 0;
-    vp_buffer_add_utf8(&writer->text, text);
+    vp_add_utf8(&writer->text, text);
     add_word(&writer->out, writer->text.size);
     vp_buffer_add(&writer->out, writer->text.bytes, writer->text.size);
 }
@@ -88,7 +88,7 @@ static void add_string(classic_writer *writer, const char *text) {
 /* It also stops at a key that comes twice. */
 static void add_meta(classic_writer *writer, const char *key, const char *value) {
     writer->text.size = 0;
-    vp_buffer_add_utf8(&writer->text, key);
+    vp_add_utf8(&writer->text, key);
     uint32_t known = vp_intern_count(&writer->meta_keys);
     uint32_t number = vp_intern_add(&writer->meta_keys, writer->text.bytes, writer->text.size);
     check_memory(writer, number);
@@ -107,7 +107,7 @@ static void add_meta_number(classic_writer *writer, const char *key, uint64_t va
 }
 
 static void add_header(classic_writer *writer, const vp_process *process) {
-    bool pypy = !strncmp(process->vm, "pypy", 4);
+    bool pypy = vp_starts_with(process->vm, "pypy");
     const char *interpreter = pypy ? "pypy" : "cpython";
     if (pypy)
         writer->mode = (writer->mode | VP_CLASSIC_RPYTHON) & ~(unsigned)VP_CLASSIC_LINES;
@@ -126,6 +126,8 @@ static void add_header(classic_writer *writer, const vp_process *process) {
     add_meta(writer, "argv", process->command);
     add_meta(writer, VP_META_VM, process->vm);
     add_meta(writer, VP_META_CLOCK, process->clock);
+    add_meta_number(writer, VP_META_PID, process->pid);
+    add_meta_number(writer, VP_META_ASKED_PERIOD, process->asked_period_ns);
 }
 
 static void on_process(vp_sink *sink, const vp_process *process) {
@@ -146,8 +148,7 @@ static void on_thread(vp_sink *sink, const vp_thread *thread) {
 
 static void on_function(vp_sink *sink, const vp_function *function) {
     classic_writer *writer = (classic_writer *)sink;
-    bool native = !strcmp(function->kind, VP_KIND_NATIVE) || !strcmp(function->kind, VP_KIND_JIT) ||
-                  !strcmp(function->kind, VP_KIND_MARKER);
+    bool native = !vp_is_vm_function(function);
     const char *name = function->name, *last_dot = strrchr(name, '.');
     if (last_dot && last_dot[1] && !strcmp(function->kind, VP_KIND_PYTHON))
         name = last_dot + 1; /* the format's readers look functions up by their bare name */
@@ -275,6 +276,10 @@ static void on_note(vp_sink *sink, const vp_note *note) {
     classic_writer *writer = (classic_writer *)sink;
     if (!writer->period_ns || !strcmp(note->key, VP_META_FORK))
         return;
+    if (!strcmp(note->key, VP_NOTE_INCOMPLETE)) {
+        add_meta_number(writer, VP_META_CUT_OFF, 1);
+        return;
+    }
     if (strcmp(note->key, VP_NOTE_CAVEAT) != 0) {
         add_meta(writer, note->key, note->value);
         return;
@@ -285,8 +290,15 @@ static void on_note(vp_sink *sink, const vp_note *note) {
     add_meta(writer, key, note->value);
 }
 
+/* This comes after the first notes, so that a converted file keeps the system that it named. */
+static void add_system(classic_writer *writer) {
+    if (writer->period_ns)
+        add_meta(writer, "os", VP_CLASSIC_OS);
+}
+
 static void on_flush(vp_sink *sink) {
     classic_writer *writer = (classic_writer *)sink;
+    add_system(writer);
     write_out(writer);
     /* Only the last reading can concern what follows, so a recording's memory stays flat. */
     for (size_t i = 0; i < writer->processes.count; i++) {
@@ -303,12 +315,12 @@ static void add_trailer(classic_writer *writer) {
     bool cut_off = false;
     for (size_t i = 0; i < writer->processes.count; i++) {
         const vp_status *status = &writer->processes.items[i].status;
-        cut_off |= status->ending == VP_ENDING_NONE || status->ending == VP_ENDING_KILLED;
+        cut_off |= status->ending == VP_ENDING_NONE || status->cut_off;
         total.os_cpu_ns += status->os_cpu_ns;
         for (int reason = 0; reason < VP_LOST_REASONS; reason++)
             total.lost[reason] += status->lost[reason];
     }
-    add_meta(writer, "os", VP_CLASSIC_OS); /* last, so that a converted file keeps its own */
+    add_system(writer);
     add_meta_number(writer, VP_META_OS_CPU, total.os_cpu_ns);
     add_meta_number(writer, VP_META_CUT_OFF, cut_off);
     for (int reason = 0; reason < VP_LOST_REASONS; reason++) {
@@ -387,4 +399,17 @@ vp_sink *vp_classic_writer(vp_output *output, unsigned mode) {
     writer->output = output;
     writer->mode = mode;
     return &writer->sink;
+}
+
+bool vp_classic_write(const vp_profile *profile, const vp_write_options *options, vp_output *output,
+                      vp_error *error) {
+    unsigned mode = (options->wall ? VP_CLASSIC_REAL_TIME : 0) |
+                    (profile->memory.count ? VP_CLASSIC_MEMORY : 0);
+    for (vp_id frame = 1; frame < profile->frames.count; frame++) {
+        if (!vp_is_vm_function(vp_frame_function(profile, frame)))
+            mode |= VP_CLASSIC_NATIVE;
+        else if (profile->frames.items[frame].line)
+            mode |= VP_CLASSIC_LINES;
+    }
+    return vp_profile_write(profile, vp_classic_writer(output, mode), error);
 }

@@ -7,16 +7,19 @@
 #include "platform/files.h"
 
 #include "formats/callgrind.h"
+#include "formats/classic.h"
 #include "formats/firefox.h"
 #include "formats/folded.h"
+#include "formats/html.h"
 #include "formats/pprof.h"
 #include "formats/speedscope.h"
-#include "formats/html.h"
 #include "formats/vmprof.h"
 
 const vp_format vp_formats[] = {
     {"vmprof", ".vmprof", "ours, which keeps everything", vp_vmprof_recognise, vp_vmprof_read,
      vp_vmprof_write},
+    {"classic", ".prof", "the original vmprof's", vp_classic_recognise, vp_classic_read,
+     vp_classic_write},
     {"folded", ".folded", "one line a stack, for flame graph tools", vp_folded_recognise,
      vp_folded_read, vp_folded_write},
     {"pprof", ".pb.gz", "for go tool pprof and most profile stores", .write = vp_pprof_write},

@@ -1,0 +1,1 @@
+"""The original vmprof distribution also held this package, and its clients import it."""
