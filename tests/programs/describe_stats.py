@@ -57,7 +57,7 @@ def describe(path):
         "tree of the list": describe_node(stats.get_tree()),
     }
     if hasattr(stats, "lost_time"):
-        found["weights"] = [stats.n_samples, stats.expected_samples, stats.lost_time]
+        found["weights"] = [stats.n_samples, stats.expected_samples, round(stats.lost_time, 6)]
         found["lost"] = stats.get_lost_fraction()
     return found | {command: shown(path, command) for command in COMMANDS}
 
