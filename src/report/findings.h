@@ -1,0 +1,16 @@
+/* A finding is one function that looks at the summary, and a line in the list of findings.c. */
+#pragma once
+
+#include "report/parts.h"
+#include "report/words.h"
+
+/* `rank` is about the share of the run that acting on it could win back. */
+void vp_add_finding(vp_summary *summary, const char *id, double rank, uint64_t ns, double share,
+                    const char *text);
+/* "work (app.py:12)", then the line's text in backquotes if it is at hand. */
+const char *vp_quote_frame(vp_summary *summary, vp_id frame);
+
+void vp_notice_gil_contention(vp_summary *summary);
+void vp_notice_lock_contention(vp_summary *summary);
+void vp_notice_waiting(vp_summary *summary);
+void vp_notice_cpu_shortage(vp_summary *summary);

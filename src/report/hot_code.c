@@ -1,0 +1,207 @@
+/* The view's time by function, line, kind of code, group and label. */
+#include "report/parts.h"
+
+#include <string.h>
+
+#include "report/words.h"
+
+static int compare_functions(const void *a, const void *b) {
+    const vp_hot_function *first = a, *second = b;
+    int order = vp_descending(first->self_ns, second->self_ns);
+    order = order ? order : vp_descending(first->total_ns, second->total_ns);
+    return order ? order : vp_descending(second->function, first->function);
+}
+
+/* Walks the tree depth first, so that only the outermost call of a recursion counts. */
+static void add_totals(vp_summary *summary, const uint64_t *totals, vp_hot_function *functions) {
+    const vp_profile *profile = summary->profile;
+    const vp_stack *stacks = profile->stacks.items;
+    struct {
+        vp_id child, sibling;
+    } *links = vp_summary_alloc(summary, profile->stacks.count, sizeof *links);
+    uint32_t *active = vp_summary_alloc(summary, profile->functions.count, sizeof *active);
+    for (vp_id id = 1; links && id < profile->stacks.count; id++) {
+        if (!totals[id])
+            continue;
+        links[id].sibling = links[stacks[id].parent].child;
+        links[stacks[id].parent].child = id;
+    }
+    for (vp_id id = links && active ? links[0].child : 0; id;) {
+        vp_id function = vp_function_of_stack(summary, id);
+        functions[function].self_ns += summary->weights[id];
+        if (!active[function]++ && summary->stacks[id].group != id)
+            functions[function].total_ns += totals[id];
+        vp_id next = links[id].child;
+        for (; !next && id; id = stacks[id].parent) {
+            active[vp_function_of_stack(summary, id)]--;
+            next = links[id].sibling;
+        }
+        id = next;
+    }
+    free(links);
+    free(active);
+}
+
+static void find_functions(vp_summary *summary, const uint64_t *totals) {
+    size_t count = summary->profile->functions.count;
+    vp_hot_function *functions = vp_summary_alloc(summary, count, sizeof *functions);
+    if (functions)
+        add_totals(summary, totals, functions);
+    for (vp_id id = 1; functions && id < count; id++) {
+        functions[id].function = id;
+        if (functions[id].total_ns)
+            vp_summary_push(summary, &summary->functions, functions[id]);
+    }
+    free(functions);
+    vp_sort(&summary->functions, compare_functions);
+}
+
+static int compare_lines(const void *a, const void *b) {
+    const vp_hot_line *first = a, *second = b;
+    int order = vp_descending(first->ns, second->ns);
+    return order ? order : vp_descending(second->frame, first->frame);
+}
+
+static void find_lines(vp_summary *summary) {
+    const vp_profile *profile = summary->profile;
+    vp_hot_line(*lines)[2] = vp_summary_alloc(summary, profile->frames.count, sizeof *lines);
+    for (size_t id = 1; lines && id < profile->stacks.count; id++) {
+        uint64_t ns = summary->weights[id];
+        if (!ns)
+            continue;
+        const char *kind = vp_frame_function(profile, profile->stacks.items[id].frame)->kind;
+        bool native = !strcmp(kind, VP_KIND_NATIVE);
+        vp_id frames[] = {summary->stacks[id].vm, summary->stacks[id].own};
+        /* A native program has only the lines that its debug information gives. */
+        if (!frames[0])
+            frames[0] = summary->same_line[profile->stacks.items[id].frame];
+        for (int i = 0; i < 2; i++) {
+            lines[frames[i]][i].ns += ns;
+            lines[frames[i]][i].native_ns += native ? ns : 0;
+        }
+    }
+    for (vp_id id = 1; lines && id < profile->frames.count; id++) {
+        lines[id][0].frame = lines[id][1].frame = id;
+        if (lines[id][0].ns && profile->frames.items[id].line)
+            vp_summary_push(summary, &summary->lines, lines[id][0]);
+        if (lines[id][1].ns)
+            vp_summary_push(summary, &summary->own_lines, lines[id][1]);
+    }
+    free(lines);
+    vp_sort(&summary->lines, compare_lines);
+    vp_sort(&summary->own_lines, compare_lines);
+}
+
+static const char *name_kind(vp_summary *summary, const char *kind, bool jit) {
+    if (!*kind || !strcmp(kind, VP_KIND_MARKER))
+        return "other";
+    return jit && strcmp(kind, VP_KIND_JIT) != 0 ? vp_say(summary, "%s jit", kind) : kind;
+}
+
+static void find_kinds(vp_summary *summary) {
+    const vp_profile *profile = summary->profile;
+    vp_tally kinds = {&summary->failed}, names = {&summary->failed};
+    for (size_t id = 0; id < profile->stacks.count; id++) {
+        vp_id frame = profile->stacks.items[id].frame;
+        bool jit = profile->frames.items[frame].flags & VP_FRAME_JIT;
+        if (summary->weights[id])
+            vp_tally_add(&kinds,
+                         (uint64_t)(uintptr_t)vp_frame_function(profile, frame)->kind * 2 + jit,
+                         summary->weights[id]);
+    }
+    for (size_t i = 0; i < kinds.entries.count; i++) {
+        vp_tally_entry entry = kinds.entries.items[i];
+        const char *name =
+            name_kind(summary, (const char *)(uintptr_t)(entry.key / 2), entry.key & 1);
+        vp_tally_add(&names, (uintptr_t)vp_say(summary, "%s", name), entry.amount);
+    }
+    vp_tally_sort(&names);
+    for (size_t i = 0; i < names.entries.count; i++) {
+        vp_tally_entry entry = names.entries.items[i];
+        vp_summary_push(summary, &summary->kinds,
+                        (vp_share){(const char *)(uintptr_t)entry.key, entry.amount});
+    }
+    vp_tally_free(&kinds);
+    vp_tally_free(&names);
+}
+
+static const char *name_group(vp_summary *summary, vp_id stack) {
+    const vp_profile *profile = summary->profile;
+    const char *name = "";
+    for (int left = 8; stack && left; stack = profile->stacks.items[stack].parent, left--)
+        name = vp_say(summary, "%s%s%s",
+                      vp_frame_function(profile, profile->stacks.items[stack].frame)->name,
+                      *name ? " " : "", name);
+    return name;
+}
+
+static void find_groups(vp_summary *summary) {
+    vp_tally groups = {&summary->failed}, lines = {&summary->failed}, hottest = {&summary->failed};
+    for (vp_id id = 1; id < summary->profile->stacks.count; id++) {
+        vp_id group = summary->stacks[id].group;
+        if (group && summary->weights[id]) {
+            vp_tally_add(&groups, group, summary->weights[id]);
+            vp_tally_add(&lines, vp_pair(group, vp_place_of_stack(summary, id)),
+                         summary->weights[id]);
+        }
+    }
+    vp_tally_sort(&groups);
+    vp_tally_sort(&lines);
+    for (size_t i = 0; i < lines.entries.count; i++) {
+        uint64_t key = lines.entries.items[i].key;
+        if (!vp_tally_get(&hottest, key >> 32))
+            vp_tally_add(&hottest, key >> 32, (vp_id)key);
+    }
+    for (size_t i = 0; i < groups.entries.count; i++) {
+        vp_tally_entry entry = groups.entries.items[i];
+        vp_summary_push(summary, &summary->groups,
+                        (vp_share){name_group(summary, (vp_id)entry.key), entry.amount,
+                                   (vp_id)vp_tally_get(&hottest, entry.key)});
+    }
+    vp_tally_free(&groups);
+    vp_tally_free(&lines);
+    vp_tally_free(&hottest);
+}
+
+static void find_labels(vp_summary *summary) {
+    const vp_profile *profile = summary->profile;
+    uint64_t *by_set = vp_summary_alloc(summary, profile->label_sets.count, sizeof *by_set);
+    for (size_t i = 0; by_set && profile->label_sets.count > 1 && i < profile->samples.count; i++)
+        if (vp_in_view(&profile->samples.items[i], summary->options.wall))
+            by_set[profile->samples.items[i].labels] += profile->samples.items[i].weight_ns;
+    vp_tally labels = {&summary->failed};
+    for (size_t id = 1; by_set && id < profile->label_sets.count; id++) {
+        vp_label_set set = profile->label_sets.items[id];
+        for (uint32_t i = 0; by_set[id] && i < set.count; i++)
+            vp_tally_add(
+                &labels,
+                (uintptr_t)vp_say(summary, "%s=%s", set.labels[i].key, set.labels[i].value),
+                by_set[id]);
+    }
+    vp_tally_sort(&labels);
+    for (size_t i = 0; i < labels.entries.count; i++) {
+        vp_tally_entry entry = labels.entries.items[i];
+        vp_summary_push(summary, &summary->labels,
+                        (vp_share){(const char *)(uintptr_t)entry.key, entry.amount});
+    }
+    vp_tally_free(&labels);
+    free(by_set);
+}
+
+void vp_find_hot_code(vp_summary *summary) {
+    const vp_profile *profile = summary->profile;
+    uint64_t *totals = vp_summary_alloc(summary, profile->stacks.count, sizeof *totals);
+    if (!totals)
+        return;
+    memcpy(totals, summary->weights, profile->stacks.count * sizeof *totals);
+    for (size_t id = profile->stacks.count; --id;)
+        totals[profile->stacks.items[id].parent] += totals[id];
+    summary->view_ns = totals[0];
+    find_functions(summary, totals);
+    vp_find_path(summary, totals);
+    free(totals);
+    find_lines(summary);
+    find_kinds(summary);
+    find_groups(summary);
+    find_labels(summary);
+}

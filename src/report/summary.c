@@ -1,0 +1,139 @@
+#include "report/parts.h"
+
+#include <string.h>
+
+#include "base/progress.h"
+#include "profile/filter.h"
+#include "profile/origin.h"
+
+void *vp_summary_alloc(vp_summary *summary, size_t count, size_t size) {
+    void *memory = calloc(count + 1, size);
+    summary->failed |= !memory;
+    return memory;
+}
+
+/* The first number that was offered with an equal key. */
+typedef struct {
+    vp_intern keys;
+    VP_ARRAY(vp_id) firsts;
+} likeness;
+
+static vp_id first_like(vp_summary *summary, likeness *known, const void *key, size_t size,
+                        vp_id id) {
+    uint32_t number = vp_intern_add(&known->keys, key, size);
+    if (number > known->firsts.count)
+        vp_summary_push(summary, &known->firsts, id);
+    summary->failed |= !number;
+    return summary->failed ? 0 : known->firsts.items[number - 1];
+}
+
+static void forget(likeness *known) {
+    vp_intern_free(&known->keys);
+    vp_array_free(&known->firsts);
+}
+
+static void find_equal_code(vp_summary *summary) {
+    const vp_profile *profile = summary->profile;
+    likeness known = {0};
+    for (vp_id id = 1; id < profile->functions.count; id++) {
+        const vp_function *function = &profile->functions.items[id];
+        bool placed = !function->module;
+        uintptr_t key[] = {(uintptr_t)function->kind, (uintptr_t)function->name,
+                           (uintptr_t)profile->modules.items[function->module].path,
+                           placed ? (uintptr_t)function->file : 0, placed ? function->line : 0};
+        summary->same_function[id] = first_like(summary, &known, key, sizeof key, id);
+    }
+    forget(&known);
+    for (vp_id id = 1; id < profile->frames.count; id++) {
+        const vp_frame *frame = &profile->frames.items[id];
+        uint64_t key[] = {vp_pair(summary->same_function[frame->function], frame->line),
+                          profile->functions.items[frame->function].source_hash};
+        summary->same_line[id] = first_like(summary, &known, key, sizeof key, id);
+    }
+    forget(&known);
+}
+
+static void find_stack_facts(vp_summary *summary) {
+    const vp_profile *profile = summary->profile;
+    enum { GROUP = VP_ORIGIN_USER + 1 };
+    uint8_t *origins = vp_summary_alloc(summary, profile->functions.count, 1);
+    if (!origins)
+        return;
+    for (size_t id = 1; id < profile->functions.count; id++) {
+        const vp_function *function = &profile->functions.items[id];
+        origins[id] = strcmp(function->file, VP_GROUP_FILE) ? vp_origin_of(function) : GROUP;
+    }
+    const vp_frame *frames = profile->frames.items;
+    for (vp_id id = 1; id < profile->stacks.count; id++) {
+        vp_stack stack = profile->stacks.items[id];
+        vp_stack_facts facts = summary->stacks[stack.parent];
+        uint8_t origin = origins[frames[stack.frame].function];
+        if (origin == GROUP) {
+            facts.group = id;
+        } else if (origin != VP_ORIGIN_OTHER) {
+            facts.vm = summary->same_line[stack.frame];
+            if (origin >= origins[frames[facts.own].function])
+                facts.own = facts.vm;
+        }
+        summary->stacks[id] = facts;
+    }
+    free(origins);
+}
+
+bool vp_mostly_waits(const vp_summary *summary) {
+    return summary->state_ns[VP_STATE_RUNNING] + summary->state_ns[VP_STATE_RUNNABLE] <
+               summary->wall_ns / 2 &&
+           summary->state_ns[VP_STATE_LOCK] + summary->state_ns[VP_STATE_BLOCKED] >
+               summary->wall_ns / 2;
+}
+
+vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options) {
+    static void (*const steps[])(vp_summary *) = {
+        find_equal_code,       find_stack_facts, vp_find_threads,
+        vp_find_waits,         vp_find_hot_code, vp_find_hot_threads,
+        vp_find_memory_growth, vp_find_trust,    vp_find_findings};
+    vp_summary *summary = calloc(1, sizeof *summary);
+    if (!summary)
+        return NULL;
+    summary->profile = profile;
+    summary->options = options;
+    summary->same_function = vp_summary_alloc(summary, profile->functions.count, sizeof(vp_id));
+    summary->same_line = vp_summary_alloc(summary, profile->frames.count, sizeof(vp_id));
+    summary->stacks = vp_summary_alloc(summary, profile->stacks.count, sizeof(vp_stack_facts));
+    summary->thread_rows = vp_summary_alloc(summary, profile->threads.count, sizeof(uint32_t));
+    summary->weights = vp_stack_weights(profile, options.wall);
+    summary->failed |= !summary->weights;
+    for (size_t i = 0; i < VP_COUNT(steps) && !summary->failed; i++) {
+        vp_progress_part("Summing", i, VP_COUNT(steps));
+        steps[i](summary);
+    }
+    if (!summary->failed)
+        return summary;
+    vp_summary_free(summary);
+    return NULL;
+}
+
+void vp_summary_free(vp_summary *summary) {
+    if (!summary)
+        return;
+    vp_array_free(&summary->findings);
+    vp_array_free(&summary->functions);
+    vp_array_free(&summary->lines);
+    vp_array_free(&summary->own_lines);
+    vp_array_free(&summary->path);
+    vp_array_free(&summary->kinds);
+    vp_array_free(&summary->groups);
+    vp_array_free(&summary->labels);
+    vp_array_free(&summary->waits);
+    vp_array_free(&summary->threads);
+    vp_array_free(&summary->processes);
+    vp_tally_free(&summary->memory.by_frame);
+    free(summary->same_function);
+    free(summary->same_line);
+    free(summary->stacks);
+    free(summary->weights);
+    free(summary->thread_rows);
+    vp_intern_free(&summary->texts);
+    vp_buffer_free(&summary->source);
+    free(summary);
+}

@@ -1,0 +1,156 @@
+/* What a profile amounts to, as data: the terminal report, the JSON and the viewer all show this.
+ * Numbers of records are the profile's, which must outlive the summary. Lists are sorted with the
+ * largest time first. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/intern.h"
+#include "base/tally.h"
+#include "profile/profile.h"
+
+typedef struct {
+    bool wall;      /* the view that functions, lines, the path, kinds, groups and labels show */
+    bool omit_idle; /* leave idle waits out of that view */
+    bool omit_source;
+} vp_summary_options;
+
+typedef struct {
+    bool complete;
+    bool filtered;
+    const char *clock;                    /* "" if unknown */
+    uint64_t samples;                     /* on CPU */
+    double rate_hz;                       /* samples a CPU second; 0 if they came from no clock */
+    uint64_t asked_period_ns, period_ns;  /* of the process with most CPU time */
+    uint64_t os_cpu_ns, collector_cpu_ns; /* 0 if unknown */
+    double accounted;                     /* the samples' share of `os_cpu_ns` */
+    uint64_t lost, lost_by_reason[VP_LOST_REASONS], truncated;
+    uint32_t flags;   /* VP_PROCESS_ flags that any process has */
+    const char *text; /* all of the above, and the caveats, in sentences */
+} vp_trust;
+
+typedef struct {
+    const char *id;   /* its kind, such as "gil" */
+    const char *text; /* a sentence or two; it holds names, so make it safe before showing it */
+    uint64_t ns;      /* the time that it is about */
+    double share;     /* its main figure, from 0 to 1 */
+    double rank;      /* higher comes first */
+} vp_finding;
+
+/* What a stack's frames are, each the innermost of its sort, or 0. */
+typedef struct {
+    vp_id vm;    /* a frame of a VM */
+    vp_id own;   /* a frame of the user's code; failing that, a package's; failing that, any VM's */
+    vp_id group; /* not a frame: the stack that ends with the last marker of --group-by */
+} vp_stack_facts;
+
+typedef struct {
+    vp_id function;
+    uint64_t self_ns, total_ns;
+} vp_hot_function;
+
+typedef struct {
+    vp_id frame;
+    uint64_t ns, native_ns; /* `ns` includes the native code that the line called */
+} vp_hot_line;
+
+typedef struct {
+    vp_id function;
+    uint32_t calls; /* above 1 in a recursion */
+    uint64_t ns;
+} vp_path_step;
+
+typedef struct {
+    const char *name;
+    uint64_t ns;
+    vp_id frame; /* for a group, its hottest line */
+} vp_share;
+
+typedef enum {
+    VP_WAIT_CONTENDED, /* for the GIL, a lock or a CPU that something else has */
+    VP_WAIT_EXTERNAL,  /* for I/O, or asleep */
+    VP_WAIT_JOINING,   /* for another thread or process to deliver */
+    VP_WAIT_NO_WORK,   /* a pool's worker or an event loop, for something to do */
+} vp_wait_reason;
+
+/* All the waiting of one sort under one line. */
+typedef struct {
+    vp_state state;
+    vp_wait_reason reason;
+    bool idle;   /* it holds up nothing */
+    vp_id frame; /* the `own` frame, or else the innermost */
+    vp_id stack; /* the heaviest of them */
+    uint64_t ns;
+    vp_id thread; /* one of those that waited */
+    uint32_t threads;
+    uint64_t threads_ns; /* the whole life of those threads */
+} vp_wait;
+
+/* Records that rotation split are one row again. */
+typedef struct {
+    vp_id thread, process_row;
+    uint64_t state_ns[VP_STATES], life_ns, idle_ns;
+    vp_id frame; /* its hottest `own` frame in the view */
+} vp_thread_row;
+
+typedef struct {
+    vp_id process; /* the last of its records */
+    uint64_t cpu_ns, wall_ns;
+    bool is_child;
+    vp_id frame; /* its hottest `own` frame on CPU */
+} vp_process_row;
+
+/* Of the process that grew most. */
+typedef struct {
+    vp_id process;
+    uint64_t first_bytes, peak_bytes, last_bytes;
+    uint64_t grown_bytes; /* from the first to the peak */
+    vp_tally by_frame;    /* those bytes, by the `own` frame that was running */
+} vp_memory_growth;
+
+typedef struct {
+    const vp_profile *profile;
+    vp_summary_options options;
+
+    vp_trust trust;
+    VP_ARRAY(vp_finding) findings;
+    uint64_t wall_ns; /* while any process was recorded; 0 if unknown */
+    uint64_t state_ns[VP_STATES], idle_ns, view_ns;
+    VP_ARRAY(vp_hot_function) functions; /* by self time */
+    VP_ARRAY(vp_hot_line) lines;         /* by innermost VM line */
+    VP_ARRAY(vp_hot_line) own_lines;     /* by `own` frame */
+    VP_ARRAY(vp_path_step) path;         /* from the root */
+    VP_ARRAY(vp_share) kinds, groups, labels;
+    VP_ARRAY(vp_wait) waits;
+    VP_ARRAY(vp_thread_row) threads;
+    VP_ARRAY(vp_process_row) processes; /* `process_row` counts in this order */
+    vp_memory_growth memory;
+
+    /* Indexed by the profile's numbers. Functions that differ only in how they were recorded stand
+     * for one another, as do frames that differ only in their address. */
+    vp_id *same_function, *same_line;
+    vp_stack_facts *stacks;
+    uint64_t *weights; /* the view's, by stack */
+    uint32_t *thread_rows;
+
+    vp_intern texts;
+    vp_buffer source; /* the file last quoted */
+    uint64_t source_hash;
+    bool failed; /* memory ran out */
+} vp_summary;
+
+/* NULL when memory ran out. */
+vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options);
+void vp_summary_free(vp_summary *summary);
+
+/* The report for people. With a `limit` of 0, tables are as long as one screen allows. */
+typedef struct {
+    size_t width, limit;
+    bool colour, by_total;
+} vp_text_options;
+void vp_summary_add_text(vp_summary *summary, vp_text_options options, vp_buffer *text);
+
+/* The report as one JSON object, with at most `limit` items a list; 0 is no limit. */
+void vp_summary_add_json(vp_summary *summary, size_t limit, vp_buffer *json);
+
+/* Such as "overflow". */
+const char *vp_lost_reason_name(vp_lost_reason reason);

@@ -1,0 +1,342 @@
+/* The report that people read: one screen, with the answer first. */
+#include "report/parts.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "profile/origin.h"
+#include "report/table.h"
+#include "report/words.h"
+
+enum { SCREEN_LINES = 42, MOST_ROWS = 10, FEWEST_ROWS = 3, MOST_FINDINGS = 4 };
+enum { NOTABLE_GROWTH = 32 << 20 };
+
+typedef struct {
+    vp_summary *summary;
+    vp_text_options options;
+    vp_buffer *text;
+    size_t rows, minor_rows;
+    uint64_t least_ns; /* a row with less is not worth its line */
+} page;
+
+#define ADD_ROW(self, table, ...)                                                                  \
+    vp_summary_push((self)->summary, &(table)->rows, (vp_table_row){{__VA_ARGS__}})
+
+static const char *percent(page *self, uint64_t ns) {
+    return vp_say(self->summary, "%.1f%%", vp_share_of(ns, self->summary->view_ns) * 100);
+}
+
+static const char *duration(page *self, uint64_t ns) {
+    return vp_say_time(self->summary, ns);
+}
+
+static const char *place(page *self, vp_id frame) {
+    return frame ? vp_say_frame(self->summary, frame) : "";
+}
+
+/* A title, and on the same line a text that wraps. */
+static void add_section(page *self, const char *style, const char *title, const char *text) {
+    vp_buffer_add_byte(self->text, '\n');
+    vp_add_style(self->text, style, self->options);
+    size_t used = vp_add_fitted(self->text, title, self->options.width, false) + 2;
+    vp_add_style(self->text, NULL, self->options);
+    bool beside = used * 4 <= self->options.width;
+    if (*text)
+        vp_buffer_add_text(self->text, beside ? "  " : "\n  ");
+    vp_add_wrapped(self->text, text, beside ? used : 2, self->options.width);
+}
+
+static void add_titled_table(page *self, const char *title, const char *text, vp_table *table) {
+    if (table->rows.count > 1)
+        add_section(self, VP_BOLD, title, text);
+    vp_add_table(self->text, table, self->options);
+}
+
+static const char *join(page *self, const char *list, const char *between, const char *item) {
+    return *list ? vp_say(self->summary, "%s%s%s", list, between, item) : item;
+}
+
+static void add_heading(page *self) {
+    vp_summary *summary = self->summary;
+    const vp_process *first = &summary->profile->processes.items[0];
+    for (size_t i = summary->processes.count; i--;)
+        if (!summary->processes.items[i].is_child)
+            first = &summary->profile->processes.items[summary->processes.items[i].process];
+    const char *facts =
+        vp_say(summary, "%s of CPU time", duration(self, summary->state_ns[VP_STATE_RUNNING]));
+    if (summary->wall_ns)
+        facts = join(self, facts, " in ", duration(self, summary->wall_ns));
+    if (summary->processes.count > 1)
+        facts = join(self, facts, ", ", vp_say_count(summary, summary->processes.count, "process"));
+    if (summary->threads.count > summary->processes.count)
+        facts = join(self, facts, ", ", vp_say_count(summary, summary->threads.count, "thread"));
+    vp_add_style(self->text, VP_BOLD, self->options);
+    vp_add_wrapped(self->text, join(self, vp_say_briefly(summary, first->command, 40), ": ", facts),
+                   0, self->options.width);
+    vp_add_style(self->text, NULL, self->options);
+}
+
+static void add_findings(page *self) {
+    size_t count =
+        VP_MIN(self->summary->findings.count, VP_MAX(MOST_FINDINGS, self->options.limit));
+    for (size_t i = 0; i < count; i++) {
+        vp_buffer_add_text(self->text, i ? "" : "\n");
+        vp_add_style(self->text, VP_YELLOW, self->options);
+        vp_buffer_add_text(self->text, "• ");
+        vp_add_style(self->text, NULL, self->options);
+        vp_add_wrapped(self->text, self->summary->findings.items[i].text, 2, self->options.width);
+    }
+}
+
+static const char *describe_view(page *self) {
+    vp_summary *summary = self->summary;
+    if (summary->options.wall)
+        return vp_say(summary, "%s of wall time%s", duration(self, summary->view_ns),
+                      summary->options.omit_idle && summary->idle_ns ? ", without idle waits" : "");
+    const char *kinds = "";
+    for (size_t i = 0; i < VP_MIN(summary->kinds.count, 5); i++) {
+        const vp_share *kind = &summary->kinds.items[i];
+        const char *name = !strcmp(kind->name, VP_KIND_PYTHON)
+                               ? "Python"
+                               : vp_say_briefly(summary, kind->name, 20);
+        if (kind->ns >= summary->view_ns / 1000)
+            kinds =
+                join(self, kinds, ", ",
+                     vp_say(summary, "%s %s",
+                            vp_say_share(summary, vp_share_of(kind->ns, summary->view_ns)), name));
+    }
+    return vp_say(summary, "CPU time is %s", kinds);
+}
+
+static void add_functions(page *self) {
+    vp_summary *summary = self->summary;
+    vp_tally order = {&summary->failed};
+    for (size_t i = 0; i < summary->functions.count && (self->options.by_total || i < self->rows);
+         i++) {
+        const vp_hot_function *hot = &summary->functions.items[i];
+        vp_tally_add(&order, i, self->options.by_total ? hot->total_ns : hot->self_ns);
+    }
+    vp_tally_sort(&order);
+    vp_table table = {
+        {VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_FIGURE, VP_CELL_NAME, VP_CELL_LOCATION}};
+    ADD_ROW(self, &table, "self", "time", "total", "function", "where");
+    for (size_t i = 0; i < VP_MIN(order.entries.count, self->rows); i++) {
+        const vp_hot_function *hot = &summary->functions.items[order.entries.items[i].key];
+        const vp_function *function = &summary->profile->functions.items[hot->function];
+        if (!i || order.entries.items[i].amount >= self->least_ns)
+            ADD_ROW(self, &table, percent(self, hot->self_ns), duration(self, hot->self_ns),
+                    percent(self, hot->total_ns), function->name,
+                    vp_say_location(summary, hot->function, function->line));
+    }
+    vp_tally_free(&order);
+    add_titled_table(self, "Hot functions", describe_view(self), &table);
+}
+
+static void add_lines(page *self) {
+    vp_summary *summary = self->summary;
+    vp_table table = {{VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_LOCATION, VP_CELL_NAME}};
+    ADD_ROW(self, &table, "time", "native", "line", "source");
+    for (size_t i = 0;
+         i < VP_MIN(summary->lines.count, VP_MAX(self->minor_rows, self->rows * 2 / 3)); i++) {
+        const vp_hot_line *line = &summary->lines.items[i];
+        const vp_frame *frame = &summary->profile->frames.items[line->frame];
+        const vp_function *function = vp_frame_function(summary->profile, line->frame);
+        const char *source = vp_source_line(summary, line->frame);
+        if (line->ns >= self->least_ns)
+            ADD_ROW(self, &table, percent(self, line->ns),
+                    line->native_ns ? percent(self, line->native_ns) : "",
+                    vp_say(summary, "%s:%" PRIu32, vp_short_path(function->file), frame->line),
+                    *source ? source : vp_say(summary, "(in %s)", function->name));
+    }
+    add_titled_table(self, "Hot lines", "", &table);
+}
+
+/* A share is shown where it has fallen since the last one. */
+static const char *say_steps(page *self, size_t from, size_t to) {
+    vp_summary *summary = self->summary;
+    const char *steps = "";
+    uint64_t shown_ns = summary->view_ns;
+    for (size_t i = from; i < to; i++) {
+        const vp_path_step *step = &summary->path.items[i];
+        const char *name =
+            vp_say_briefly(summary, summary->profile->functions.items[step->function].name, 36);
+        if (step->calls > 1)
+            name = vp_say(summary, "%s ×%" PRIu32, name, step->calls);
+        if (step->ns + summary->view_ns / 20 < shown_ns || i + 1 == summary->path.count) {
+            name = vp_say(summary, "%s %s", name,
+                          vp_say_share(summary, vp_share_of(step->ns, summary->view_ns)));
+            shown_ns = step->ns;
+        }
+        steps = join(self, steps, " › ", name);
+    }
+    return steps;
+}
+
+static void add_path(page *self) {
+    enum { MOST_STEPS = 30 };
+    size_t count = self->summary->path.count;
+    if (count < 2)
+        return;
+    size_t most = self->options.limit ? MOST_STEPS * 60 : VP_MAX(self->options.width, 60) * 2 - 40;
+    const char *path = NULL;
+    for (size_t from = count > MOST_STEPS ? count - MOST_STEPS : 1;
+         from < count && (!path || vp_text_width(path) > most); from++)
+        path = from == 1
+                   ? say_steps(self, 0, count)
+                   : join(self, say_steps(self, 0, 1), " › … › ", say_steps(self, from, count));
+    add_section(self, VP_BOLD, "Hot path", path);
+}
+
+static void add_waits(page *self) {
+    static const char *const names[VP_STATES] = {"",     "no CPU",  "GIL",
+                                                 "lock", "blocked", "awaiting"};
+    vp_summary *summary = self->summary;
+    uint64_t state_ns[VP_STATES] = {0}, least_ns = self->options.limit ? 0 : summary->wall_ns / 25;
+    vp_table table = {{VP_CELL_FIGURE, VP_CELL_NAME, VP_CELL_EXTRA, VP_CELL_NAME, VP_CELL_NAME}};
+    ADD_ROW(self, &table, "time", "state", "threads", "where", "source");
+    /* Suspended tasks can be thousands, and would crowd out the threads. */
+    size_t shown[2] = {0};
+    for (size_t i = 0; i < summary->waits.count; i++) {
+        const vp_wait *wait = &summary->waits.items[i];
+        state_ns[wait->state] += wait->idle ? 0 : wait->ns;
+        if (!wait->idle && wait->ns > least_ns && wait->state != VP_STATE_RUNNABLE &&
+            shown[wait->state == VP_STATE_AWAITING]++ < self->minor_rows)
+            ADD_ROW(self, &table, duration(self, wait->ns),
+                    wait->reason == VP_WAIT_JOINING ? "others" : names[wait->state],
+                    vp_say(summary, "%" PRIu32, wait->threads), place(self, wait->frame),
+                    vp_source_line(summary, wait->frame));
+    }
+    const char *totals = "";
+    for (vp_state state = VP_STATES; --state;)
+        if (state_ns[state] > least_ns)
+            totals = join(self, totals, ", ",
+                          vp_say(summary, "%s %s", names[state], duration(self, state_ns[state])));
+    if (summary->idle_ns > least_ns)
+        totals =
+            join(self, totals, ", ", vp_say(summary, "idle %s", duration(self, summary->idle_ns)));
+    if (*totals)
+        add_section(self, VP_BOLD, "Waiting", totals);
+    vp_add_table(self->text, &table, self->options);
+}
+
+static const char *say_omitted(page *self, size_t shown, size_t count) {
+    return shown < count ? vp_say(self->summary, "%zu of %zu", shown, count) : "";
+}
+
+static void add_processes(page *self) {
+    vp_summary *summary = self->summary;
+    vp_table table = {{VP_CELL_FIGURE, VP_CELL_FIGURE, VP_CELL_NAME, VP_CELL_NAME, VP_CELL_NAME}};
+    ADD_ROW(self, &table, "CPU", "pid", "command", "ending", "hottest");
+    for (size_t i = 0; i < VP_MIN(summary->processes.count, self->minor_rows + 2); i++) {
+        const vp_process_row *row = &summary->processes.items[i];
+        const vp_process *process = &summary->profile->processes.items[row->process];
+        ADD_ROW(self, &table, duration(self, row->cpu_ns),
+                vp_say(summary, "%" PRIu32, process->pid), process->command,
+                vp_say_ending(summary, &summary->profile->statuses.items[row->process]),
+                place(self, row->frame));
+    }
+    add_titled_table(self, "Processes",
+                     say_omitted(self, table.rows.count - 1, summary->processes.count), &table);
+}
+
+static void add_threads(page *self) {
+    vp_summary *summary = self->summary;
+    vp_table table = {
+        {VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_EXTRA, VP_CELL_EXTRA, VP_CELL_NAME, VP_CELL_NAME}};
+    ADD_ROW(self, &table, "CPU", "GIL", "lock", "blocked", "thread", "hottest");
+    for (size_t i = 0; i < VP_MIN(summary->threads.count, self->minor_rows + 1); i++) {
+        const vp_thread_row *row = &summary->threads.items[i];
+        uint64_t ns =
+            summary->options.wall ? row->life_ns - row->idle_ns : row->state_ns[VP_STATE_RUNNING];
+        const char *times[VP_STATES], *name = vp_say_thread(summary, row->thread);
+        for (vp_state state = 0; state < VP_STATES; state++)
+            times[state] =
+                !state || row->state_ns[state] ? duration(self, row->state_ns[state]) : "";
+        if (summary->processes.count > 1)
+            name = vp_say(summary, "%" PRIu32 " %s",
+                          summary->profile->processes
+                              .items[summary->processes.items[row->process_row].process]
+                              .pid,
+                          name);
+        if (ns >= self->least_ns || self->options.limit)
+            ADD_ROW(self, &table, times[VP_STATE_RUNNING], times[VP_STATE_GIL],
+                    times[VP_STATE_LOCK], times[VP_STATE_BLOCKED], name, place(self, row->frame));
+    }
+    /* One busy thread is what the rest of the report describes. */
+    if (table.rows.count == 2)
+        table.rows.count = 1;
+    add_titled_table(self, "Threads",
+                     say_omitted(self, table.rows.count - 1, summary->threads.count), &table);
+}
+
+static void add_shares(page *self, const char *title, const vp_share *shares, size_t count,
+                       size_t rows) {
+    vp_table table = {{VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_NAME, VP_CELL_NAME}};
+    ADD_ROW(self, &table, "share", "time", "name", "hottest");
+    for (size_t i = 0; i < VP_MIN(count, rows); i++)
+        ADD_ROW(self, &table, percent(self, shares[i].ns), duration(self, shares[i].ns),
+                shares[i].name, place(self, shares[i].frame));
+    add_titled_table(self, title, say_omitted(self, rows, count), &table);
+}
+
+static void add_memory(page *self) {
+    vp_summary *summary = self->summary;
+    const vp_memory_growth *growth = &summary->memory;
+    if (growth->grown_bytes < (self->options.limit ? 1 : NOTABLE_GROWTH))
+        return;
+    const char *lines = "";
+    for (size_t i = 0; i < VP_MIN(growth->by_frame.entries.count, VP_MIN(self->minor_rows, 5));
+         i++) {
+        vp_tally_entry entry = growth->by_frame.entries.items[i];
+        if (!i || entry.amount >= growth->grown_bytes / 10)
+            lines = join(self, lines, ", ",
+                         vp_say(summary, "%s in %s", vp_say_bytes(summary, entry.amount),
+                                vp_say_frame(summary, (vp_id)entry.key)));
+    }
+    const char *text =
+        vp_say(summary, "rose from %s to %s", vp_say_bytes(summary, growth->first_bytes),
+               vp_say_bytes(summary, growth->peak_bytes));
+    if (summary->processes.count > 1)
+        text = vp_say(summary, "%s in process %" PRIu32, text,
+                      summary->profile->processes.items[growth->process].pid);
+    add_section(self, VP_BOLD, "Memory", *lines ? join(self, text, ": ", lines) : text);
+}
+
+static void add_page(page *self) {
+    vp_summary *summary = self->summary;
+    bool several_processes = summary->processes.count > 1;
+    add_heading(self);
+    add_findings(self);
+    add_shares(self, "Groups", summary->groups.items, summary->groups.count,
+               VP_MAX(self->rows, MOST_ROWS));
+    add_functions(self);
+    add_lines(self);
+    add_path(self);
+    add_waits(self);
+    if (!summary->groups.count)
+        add_shares(self, "Labels", summary->labels.items, summary->labels.count, self->minor_rows);
+    if (several_processes)
+        add_processes(self);
+    if (!several_processes || self->options.limit)
+        add_threads(self);
+    add_memory(self);
+    add_section(self, summary->trust.complete ? VP_BOLD : VP_BOLD VP_YELLOW, "Trust",
+                summary->trust.text);
+}
+
+void vp_summary_add_text(vp_summary *summary, vp_text_options options, vp_buffer *text) {
+    size_t start = text->size, lines;
+    options.width = VP_MAX(options.width, 20);
+    page self = {summary, options, text, options.limit ? options.limit : MOST_ROWS,
+                 .least_ns = options.limit ? 1 : summary->view_ns / 200 + 1};
+    do {
+        self.minor_rows = options.limit ? options.limit : (self.rows + 1) / 2 - (self.rows < 4);
+        text->size = start;
+        add_page(&self);
+        lines = 0;
+        for (size_t i = start; i < text->size; i++)
+            lines += text->bytes[i] == '\n';
+    } while (!options.limit && lines > SCREEN_LINES && --self.rows >= FEWEST_ROWS);
+    text->failed |= summary->failed;
+}

@@ -1,0 +1,174 @@
+/* How far a profile can be believed. */
+#include "report/parts.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "profile/filter.h"
+#include "report/words.h"
+
+enum { FEW_SAMPLES = 200, MOST_NOTES = 4 };
+
+static const char *const lost_reasons[VP_LOST_REASONS][2] = {
+    {"half_built", "while a frame was half built"},
+    {"overflow", "to a full buffer"},
+    {"unsampled", "on threads that could not be sampled"},
+    {"paused", "while sampling was paused"},
+    {"damaged", "to damage in the file"}};
+
+const char *vp_lost_reason_name(vp_lost_reason reason) {
+    return lost_reasons[reason][0];
+}
+
+static bool ended_in_order(const vp_status *status) {
+    if (status->ending == VP_ENDING_NONE)
+        return !status->time_ns;
+    return !status->cut_off && status->ending != VP_ENDING_KILLED;
+}
+
+static void add_up(vp_summary *summary) {
+    const vp_profile *profile = summary->profile;
+    vp_trust *trust = &summary->trust;
+    uint64_t comparable_ns = 0, clocked_ns = 0, clocked_samples = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const vp_sample *sample = &profile->samples.items[i];
+        vp_id process = profile->threads.items[sample->thread].process;
+        if (sample->state != VP_STATE_RUNNING)
+            continue;
+        bool clocked = profile->processes.items[process].period_ns != 0;
+        trust->samples++;
+        clocked_samples += clocked;
+        clocked_ns += clocked ? sample->weight_ns : 0;
+        comparable_ns += profile->statuses.items[process].os_cpu_ns ? sample->weight_ns : 0;
+    }
+    for (size_t id = 1; id < profile->statuses.count; id++) {
+        const vp_status *status = &profile->statuses.items[id];
+        trust->flags |= profile->processes.items[id].flags;
+        trust->os_cpu_ns += trust->filtered ? 0 : status->os_cpu_ns;
+        trust->collector_cpu_ns += status->collector_cpu_ns;
+        trust->truncated += status->truncated;
+        for (int reason = 0; reason < VP_LOST_REASONS; reason++) {
+            trust->lost_by_reason[reason] += status->lost[reason];
+            trust->lost += status->lost[reason];
+        }
+    }
+    const vp_process *busiest =
+        &profile->processes
+             .items[summary->processes.count ? summary->processes.items[0].process : 0];
+    trust->clock = busiest->clock;
+    trust->asked_period_ns = busiest->asked_period_ns;
+    trust->period_ns = busiest->period_ns;
+    trust->rate_hz = vp_share_of(clocked_samples, clocked_ns) * 1e9;
+    trust->accounted = vp_share_of(comparable_ns, trust->os_cpu_ns);
+}
+
+static void add_coverage(vp_summary *summary, vp_buffer *text) {
+    const vp_trust *trust = &summary->trust;
+    if (trust->samples && !trust->period_ns) {
+        vp_buffer_add_text(text, "The input does not say how it was sampled, or what it missed. ");
+        return;
+    }
+    vp_buffer_add_text(text, vp_say_count(summary, trust->samples, "sample"));
+    if (trust->rate_hz > 0)
+        vp_buffer_printf(text, " at %.0f Hz", trust->rate_hz);
+    if (*trust->clock)
+        vp_buffer_printf(text, " (%s clock)", vp_say_briefly(summary, trust->clock, 30));
+    if (trust->os_cpu_ns)
+        vp_buffer_printf(text, ", covering %s of the CPU time that the OS charged",
+                         vp_say_share(summary, trust->accounted));
+    else if (trust->filtered)
+        vp_buffer_add_text(text, ", selected by a filter");
+    else if (trust->samples)
+        vp_buffer_add_text(text, "; the input does not say what CPU time the OS charged");
+    vp_buffer_add_text(text, trust->os_cpu_ns && !trust->lost ? "; none lost. " : ". ");
+
+    double asked_hz = vp_share_of(VP_SECOND, trust->asked_period_ns);
+    if (trust->asked_period_ns && trust->period_ns > trust->asked_period_ns)
+        vp_buffer_printf(
+            text,
+            "The period was raised from %g ms to %g ms, the shortest that the clock could serve. ",
+            (double)trust->asked_period_ns / 1e6, (double)trust->period_ns / 1e6);
+    else if (trust->samples >= FEW_SAMPLES && trust->rate_hz < asked_hz * 0.8)
+        vp_buffer_printf(text, "%.0f Hz was asked. ", asked_hz);
+    /* Two standard errors of a share of one half. */
+    if (trust->samples && trust->samples < FEW_SAMPLES)
+        vp_buffer_printf(text, "With so few, a share of CPU time can be off by %.0f points. ",
+                         100 / sqrt((double)trust->samples));
+}
+
+static void add_losses(vp_summary *summary, vp_buffer *text) {
+    const vp_trust *trust = &summary->trust;
+    const char *before = "Lost: ";
+    for (int reason = 0; reason < VP_LOST_REASONS; reason++) {
+        if (trust->lost_by_reason[reason]) {
+            vp_buffer_printf(text, "%s%" PRIu64 " %s", before, trust->lost_by_reason[reason],
+                             lost_reasons[reason][1]);
+            before = ", ";
+        }
+    }
+    if (trust->lost)
+        vp_buffer_add_text(text, ". ");
+    if (trust->truncated)
+        vp_buffer_printf(text, "The middle of %s was cut out, for being too deep. ",
+                         vp_say_count(summary, trust->truncated, "stack"));
+    if (trust->flags & VP_PROCESS_SAFE_POINTS)
+        vp_buffer_add_text(text, "VM frames were read at safe points, which can shift time to "
+                                 "nearby code. ");
+}
+
+/* Each text once, however many processes or files gave it. Gives how many there were. */
+static size_t add_notes(vp_summary *summary, const char *key, const char *before, const char *after,
+                        vp_buffer *text) {
+    vp_tally seen = {&summary->failed};
+    for (size_t i = 0; i < summary->profile->notes.count; i++) {
+        const vp_note *note = &summary->profile->notes.items[i];
+        if (strcmp(note->key, key) != 0 || vp_tally_get(&seen, (uintptr_t)note->value))
+            continue;
+        vp_tally_add(&seen, (uintptr_t)note->value, 1);
+        if (seen.entries.count <= MOST_NOTES)
+            vp_buffer_printf(text, "%s%s%s", before, vp_say_briefly(summary, note->value, 240),
+                             after);
+    }
+    size_t count = seen.entries.count;
+    vp_tally_free(&seen);
+    return count;
+}
+
+static bool add_incompleteness(vp_summary *summary, vp_buffer *text) {
+    const vp_profile *profile = summary->profile;
+    size_t flaws =
+        add_notes(summary, VP_NOTE_INCOMPLETE, "The profile is incomplete: ", ". ", text);
+    size_t cut = 0, example = 0;
+    for (size_t id = 1; id < profile->statuses.count; id++) {
+        if (ended_in_order(&profile->statuses.items[id]))
+            continue;
+        if (!cut++ || profile->statuses.items[id].ending == VP_ENDING_KILLED)
+            example = id;
+    }
+    const vp_status *status = &profile->statuses.items[example];
+    if (cut && (status->ending || !flaws))
+        vp_buffer_printf(
+            text, "The profile is incomplete: process %" PRIu32 " %s%s%s%s. ",
+            profile->processes.items[example].pid, status->ending == VP_ENDING_KILLED ? "was " : "",
+            status->ending ? vp_say_ending(summary, status) : "was cut off or is still running",
+            status->ending ? " before its recording ended" : "",
+            cut > 1 ? vp_say(summary, ", and %zu more did not finish theirs", cut - 1) : "");
+    return cut || flaws;
+}
+
+void vp_find_trust(vp_summary *summary) {
+    vp_trust *trust = &summary->trust;
+    for (size_t i = 0; i < summary->profile->notes.count; i++)
+        trust->filtered |= !strcmp(summary->profile->notes.items[i].key, VP_NOTE_FILTERED);
+    add_up(summary);
+    vp_buffer text = {0};
+    add_coverage(summary, &text);
+    trust->complete = !add_incompleteness(summary, &text);
+    add_losses(summary, &text);
+    add_notes(summary, VP_NOTE_CAVEAT, "", " ", &text);
+    text.size -= text.size > 0;
+    trust->text = vp_say(summary, "%s", vp_buffer_text(&text));
+    summary->failed |= text.failed;
+    vp_buffer_free(&text);
+}

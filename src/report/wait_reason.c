@@ -1,0 +1,91 @@
+#include "report/wait_reason.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "profile/origin.h"
+
+typedef struct {
+    const char *file;
+    const char *function; /* without its class; NULL for any */
+    vp_wait_reason reason;
+} known_wait;
+
+/* Well-known places to wait. Where several call one another, the outermost says why. */
+static const known_wait known_waits[] = {
+    {"concurrent/futures/thread.py", "_worker", VP_WAIT_NO_WORK},
+    {"concurrent/futures/process.py", "_process_worker", VP_WAIT_NO_WORK},
+    {"concurrent/futures/process.py", "wait_result_broken_or_wakeup", VP_WAIT_NO_WORK},
+    {"multiprocessing/pool.py", "worker", VP_WAIT_NO_WORK},
+    {"multiprocessing/pool.py", "_handle_workers", VP_WAIT_NO_WORK},
+    {"multiprocessing/pool.py", "_handle_tasks", VP_WAIT_NO_WORK},
+    {"multiprocessing/pool.py", "_handle_results", VP_WAIT_NO_WORK},
+    {"multiprocessing/queues.py", "_feed", VP_WAIT_NO_WORK},
+    {"multiprocessing/resource_tracker.py", "main", VP_WAIT_NO_WORK},
+    {"multiprocessing/forkserver.py", "main", VP_WAIT_NO_WORK},
+    {"asyncio/base_events.py", "_run_once", VP_WAIT_NO_WORK},
+    {"asyncio/runners.py", "run", VP_WAIT_NO_WORK}, /* uvloop's own loop is native */
+    {"uvloop/__init__.py", "run", VP_WAIT_NO_WORK},
+    {"socketserver.py", "serve_forever", VP_WAIT_NO_WORK},
+    {"anyio/_backends/_asyncio.py", "run", VP_WAIT_NO_WORK},
+    {"gevent/hub.py", "run", VP_WAIT_NO_WORK},
+    {"gunicorn/arbiter.py", "sleep", VP_WAIT_NO_WORK},
+    {"gunicorn/arbiter.py", "wait_for_signals", VP_WAIT_NO_WORK},
+    {"gunicorn/workers/sync.py", "wait", VP_WAIT_NO_WORK},
+    {"gunicorn/workers/gthread.py", "run", VP_WAIT_NO_WORK},
+    {"gunicorn/workers/gthread.py", "wait_for_and_dispatch_events", VP_WAIT_NO_WORK},
+    {"threading.py", "acquire", VP_WAIT_CONTENDED},
+    {"threading.py", "__enter__", VP_WAIT_CONTENDED},
+    {"queue.py", "put", VP_WAIT_CONTENDED},
+    {"multiprocessing/synchronize.py", "__enter__", VP_WAIT_CONTENDED},
+    {"threading.py", "wait", VP_WAIT_JOINING},
+    {"threading.py", "join", VP_WAIT_JOINING},
+    {"threading.py", "_shutdown", VP_WAIT_JOINING},
+    {"queue.py", NULL, VP_WAIT_JOINING},
+    {"subprocess.py", NULL, VP_WAIT_JOINING},
+    {"multiprocessing/connection.py", NULL, VP_WAIT_JOINING},
+    {"multiprocessing/popen_fork.py", NULL, VP_WAIT_JOINING},
+    {"multiprocessing/queues.py", NULL, VP_WAIT_JOINING},
+};
+
+static const known_wait *find_known(const vp_function *function) {
+    const char *file = vp_short_path(function->file), *dot = strrchr(function->name, '.');
+    for (const known_wait *known = known_waits; known < known_waits + VP_COUNT(known_waits);
+         known++)
+        if (!strcmp(file, known->file) &&
+            (!known->function || !strcmp(dot ? dot + 1 : function->name, known->function)))
+            return known;
+    return NULL;
+}
+
+static bool only_passes_on(const vp_function *function) {
+    const char *file = vp_short_path(function->file);
+    return !strcmp(file, "threading.py") || !strcmp(file, "selectors.py") ||
+           !strcmp(file, "queue.py") || !strcmp(file, "concurrent/futures/_base.py") ||
+           !strcmp(function->name, "Pool._wait_for_updates") ||
+           !strcmp(function->name, "_wait_for_updates") ||
+           (vp_starts_with(file, "multiprocessing/") && !vp_ends_with(file, "process.py") &&
+            !vp_ends_with(file, "pool.py"));
+}
+
+vp_wait_reason vp_reason_for_wait(const vp_summary *summary, vp_id stack, vp_state state) {
+    enum { FRAMES_TO_SEARCH = 32 };
+    const vp_profile *profile = summary->profile;
+    if (state == VP_STATE_GIL || state == VP_STATE_RUNNABLE)
+        return VP_WAIT_CONTENDED;
+    vp_wait_reason reason = state == VP_STATE_LOCK ? VP_WAIT_CONTENDED : VP_WAIT_EXTERNAL;
+    for (int left = FRAMES_TO_SEARCH; stack && left && state != VP_STATE_AWAITING;
+         stack = profile->stacks.items[stack].parent, left--) {
+        const vp_function *function =
+            vp_frame_function(profile, profile->stacks.items[stack].frame);
+        vp_origin origin = vp_origin_of(function);
+        if (origin == VP_ORIGIN_OTHER)
+            continue;
+        const known_wait *known = origin == VP_ORIGIN_USER ? NULL : find_known(function);
+        if (known)
+            reason = known->reason;
+        if (origin != VP_ORIGIN_STANDARD || reason == VP_WAIT_NO_WORK || !only_passes_on(function))
+            break;
+    }
+    return reason;
+}

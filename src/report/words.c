@@ -1,0 +1,137 @@
+#include "report/words.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "profile/origin.h"
+#include "profile/source.h"
+
+enum { LONGEST_NAME = 70, LONGEST_SOURCE_LINE = 400 };
+
+const char *vp_say(vp_summary *summary, const char *format, ...) {
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    const char *kept = vp_intern_text(&summary->texts, text);
+    summary->failed |= !kept;
+    return kept ? kept : "";
+}
+
+static int decimals_for(double value) {
+    return value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
+}
+
+const char *vp_say_time(vp_summary *summary, uint64_t ns) {
+    double ms = (double)ns / 1e6;
+    if (ms < 999.5)
+        return vp_say(summary, "%.*f ms", ns && ms < 9.95 ? decimals_for(ms * 10) : 0, ms);
+    return vp_say(summary, "%.*f s", decimals_for(ms / 1e3), ms / 1e3);
+}
+
+const char *vp_say_share(vp_summary *summary, double share) {
+    bool near_an_end = (share > 0 && share < 0.0095) || (share > 0.995 && share < 0.9995);
+    return vp_say(summary, "%.*f%%", near_an_end, share * 100);
+}
+
+const char *vp_say_bytes(vp_summary *summary, uint64_t bytes) {
+    double mib = (double)bytes / (1 << 20);
+    return mib < 1000 ? vp_say(summary, "%.*f MiB", mib < 9.95, mib)
+                      : vp_say(summary, "%.1f GiB", mib / 1024);
+}
+
+const char *vp_say_count(vp_summary *summary, uint64_t count, const char *noun) {
+    const char *plural = count == 1 ? "" : vp_ends_with(noun, "s") ? "es" : "s", *thousands = "";
+    for (; count >= 1000; count /= 1000)
+        thousands = vp_say(summary, ",%03u%s", (unsigned)(count % 1000), thousands);
+    return vp_say(summary, "%u%s %s%s", (unsigned)count, thousands, noun, plural);
+}
+
+const char *vp_say_briefly(vp_summary *summary, const char *text, size_t width) {
+    vp_buffer fitted = {0};
+    vp_add_fitted(&fitted, text, width, false);
+    text = vp_say(summary, "%s", vp_buffer_text(&fitted));
+    vp_buffer_free(&fitted);
+    return text;
+}
+
+const char *vp_say_location(vp_summary *summary, vp_id id, uint32_t line) {
+    const vp_function *function = &summary->profile->functions.items[id];
+    const char *module = vp_base_name(summary->profile->modules.items[function->module].path);
+    if (!strcmp(function->kind, VP_KIND_MARKER))
+        return "";
+    if (*module || !*function->file)
+        return vp_starts_with(function->name, module)
+                   ? ""
+                   : vp_say_briefly(summary, module, LONGEST_NAME);
+    const char *file = vp_say_briefly(summary, vp_short_path(function->file), LONGEST_NAME);
+    return line ? vp_say(summary, "%s:%" PRIu32, file, line) : file;
+}
+
+static const char *say_place(vp_summary *summary, vp_id function, uint32_t line) {
+    const char *name = summary->profile->functions.items[function].name;
+    const char *location = vp_say_location(summary, function, line);
+    name = *name ? vp_say_briefly(summary, name, LONGEST_NAME) : "[unknown]";
+    return *location ? vp_say(summary, "%s (%s)", name, location) : name;
+}
+
+const char *vp_say_function(vp_summary *summary, vp_id function) {
+    return say_place(summary, function, summary->profile->functions.items[function].line);
+}
+
+const char *vp_say_frame(vp_summary *summary, vp_id id) {
+    const vp_frame *frame = &summary->profile->frames.items[id];
+    return frame->line ? say_place(summary, frame->function, frame->line)
+                       : vp_say_function(summary, frame->function);
+}
+
+const char *vp_say_thread(vp_summary *summary, vp_id id) {
+    const vp_thread *thread = &summary->profile->threads.items[id];
+    return *thread->name ? vp_say_briefly(summary, thread->name, LONGEST_NAME)
+                         : vp_say(summary, "thread %" PRIu64, thread->tid);
+}
+
+const char *vp_say_ending(vp_summary *summary, const vp_status *status) {
+    /* Those whose numbers every Unix shares. */
+    static const char *const signals[] = {[1] = "HUP",   [2] = "INT",   [3] = "QUIT", [4] = "ILL",
+                                          [6] = "ABRT",  [8] = "FPE",   [9] = "KILL", [11] = "SEGV",
+                                          [13] = "PIPE", [14] = "ALRM", [15] = "TERM"};
+    switch (status->ending) {
+    case VP_ENDING_NONE:
+        return status->time_ns ? "cut off" : "";
+    case VP_ENDING_STOPPED:
+        return "recording stopped";
+    case VP_ENDING_EXITED:
+        return vp_say(summary, "exited with %" PRId32, status->code);
+    case VP_ENDING_EXEC:
+        return "ran another program";
+    default:
+        return (uint32_t)status->code < VP_COUNT(signals) && signals[status->code]
+                   ? vp_say(summary, "killed by SIG%s", signals[status->code])
+                   : vp_say(summary, "killed by signal %" PRId32, status->code);
+    }
+}
+
+const char *vp_source_line(vp_summary *summary, vp_id frame) {
+    const vp_function *function = vp_frame_function(summary->profile, frame);
+    uint32_t line = summary->profile->frames.items[frame].line;
+    if (summary->options.omit_source || !line || !function->source_hash)
+        return "";
+    if (summary->source_hash != function->source_hash || !summary->source.size) {
+        summary->source_hash = function->source_hash;
+        summary->source.size = 0;
+        vp_source_read(function->file, function->source_hash, &summary->source);
+    }
+    const char *text = vp_buffer_text(&summary->source);
+    while (--line && *text)
+        text += strcspn(text, "\n") + 1;
+    text += strspn(text, " \t\f");
+    size_t size = VP_MIN(strcspn(text, "\n"), LONGEST_SOURCE_LINE);
+    while (size && (text[size - 1] == ' ' || text[size - 1] == '\t'))
+        size--;
+    return vp_say(summary, "%.*s", (int)size, text);
+}

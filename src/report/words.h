@@ -1,0 +1,30 @@
+/* Figures and names as the report says them. Each text lives as long as the summary. */
+#pragma once
+
+#include "report/summary.h"
+
+const char *vp_say(vp_summary *summary, const char *format, ...) VP_PRINTF(2, 3);
+/* "1.25 s", "340 ms" */
+const char *vp_say_time(vp_summary *summary, uint64_t ns);
+/* "42%", "0.4%" */
+const char *vp_say_share(vp_summary *summary, double share);
+/* "1.5 GiB", "12 MiB" */
+const char *vp_say_bytes(vp_summary *summary, uint64_t bytes);
+/* "1 thread", "12,000 samples" */
+const char *vp_say_count(vp_summary *summary, uint64_t count, const char *noun);
+/* At most `width` columns of a text that may be long. */
+const char *vp_say_briefly(vp_summary *summary, const char *text, size_t width);
+
+/* "app.py:12" for a VM's code, "libz.so.1" for native code, else "". */
+const char *vp_say_location(vp_summary *summary, vp_id function, uint32_t line);
+/* "work (app.py:12)", with the function's first line. */
+const char *vp_say_function(vp_summary *summary, vp_id function);
+/* Likewise, with the line that was executing. */
+const char *vp_say_frame(vp_summary *summary, vp_id frame);
+/* "MainThread", or "thread 412" */
+const char *vp_say_thread(vp_summary *summary, vp_id thread);
+/* "exited with 1", "killed by signal 9 (SIGKILL)" */
+const char *vp_say_ending(vp_summary *summary, const vp_status *status);
+
+/* The frame's line of source, trimmed; "" unless the file is as it was when recorded. */
+const char *vp_source_line(vp_summary *summary, vp_id frame);
