@@ -96,7 +96,6 @@ async function start() {
   if (!profile.samples.node.length) return showProblem("This profile has no samples.");
   const render = startViews(profile);
   render();
-  performance.mark("drawn");
   addEventListener("resize", render);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
   byId("theme").addEventListener("click", render);

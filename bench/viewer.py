@@ -1,0 +1,126 @@
+"""The viewer on a million samples with 100,000 distinct stacks, beside speedscope.
+
+    python bench/viewer.py [FOLDER]
+
+FOLDER is speedscope's npm package: after `npm install speedscope`, node_modules/speedscope. It is
+loaded as its own command loads it. Times are wall milliseconds in headless Chromium, from the start
+of navigation or from an input event to the end of the next frame.
+"""
+
+import base64
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from browser import chromium, visit
+from harness import FIXTURES, run, vmprof
+
+WINDOW = {"width": 1440, "height": 900}
+SEARCHES = ["r", "render", "render_1", "sqlite", "Cart.total_4"]
+LOADS = 3
+
+# Runs before the page's own script. A message posted in a frame's callback arrives after its paint.
+STOPWATCH = """
+const painted = () => new Promise((done) => requestAnimationFrame(() => {
+  const { port1, port2 } = new MessageChannel();
+  port1.onmessage = () => done(performance.now());
+  port2.postMessage(0);
+}));
+for (const type of ["click", "input", "pointerup"])
+  addEventListener(type, () => {
+    const start = performance.now();
+    window.latency = painted().then((end) => end - start);
+  }, true);
+window.drawn = new Promise((done) => new MutationObserver(() => {
+  if (document.title.startsWith("big")) done(painted());
+}).observe(document, { subtree: true, childList: true }));
+"""
+
+
+def new_tab(browser):
+    tab = browser.new_page(viewport=WINDOW, offline=True)
+    tab.set_default_timeout(120_000)
+    tab.add_init_script(STOPWATCH)
+    return tab
+
+
+def timed(tab, action, *arguments):
+    action(*arguments)
+    return tab.evaluate("latency")
+
+
+def zooms(tab):
+    """Goes down the widest stack, then into a narrower one, and out again."""
+    area = tab.locator("#flame").bounding_box()
+    places = [(0.02, 3), (0.02, 5), (0.5, 0), (0.7, 3), (0.1, 4), (0.1, 6), (0.5, 0), (0.02, 1)]
+    return [
+        timed(tab, tab.mouse.click, area["x"] + share * area["width"], area["y"] + 20 * row + 10)
+        for share, row in places
+    ]
+
+
+def drag(tab, start, end):
+    area = tab.locator("#tracks").bounding_box()
+    tab.mouse.move(area["x"] + start * area["width"], area["y"] + 30)
+    tab.mouse.down()
+    tab.mouse.move(area["x"] + end * area["width"], area["y"] + 30)
+    tab.mouse.up()
+
+
+def measure_viewer(browser, page):
+    times = {}
+    for _ in range(LOADS):
+        with new_tab(browser) as tab:
+            visit(tab, page)
+            one = {"draw": [tab.evaluate("drawn")], "zoom": zooms(tab)}
+            one["search"] = [timed(tab, tab.fill, "#search", text) for text in SEARCHES]
+            tab.fill("#search", "")
+            views = ["Functions", "Source", "Inverted"]
+            one["switch view"] = [timed(tab, tab.click, f"#views >> text={name}") for name in views]
+            one["zoom, inverted"] = zooms(tab)
+            one["select a time"] = [timed(tab, drag, tab, at, at + 0.4) for at in (0.1, 0.3, 0.5)]
+        for what, values in one.items():
+            times.setdefault(what, []).extend(values)
+    return times
+
+
+def measure_speedscope(browser, package, export):
+    script = export.with_suffix(".js")
+    encoded = base64.b64encode(export.read_bytes()).decode()
+    script.write_text(f'speedscope.loadFileFromBase64("{export.name}", "{encoded}")')
+    page = (package / "dist" / "release" / "index.html").resolve()
+    with new_tab(browser) as tab:
+        tab.goto(f"{page.as_uri()}#localProfilePath={script}")
+        times = {"draw": [tab.evaluate("drawn")]}
+        tab.keyboard.press("Control+f")
+        times["search"] = [timed(tab, tab.fill, "input:visible", text) for text in SEARCHES]
+    return times
+
+
+def spread(times):
+    return f"{statistics.median(times):.0f} ms (worst {max(times):.0f})" if times else "-"
+
+
+def main(folder, speedscope):
+    profile, page, export = (folder / f"big.{end}" for end in ("vmprof", "html", "speedscope.json"))
+    run(FIXTURES / "synthesize", profile, "samples=1000000", "stacks=100000")
+    print(f"{'':16}{'vmprof':>24}{'speedscope':>24}")
+    costs = []
+    for output in (page, export):
+        start = time.perf_counter()
+        vmprof("convert", profile, "-o", output)
+        costs.append(f"{output.stat().st_size / 2**20:.1f} MiB in {time.perf_counter() - start:.2f} s")
+    print(f"{'file':16}{costs[0]:>24}{costs[1]:>24}")
+    with chromium() as browser:
+        ours = measure_viewer(browser, page)
+        theirs = measure_speedscope(browser, speedscope, export) if speedscope else {}
+    for what, times in ours.items():
+        print(f"{what:16}{spread(times):>24}{spread(theirs.get(what)):>24}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary), Path(sys.argv[1]) if sys.argv[1:] else None)
