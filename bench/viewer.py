@@ -29,7 +29,7 @@ const painted = () => new Promise((done) => requestAnimationFrame(() => {
   port1.onmessage = () => done(performance.now());
   port2.postMessage(0);
 }));
-for (const type of ["click", "input", "pointerup"])
+for (const type of ["input", "pointerup"])
   addEventListener(type, () => {
     const start = performance.now();
     window.latency = painted().then((end) => end - start);
