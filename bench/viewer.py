@@ -53,13 +53,17 @@ def timed(tab, action, *arguments):
 
 
 def zooms(tab):
-    """Goes down the widest stack, then into a narrower one, and out again."""
+    """Clicks wide and narrow frames, and out again. Clicks that hit no frame do not count."""
     area = tab.locator("#flame").bounding_box()
-    places = [(0.02, 3), (0.02, 5), (0.5, 0), (0.7, 3), (0.1, 4), (0.1, 6), (0.5, 0), (0.02, 1)]
-    return [
-        timed(tab, tab.mouse.click, area["x"] + share * area["width"], area["y"] + 20 * row + 10)
-        for share, row in places
-    ]
+    places = [(0.02, 1), (0.02, 3), (0.02, 5), (0.5, 0), (0.6, 1), (0.7, 3), (0.1, 4), (0.5, 0)]
+    times = []
+    for share, row in places:
+        before = tab.evaluate("location.hash")
+        x, y = area["x"] + share * area["width"], area["y"] + 20 * row + 10
+        latency = timed(tab, tab.mouse.click, x, y)
+        if tab.evaluate("location.hash") != before:
+            times.append(latency)
+    return times
 
 
 def drag(tab, start, end):
@@ -112,7 +116,9 @@ def main(folder, speedscope):
     for output in (page, export):
         start = time.perf_counter()
         vmprof("convert", profile, "-o", output)
-        costs.append(f"{output.stat().st_size / 2**20:.1f} MiB in {time.perf_counter() - start:.2f} s")
+        costs.append(
+            f"{output.stat().st_size / 2**20:.1f} MiB in {time.perf_counter() - start:.2f} s"
+        )
     print(f"{'file':16}{costs[0]:>24}{costs[1]:>24}")
     with chromium() as browser:
         ours = measure_viewer(browser, page)

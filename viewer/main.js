@@ -88,7 +88,7 @@ async function start() {
   byId("theme").onclick = switchTheme;
   let profile;
   try {
-    profile = await unpackProfile(byId("profile").textContent ?? "");
+    profile = await unpackProfile(byId("profile").dataset.packed ?? "");
   } catch {
     return showProblem("This page was cut short or damaged, so its profile cannot be read.");
   }

@@ -87,7 +87,7 @@ class TimeSelection {
     marker.style.left = `${(100 * (from - span.from)) / (span.to - span.from)}%`;
     marker.style.width = `${(100 * (to - from)) / (span.to - span.from)}%`;
     /** @param {number} time */
-    const moment = (time) => formatMoment(time * tick, (Math.max(1, to - from) * tick) / 100);
+    const moment = (time) => formatMoment(time * tick, (Math.max(1, to - from) * tick) / 1000);
     byId("range").textContent = to ? `${moment(from)} to ${moment(to)}` : "Drag to select a time";
     byId("range").className = to ? "" : "faint";
     byId("magnify").hidden = !this.canMagnify(range) && !this.store.state.spanTo;

@@ -52,11 +52,13 @@ function neighboursOf({ profile, weights, owner }, func) {
     entry.time += weights.total[n];
     if (n < split) entry.before += weights.total[n];
   };
-  for (let n = 1; n < nodes.count; n++) {
-    if (!weights.total[n] || owner[n] !== n) continue;
-    const caller = nodes.func[owner[nodes.parent[n]]];
-    if (caller && nodes.func[n] === func) add(callers, caller, n);
-    if (caller === func) add(callees, nodes.func[n], n);
+  for (let n = nodes.func.indexOf(func); n > 0; n = nodes.func.indexOf(func, n)) {
+    for (const end = nodes.end[n]; n < end; n++) {
+      if (!weights.total[n] || owner[n] !== n) continue;
+      const caller = nodes.func[owner[nodes.parent[n]]];
+      if (caller && nodes.func[n] === func) add(callers, caller, n);
+      if (caller === func) add(callees, nodes.func[n], n);
+    }
   }
   /** @param {Side} side @returns {Neighbour[]} */
   const ranked = (side) => [...side.values()].sort((a, b) => b.time - a.time);

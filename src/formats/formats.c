@@ -26,7 +26,7 @@ const vp_format vp_formats[] = {
     {"speedscope", ".speedscope.json", "for speedscope", .write = vp_speedscope_write},
     {"firefox", ".firefox.json", "for the Firefox Profiler", .write = vp_firefox_write},
     {"callgrind", ".callgrind", "for KCachegrind", .write = vp_callgrind_write},
-    {"html", ".html", "the viewer: one page that needs no network", NULL, NULL, vp_html_write},
+    {"html", ".html", "the viewer: one page that needs no network", .write = vp_html_write},
     {0},
 };
 

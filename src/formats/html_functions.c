@@ -6,6 +6,7 @@
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "formats/export.h"
 #include "profile/source.h"
 
 /* As `Kind` in viewer/data.js. */
@@ -15,7 +16,7 @@ typedef enum { OWN, LIBRARY, NATIVE, JIT, MARKER, WAITING } category;
 enum { LIBRARY_SOURCE_LIMIT = 8 << 20, SOURCE_LIMIT = 32 << 20 };
 
 static const char *const state_names[VP_STATES] = {
-    "[no stack]", "[ready, no CPU]", "[GIL wait]", "[lock wait]", "[sleep or I/O]", "[awaiting]",
+    VP_NO_STACK, "[ready, no CPU]", "[GIL wait]", "[lock wait]", "[sleep or I/O]", "[awaiting]",
 };
 
 typedef struct {
@@ -63,8 +64,7 @@ static const char *read_source(file_list *files, const vp_function *function) {
 /* The number of the function's file, which is added if it is new; 0 if it has none. */
 static uint32_t add_file(file_list *files, entry of) {
     const vp_function *function = of.function;
-    const char *path =
-        *function->file ? function->file : of.profile->modules.items[function->module].path;
+    const char *path = vp_export_file(of.profile, function);
     if (!*path)
         return 0;
     files->scratch.size = 0;
@@ -88,7 +88,7 @@ static uint32_t add_file(file_list *files, entry of) {
 static void add_function(vp_buffer *json, const char *name, category kind, uint32_t file,
                          uint32_t line, unsigned state) {
     vp_buffer_add_text(json, "{\"name\":");
-    vp_add_json_string(json, *name ? name : "[unknown]");
+    vp_add_json_string(json, name);
     vp_buffer_printf(json, ",\"kind\":%d,\"file\":%" PRIu32 ",\"line\":%" PRIu32 ",\"state\":%u}",
                      (int)kind, file, line, state);
 }
@@ -117,7 +117,7 @@ bool vp_html_add_functions(const vp_html_page *page, vp_buffer *json) {
     for (size_t i = VP_HTML_MADE_UP; i < count && entries[i].function; i++) {
         const vp_function *function = entries[i].function;
         vp_buffer_add_byte(json, ',');
-        add_function(json, function->name, category_of(function), add_file(&files, entries[i]),
+        add_function(json, vp_export_name(function), category_of(function), add_file(&files, entries[i]),
                      function->line, 0);
     }
     vp_buffer_add_text(json, "],\"files\":[{\"path\":\"\",\"language\":\"\"}");

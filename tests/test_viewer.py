@@ -1,0 +1,413 @@
+"""The viewer's page, driven in real Chromium."""
+
+import collections
+import os
+import re
+import time
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from browser import chromium, visit
+from harness import FIXTURES, folded, run, vmprof
+
+LIBRARY = "/venv/lib/python3.14/site-packages/orm.py"
+SHOP = f"""\
+main (app.py:3);load (app.py:10) 100000
+main (app.py:3);load (app.py:11);query ({LIBRARY}:5) 200000
+main (app.py:3);load (app.py:11);query ({LIBRARY}:6);step (libsqlite.so) 300000
+main (app.py:4);walk (app.py:20);walk (app.py:20);walk (app.py:21) 250000
+main (app.py:4);walk (app.py:22);query ({LIBRARY}:5) 150000
+"""
+ROW = 20
+UNITS = {"µs": "e-6", "ms": "e-3", "s": ""}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def tab(browser):
+    """Fails the test if its page has an error, runs foreign script or asks for anything."""
+    faults = []
+    with browser.new_page(viewport={"width": 1200, "height": 900}, offline=True) as page:
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda said: said.type == "error" and faults.append(said.text))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: sent.is_navigation_request() or faults.append(sent.url))
+        yield page
+    assert not faults
+
+
+def page_of(profile, *flags):
+    vmprof("convert", *flags, profile, "-o", "page.html")
+    return "page.html"
+
+
+def page_of_stacks(text):
+    Path("stacks.folded").write_text(text)
+    return page_of("stacks.folded")
+
+
+def synthesize(*settings):
+    run(FIXTURES / "synthesize", "made.vmprof", *settings)
+    return "made.vmprof"
+
+
+def seconds(text):
+    found = re.search(r"([\d.]+) (µs|ms|s)", text)
+    return float(found[1] + UNITS[found[2]]) if found else 0
+
+
+def as_shown(value):
+    """The page rounds to three digits."""
+    return pytest.approx(value, rel=0.006)
+
+
+def total(tab):
+    return seconds(tab.inner_text("#total"))
+
+
+def rows(tab, table):
+    script = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    return tab.locator(f"{table} tbody tr").evaluate_all(script)
+
+
+def function_times(tab):
+    tab.click("#views >> text=Functions")
+    return {name: (seconds(own), seconds(all_)) for own, all_, name, _ in rows(tab, "#table-view")}
+
+
+def neighbours(tab, side):
+    return {name: seconds(spent) for name, spent in rows(tab, f"table[aria-label={side}]")}
+
+
+def point(tab, share, depth):
+    area = tab.locator("#flame").bounding_box()
+    return area["x"] + share * area["width"], area["y"] + (depth + 0.5) * ROW
+
+
+def frame_at(tab, share, depth):
+    """The name and time that the tooltip gives, or None."""
+    tab.mouse.move(*point(tab, share, depth))
+    if not tab.is_visible("#tooltip"):
+        return None
+    return tab.inner_text("#tooltip strong"), seconds(tab.inner_text("#tooltip p:last-child"))
+
+
+def colour_at(tab, share, depth):
+    script = """(canvas, [share, y]) =>
+        [...canvas.getContext("2d").getImageData(share * canvas.width, y, 1, 1).data.slice(0, 3)]"""
+    return tuple(tab.locator("#flame-canvas").evaluate(script, [share, depth * ROW + 1]))
+
+
+def drag(tab, start, end):
+    area = tab.locator("#tracks").bounding_box()
+    tab.mouse.move(area["x"] + start * area["width"], area["y"] + 30)
+    tab.mouse.down()
+    tab.mouse.move(area["x"] + end * area["width"], area["y"] + 30)
+    tab.mouse.up()
+
+
+def converted_total(profile, *flags):
+    return sum(spent for _, spent in folded(profile, *flags))
+
+
+def test_flame_graph_zooms_and_goes_back(tab):
+    visit(tab, page_of_stacks(SHOP))
+    assert not tab.is_visible("#timeline")
+    assert [frame_at(tab, share, 2) for share in (0.59, 0.61)] == [("load", 0.6), ("walk", 0.4)]
+    assert frame_at(tab, 0.1, 4) == ("step", 0.3)
+    assert frame_at(tab, 0.4, 4) is None
+    assert len({colour_at(tab, 0.1, depth) for depth in (2, 3, 4)}) == 3
+
+    tab.mouse.click(*point(tab, 0.8, 2))
+    assert frame_at(tab, 0.1, 3) == ("walk", 0.25)
+    tab.reload()
+    expect(tab.locator("#details h2")).to_have_text("walk")
+    assert frame_at(tab, 0.9, 3) == ("query", 0.15)
+    tab.go_back()
+    expect(tab.locator("#unzoom")).to_be_hidden()
+    assert frame_at(tab, 0.1, 3) == ("query", 0.5)
+
+
+def test_inverted_graph_starts_from_self_time(tab):
+    visit(tab, page_of_stacks(SHOP), "view=inverted")
+    leaves = [frame_at(tab, share, 1) for share in (0.1, 0.5, 0.8, 0.95)]
+    assert leaves == [("query", 0.35), ("step", 0.3), ("walk", 0.25), ("load", 0.1)]
+    tab.mouse.click(*point(tab, 0.1, 1))
+    assert [frame_at(tab, share, 2) for share in (0.5, 0.6)] == [("load", 0.2), ("walk", 0.15)]
+
+
+def test_search_counts_each_sample_once(tab):
+    visit(tab, page_of_stacks(SHOP))
+    for search, matched in [
+        ("WALK", "400 ms (40.0%) in 1 function"),
+        ("/^(walk|query)$/", "900 ms (90.0%) in 2 functions"),
+        ("orm.py", "650 ms (65.0%) in 1 function"),
+        ("/(/", "0 (0.0%) in 0 functions"),
+    ]:
+        tab.fill("#search", search)
+        assert tab.inner_text("#matched") == matched
+    tab.fill("#search", "walk")
+    assert colour_at(tab, 0.5, 2) != colour_at(tab, 0.9, 2)
+    assert list(function_times(tab)) == ["walk"]
+
+
+def test_table_sorts_and_gives_callers_and_callees(tab):
+    visit(tab, page_of_stacks(SHOP))
+    assert list(function_times(tab).items()) == [
+        ("query", (0.35, 0.65)),
+        ("step", (0.3, 0.3)),
+        ("walk", (0.25, 0.4)),
+        ("load", (0.1, 0.6)),
+        ("main", (0, 1)),
+    ]
+    tab.click("th >> text=Total")
+    assert list(function_times(tab)) == ["main", "query", "load", "walk", "step"]
+    tab.click("th >> text=Total")
+    assert list(function_times(tab)) == ["step", "walk", "load", "query", "main"]
+    tab.click("th >> text=Function")
+    assert list(function_times(tab)) == ["load", "main", "query", "step", "walk"]
+
+    tab.click("#table-view >> text=walk")
+    assert neighbours(tab, "Callers") == {"main": 0.4, "walk": 0.25}
+    assert neighbours(tab, "Callees") == {"walk": 0.25, "query": 0.15}
+    tab.click("#details >> text=query")
+    assert neighbours(tab, "Callers") == {"load": 0.5, "walk": 0.15}
+
+
+def test_folded_frames_give_their_time_to_the_caller(tab):
+    visit(tab, page_of_stacks(SHOP + "start (libc.so);gemm (libblas.so) 500000\n"))
+    tab.check("#fold-native")
+    assert function_times(tab)["query"] == (0.65, 0.65)
+    tab.check("#fold-libraries")
+    assert function_times(tab) == {
+        "load": (0.6, 0.6),
+        "start": (0.5, 0.5),
+        "walk": (0.4, 0.4),
+        "main": (0, 1),
+    }
+
+
+def test_lines_have_times_without_source_text(tab):
+    visit(tab, page_of_stacks(SHOP), "view=source")
+    lines = {int(row[4]): (seconds(row[0]), seconds(row[1])) for row in rows(tab, ".listing")}
+    assert lines == {
+        3: (0.3, 0.3),
+        4: (0.4, 0),
+        10: (0.1, 0),
+        11: (0.2, 0.3),
+        20: (0.25, 0),
+        21: (0.25, 0),
+        22: (0.15, 0),
+    }
+    assert "no checksum" in tab.inner_text("#source-view")
+    assert not tab.is_visible("#source-notice")
+
+
+def test_keyboard_alone(tab):
+    visit(tab, page_of_stacks(SHOP))
+    for key in ["f", "ArrowDown", "ArrowDown", "ArrowRight"]:
+        tab.keyboard.press(key)
+    assert tab.inner_text("#tooltip strong") == "walk"
+    tab.keyboard.press("Enter")
+    assert frame_at(tab, 0.1, 2) == ("walk", 0.4)
+    tab.keyboard.type("/query")
+    assert tab.inner_text("#matched").startswith("650 ms")
+    tab.keyboard.press("Escape")
+    assert tab.inner_text("#matched") == ""
+    tab.keyboard.press("Escape")
+    assert frame_at(tab, 0.1, 2) == ("load", 0.6)
+    tab.keyboard.press("3")
+    tab.press("th >> text=Total", "Enter")
+    tab.keyboard.press("Enter")
+    assert next(iter(function_times(tab))) == "step"
+    tab.keyboard.press("?")
+    assert tab.is_visible("#help")
+
+
+@pytest.mark.parametrize("flags", [(), ("--wall",)])
+def test_function_times_agree_with_the_folded_export(tab, flags):
+    profile = synthesize("samples=30000")
+    own, whole = collections.Counter(), collections.Counter()
+    for frames, spent in folded(profile, *flags):
+        names = [frame.split(" (")[0] for frame in frames]
+        own[names[-1]] += spent
+        whole.update(dict.fromkeys(names, spent))
+    visit(tab, page_of(profile, *flags))
+    assert function_times(tab) == {name: as_shown((own[name], whole[name])) for name in whole}
+
+
+def test_filters_agree_with_those_of_the_command(tab):
+    profile = synthesize()
+    visit(tab, page_of(profile))
+    tab.click("#lane-names >> text=worker-1")
+    assert total(tab) == as_shown(converted_total(profile, "--thread", "worker-1"))
+    tab.select_option("#process", label="python shop0.py (100)")
+    tab.select_option("#label", "route=/page/2")
+    tab.click("#clock >> text=Wall")
+    flags = ["--wall", "--process", "100", "--label", "route=/page/2"]
+    assert total(tab) == as_shown(converted_total(profile, *flags))
+
+    tab.click("#clear-filters")
+    drag(tab, 0.6, 0.2)
+    start, end = re.findall(r"[\d.]+", tab.inner_text("#range"))
+    assert 1 < float(end) - float(start) < 1.5
+    selected = as_shown(converted_total(profile, "--wall", "--from", start, "--to", end))
+    assert total(tab) == selected
+    assert function_times(tab)["serve"][1] == selected
+    tab.click("#magnify")
+    drag(tab, 0.25, 0.75)
+    assert 2 * total(tab) == pytest.approx(selected.expected, rel=0.02)
+    drag(tab, 0.5, 0.5)
+    assert total(tab) == as_shown(converted_total(profile, "--wall"))
+
+
+def test_time_is_selected_with_keys(tab):
+    visit(tab, page_of(synthesize(), "--wall"))
+    whole = total(tab)
+    for key in ["ArrowRight", "ArrowRight", "Shift+ArrowRight"]:
+        tab.press("#tracks", key)
+    assert total(tab) == pytest.approx(whole / 10, rel=0.05)
+
+
+def test_awaiting_tasks_are_shown_apart(tab):
+    visit(tab, page_of(synthesize(), "--wall"))
+    assert "fetch" not in function_times(tab)
+    tab.click("#clock >> text=Awaiting")
+    assert set(function_times(tab)) == {"[task fetch]", "fetch"}
+
+
+def test_a_thousand_threads_share_a_few_lanes(tab):
+    visit(tab, page_of(synthesize("threads=1000", "processes=1")))
+    assert tab.locator("#lane-names button").count() == 10
+    tab.click("text=992 more threads")
+    assert tab.locator("#lane-names .thread").count() == 200
+
+
+def test_deepest_stack_can_be_scrolled_and_zoomed(tab):
+    visit(tab, page_of_stacks(";".join(f"f{depth}" for depth in range(1, 65537)) + " 1000000\n"))
+    for _ in range(3):
+        height = tab.evaluate("scrollTo(0, 1e9), document.body.offsetHeight")
+        expect(tab.locator("body")).not_to_have_js_property("offsetHeight", height)
+    tab.mouse.click(300, 400)
+    depth = int((400 - tab.locator("#flame").bounding_box()["y"]) // ROW)
+    assert tab.inner_text("#details h2") == f"f{depth}"
+    visit(tab, "page.html", "zoomNode=65536&zoomDepth=65536")
+    expect(tab.locator("#flame")).to_have_js_property("offsetHeight", 65538 * ROW)
+
+
+def test_hostile_names_stay_text(tab):
+    profile = Path(synthesize("hostile=1", "threads=8", "labels=8")).rename('<b>"x&amp;.vmprof')
+    visit(tab, page_of(profile))
+    assert tab.inner_text("h1") == profile.name
+    names = "".join([*function_times(tab), tab.inner_text("#lane-names"), tab.inner_text("#label")])
+    for text in ["</script><script>alert(1)</script>", "<!--&amp;%s%n", "函数", "bad\\xff"]:
+        assert text in names
+    for index in range(1, 9):
+        tab.select_option("#label", index=index)
+        assert total(tab) > 0
+    for view in "1234":
+        tab.press("#theme", view)
+    assert tab.locator("script").count() == 1
+    assert "alert(1)" not in Path("page.html").read_text()
+
+
+def test_policy_refuses_foreign_script_and_requests(browser):
+    page = Path(page_of_stacks(SHOP))
+    page.write_text(page.read_text() + "<script>window.ran = true</script><img src=page.html>")
+    with browser.new_page(offline=True) as tab:
+        tab.add_init_script(
+            "refused = []; addEventListener('securitypolicyviolation',"
+            "event => refused.push(event.effectiveDirective))"
+        )
+        visit(tab, page)
+        assert tab.evaluate("window.ran") is None
+        assert set(tab.evaluate("refused")) == {"script-src-elem", "img-src"}
+
+
+def test_stale_address_is_ignored(tab):
+    visit(tab, page_of_stacks(SHOP), "view=x&clock=y&func=99&zoomNode=1e9&thread=7&__proto__=1")
+    assert frame_at(tab, 0.5, 1) == ("main", 1)
+
+
+def test_works_inside_a_sandboxed_frame(tab):
+    """As a notebook shows it."""
+    tab.set_content("<iframe sandbox=allow-scripts width=1100 height=800></iframe>")
+    text = Path(page_of_stacks(SHOP)).read_text()
+    tab.locator("iframe").evaluate("(frame, text) => frame.srcdoc = text", text)
+    frame = tab.frame_locator("iframe")
+    frame.locator("#search").fill("walk")
+    expect(frame.locator("#matched")).to_contain_text("400 ms")
+
+
+def test_empty_profile_says_so(tab):
+    visit(tab, page_of(synthesize("samples=0")))
+    assert tab.inner_text("#problem") == "This profile has no samples."
+
+
+def test_cut_page_says_so(tab):
+    page = Path(page_of(synthesize()))
+    page.write_bytes(page.read_bytes()[:-1000])
+    assert "cut short" in visit(tab, page).inner_text("#problem")
+
+
+def test_follows_the_theme_and_fits_a_phone(tab):
+    visit(tab, page_of(synthesize("hostile=1")))
+    light = colour_at(tab, 0.5, 0)
+    tab.keyboard.press("t")
+    assert sum(colour_at(tab, 0.5, 0)) < 200 < 600 < sum(light)
+    tab.set_viewport_size({"width": 340, "height": 700})
+    for view in "2341":
+        tab.keyboard.press(view)
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+def test_a_million_samples_make_a_small_page():
+    run(FIXTURES / "synthesize", "big.html", "samples=1000000", "stacks=100000")
+    assert Path("big.html").stat().st_size < 10 << 20
+
+
+def view(*arguments, env=(), **options):
+    headless = {"BROWSER": "", "DISPLAY": "", "WAYLAND_DISPLAY": "", "TMPDIR": os.getcwd()}
+    return vmprof("view", *arguments, env={**headless, **dict(env)}, **options)
+
+
+def test_view_prints_a_private_path_where_there_is_no_browser(tab):
+    result = view(synthesize())
+    page = Path(result.stdout.strip())
+    assert "no browser" in result.stderr
+    assert page.stat().st_mode & 0o077 == 0
+    assert visit(tab, page).inner_text("h1") == "made.vmprof"
+
+
+@pytest.mark.parametrize("setting", [{"BROWSER": "xdg-open"}, {"DISPLAY": ":stand-in"}])
+def test_view_hands_the_browser_one_absolute_path(setting):
+    stand_in = Path("xdg-open")
+    stand_in.write_text('#!/bin/sh\nprintf "%s\\n" "$@" > next && /bin/mv next opened\n')
+    stand_in.chmod(0o755)
+    env = {**setting, "PATH": os.getcwd()}
+    view(synthesize(), "--no-open", env=env)
+    page = "-a b;$(c).html"
+    assert view("made.vmprof", f"--output={page}", env=env).stderr == ""
+    deadline = time.monotonic() + 30
+    while not Path("opened").exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert Path("opened").read_text() == f"{Path(page).resolve()}\n"
+
+
+def test_failed_view_leaves_files_as_they_were():
+    Path("old.html").write_text("old")
+    Path("bad").write_bytes(b"\0\1\2")
+    assert view("bad", "-o", "old.html", status=1).stderr.count("\n") == 1
+    profile = Path(synthesize())
+    before = profile.read_bytes()
+    view(profile, "-o", profile, status=2)
+    view("bad", status=1)
+    assert (Path("old.html").read_text(), profile.read_bytes()) == ("old", before)
+    assert sorted(os.listdir()) == ["bad", "made.vmprof", "old.html"]
