@@ -164,7 +164,6 @@ static void read_function(vp_stream *self, cursor *from, vp_sink *sink) {
     source found = read_source(self, from);
     vp_function function = {found.kind, get_text(from), found.file, 0, found.module, found.hash};
     function.line = (uint32_t)get(from);
-    function.classic_id = has_more(from) ? get(from) : 0;
     if (!define(self, VP_TAG_FUNCTION, found.file) || !found.file)
         return;
     self->decoding->expanded += strlen(found.file) + strlen(found.kind);

@@ -194,8 +194,6 @@ static void add_function(vp_sink *sink, const vp_function *function) {
     put_source(self, function);
     put_text(self, function->name);
     put_number(self, function->line);
-    if (function->classic_id)
-        put_number(self, function->classic_id);
     end_record(self, VP_TAG_FUNCTION);
 }
 

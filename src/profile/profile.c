@@ -79,9 +79,8 @@ vp_id vp_profile_add_function(vp_profile *profile, vp_function function) {
     function.file = vp_profile_text(profile, function.file);
     if (!function.kind || !function.name || !function.file)
         return 0;
-    uint64_t key[] = {(uintptr_t)function.kind, (uintptr_t)function.name,
-                      (uintptr_t)function.file, vp_pair(function.line, function.module),
-                      function.source_hash,     function.classic_id};
+    uint64_t key[] = {(uintptr_t)function.kind, (uintptr_t)function.name, (uintptr_t)function.file,
+                      vp_pair(function.line, function.module), function.source_hash};
     if (!vp_array_reserve(&profile->functions, profile->functions.count + 1))
         return 0;
     vp_id id = vp_intern_add(&profile->index->functions, key, sizeof key);

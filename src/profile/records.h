@@ -35,7 +35,6 @@ typedef struct {
     uint32_t line; /* its first */
     vp_id module;
     uint64_t source_hash; /* vp_source_hash() of `file` when it was recorded; 0 if unknown */
-    uint64_t classic_id;  /* its number in the classic file that it was read from; else 0 */
 } vp_function;
 
 enum {

@@ -1,4 +1,5 @@
 /* A short seeded pass of the native parsers' fuzz harnesses. VMPROF_FUZZ_ROUNDS makes it longer. */
+#include "mutating.h"
 #include "testing.h"
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
@@ -11,25 +12,6 @@
 #define LLVMFuzzerTestOneInput fuzz_rust_names
 #include "../fuzz/rust_names.c"
 /* NOLINTEND(bugprone-suspicious-include) */
-
-static size_t rounds = 1500;
-
-static void mutate(int (*harness)(const uint8_t *, size_t), const void *original, size_t size) {
-    static const uint8_t edges[] = {0, 1, 0x7f, 0x80, 0xff};
-    uint64_t seed = size;
-    for (size_t round = 0; round < rounds; round++) {
-        size_t kept = random_below(&seed, 8) ? size : 1 + random_below(&seed, size);
-        uint8_t *input = memcpy(malloc(kept), original, kept);
-        for (size_t left = 1 + random_below(&seed, 2 + size / 200); left; left--) {
-            uint8_t choices[] = {edges[random_below(&seed, sizeof edges)],
-                                 input[random_below(&seed, kept)],
-                                 (uint8_t)random_below(&seed, 256)};
-            input[random_below(&seed, kept)] = choices[random_below(&seed, sizeof choices)];
-        }
-        harness(input, kept);
-        free(input);
-    }
-}
 
 static uint8_t *read_fixture(size_t *size) {
     vp_image image;
@@ -45,7 +27,7 @@ static void elf_symbols(void **state) {
     size_t size;
     uint8_t *file = read_fixture(&size);
     mutate(fuzz_elf_symbols, file, size);
-    assert_true(elf_symbols_found > rounds);
+    assert_true(elf_symbols_found > fuzz_rounds());
     free(file);
 }
 
@@ -57,7 +39,7 @@ static void unwind_tables(void **state) {
     while (segment->p_type != PT_GNU_EH_FRAME)
         segment++;
     mutate(fuzz_unwind_tables, file + segment->p_offset, 600);
-    assert_true(unwind_rows_found > rounds);
+    assert_true(unwind_rows_found > fuzz_rounds());
     mutate(fuzz_unwind_tables, (const void *)mutate, 300); /* real machine code */
     free(file);
 }
@@ -69,7 +51,7 @@ static void rust_names(void **state) {
         "_ZN33_$LT$a..B$u20$as$u20$c..Draw$GT$_4draw17h0123456789abcdefE"};
     for (size_t i = 0; i < VP_COUNT(seeds); i++)
         mutate(fuzz_rust_names, seeds[i], strlen(seeds[i]));
-    assert_true(rust_names_found > rounds / 10);
+    assert_true(rust_names_found > fuzz_rounds() / 10);
 }
 
 int main(void) {
@@ -78,7 +60,5 @@ int main(void) {
         cmocka_unit_test(unwind_tables),
         cmocka_unit_test(rust_names),
     };
-    const char *asked = getenv("VMPROF_FUZZ_ROUNDS");
-    rounds = asked ? strtoul(asked, NULL, 10) : rounds;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
