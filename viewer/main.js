@@ -1,10 +1,16 @@
 // Starts the page, and brings every part up to date after each change of state.
 
+/** Findings quote source in backquotes. @param {string} finding */
+function findingItem(finding) {
+  const parts = finding.split(/`([^`]+)`/);
+  return element("li", {}, ...parts.map((part, i) => (i % 2 ? element("code", {}, part) : part)));
+}
+
 /** @param {Profile} profile */
 function showSummary(profile) {
   document.title = `${profile.title} · vmprof`;
   byId("title").textContent = byId("title").title = profile.title;
-  byId("findings").append(...profile.findings.map((finding) => element("li", {}, finding)));
+  byId("findings").append(...profile.findings.filter(Boolean).map(findingItem));
   byId("trust").textContent = profile.trust;
   const sources = profile.files.filter((file) => file.text !== undefined).length;
   byId("source-notice").hidden = !sources;

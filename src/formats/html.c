@@ -7,11 +7,14 @@
 #include "base/base64.h"
 #include "base/text.h"
 #include "profile/filter.h"
+#include "profile/match.h"
+#include "report/summary.h"
 
 /* Steps in the timeline: far finer than pixels, so that it can be magnified. */
 enum { MOST_TICKS = 1 << 17 };
 /* Higher levels take several times as long to save a few percent of these columns. */
 enum { DEFLATE_LEVEL = 4 };
+enum { MOST_FINDINGS = 5 };
 
 static const unsigned char viewer[] = {
 #include "viewer_page.inc"
@@ -46,7 +49,8 @@ static void add_label_set(vp_buffer *json, const vp_label_set *set) {
 }
 
 /* What samples can be filtered by. */
-static void add_origins(vp_buffer *json, const vp_profile *profile) {
+static void add_origins(vp_buffer *json, const vp_html_page *page) {
+    const vp_profile *profile = page->profiles[0];
     vp_buffer_add_text(json, "\"processes\":[{}");
     for (size_t id = 1; id < profile->processes.count; id++) {
         const vp_process *process = &profile->processes.items[id];
@@ -58,7 +62,7 @@ static void add_origins(vp_buffer *json, const vp_profile *profile) {
     for (size_t id = 1; id < profile->threads.count; id++) {
         const vp_thread *thread = &profile->threads.items[id];
         vp_buffer_printf(json, ",{\"process\":%" PRIu32 ",\"tid\":\"%" PRIu64 "\",\"name\":",
-                         thread->process, thread->tid);
+                         page->same_process[thread->process], thread->tid);
         vp_add_json_string(json, thread->name);
         vp_buffer_add_byte(json, '}');
     }
@@ -83,7 +87,10 @@ static bool finish_page(const vp_html_page *page, vp_buffer *data, vp_output *ou
                         vp_error *error) {
     vp_buffer columns = {0}, html = {0};
     uint32_t split = 0;
-    bool ok = vp_html_add_functions(page, data) && vp_html_add_columns(page, &columns, &split);
+    bool *sampled = calloc(VP_HTML_MADE_UP + page->function_count, sizeof *sampled);
+    bool ok = sampled && vp_html_add_columns(page, &columns, sampled, &split) &&
+              vp_html_add_functions(page, sampled, data);
+    free(sampled);
     vp_buffer_printf(data, ",\"split\":%" PRIu32 ",\"ticks\":%" PRIu32 ",\"tick\":%" PRIu64 "e-9}",
                      page->profile_count > 1 ? split : 0, page->ticks, page->tick_ns);
     vp_buffer_add_byte(data, 0);
@@ -101,25 +108,77 @@ static bool finish_page(const vp_html_page *page, vp_buffer *data, vp_output *ou
     return ok;
 }
 
+static void set_timeline(vp_html_page *page) {
+    uint64_t end_ns;
+    vp_profile_span(page->profiles[0], &page->start_ns, &end_ns);
+    uint64_t span_ns = end_ns > page->start_ns ? end_ns - page->start_ns : 0;
+    page->tick_ns = span_ns / MOST_TICKS + 1;
+    page->ticks = span_ns ? (uint32_t)((span_ns - 1) / page->tick_ns + 1) : 0;
+}
+
+/* Joins the records that the report joins, except functions whose lines are of different texts. */
+static void join_records(vp_html_page *page, const vp_summary *summary, vp_id *functions) {
+    const vp_profile *profile = summary->profile;
+    for (vp_id id = 1; id < profile->functions.count; id++) {
+        vp_id same = summary->same_function[id];
+        bool same_text =
+            profile->functions.items[same].source_hash == profile->functions.items[id].source_hash;
+        functions[id] = same_text ? same : id;
+    }
+    for (vp_id id = 1; id < profile->threads.count; id++) {
+        const vp_thread_row *row = &summary->threads.items[summary->thread_rows[id]];
+        page->same_thread[id] = row->thread;
+        page->same_process[profile->threads.items[id].process] =
+            summary->processes.items[row->process_row].process;
+    }
+}
+
 bool vp_html_write(const vp_profile *profile, const vp_write_options *options, vp_output *output,
                    vp_error *error) {
-    vp_html_page page = {{profile}, 1, .omit_source = options->omit_source};
-    uint64_t end_ns;
-    vp_profile_span(profile, &page.start_ns, &end_ns);
-    uint64_t span_ns = end_ns > page.start_ns ? end_ns - page.start_ns : 0;
-    page.tick_ns = span_ns / MOST_TICKS + 1;
-    page.ticks = span_ns ? (uint32_t)((span_ns - 1) / page.tick_ns + 1) : 0;
-
-    vp_buffer data = {0};
-    start_header(&data, options->title, options->wall, "", NULL, 0);
-    add_origins(&data, profile);
-    return finish_page(&page, &data, output, error);
+    vp_summary *summary =
+        vp_summarise(profile, (vp_summary_options){.wall = options->wall,
+                                                   .omit_idle = true,
+                                                   .omit_source = options->omit_source});
+    vp_id *functions = calloc(profile->functions.count, sizeof *functions);
+    vp_html_page page = {
+        .profiles = {profile},
+        .profile_count = 1,
+        .functions = {functions},
+        .function_count = profile->functions.count,
+        .same_thread = calloc(profile->threads.count, sizeof(vp_id)),
+        .same_process = calloc(profile->processes.count, sizeof(vp_id)),
+        .omit_source = options->omit_source,
+    };
+    bool ok = summary && functions && page.same_thread && page.same_process;
+    if (ok) {
+        set_timeline(&page);
+        join_records(&page, summary, functions);
+        const char *findings[MOST_FINDINGS];
+        size_t count = VP_MIN(summary->findings.count, MOST_FINDINGS);
+        for (size_t i = 0; i < count; i++)
+            findings[i] = summary->findings.items[i].text;
+        vp_buffer data = {0};
+        start_header(&data, options->title, options->wall, summary->trust.text, findings, count);
+        add_origins(&data, &page);
+        ok = finish_page(&page, &data, output, error);
+    } else {
+        vp_fail_memory(error);
+    }
+    free(page.same_process);
+    free(page.same_thread);
+    free(functions);
+    vp_summary_free(summary);
+    return ok;
 }
 
 bool vp_html_write_diff(const vp_html_diff *diff, vp_output *output, vp_error *error) {
     vp_html_page page = {{diff->before.profile, diff->after.profile}, 2, .omit_source = true};
-    if (!vp_match_functions(page.profiles, 2, &page.matching))
+    vp_matching matching;
+    if (!vp_match_functions(page.profiles, 2, &matching))
         return vp_fail_memory(error);
+    page.functions[0] = matching.of[0];
+    page.functions[1] = matching.of[1];
+    page.function_count = matching.count + 1;
     vp_buffer data = {0};
     start_header(&data, diff->title, diff->wall, "", diff->summary, diff->summary_count);
     vp_buffer_printf(&data,
@@ -127,6 +186,6 @@ bool vp_html_write_diff(const vp_html_diff *diff, vp_output *output, vp_error *e
                      "\"diff\":{\"beforeRuns\":%" PRIu32 ",\"afterRuns\":%" PRIu32 "},",
                      diff->before.runs, diff->after.runs);
     bool ok = finish_page(&page, &data, output, error);
-    vp_matching_free(&page.matching);
+    vp_matching_free(&matching);
     return ok;
 }

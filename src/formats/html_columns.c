@@ -89,7 +89,7 @@ static bool add_nodes(columns *self, const vp_profile *profile, place *places) {
 
 /* Short samples that agree in all but weight become one row, which keeps long recordings small. */
 static bool add_rows(columns *self, const vp_profile *profile, const place *places) {
-    bool plain = self->page->profile_count > 1; /* a comparison has no threads, labels or times */
+    bool plain = !self->page->same_thread; /* without threads, labels or times */
     size_t *after_latest = calloc(self->nodes.count, sizeof *after_latest);
     bool ok = after_latest;
     for (size_t i = 0; ok && i < profile->samples.count; i++) {
@@ -97,9 +97,9 @@ static bool add_rows(columns *self, const vp_profile *profile, const place *plac
             vp_progress(i, profile->samples.count);
         const vp_sample *sample = &profile->samples.items[i];
         const place *stack = &places[sample->stack];
-        row next = {stack->node + waits_up_to(stack, sample->state), plain ? 0 : sample->thread,
-                    plain ? 0 : sample->labels, tick_of(self->page, sample->time_ns),
-                    sample->weight_ns};
+        row next = {stack->node + waits_up_to(stack, sample->state),
+                    plain ? 0 : self->page->same_thread[sample->thread], plain ? 0 : sample->labels,
+                    tick_of(self->page, sample->time_ns), sample->weight_ns};
         /* Tasks await side by side, so their times do not add up to a longer stretch. */
         bool brief = sample->weight_ns < self->page->tick_ns && sample->state != VP_STATE_AWAITING;
         size_t *slot = &after_latest[next.node];
@@ -163,13 +163,13 @@ static void write_samples(const columns *self, vp_buffer *out) {
 static void write_memory(const vp_html_page *page, vp_buffer *out) {
     const vp_memory_use *uses = page->profiles[0]->memory.items;
     size_t count = page->ticks ? page->profiles[0]->memory.count : 0;
-    ADD_COLUMN(out, count, uses[i].process);
+    ADD_COLUMN(out, count, page->same_process[uses[i].process]);
     ADD_COLUMN(out, count,
                zigzag(tick_of(page, uses[i].time_ns), i ? tick_of(page, uses[i - 1].time_ns) : 0));
     ADD_COLUMN(out, count, uses[i].resident_bytes / 1024);
 }
 
-bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, uint32_t *split) {
+bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled, uint32_t *split) {
     columns self = {.page = page};
     bool ok = vp_array_push(&self.nodes, (node){0, VP_HTML_ROOT});
     for (vp_id made_up = 0; ok && made_up < VP_HTML_MADE_UP; made_up++)
@@ -178,6 +178,8 @@ bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, uint32_t *spl
         *split = (uint32_t)self.nodes.count;
         ok = add_profile(&self, side);
     }
+    for (size_t i = 0; ok && i < self.nodes.count; i++)
+        sampled[self.frames.items[self.nodes.items[i].frame].function] = true;
     if (ok) {
         write_stacks(&self, out);
         write_samples(&self, out);

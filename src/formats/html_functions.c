@@ -7,6 +7,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "formats/export.h"
+#include "profile/origin.h"
 #include "profile/source.h"
 
 /* As `Kind` in viewer/data.js. */
@@ -31,15 +32,9 @@ typedef struct {
     size_t source_size;
 } file_list;
 
-static bool is_library_path(const char *path) {
-    return strstr(path, "site-packages") || strstr(path, "dist-packages") ||
-           strstr(path, "/lib/python") || strstr(path, "/lib/pypy") ||
-           vp_starts_with(path, "<frozen");
-}
-
 static category category_of(const vp_function *function) {
     if (vp_is_vm_function(function))
-        return is_library_path(function->file) ? LIBRARY : OWN;
+        return vp_origin_of(function) == VP_ORIGIN_USER ? OWN : LIBRARY;
     if (!strcmp(function->kind, VP_KIND_NATIVE))
         return NATIVE;
     return strcmp(function->kind, VP_KIND_JIT) ? MARKER : JIT;
@@ -93,9 +88,8 @@ static void add_function(vp_buffer *json, const char *name, category kind, uint3
                      (int)kind, file, line, state);
 }
 
-bool vp_html_add_functions(const vp_html_page *page, vp_buffer *json) {
-    size_t count = VP_HTML_MADE_UP + (page->matching.of ? page->matching.count
-                                                        : page->profiles[0]->functions.count - 1);
+bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_buffer *json) {
+    size_t count = VP_HTML_MADE_UP - 1 + page->function_count;
     entry *entries = calloc(count, sizeof *entries);
     if (!entries)
         return false;
@@ -114,11 +108,14 @@ bool vp_html_add_functions(const vp_html_page *page, vp_buffer *json) {
         vp_buffer_add_byte(json, ',');
         add_function(json, state_names[state], state ? WAITING : MARKER, 0, 0, state);
     }
-    for (size_t i = VP_HTML_MADE_UP; i < count && entries[i].function; i++) {
+    for (size_t i = VP_HTML_MADE_UP; i < count; i++) {
         const vp_function *function = entries[i].function;
         vp_buffer_add_byte(json, ',');
-        add_function(json, vp_export_name(function), category_of(function), add_file(&files, entries[i]),
-                     function->line, 0);
+        if (function && sampled[i])
+            add_function(json, vp_export_name(function), category_of(function),
+                         add_file(&files, entries[i]), function->line, 0);
+        else
+            add_function(json, "", MARKER, 0, 0, 0);
     }
     vp_buffer_add_text(json, "],\"files\":[{\"path\":\"\",\"language\":\"\"}");
     vp_buffer_add_text(json, vp_buffer_text(&files.json));

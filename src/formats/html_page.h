@@ -10,7 +10,6 @@
 #pragma once
 
 #include "formats/html.h"
-#include "profile/match.h"
 
 /* The page's functions, and its frames, start with some that no profile has: the root, and one for
  * each state. That of a wait ends each stack that waited; that of running stands for no stack. */
@@ -19,7 +18,12 @@ enum { VP_HTML_ROOT, VP_HTML_STATE, VP_HTML_MADE_UP = VP_HTML_STATE + VP_STATES 
 typedef struct {
     const vp_profile *profiles[2];
     size_t profile_count;
-    vp_matching matching; /* of two profiles */
+    /* By the numbers of each profile: one number, below `function_count`, for all the records that
+     * are one function. */
+    const vp_id *functions[2];
+    size_t function_count;
+    /* The record that stands for each thread and process; NULL in a comparison, which has none. */
+    vp_id *same_thread, *same_process;
     bool omit_source;
     uint64_t start_ns, tick_ns;
     uint32_t ticks; /* the timeline's length; 0 when there is none */
@@ -29,11 +33,12 @@ typedef struct {
 static inline uint32_t vp_html_function(const vp_html_page *page, size_t side, vp_id function) {
     if (!function)
         return VP_HTML_STATE + VP_STATE_RUNNING;
-    return VP_HTML_MADE_UP - 1 + (page->matching.of ? page->matching.of[side][function] : function);
+    return VP_HTML_MADE_UP - 1 + page->functions[side][function];
 }
 
-/* Each of these is false when memory ran out. */
+/* Each of these two is false when memory ran out. `sampled` has an item for each of the page's
+ * functions: whether any sample names it. */
+/* Fills `sampled`, and sets `*split` to the first node of the last profile. */
+bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled, uint32_t *split);
 /* The header's members "functions" and "files". */
-bool vp_html_add_functions(const vp_html_page *page, vp_buffer *json);
-/* `*split` becomes the first node of the last profile. */
-bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, uint32_t *split);
+bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_buffer *json);
