@@ -335,11 +335,11 @@ typedef struct {
     char name[1024];    /* demangled, and cut to fit; "" if the function has no symbol */
     char file[1024];    /* "" without debug information, or without elfutils' libdw to read it */
     uint32_t line;      /* in that function; 0 if unknown */
-    const char *module; /* the executable or library; lives as long as the process */
+    const char *module; /* the executable, library or "[jit]"; lives as long as the process */
 } vmprof_native_info;
 
-/* Describes an address in this process's compiled code, recording or not; VMPROF_INVALID for any
- * other. It may load libdw, and keeps the debug information that it has read. */
+/* Describes an address in this process's compiled or JIT code, recording or not; VMPROF_INVALID for
+ * any other. It may load libdw, and keeps the debug information that it has read. */
 VMPROF_API vmprof_result vmprof_resolve_address(const void *address, vmprof_native_info *info);
 
 #ifdef __cplusplus

@@ -7,6 +7,7 @@
 #include "symbols/lines.h"
 #include "symbols/names.h"
 #include "symbols/symbols.h"
+#include "vm/jit.h"
 
 typedef struct {
     vp_symbols *symbols;
@@ -61,9 +62,12 @@ vmprof_result vmprof_resolve_address(const void *address, vmprof_native_info *in
     vp_place place;
     if (!info)
         return vp_refuse(VMPROF_INVALID, "there is nowhere to put the result");
+    if (vp_jit_resolve((uintptr_t)address, info))
+        return VMPROF_OK;
     vp_modules_refresh();
     if (!vp_modules_find((uintptr_t)address, &place))
-        return vp_refuse(VMPROF_INVALID, "%p is not in the code of any loaded file", address);
+        return vp_refuse(VMPROF_INVALID, "%p is not in JIT code, or in the code of any loaded file",
+                         address);
     resolver *self = atomic_exchange(&spare, NULL);
     if (!self && (self = calloc(1, sizeof *self)))
         self->symbols = vp_symbols_new();

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "capture/result.h"
@@ -160,4 +161,21 @@ vmprof_result vmprof_jit_remove(const void *start) {
     }
     vp_vm_unlock();
     return result;
+}
+
+bool vp_jit_resolve(uintptr_t address, vmprof_native_info *info) {
+    vp_jit_frame chain[VMPROF_MAX_INLINING];
+    uint32_t frame_size;
+    vmprof_code_info code = {.name = "", .file = ""};
+    vp_vm_lock();
+    size_t count = vp_jit_find(address, chain, VP_COUNT(chain), &frame_size);
+    if (count) {
+        vp_registry_get(chain[count - 1].code, &code);
+        snprintf(info->name, sizeof info->name, "%s", code.name);
+        snprintf(info->file, sizeof info->file, "%s", code.file);
+        info->line = chain[count - 1].position;
+        info->module = "[jit]";
+    }
+    vp_vm_unlock();
+    return count != 0;
 }

@@ -87,7 +87,12 @@ static void gives_inline_chains_and_frame_sizes(void **state) {
         assert_memory_equal(chain, cases[i].chain, cases[i].count * sizeof *chain);
         assert_int_equal(frame_size, cases[i].frame_size);
     }
+    vmprof_native_info info;
+    assert_int_equal(vmprof_resolve_address((void *)(BASE + 39), &info), VMPROF_OK);
+    assert_string_equal(info.name, "f");
+    assert_int_equal(info.line, 5);
     assert_int_equal(vmprof_jit_remove((void *)BASE), VMPROF_OK);
+    assert_int_equal(vmprof_resolve_address((void *)(BASE + 39), &info), VMPROF_INVALID);
 }
 
 static void refuses_bad_input(void **state) {
