@@ -117,7 +117,7 @@ static const char *say_waiters(vp_summary *summary, const vp_wait *wait) {
 
 void vp_notice_lock_contention(vp_summary *summary) {
     const vp_wait *wait = longest_wait(summary, VP_WAIT_CONTENDED);
-    if (wait && wait->frame)
+    if (wait && wait->frame && vp_share_of(wait->ns, wait->threads_ns) >= notable)
         vp_add_finding(summary, "lock", 1 + share_of_run(summary, wait->ns) / 2, wait->ns,
                        vp_share_of(wait->ns, wait->threads_ns),
                        vp_say(summary, "%s waiting for a lock in %s.%s", say_waiters(summary, wait),

@@ -92,6 +92,23 @@ static void find_lines(vp_summary *summary) {
     vp_sort(&summary->own_lines, compare_lines);
 }
 
+static int compare_shares(const void *a, const void *b) {
+    const vp_share *first = a, *second = b;
+    int order = vp_descending(first->ns, second->ns);
+    return order ? order : strcmp(first->name, second->name);
+}
+
+/* Empties a tally whose keys are the summary's texts. */
+static void list_shares(vp_summary *summary, vp_tally *names, vp_shares *shares) {
+    for (size_t i = 0; i < names->entries.count; i++) {
+        vp_tally_entry entry = names->entries.items[i];
+        vp_summary_push(summary, shares,
+                        (vp_share){(const char *)(uintptr_t)entry.key, entry.amount});
+    }
+    vp_sort(shares, compare_shares);
+    vp_tally_free(names);
+}
+
 static const char *name_kind(vp_summary *summary, const char *kind, bool jit) {
     if (!*kind || !strcmp(kind, VP_KIND_MARKER))
         return "other";
@@ -115,14 +132,8 @@ static void find_kinds(vp_summary *summary) {
             name_kind(summary, (const char *)(uintptr_t)(entry.key / 2), entry.key & 1);
         vp_tally_add(&names, (uintptr_t)vp_say(summary, "%s", name), entry.amount);
     }
-    vp_tally_sort(&names);
-    for (size_t i = 0; i < names.entries.count; i++) {
-        vp_tally_entry entry = names.entries.items[i];
-        vp_summary_push(summary, &summary->kinds,
-                        (vp_share){(const char *)(uintptr_t)entry.key, entry.amount});
-    }
+    list_shares(summary, &names, &summary->kinds);
     vp_tally_free(&kinds);
-    vp_tally_free(&names);
 }
 
 static const char *name_group(vp_summary *summary, vp_id stack) {
@@ -178,13 +189,7 @@ static void find_labels(vp_summary *summary) {
                 (uintptr_t)vp_say(summary, "%s=%s", set.labels[i].key, set.labels[i].value),
                 by_set[id]);
     }
-    vp_tally_sort(&labels);
-    for (size_t i = 0; i < labels.entries.count; i++) {
-        vp_tally_entry entry = labels.entries.items[i];
-        vp_summary_push(summary, &summary->labels,
-                        (vp_share){(const char *)(uintptr_t)entry.key, entry.amount});
-    }
-    vp_tally_free(&labels);
+    list_shares(summary, &labels, &summary->labels);
     free(by_set);
 }
 

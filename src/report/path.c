@@ -23,24 +23,23 @@ void vp_find_path(vp_summary *summary, const uint64_t *totals) {
             next[id] = at_depth[vp_stack_depth(profile, id)];
             at_depth[vp_stack_depth(profile, id)] = id;
         }
+        uint64_t own_ns = 0; /* of the last step */
         for (size_t depth = 1; at_depth[depth]; depth++) {
             vp_tally callees = {&summary->failed};
-            uint64_t own_ns = 0;
             for (vp_id id = at_depth[depth]; id; id = next[id])
                 if (on_path[stacks[id].parent])
                     vp_tally_add(&callees, vp_function_of_stack(summary, id), totals[id]);
             vp_tally_entry hottest = vp_tally_largest(&callees);
             vp_tally_free(&callees);
-            if (hottest.amount <= summary->view_ns / 50)
+            if (hottest.amount <= VP_MAX(summary->view_ns / 50, own_ns))
                 break;
+            own_ns = 0;
             for (vp_id id = at_depth[depth]; id; id = next[id]) {
                 on_path[id] =
                     on_path[stacks[id].parent] && vp_function_of_stack(summary, id) == hottest.key;
                 own_ns += on_path[id] ? summary->weights[id] : 0;
             }
             add_step(summary, (vp_id)hottest.key, hottest.amount);
-            if (own_ns > hottest.amount / 2)
-                break;
         }
     }
     free(at_depth);

@@ -65,6 +65,8 @@ typedef struct {
     vp_id frame; /* for a group, its hottest line */
 } vp_share;
 
+typedef VP_ARRAY(vp_share) vp_shares;
+
 typedef enum {
     VP_WAIT_CONTENDED, /* for the GIL, a lock or a CPU that something else has */
     VP_WAIT_EXTERNAL,  /* for I/O, or asleep */
@@ -119,7 +121,7 @@ typedef struct {
     VP_ARRAY(vp_hot_line) lines;         /* by innermost VM line */
     VP_ARRAY(vp_hot_line) own_lines;     /* by `own` frame */
     VP_ARRAY(vp_path_step) path;         /* from the root */
-    VP_ARRAY(vp_share) kinds, groups, labels;
+    vp_shares kinds, groups, labels;
     VP_ARRAY(vp_wait) waits;
     VP_ARRAY(vp_thread_row) threads;
     VP_ARRAY(vp_process_row) processes; /* `process_row` counts in this order */

@@ -1,0 +1,258 @@
+#include "testing.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "building.h"
+#include "profile/source.h"
+#include "report/words.h"
+
+#define LIB "/usr/lib/python3.14/"
+#define THREAD "Thread._bootstrap " LIB "threading.py:1;Thread.run " LIB "threading.py:9;"
+#define JOIN "main app.py:30;Thread.join " LIB "threading.py:1100"
+
+typedef struct {
+    vp_profile *profile;
+    vp_summary *summary;
+    vp_id main_thread;
+    vp_buffer text;
+} fixture;
+
+/* One process that lives for a second. */
+static int set_up(void **state) {
+    fixture *self = *state = calloc(1, sizeof *self);
+    self->profile = vp_profile_new();
+    self->main_thread = build_thread(
+        self->profile, build_process(self->profile, 50, "python app.py", 1000), "MainThread");
+    return 0;
+}
+
+static int tear_down(void **state) {
+    fixture *self = *state;
+    vp_summary_free(self->summary);
+    vp_profile_free(self->profile);
+    vp_buffer_free(&self->text);
+    free(self);
+    return 0;
+}
+
+static void run_for(fixture *self, vp_id thread, const char *frames, unsigned ms) {
+    while (ms--)
+        build_sample(self->profile, thread, frames, VP_STATE_RUNNING, 1);
+}
+
+static vp_summary *summarise(fixture *self, bool wall) {
+    vp_summary_free(self->summary);
+    self->summary = vp_summarise(self->profile, (vp_summary_options){wall, true});
+    self->text.size = 0;
+    vp_summary_add_text(self->summary, (vp_text_options){100}, &self->text);
+    return self->summary;
+}
+
+static void assert_holds(const char *text, const char *part) {
+    if (!strstr(text, part))
+        fail_msg("no '%s' in: %s", part, text);
+}
+
+static void assert_first_finding(fixture *self, const char *text) {
+    assert_true(summarise(self, false)->findings.count > 0);
+    assert_string_equal(self->summary->findings.items[0].text, text);
+}
+
+static void recursion_counts_once_towards_a_total(void **state) {
+    fixture *self = *state;
+    run_for(self, 1, "main app.py:2;walk app.py:5;visit app.py:9;walk app.py:6", 30);
+    run_for(self, 1, "main app.py:3;walk app.py:6", 50);
+    run_for(self, 1, "main app.py:3;walk app.py:6;deflate libz.so", 20);
+    vp_summary *summary = summarise(self, false);
+    assert_int_equal(summary->functions.count, 4);
+    assert_int_equal(summary->functions.items[0].self_ns, 80 * VP_MILLISECOND);
+    assert_int_equal(summary->functions.items[0].total_ns, 100 * VP_MILLISECOND);
+    assert_int_equal(summary->lines.count, 1);
+    assert_int_equal(summary->lines.items[0].ns, 100 * VP_MILLISECOND);
+    assert_int_equal(summary->lines.items[0].native_ns, 20 * VP_MILLISECOND);
+    assert_holds(vp_buffer_text(&self->text), "80% Python, 20% native");
+    assert_holds(vp_buffer_text(&self->text), "Hot path  main › walk 100%\n");
+}
+
+static void native_time_is_charged_to_the_users_line(void **state) {
+    fixture *self = *state;
+    run_for(self, 1, "main app.py:4;compress " LIB "gzip.py:600;deflate libz.so", 720);
+    run_for(self, 1, "main app.py:4;compress " LIB "gzip.py:601", 80);
+    run_for(self, 1, "main app.py:5;tidy app.py:9", 190);
+    assert_first_finding(self, "81% of the CPU time goes to main (app.py:4). 90% of that is native "
+                               "code, most of all deflate (libz.so).");
+}
+
+static void a_gil_hog_is_named(void **state) {
+    fixture *self = *state;
+    vp_id hog = build_thread(self->profile, 1, "hog");
+    const char *hogging = THREAD "crunch app.py:7;long_pow python3.14";
+    run_for(self, hog, hogging, 900);
+    run_for(self, 1, "main app.py:20", 100);
+    vp_id cause = build_stack(self->profile, hogging);
+    vp_sample *wait = build_sample(self->profile, 1, "main app.py:21", VP_STATE_GIL, 900);
+    wait->cause_thread = hog;
+    wait->cause_stack = cause;
+    assert_first_finding(self,
+                         "MainThread spent 90% of its time waiting for the GIL. For 100% of that, "
+                         "hog held it in crunch (app.py:7), inside native long_pow (python3.14).");
+}
+
+static void a_long_convoy_is_not_taken_for_an_idle_pool(void **state) {
+    fixture *self = *state;
+    build_sample(self->profile, 1, JOIN, VP_STATE_LOCK, 1000);
+    for (int i = 0; i < 50; i++) {
+        vp_id thread = build_thread(self->profile, 1, "");
+        run_for(self, thread, THREAD "pay app.py:12", 20);
+        build_sample(self->profile, thread,
+                     THREAD "pay app.py:11;Condition.__enter__ " LIB "threading.py:3",
+                     VP_STATE_LOCK, 980);
+    }
+    assert_first_finding(
+        self, "50 threads spent 98% of their time waiting for a lock in pay (app.py:11).");
+}
+
+static void idle_workers_do_not_drown_the_answer(void **state) {
+    fixture *self = *state;
+    static const char *const idling[] = {
+        THREAD "_worker " LIB "concurrent/futures/thread.py:90",
+        THREAD "consume app.py:3;Queue.get " LIB "queue.py:2;Condition.wait " LIB "threading.py:3",
+        THREAD "drain app.py:8",
+        THREAD "serve app.py:9;BaseEventLoop._run_once " LIB "asyncio/base_events.py:1;"
+               "EpollSelector.select " LIB "selectors.py:4",
+        "blas_thread_server libopenblas.so"};
+    for (size_t i = 0; i < 20; i++)
+        build_sample(self->profile, build_thread(self->profile, 1, ""), idling[i % 5],
+                     i % 5 < 3 ? VP_STATE_LOCK : VP_STATE_BLOCKED, 1000);
+    run_for(self, 1, "main app.py:2;parse app.py:40", 100);
+    build_sample(self->profile, 1,
+                 "main app.py:3;fetch app.py:50;SocketIO.readinto " LIB "socket.py:7",
+                 VP_STATE_BLOCKED, 900);
+    assert_first_finding(self, "The program mostly waits: it used 100 ms of CPU time in 1.00 s. "
+                               "MainThread spent 90% of its time blocked in fetch (app.py:50).");
+    assert_int_equal(summarise(self, true)->idle_ns, 20 * VP_SECOND);
+    assert_int_equal(self->summary->view_ns, VP_SECOND);
+}
+
+static void threads_that_sit_in_io_are_the_answer_when_nothing_runs(void **state) {
+    fixture *self = *state;
+    build_sample(self->profile, 1, JOIN, VP_STATE_LOCK, 1000);
+    for (int i = 0; i < 4; i++)
+        build_sample(self->profile, build_thread(self->profile, 1, ""), THREAD "download app.py:6",
+                     VP_STATE_BLOCKED, 1000);
+    assert_holds(summarise(self, false)->findings.items[0].text,
+                 "4 threads spent 100% of their time blocked in download (app.py:6).");
+    assert_int_equal(self->summary->findings.count, 1);
+}
+
+static void children_and_their_deaths_are_named(void **state) {
+    fixture *self = *state;
+    run_for(self, 1, "main app.py:2", 100);
+    for (uint32_t pid = 51; pid <= 53; pid++)
+        run_for(self,
+                build_thread(self->profile, build_process(self->profile, pid, "worker", 400), ""),
+                "work app.py:8", 300);
+    self->profile->statuses.items[3].ending = VP_ENDING_KILLED;
+    self->profile->statuses.items[3].code = 9;
+    assert_first_finding(self,
+                         "Child process 52 (worker) was killed by SIGKILL after about 400 ms, "
+                         "having used 30% of the CPU time.");
+    assert_holds(self->summary->findings.items[1].text,
+                 "90% of the CPU time is spent in 3 child processes");
+    assert_false(self->summary->trust.complete);
+    assert_holds(self->summary->trust.text, "incomplete: process 52 was killed by SIGKILL");
+}
+
+static void memory_growth_goes_to_what_ran_meanwhile(void **state) {
+    fixture *self = *state;
+    run_for(self, 1, "load app.py:2", 400);
+    run_for(self, 1, "crunch app.py:9", 600);
+    for (uint64_t step = 0; step <= 5; step++)
+        assert_true(vp_array_push(&self->profile->memory,
+                                  (vp_memory_use){1, TEST_START_NS + step * 200 * VP_MILLISECOND,
+                                                  (20 + 150 * VP_MIN(step, 2)) << 20}));
+    summarise(self, false);
+    assert_holds(vp_buffer_text(&self->text),
+                 "rose from 20 MiB to 320 MiB: 300 MiB in load (app.py:2)\n");
+}
+
+static void trust_tells_what_went_wrong(void **state) {
+    fixture *self = *state;
+    run_for(self, 1, "main app.py:2", 900);
+    self->profile->processes.items[1].asked_period_ns = VP_MICROSECOND;
+    vp_status *status = &self->profile->statuses.items[1];
+    status->os_cpu_ns = VP_SECOND;
+    status->lost[VP_LOST_OVERFLOW] = 7;
+    status->truncated = 2;
+    assert_true(vp_array_push(&self->profile->notes, (vp_note){1, VP_NOTE_CAVEAT, "Beware."}));
+    assert_string_equal(
+        summarise(self, false)->trust.text,
+        "900 samples at 1000 Hz (perf clock), covering 90% of the CPU time that the OS charged. "
+        "The period was raised from 0.001 ms to 1 ms, the shortest that the clock could serve. "
+        "Lost: 7 to a full buffer. The middle of 2 stacks was cut out, for being too deep. "
+        "Beware.");
+    assert_true(self->summary->trust.complete);
+}
+
+static void save(const char *path, const char *text) {
+    FILE *file = fopen(path, "wb");
+    assert_non_null(file);
+    fputs(text, file);
+    fclose(file);
+}
+
+static void source_is_shown_as_saved_and_only_while_unchanged(void **state) {
+    static const char *const variants[] = {"#\n\n  café()\n",
+                                           "\xef\xbb\xbf#\r\n\r\n\tcafé() \r\n",
+                                           "#\r\rcafé()",
+                                           "#!/bin/python\n# -*- coding: latin-1 -*-\ncaf\xe9()\n",
+                                           "# coding=cp1252\r\n\r\ncaf\xe9()",
+                                           "# vim: set fileencoding=iso8859_15 :\n\ncaf\xe9()",
+                                           "# coding: utf-8\n\ncafé()"};
+    fixture *self = *state;
+    char path[] = "/tmp/vmprof-source-XXXXXX";
+    close(mkstemp(path));
+    for (size_t i = 0; i < VP_COUNT(variants); i++) {
+        save(path, variants[i]);
+        vp_function function = {VP_KIND_PYTHON, "f", path, 1, 0, vp_source_hash(path)};
+        vp_id frame = vp_profile_add_frame(
+            self->profile, (vp_frame){vp_profile_add_function(self->profile, function), 3});
+        assert_string_equal(vp_source_line(summarise(self, false), frame), "café()");
+        save(path, "#\n\nchanged()\n");
+        assert_string_equal(vp_source_line(summarise(self, false), frame), "");
+    }
+    unlink(path);
+    assert_int_equal(vp_source_hash("/dev/zero"), 0);
+}
+
+static void names_stay_text(void **state) {
+    vp_buffer *text = &((fixture *)*state)->text;
+    vp_add_json_string(text, "</\"\\\n\033\xff\xe2\x80\xa8é");
+    vp_add_printable(text, " \033[\n\xc2\x9b\xed\xa0\x80é ");
+    assert_int_equal(vp_add_fitted(text, "函数函数", 6, false), 5);
+    assert_int_equal(vp_add_fitted(text, "folder/app.py", 7, true), 7);
+    assert_string_equal(vp_buffer_text(text), "\"\\u003c/\\\"\\\\\\n\\u001b\\\\xff\\u2028é\""
+                                              " \\x1b[\\n\\x9b\\xed\\xa0\\x80é 函数……app.py");
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(recursion_counts_once_towards_a_total),
+        TEST(native_time_is_charged_to_the_users_line),
+        TEST(a_gil_hog_is_named),
+        TEST(a_long_convoy_is_not_taken_for_an_idle_pool),
+        TEST(idle_workers_do_not_drown_the_answer),
+        TEST(threads_that_sit_in_io_are_the_answer_when_nothing_runs),
+        TEST(children_and_their_deaths_are_named),
+        TEST(memory_growth_goes_to_what_ran_meanwhile),
+        TEST(trust_tells_what_went_wrong),
+        TEST(source_is_shown_as_saved_and_only_while_unchanged),
+        TEST(names_stay_text),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
