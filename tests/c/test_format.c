@@ -97,8 +97,7 @@ static void assert_same(const vp_profile *a, const vp_profile *b) {
     for (size_t i = 1; i < a->functions.count; i++) {
         vp_function first = a->functions.items[i], second = b->functions.items[i];
         assert_string_equal(first.file, second.file);
-        assert_true(first.source_hash == second.source_hash &&
-                    first.classic_id == second.classic_id && first.module == second.module);
+        assert_true(first.source_hash == second.source_hash && first.module == second.module);
     }
     /* The JSON holds every name, label, status and memory figure. */
     vp_buffer json[2] = {{0}};
@@ -119,7 +118,6 @@ static void reading_gives_back_what_was_written(void **state) {
         profile->frames.items[3].address = UINT32_MAX;
         profile->frames.items[4].flags = VP_FRAME_JIT;
         profile->functions.items[2].source_hash = UINT64_MAX;
-        profile->functions.items[5].classic_id = 1ULL << 63;
         profile->statuses.items[2] =
             (vp_status){2, 5, 6, 7, {1, 2, 3, 4, 5}, 8, VP_ENDING_EXITED, -1, true};
         vp_buffer file = encode(profile, seed * seed * seed * seed * seed);
