@@ -296,8 +296,13 @@ typedef struct {
      * is a line. */
     uint32_t (*line)(const vmprof_code_info *code, uint32_t position);
 
+    /* Gives a described code object a fuller name than the handler could, likewise later. The
+     * result need last only until the next call. */
+    const char *(*full_name)(const vmprof_code_info *code);
+
     /* Hides the VM's plumbing. Called on the collector's thread for each native function of the
-     * module that holds `own_address`; `symbol` may be NULL. Returns the name to show, or NULL. */
+     * module that holds `own_address`; `symbol` may be NULL. Returns the name to show, or NULL.
+     * Functions that share a name in brackets, such as "[garbage collection]", show as one. */
     const char *(*native_name)(const void *function, const char *symbol);
     const void *own_address;
 
@@ -315,6 +320,9 @@ VMPROF_API vmprof_result vmprof_register_vm(const vmprof_vm *vm);
  * the walk has gone on for too long, and the walker should return true. */
 VMPROF_API bool vmprof_walk_frame(vmprof_walk *walk, vmprof_code code, uint32_t position,
                                   uintptr_t anchor);
+/* Gives the frame that was added last its anchor, if it has none, for a VM that learns of it only
+ * further out. */
+VMPROF_API void vmprof_walk_anchor(vmprof_walk *walk, uintptr_t anchor);
 /* Copies memory that may be gone. Never faults. */
 VMPROF_API bool vmprof_walk_read(vmprof_walk *walk, const void *address, void *into, size_t size);
 

@@ -9,7 +9,7 @@ import vmprof
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator
+    from collections.abc import Callable
     from typing import Any, TypeVar
 
     Function = TypeVar("Function", bound=Callable[..., Any])
@@ -89,26 +89,6 @@ class record:
             _capture.enable(path, self.period, 0 if self.native else _capture.NO_NATIVE)
 
     def __call__(self, function: Function) -> Function:
-        import functools
-        import inspect
+        from vmprof._decorate import decorate
 
-        def run(*args: Any, **kwargs: Any) -> Any:
-            with self:
-                return function(*args, **kwargs)
-
-        async def run_coroutine(*args: Any, **kwargs: Any) -> Any:
-            with self:
-                return await function(*args, **kwargs)
-
-        def run_generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-            with self:
-                return (yield from function(*args, **kwargs))
-
-        if inspect.isasyncgenfunction(function):
-            raise TypeError("use `with vmprof.record():` inside an async generator")
-        wrapper: Callable[..., Any] = run
-        if inspect.iscoroutinefunction(function):
-            wrapper = run_coroutine
-        elif inspect.isgeneratorfunction(function):
-            wrapper = run_generator
-        return functools.wraps(function)(wrapper)  # type: ignore[return-value]
+        return decorate(self, function)

@@ -15,14 +15,27 @@ uint64_t vp_hash_bytes(const void *bytes, size_t size) {
     return hash;
 }
 
-uint32_t vp_intern_add(vp_intern *table, const void *bytes, size_t size) {
-    /* Strings whose hashes collide take the next free key. */
-    uint64_t key = vp_hash_bytes(bytes, size);
-    for (uint32_t number; (number = (uint32_t)vp_map_get(&table->by_hash, key)); key++) {
+/* Leaves in `key` where the string is, or would go: strings whose hashes collide take the next. */
+static uint32_t find(const vp_intern *table, const void *bytes, size_t size, uint64_t *key) {
+    *key = vp_hash_bytes(bytes, size);
+    for (uint32_t number; (number = (uint32_t)vp_map_get(&table->by_hash, *key)); ++*key) {
         const vp_interned *known = vp_intern_get(table, number);
         if (known->size == size && (!size || !memcmp(known->bytes, bytes, size)))
             return number;
     }
+    return 0;
+}
+
+uint32_t vp_intern_find(const vp_intern *table, const void *bytes, size_t size) {
+    uint64_t key;
+    return find(table, bytes, size, &key);
+}
+
+uint32_t vp_intern_add(vp_intern *table, const void *bytes, size_t size) {
+    uint64_t key;
+    uint32_t known = find(table, bytes, size, &key);
+    if (known)
+        return known;
     size_t number = table->strings.count + 1;
     vp_interned *copy = malloc(sizeof *copy + size + 1);
     if (!copy || number > UINT32_MAX || !vp_array_reserve(&table->strings, number) ||

@@ -16,6 +16,8 @@ typedef struct {
 
 /* The string's number, or 0 when memory ran out. A new string gets `vp_intern_count() + 1`. */
 uint32_t vp_intern_add(vp_intern *table, const void *bytes, size_t size);
+/* 0 if it is not there. */
+uint32_t vp_intern_find(const vp_intern *table, const void *bytes, size_t size);
 /* The table's own copy, which lives as long as the table; NULL when memory ran out. */
 const char *vp_intern_text(vp_intern *table, const char *text);
 void vp_intern_free(vp_intern *table);

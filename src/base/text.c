@@ -194,3 +194,8 @@ bool vp_ends_with(const char *text, const char *ending) {
     size_t size = strlen(text), wanted = strlen(ending);
     return size >= wanted && strcmp(text + size - wanted, ending) == 0;
 }
+
+void vp_add_glob_literal(vp_buffer *buffer, const char *text, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        vp_buffer_printf(buffer, strchr("*?[\\", text[i]) ? "\\%c" : "%c", text[i]);
+}

@@ -13,6 +13,9 @@ void vp_add_printable(vp_buffer *buffer, const char *text);
 /* A JSON string with its quotes, which is also safe inside an HTML <script>. */
 void vp_add_json_string(vp_buffer *buffer, const char *text);
 
+/* A pattern for glob() that matches these `length` bytes and nothing else. */
+void vp_add_glob_literal(vp_buffer *buffer, const char *text, size_t length);
+
 /* Terminal columns that the printable form of `text` takes. */
 size_t vp_text_width(const char *text);
 /* The printable form in at most `width` columns, with "…" in place of its end, or of its start if

@@ -67,6 +67,8 @@ void vp_add_help(vp_buffer *text, const vp_command *command, size_t width);
 
 /* Prints "vmprof: " and the message as one line, safe for a terminal. Gives VP_EXIT_FAILURE. */
 int vp_complain(const vp_error *error);
+/* Likewise, for what is no failure of ours. */
+void vp_remark(const char *format, ...) VP_PRINTF(1, 2);
 /* Likewise, and points to the command's help. Gives VP_EXIT_USAGE. */
 int vp_complain_of_usage(const vp_command *command, const char *format, ...) VP_PRINTF(2, 3);
 /* Writes the text to the standard output and frees it. Gives the exit status. */

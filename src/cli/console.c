@@ -53,6 +53,15 @@ int vp_complain(const vp_error *error) {
     return VP_EXIT_FAILURE;
 }
 
+void vp_remark(const char *format, ...) {
+    vp_error line;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line.message, sizeof line.message, format, arguments);
+    va_end(arguments);
+    vp_complain(&line);
+}
+
 int vp_complain_of_usage(const vp_command *command, const char *format, ...) {
     char cause[400];
     va_list arguments;

@@ -4,16 +4,14 @@
 
 #include "platform/terminal.h"
 
+extern const vp_command vp_record_command;
 extern const vp_command vp_view_command;
 extern const vp_command vp_report_command;
 extern const vp_command vp_convert_command;
 
 /* In the order that the help lists them. */
 const vp_command *const vp_commands[] = {
-    &vp_view_command,
-    &vp_report_command,
-    &vp_convert_command,
-    NULL,
+    &vp_record_command, &vp_report_command, &vp_view_command, &vp_convert_command, NULL,
 };
 
 static int print_help(const vp_command *command) {

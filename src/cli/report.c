@@ -1,5 +1,6 @@
-#include "cli/inputs.h"
+#include "cli/report.h"
 
+#include "cli/inputs.h"
 #include "platform/terminal.h"
 #include "report/summary.h"
 
@@ -18,6 +19,10 @@ static int print_report(const vp_arguments *arguments, const vp_profile *profile
         vp_summary_add_text(summary, layout, &text);
     vp_summary_free(summary);
     return vp_print(&text);
+}
+
+int vp_print_summary(const vp_profile *profile) {
+    return print_report(&(vp_arguments){0}, profile, 0);
 }
 
 static int run(const vp_arguments *arguments) {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "profile/tally.h"
+#include "profile/measures.h"
 
 /* What is assumed of the scatter between runs, as standard deviations relative to a time. Several
  * runs a side replace these with what they show; the assumption then counts as PRIOR_RUNS more. */
@@ -18,10 +18,10 @@
 
 typedef struct {
     size_t before, runs;
-    vp_tally *tallies;  /* one a run */
-    double *scales;     /* by run: the machine's slowness, against the first run's */
-    double *values;     /* scratch, by run */
-    bool drift_is_sure; /* enough functions agree on it */
+    vp_measures *tallies; /* one a run */
+    double *scales;       /* by run: the machine's slowness, against the first run's */
+    double *values;       /* scratch, by run */
+    bool drift_is_sure;   /* enough functions agree on it */
 } comparer;
 
 typedef struct {
@@ -72,7 +72,7 @@ static int compare_votes(const void *a, const void *b) {
 }
 
 /* The median, weighted by precision, of how each function's time compares with the first run. */
-static double find_scale(comparer *self, const vp_tally *run, size_t functions, vote *votes) {
+static double find_scale(comparer *self, const vp_measures *run, size_t functions, vote *votes) {
     size_t count = 0;
     double sum = 0, heaviest = 0;
     for (size_t id = 1; id <= functions; id++) {
@@ -220,20 +220,20 @@ bool vp_compare(const vp_profile *const *runs, size_t before, size_t after, bool
     size_t count = before + after;
     comparer self = {before,
                      count,
-                     calloc(count, sizeof(vp_tally)),
+                     calloc(count, sizeof(vp_measures)),
                      calloc(count, sizeof(double)),
                      calloc(count, sizeof(double)),
                      .drift_is_sure = true};
     bool ok = self.tallies && self.scales && self.values &&
               vp_match_functions(runs, count, &result->matching);
     for (size_t i = 0; ok && i < count; i++)
-        ok = vp_tally_run(runs[i], wall, result->matching.of[i], result->matching.count,
-                          &self.tallies[i]);
+        ok = vp_measure_run(runs[i], wall, result->matching.of[i], result->matching.count,
+                            &self.tallies[i]);
     if (ok)
         judge_whole(&self, result);
     ok = ok && find_drift(&self, result) && judge_functions(&self, runs, result);
     for (size_t i = 0; self.tallies && i < count; i++)
-        vp_tally_free(&self.tallies[i]);
+        vp_measures_free(&self.tallies[i]);
     free(self.tallies);
     free(self.scales);
     free(self.values);

@@ -1,4 +1,4 @@
-#include "profile/tally.h"
+#include "profile/measures.h"
 
 #include <math.h>
 
@@ -90,10 +90,10 @@ static bool sum_stacks(const vp_profile *profile, bool wall, const vp_id *group_
     return ok;
 }
 
-bool vp_tally_run(const vp_profile *profile, bool wall, const vp_id *group_of, size_t groups,
-                  vp_tally *tally) {
-    *tally = (vp_tally){.self = calloc(groups + 1, sizeof(vp_measure)),
-                        .total = calloc(groups + 1, sizeof(vp_measure))};
+bool vp_measure_run(const vp_profile *profile, bool wall, const vp_id *group_of, size_t groups,
+                    vp_measures *tally) {
+    *tally = (vp_measures){.self = calloc(groups + 1, sizeof(vp_measure)),
+                           .total = calloc(groups + 1, sizeof(vp_measure))};
     uint64_t start_ns, end_ns;
     vp_profile_span(profile, &start_ns, &end_ns);
     sum *stacks = calloc(profile->stacks.count, sizeof *stacks);
@@ -125,8 +125,8 @@ bool vp_tally_run(const vp_profile *profile, bool wall, const vp_id *group_of, s
     return ok;
 }
 
-void vp_tally_free(vp_tally *tally) {
+void vp_measures_free(vp_measures *tally) {
     free(tally->self);
     free(tally->total);
-    *tally = (vp_tally){0};
+    *tally = (vp_measures){0};
 }

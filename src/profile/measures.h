@@ -14,9 +14,9 @@ typedef struct {
 typedef struct {
     vp_measure whole;
     vp_measure *self, *total; /* by group */
-} vp_tally;
+} vp_measures;
 
 /* `group_of` numbers the functions, up to `groups`. Must be freed even when memory ran out. */
-bool vp_tally_run(const vp_profile *profile, bool wall, const vp_id *group_of, size_t groups,
-                  vp_tally *tally);
-void vp_tally_free(vp_tally *tally);
+bool vp_measure_run(const vp_profile *profile, bool wall, const vp_id *group_of, size_t groups,
+                    vp_measures *tally);
+void vp_measures_free(vp_measures *tally);

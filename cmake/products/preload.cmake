@@ -1,0 +1,13 @@
+# What `vmprof record` loads into each process. It takes only helpers from the static library.
+vmprof_sources(sources preload)
+add_library(vmprof_preload MODULE ${sources})
+target_link_libraries(vmprof_preload PRIVATE vmprof_settings vmprof_shared vmprof_static)
+target_link_options(vmprof_preload PRIVATE ${VMPROF_RESIDENT_LINK_OPTIONS})
+set_target_properties(vmprof_preload PROPERTIES OUTPUT_NAME vmprof-preload INSTALL_RPATH "$ORIGIN"
+                      BUILD_WITH_INSTALL_RPATH ON LIBRARY_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR})
+if(SKBUILD)
+  install(TARGETS vmprof_preload LIBRARY DESTINATION vmprof)
+  install(TARGETS vmprof_shared LIBRARY DESTINATION vmprof NAMELINK_SKIP)
+else()
+  install(TARGETS vmprof_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()

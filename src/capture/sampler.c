@@ -1,0 +1,98 @@
+/* Runs in the signal handler. */
+/* Takes the sample of a thread that its clock has interrupted. */
+#include "capture/gate.h"
+#include "capture/recording.h"
+#include "platform/host.h"
+#include "platform/system.h"
+
+vp_recording *vp_shared;
+atomic_uint vp_pauses;
+
+/* After a sample, the thread runs this long for each frame, which is many times what the frame
+ * cost. So however deep the stack, the program keeps nearly all of its time. */
+enum { REST_NS_PER_FRAME = 200 };
+
+/* A signal that was pending for long may name a slot that has since passed to another thread. */
+static bool is_calling_thread(vp_thread_slot *thread) {
+    uintptr_t handle = vp_thread_handle();
+    if (atomic_load_explicit(&thread->handle, memory_order_relaxed) != handle) {
+        if (thread->tid != vp_thread_id())
+            return false;
+        atomic_store(&thread->handle, handle);
+    }
+    return true;
+}
+
+static uint64_t take_short_lives(void) {
+    uint64_t pooled = atomic_load(&vp_shared->short_lives_ns), taken;
+    do
+        taken = VP_MIN(pooled, vp_longest_gap_ns());
+    while (!atomic_compare_exchange_weak(&vp_shared->short_lives_ns, &pooled, pooled - taken));
+    return taken;
+}
+
+/* 0 if no sample is due. */
+static uint64_t weigh(vp_thread_slot *thread, const vp_interrupt *interrupt) {
+    vp_charge charge = vp_clock_charge(&thread->clock, interrupt);
+    if (charge.lost_ns)
+        vp_count_lost(VP_LOST_UNSAMPLED, charge.lost_ns);
+    if (!charge.ns)
+        return 0;
+    if (atomic_load(&vp_pauses)) {
+        vp_count_lost(VP_LOST_PAUSED, charge.ns);
+        return 0;
+    }
+    uint64_t weight = thread->carried_ns + charge.ns + (thread->sampled ? 0 : take_short_lives());
+    thread->sampled = true;
+    thread->carried_ns = weight < thread->rest_ns ? weight : 0;
+    return weight - thread->carried_ns;
+}
+
+static void take_sample(vp_walk *walk, vp_thread_slot *thread, const vp_interrupt *interrupt,
+                        uint64_t weight_ns) {
+    vp_cursor cursor;
+    vp_cursor_from_signal(&cursor, interrupt->context);
+    vp_stack_prove(&thread->stack, cursor.sp);
+    vmprof_walk given = {.thread = atomic_load_explicit(&thread->handle, memory_order_relaxed),
+                         .on_thread = true,
+                         .stack_low = thread->stack.low,
+                         .stack_high = thread->stack.high};
+    vp_lost_reason reason = VP_LOST_OVERFLOW;
+    bool native = !(vp_shared->flags & VMPROF_NO_NATIVE);
+    vp_sample_message *sample =
+        vp_walk_thread(walk, &given, native ? &cursor : NULL, &reason) ? vp_walk_send(walk) : NULL;
+    thread->rest_ns = vp_walk_effort(walk) * REST_NS_PER_FRAME;
+    if (!sample) {
+        vp_count_lost(reason, weight_ns);
+        return;
+    }
+    sample->time_ns = vp_monotonic_ns();
+    sample->weight_ns = weight_ns;
+    sample->thread = interrupt->token;
+    sample->state = VP_STATE_RUNNING;
+}
+
+void vp_on_interrupt(const vp_interrupt *interrupt) {
+    /* If the gate is full, the time stays on the thread's ledger. */
+    int turn = vp_gate_enter();
+    if (turn < 0)
+        return;
+    vp_thread_slot *thread = vp_thread_at(&vp_shared->threads, interrupt->token);
+    if (thread && !atomic_load(&thread->ended) && is_calling_thread(thread)) {
+        uint64_t weight_ns = weigh(thread, interrupt);
+        if (weight_ns)
+            take_sample(&vp_shared->walks[turn], thread, interrupt, weight_ns);
+    }
+    vp_gate_leave(turn);
+}
+
+void vp_on_child_killed(uint32_t pid, int signal) {
+    int turn = vp_gate_enter();
+    if (turn < 0)
+        return;
+    vp_child_killed_message *message =
+        vp_queue_send(&vp_shared->queue, VP_MESSAGE_CHILD_KILLED, sizeof *message);
+    if (message)
+        message->exit = (vp_exit){pid, vp_monotonic_ns(), VP_ENDING_KILLED, signal};
+    vp_gate_leave(turn);
+}

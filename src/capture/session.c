@@ -1,0 +1,211 @@
+#include "capture/session.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "capture/collector.h"
+#include "capture/gate.h"
+#include "capture/labels.h"
+#include "capture/recording.h"
+#include "capture/result.h"
+#include "capture/vms.h"
+#include "formats/formats.h"
+#include "platform/host.h"
+#include "platform/system.h"
+#include "vm/registry.h"
+
+/* How long a program that is ending waits for a collector that is stuck, as on a dead disk. */
+#define PATIENCE_NS (3 * VP_SECOND)
+
+vp_lock vp_session_lock;
+
+static vp_settings settings;
+static atomic_uint recording_process; /* 0 when disabled */
+static unsigned turns;
+
+bool vp_is_recording_process(void) {
+    unsigned process = atomic_load(&recording_process);
+    return process && process == vp_process_id();
+}
+
+bool vmprof_is_enabled(void) {
+    return atomic_load(&recording_process);
+}
+
+const char *vmprof_profile_path(void) {
+    return vmprof_is_enabled() ? settings.path : NULL;
+}
+
+static size_t shared_size(void) {
+    return sizeof *vp_shared + turns * sizeof *vp_shared->walks;
+}
+
+static void release_shared(void) {
+    vp_pages_unmap(vp_shared, shared_size());
+    vp_shared = NULL;
+}
+
+/* Undoes start(), once the collector is gone. */
+static void leave_host(void) {
+    atomic_store(&recording_process, 0);
+    release_shared();
+    vp_vm_recording(false);
+    vp_vms_end();
+    vp_clocks_end();
+}
+
+static bool start(vp_error *error) {
+    /* Beside one for each CPU, some for threads that are preempted inside the gate. */
+    enum { SPARE_TURNS = 12 };
+    if (!turns)
+        turns = VP_MIN(vp_processor_count() + SPARE_TURNS, (unsigned)VP_MAX_TURNS);
+    vp_host_watch_this_thread();
+    vp_vms_begin();
+    vp_vm_recording(true);
+    vp_shared = vp_pages_map(shared_size());
+    if (vp_shared ? vp_collector_start(&settings, turns, error) : vp_fail_memory(error)) {
+        atomic_store(&recording_process, vp_process_id());
+        return true;
+    }
+    leave_host();
+    return false;
+}
+
+static bool start_afresh(vp_error *error) {
+    vp_note_standard_error();
+    vp_host_watch();
+    vp_modules_refresh();
+    if (start(error))
+        return true;
+    vp_host_unwatch();
+    return false;
+}
+
+static vmprof_result enable(const vp_settings *wanted) {
+    vp_error error;
+    if (!vp_check_period(wanted->period, &error))
+        return vp_refuse_with(&error);
+    if (wanted->flags & ~(unsigned)VP_PUBLIC_FLAGS)
+        return vp_refuse(VMPROF_INVALID, "unknown flags 0x%x", wanted->flags);
+    vmprof_result result = VMPROF_OK;
+    vp_lock_take(&vp_session_lock);
+    if (vmprof_is_enabled()) {
+        result = vp_refuse(VMPROF_WRONG_STATE, "vmprof is already enabled");
+    } else {
+        settings = *wanted;
+        if (!start_afresh(&error))
+            result = vp_refuse_with(&error);
+    }
+    int cause = errno;
+    vp_lock_release(&vp_session_lock);
+    errno = cause;
+    return result;
+}
+
+vmprof_result vmprof_enable(const char *path, double period, unsigned flags) {
+    if (!path || strlen(path) >= VP_MAX_NAME)
+        return vp_refuse(VMPROF_INVALID, "the profile's path is %s", path ? "too long" : "null");
+    vp_settings wanted = {.period = period, .flags = flags, .mode = VP_OPEN_REPLACE, .fd = -1};
+    snprintf(wanted.path, sizeof wanted.path, "%s", path);
+    const vp_format *format = vp_format_for_path(path);
+    if (format && format == vp_format_named("classic"))
+        wanted.flags |= VMPROF_CLASSIC;
+    else if (format && format != vp_formats && !(flags & VMPROF_CLASSIC))
+        return vp_refuse(VMPROF_UNSUPPORTED,
+                         "%s cannot be written while recording: record a .vmprof, and convert it",
+                         format->ending);
+    return enable(&wanted);
+}
+
+vmprof_result vmprof_enable_fd(int fd, double period, unsigned flags) {
+    if (fd < 0)
+        return vp_refuse(VMPROF_INVALID, "file descriptor must be writeable, and %d is none", fd);
+    return enable(
+        &(vp_settings){.period = period, .flags = flags, .mode = VP_OPEN_DESCRIPTOR, .fd = fd});
+}
+
+vmprof_result vmprof_disable(void) {
+    vp_lock_take(&vp_session_lock);
+    if (!vp_is_recording_process()) {
+        vp_lock_release(&vp_session_lock);
+        return vp_refuse(VMPROF_WRONG_STATE, "vmprof is not enabled");
+    }
+    vp_error error;
+    bool written = vp_collector_stop(&error);
+    leave_host();
+    vp_host_unwatch();
+    vp_lock_release(&vp_session_lock);
+    return written ? VMPROF_OK : vp_refuse_with(&error);
+}
+
+void vmprof_stop_sampling(void) {
+    atomic_fetch_add(&vp_pauses, 1);
+    vp_gate_wait();
+}
+
+vmprof_result vmprof_start_sampling(void) {
+    unsigned pauses = atomic_load(&vp_pauses);
+    while (pauses && !atomic_compare_exchange_weak(&vp_pauses, &pauses, pauses - 1)) {
+    }
+    return pauses ? VMPROF_OK : vp_refuse(VMPROF_WRONG_STATE, "sampling was not stopped");
+}
+
+void vp_on_load(void) {
+    vp_error error;
+    /* The call reaches another copy, if the loader has put one before ours. */
+    bool (*volatile is_enabled)(void) = vmprof_is_enabled;
+    if (!vp_settings_from_environment(&settings) || is_enabled() || vp_host_has_other_copy())
+        return;
+    vp_lock_take(&vp_session_lock);
+    if (!start_afresh(&error) && settings.root == vp_process_id())
+        vp_tell_user(error.message);
+    vp_lock_release(&vp_session_lock);
+}
+
+void vp_on_ending(vp_ending ending, int code) {
+    int saved_errno = errno;
+    if (vp_is_recording_process() && vp_lock_within(&vp_session_lock, PATIENCE_NS)) {
+        if (vp_is_recording_process())
+            vp_collector_flush(ending, code, PATIENCE_NS);
+        vp_lock_release(&vp_session_lock);
+    }
+    errno = saved_errno;
+}
+
+void vp_on_need_to_be_alone(void) {
+    if (vp_is_recording_process())
+        vmprof_disable();
+}
+
+void vp_before_fork(void) {
+    vp_lock_take(&vp_session_lock);
+    vp_collector_before_fork();
+    vp_labels_before_fork();
+}
+
+void vp_after_fork_in_parent(void) {
+    vp_labels_after_fork();
+    vp_collector_after_fork(false);
+    vp_lock_release(&vp_session_lock);
+}
+
+void vp_after_fork_in_child(void) {
+    int saved_errno = errno;
+    vp_labels_after_fork();
+    vp_collector_after_fork(true);
+    vp_gate_reset();
+    if (vmprof_is_enabled()) {
+        vp_error ignored;
+        if (settings.flags & VMPROF_CLASSIC || settings.mode == VP_OPEN_DESCRIPTOR) {
+            leave_host();
+        } else {
+            release_shared();
+            vp_vm_recording(false);
+            settings.mode = VP_OPEN_JOIN;
+            start(&ignored);
+        }
+    }
+    vp_lock_release(&vp_session_lock);
+    errno = saved_errno;
+}

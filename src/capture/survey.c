@@ -1,0 +1,131 @@
+#include "capture/survey.h"
+
+#include "capture/recording.h"
+#include "capture/stream.h"
+#include "capture/waits.h"
+#include "platform/host.h"
+#include "platform/system.h"
+
+#define IDLE_NS VP_SECOND
+#define TUNING_INTERVAL_NS (300 * VP_MILLISECOND)
+
+static void receive_sample(const vp_sample_message *message) {
+    vp_thread_slot *thread = &vp_shared->threads.slots[message->thread];
+    vp_id stack = vp_stream_stack(message->frames, message->depth);
+    vp_id labels = vp_stream_labels(message->labels);
+    if (message->state != VP_STATE_RUNNING) {
+        vp_wait_found(thread, message->state, stack, labels, message->holder);
+        return;
+    }
+    thread->notes.stack = stack;
+    thread->notes.labels = labels;
+    vp_stream_sample(thread, (vp_sample){.time_ns = message->time_ns,
+                                         .weight_ns = message->weight_ns,
+                                         .stack = stack,
+                                         .labels = labels});
+}
+
+static void receive(const vp_message *message) {
+    switch (message->kind) {
+    case VP_MESSAGE_SAMPLE:
+        receive_sample((const vp_sample_message *)message);
+        break;
+    case VP_MESSAGE_CODE:
+        vp_codes_add(vp_stream_codes(), (const vp_code_message *)message);
+        break;
+    case VP_MESSAGE_CODE_GONE:
+        vp_codes_retire(vp_stream_codes(), ((const vp_code_gone_message *)message)->code);
+        break;
+    case VP_MESSAGE_CHILD_KILLED:
+        vp_stream_exit(((const vp_child_killed_message *)message)->exit);
+        break;
+    }
+}
+
+static void refresh_name(vp_thread_slot *thread, uint64_t now) {
+    vp_thread_notes *notes = &thread->notes;
+    if (notes->id && now >= notes->named_ns) {
+        notes->named_ns = now + VP_SECOND;
+        vp_stream_rename(thread);
+    }
+}
+
+/* Returns whether it has both run and waited since the last look. */
+static bool look_at(vp_thread_slot *thread, vp_survey_kind kind) {
+    vp_thread_notes *notes = &thread->notes;
+    uint64_t cpu_ns = vp_thread_cpu_ns(thread->tid), now = vp_monotonic_ns();
+    if (!cpu_ns) {
+        notes->gone = true;
+        if (!atomic_load(&thread->ended))
+            vp_thread_settle(thread, notes->cpu_ns);
+        return false;
+    }
+    if (atomic_load(&thread->ended))
+        return false;
+    if (cpu_ns != notes->cpu_ns) {
+        notes->ran_ns = now;
+        if (kind != VP_SURVEY_ACTIVE)
+            refresh_name(thread, kind == VP_SURVEY_LAST ? UINT64_MAX - VP_SECOND : now);
+        if (kind != VP_SURVEY_LAST && now >= notes->tuned_ns) {
+            notes->tuned_ns = now + TUNING_INTERVAL_NS;
+            vp_clock_tune(&thread->clock);
+        }
+    }
+    bool stirred = vp_wait_look(thread, now, cpu_ns);
+    notes->seen_ns = now;
+    notes->cpu_ns = cpu_ns;
+    return stirred;
+}
+
+/* A thread that has run long without a sample will get none for that time. */
+static void count_unsampled(vp_thread_slot *thread) {
+    uint64_t read_ns = atomic_load(&thread->clock.read_ns);
+    if (!atomic_load(&thread->ended) && thread->notes.cpu_ns > read_ns + vp_longest_gap_ns())
+        vp_thread_settle(thread, thread->notes.cpu_ns);
+}
+
+static void check_clocks(void) {
+    if (atomic_load(&vp_shared->clock_refused))
+        vp_stream_warn("the system refused a thread its clock, so that thread has no samples");
+    if (!vp_clocks_intact()) {
+        vp_stream_warn("the program took over SIGURG, so there are no samples from then on");
+        for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));) {
+            vp_clock_stop(&thread->clock);
+            thread->notes.tuned_ns = UINT64_MAX;
+        }
+    }
+}
+
+vp_survey_result vp_survey(vp_survey_kind kind) {
+    vp_survey_result result = {0};
+    uint64_t now = vp_monotonic_ns();
+    for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));)
+        if (kind != VP_SURVEY_ACTIVE || thread->notes.ran_ns + IDLE_NS > now)
+            result.stirred |= look_at(thread, kind);
+    if (kind != VP_SURVEY_LAST)
+        vp_threads_discover(false);
+    if (kind == VP_SURVEY_ALL)
+        check_clocks();
+
+    vp_stream_memory(kind != VP_SURVEY_ACTIVE);
+    result.drained = vp_queue_drain(&vp_shared->queue, receive);
+    vp_codes_sweep(vp_stream_codes());
+
+    bool any_goes_on = false;
+    for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));) {
+        bool over = thread->notes.gone || kind == VP_SURVEY_LAST;
+        vp_wait_charge(thread, over, over || kind == VP_SURVEY_ALL);
+        if (thread->notes.gone) {
+            if (thread->notes.id)
+                vp_stream_rename(thread);
+            vp_threads_remove(thread);
+            continue;
+        }
+        if (kind == VP_SURVEY_LAST)
+            count_unsampled(thread);
+        any_goes_on |= !atomic_load(&thread->ended);
+    }
+    /* What remains is the collector, and a first thread that has exited and awaits the rest. */
+    result.deserted = !any_goes_on && !vp_host_thread_is_starting() && vp_threads_count() <= 2;
+    return result;
+}

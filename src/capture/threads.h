@@ -1,0 +1,70 @@
+/* The threads being sampled, each in a numbered slot. */
+#pragma once
+
+#include "platform/clock.h"
+#include "platform/threads.h"
+#include "profile/records.h"
+#include "vmprof.h"
+
+enum { VP_MAX_THREADS = 1 << 15 };
+
+/* What the collector alone keeps of a thread. */
+typedef struct {
+    vp_id id; /* in the output; 0 until it has a sample */
+    char name[VP_THREAD_NAME_SIZE];
+    bool gone;
+    uint64_t seen_ns, cpu_ns; /* when it was last looked at, and its CPU time then */
+    uint64_t ran_ns;          /* when it was last found to have run */
+    uint64_t tuned_ns, named_ns;
+    vp_id stack, labels; /* of its latest sample on a CPU */
+
+    uint64_t off_ns;   /* spent off a CPU, and not yet charged to a stack */
+    uint64_t delay_ns; /* the OS's count of its time ready to run, as far as it is charged */
+    bool waiting;      /* `wait` is where it is, for as long as its CPU clock stands still */
+    vp_sample wait;    /* the latest, with the time that is not yet written */
+    uintptr_t holder;
+} vp_thread_notes;
+
+typedef struct {
+    uint64_t tid;
+    _Atomic uintptr_t handle; /* 0 until known */
+    atomic_bool ended;        /* it has said that it is ending, under `last_name` */
+    char last_name[VP_THREAD_NAME_SIZE];
+    atomic_bool watched; /* its waiting is recorded */
+    vp_clock clock;
+
+    /* Its interrupts' own. */
+    vp_stack_extent stack;
+    bool sampled;
+    uint64_t carried_ns, rest_ns;
+
+    vp_thread_notes notes;
+} vp_thread_slot;
+
+typedef enum { VP_SLOT_FREE, VP_SLOT_CLAIMED, VP_SLOT_LIVE } vp_slot_phase;
+
+typedef struct {
+    atomic_uint used; /* no slot from here on has ever been claimed */
+    atomic_uchar phases[VP_MAX_THREADS];
+    vp_thread_slot slots[VP_MAX_THREADS];
+} vp_thread_table;
+
+/* NULL unless the slot is live. Safe in a signal handler. */
+static inline vp_thread_slot *vp_thread_at(vp_thread_table *table, uint32_t number) {
+    bool live = number < VP_MAX_THREADS && atomic_load(&table->phases[number]) == VP_SLOT_LIVE;
+    return live ? &table->slots[number] : NULL;
+}
+
+/* The next live slot after `previous`, which is NULL at first. */
+vp_thread_slot *vp_threads_next(vp_thread_slot *previous);
+vp_thread_slot *vp_thread_with_handle(uintptr_t handle);
+
+/* Gives a thread a slot and a clock. Its CPU time up to `from_ns` is not ours to account for. */
+vp_thread_slot *vp_threads_add(uint64_t tid, uintptr_t handle, uint64_t from_ns);
+/* Disposes of the CPU time that a thread will now never be sampled for. */
+void vp_thread_settle(vp_thread_slot *thread, uint64_t cpu_ns);
+
+/* For the collector. */
+/* Finds the threads that began without telling us. Those of the `first` call began before us. */
+void vp_threads_discover(bool first);
+void vp_threads_remove(vp_thread_slot *thread);

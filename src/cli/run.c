@@ -1,0 +1,73 @@
+#include "cli/run.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "formats/vmprof.h"
+#include "platform/files.h"
+#include "platform/launch.h"
+
+const vp_option vp_sampling_options[] = {
+    {"period", 'p', "SECONDS", "CPU time between a thread's samples (default: 0.00099)"},
+    {"no-native", 'n', NULL, "leave native frames out"},
+    {"no-waits", 0, NULL, "record CPU time alone, and not where threads wait"},
+    {"plumbing", 0, NULL, "keep the interpreter's own native frames"},
+    {0},
+};
+
+bool vp_read_sampling_options(const vp_arguments *arguments, vp_settings *settings,
+                              vp_error *error) {
+    *settings = (vp_settings){.period = VMPROF_DEFAULT_PERIOD, .fd = -1};
+    settings->flags = (vp_option_value(arguments, "no-native") ? VMPROF_NO_NATIVE : 0) |
+                      (vp_option_value(arguments, "no-waits") ? VMPROF_NO_WAITS : 0) |
+                      (vp_option_value(arguments, "plumbing") ? VMPROF_PLUMBING : 0);
+    return (vp_option_number(arguments, "period", -HUGE_VAL, HUGE_VAL, &settings->period, error) &&
+            vp_check_period(settings->period, error)) ||
+           vp_fail(error, "the period must be at least 1e-06 and under 1 second, not %s",
+                   vp_option_value(arguments, "period"));
+}
+
+static bool prepare_environment(uint32_t pid, void *context, vp_error *error) {
+    vp_settings *settings = context;
+    settings->root = pid;
+    vp_buffer text = {0};
+    vp_settings_to_text(settings, &text);
+    bool done = vp_inject_recorder(VP_RECORD_VARIABLE, vp_buffer_text(&text), error);
+    vp_buffer_free(&text);
+    return done;
+}
+
+int vp_run_start(vp_run *run, char *const *command, const char *path) {
+    enum { CANNOT_RUN = 126, NOT_FOUND = 127 };
+    vp_error error;
+    if (!vp_shared_file_create(&run->file, path, &error))
+        return vp_complain(&error);
+    memcpy(run->settings.path, run->file.path, sizeof run->settings.path);
+    if (vp_launch(command, prepare_environment, &run->settings, &error))
+        return 0;
+    vp_shared_file_discard(&run->file);
+    vp_complain(&error);
+    return error.system_code == ENOENT ? NOT_FOUND : CANNOT_RUN;
+}
+
+static void append_exit(const vp_run *run) {
+    vp_recording_file file;
+    vp_error ignored;
+    if (!vp_recording_file_open(&file, VP_OPEN_JOIN, run->file.path, -1, &ignored))
+        return;
+    vp_sink *sink = vp_vmprof_writer(&file.output);
+    if (sink) {
+        sink->methods->exit(sink, &run->exit);
+        sink->methods->close(sink, &ignored);
+    }
+    vp_recording_file_close(&file);
+}
+
+bool vp_run_wait(vp_run *run, uint64_t timeout_ns) {
+    bool ended = vp_launch_wait(timeout_ns, &run->exit, &run->cpu_ns);
+    run->recorded = run->recorded || vp_file_size(run->file.path);
+    if (ended && !(run->settings.flags & VMPROF_CLASSIC))
+        append_exit(run);
+    return ended;
+}

@@ -1,0 +1,52 @@
+/* CPython as a client of vmprof.h. */
+#pragma once
+
+#include "versions.h"
+
+/* ---- Safe in a signal handler ---- */
+
+/* Copies the state of the walk's thread. `found` is false if it is in no Python code; the result is
+ * false if that cannot be told. */
+bool vp_python_thread(vmprof_walk *walk, PyThreadState *thread, bool *found);
+/* Set once the interpreter may free other threads' states under them: the thread that ends it. */
+extern _Atomic uintptr_t vp_python_ending_thread;
+
+bool vp_python_walk(vmprof_walk *walk);
+/* Reports the frames of a thread that has some. False if they are half built. */
+bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread);
+
+/* The number of the code object at `address`, and a pointer through which its header can be read,
+ * which may be `copy`. 0 if it is no code object. */
+vmprof_code vp_python_code(vmprof_walk *walk, const PyCodeObject *address, PyCodeObject *copy,
+                           const PyCodeObject **readable);
+/* Copies a str as UTF-8, cut to fit. */
+bool vp_python_text(vmprof_walk *walk, const PyObject *address, char *text, size_t capacity);
+
+static inline bool vp_read_pointer(vmprof_walk *walk, const void *field, void *pointer) {
+    return vmprof_walk_read(walk, field, pointer, sizeof(void *));
+}
+
+/* ---- For the collector ---- */
+
+/* As vp_python_thread(), for a thread that sleeps. */
+bool vp_python_sleeping_thread(vmprof_walk *walk, PyThreadState *thread, bool *found);
+void vp_python_classify_wait(vmprof_walk *walk, const PyThreadState *thread);
+/* Drops what was learnt of threads. Also in the child of a fork. */
+void vp_python_forget_threads(void);
+
+uint32_t vp_python_line(const vmprof_code_info *code, uint32_t position);
+const char *vp_python_qualified_name(const vmprof_code_info *code);
+const char *vp_python_native_name(const void *function, const char *symbol);
+
+/* ---- On the program's threads ---- */
+
+/* Finds where the interpreter's own code and data lie. */
+void vp_python_locate_interpreter(void);
+/* Registers the VM. Needs the GIL. False, with an exception, on failure. */
+bool vp_python_join(void);
+
+/* Raises the exception that stands for a failure, and returns NULL; or else returns None. */
+PyObject *vp_python_result(vmprof_result result);
+PyObject *vp_python_resolve_address(PyObject *module, PyObject *number);
+PyObject *vp_python_stack_now(PyObject *module, PyObject *skip);
+bool vp_python_add_labels(PyObject *module);

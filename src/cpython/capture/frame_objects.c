@@ -1,0 +1,71 @@
+/* Runs in the signal handler. */
+/* The frames of CPython 3.10: objects, each linked only once it is whole, and each run by a C call
+ * of its own. */
+#include "adapter.h"
+
+#if !VP_HAS_FRAME_STACK
+
+enum { LONGEST_CHAIN = 1 << 20 };
+
+static const vp_frame *open_frame(vmprof_walk *walk, const vp_frame *address, vp_frame *copy) {
+    if (walk->on_thread)
+        return address;
+    return vmprof_walk_read(walk, address, copy, VP_FRAME_HEADER) ? copy : NULL;
+}
+
+/* The one that ends the chain is part of the thread state, and stands for no call. */
+static bool outer_record(vmprof_walk *walk, const vp_c_record **record) {
+    return vp_read_pointer(walk, &(*record)->previous, (void *)record) && *record;
+}
+
+/* How many more C calls there are than frames. False if the frames do not reach the root. */
+static bool count_surplus(vmprof_walk *walk, const PyThreadState *thread, long *surplus) {
+    long records = 0, frames = 0;
+    for (const vp_c_record *record = thread->cframe;
+         records < LONGEST_CHAIN && outer_record(walk, &record);)
+        records++;
+    bool root_is_generator = false;
+    for (const vp_frame *address = thread->frame; address && frames < LONGEST_CHAIN; frames++) {
+        vp_frame copy;
+        const vp_frame *frame = open_frame(walk, address, &copy);
+        if (!frame)
+            return false;
+        root_is_generator = frame->f_gen;
+        address = frame->f_back;
+    }
+    *surplus = records - frames;
+    /* While an exception is thrown into nested generators, they are not linked to the thrower. */
+    return !root_is_generator || *surplus <= 0;
+}
+
+bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread) {
+    long surplus;
+    if (!thread->frame)
+        return true;
+    if (!count_surplus(walk, thread, &surplus))
+        return false;
+    /* A call links its record and its frame one after the other, so they are paired from the root.
+     */
+    const vp_c_record *record = thread->cframe;
+    for (; surplus > 0; surplus--)
+        outer_record(walk, &record);
+    for (const vp_frame *address = thread->frame; address; surplus++) {
+        vp_frame copy;
+        PyCodeObject code_copy;
+        const PyCodeObject *code;
+        const vp_frame *frame = open_frame(walk, address, &copy);
+        vmprof_code number =
+            frame ? vp_python_code(walk, vp_frame_code(frame), &code_copy, &code) : 0;
+        if (!number)
+            return false;
+        if (!vmprof_walk_frame(walk, number, frame->f_lasti < 0 ? 0 : (uint32_t)frame->f_lasti,
+                               surplus < 0 ? 0 : (uintptr_t)record))
+            break;
+        if (surplus >= 0)
+            outer_record(walk, &record);
+        address = frame->f_back;
+    }
+    return true;
+}
+
+#endif

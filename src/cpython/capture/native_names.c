@@ -1,0 +1,113 @@
+/* Tells the functions of the interpreter that a user calls by name from its plumbing.
+ *
+ * The former are those that a method definition points to. The definitions are found by their
+ * shape in the interpreter's data, which needs neither the GIL nor a symbol table. */
+#include "adapter.h"
+
+#include <link.h>
+
+typedef struct {
+    uintptr_t low, high;
+} range;
+
+enum { MOST_SEGMENTS = 8, METHOD_SLOTS = 1 << 13 };
+
+static range readable[MOST_SEGMENTS], writable[MOST_SEGMENTS], executable[MOST_SEGMENTS];
+static const PyMethodDef *methods[METHOD_SLOTS]; /* by a hash of their function */
+static bool methods_found;
+
+static bool holds(const range *segments, const void *address) {
+    for (const range *segment = segments; segment < segments + MOST_SEGMENTS; segment++)
+        if ((uintptr_t)address >= segment->low && (uintptr_t)address < segment->high)
+            return true;
+    return false;
+}
+
+static int note_segments(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)size, (void)unused;
+    for (int i = 0, count = 0; count < MOST_SEGMENTS; i++) {
+        const ElfW(Phdr) *part = i < module->dlpi_phnum ? &module->dlpi_phdr[i] : NULL;
+        if (part && part->p_type != PT_LOAD)
+            continue;
+        uintptr_t low = part ? module->dlpi_addr + part->p_vaddr : 0;
+        range segment = {low, part ? low + part->p_filesz : 0}, none = {0};
+        readable[count] = part && part->p_flags & PF_R ? segment : none;
+        writable[count] = part && part->p_flags & PF_W ? segment : none;
+        executable[count++] = part && part->p_flags & PF_X ? segment : none;
+    }
+    return holds(executable, (const void *)PyEval_EvalCode);
+}
+
+void vp_python_locate_interpreter(void) {
+    dl_iterate_phdr(note_segments, NULL);
+}
+
+static bool is_calling_convention(int flags) {
+    switch (flags & ~(METH_CLASS | METH_STATIC | METH_COEXIST)) {
+    case METH_VARARGS:
+    case METH_VARARGS | METH_KEYWORDS:
+    case METH_NOARGS:
+    case METH_O:
+    case METH_FASTCALL:
+    case METH_FASTCALL | METH_KEYWORDS:
+    case METH_METHOD | METH_FASTCALL | METH_KEYWORDS:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Special methods are left out: a user reaches them through operators. */
+static bool is_plain_name(const char *name) {
+    size_t length = 0;
+    while (holds(readable, name + length) && (Py_ISALNUM(name[length]) || name[length] == '_'))
+        length++;
+    return length && holds(readable, name + length) && !name[length] && strncmp(name, "__", 2) != 0;
+}
+
+static const PyMethodDef **method_place(const void *function) {
+    size_t slot = ((uintptr_t)function * 0x9e3779b97f4a7c15ULL >> 40) % METHOD_SLOTS;
+    while (methods[slot] && (const void *)methods[slot]->ml_meth != function)
+        slot = (slot + 1) % METHOD_SLOTS;
+    return &methods[slot];
+}
+
+static void find_methods(void) {
+    size_t count = 0;
+    for (const range *data = writable; data < writable + MOST_SEGMENTS; data++)
+        for (uintptr_t at = _Py_SIZE_ROUND_UP(data->low, sizeof(void *));
+             at + sizeof(PyMethodDef) <= data->high && count < METHOD_SLOTS / 2;
+             at += sizeof(void *)) {
+            const PyMethodDef *method = (const PyMethodDef *)at;
+            if (is_calling_convention(method->ml_flags) &&
+                holds(executable, (const void *)method->ml_meth) &&
+                (!method->ml_doc || holds(readable, method->ml_doc)) &&
+                is_plain_name(method->ml_name)) {
+                *method_place((const void *)method->ml_meth) = method;
+                count++;
+            }
+        }
+}
+
+static bool starts_with(const char *text, const char *start) {
+    return !strncmp(text, start, strlen(start));
+}
+
+/* A method's definition points to a wrapper, which may jump to this and leave no frame. */
+static bool is_method_body(const char *symbol) {
+    size_t length = strlen(symbol), ending = strlen("_impl");
+    return length > ending && !strcmp(symbol + length - ending, "_impl") && !strstr(symbol, "__") &&
+           !starts_with(symbol, "_Py") && !starts_with(symbol, "vget") && !strstr(symbol, "_new_");
+}
+
+const char *vp_python_native_name(const void *function, const char *symbol) {
+    if (!methods_found)
+        find_methods();
+    methods_found = true;
+    if (symbol && (starts_with(symbol, "gc_collect_") || starts_with(symbol, "_PyGC_Collect")))
+        return "[garbage collection]";
+    const PyMethodDef *method = *method_place(function);
+    if (method)
+        return symbol ? symbol : method->ml_name;
+    return symbol && is_method_body(symbol) ? symbol : NULL;
+}

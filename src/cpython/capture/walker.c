@@ -1,0 +1,45 @@
+/* Runs in the signal handler. */
+/* Finds the interrupted thread's state, and from it the frames. */
+#include "adapter.h"
+
+#include <stdatomic.h>
+
+_Atomic uintptr_t vp_python_ending_thread;
+
+/* Old versions do not say which thread is in a subinterpreter, but its C stack does. */
+static void prefer_subinterpreter(vmprof_walk *walk, PyThreadState *thread) {
+#if VP_HAS_C_RECORDS
+    const PyThreadState *holder = vp_state_with_gil();
+    uintptr_t record;
+    if (holder && PyInterpreterState_Head() != PyInterpreterState_Main() &&
+        vp_read_pointer(walk, &holder->cframe, &record) && record >= walk->stack_low &&
+        record < walk->stack_high)
+        vmprof_walk_read(walk, holder, thread, sizeof *thread);
+#endif
+    (void)walk, (void)thread;
+}
+
+bool vp_python_thread(vmprof_walk *walk, PyThreadState *thread, bool *found) {
+    if (!walk->on_thread)
+        return vp_python_sleeping_thread(walk, thread, found);
+    const PyThreadState *own = PyGILState_GetThisThreadState();
+    *found = own;
+    if (!own)
+        return true;
+    uintptr_t ending = atomic_load(&vp_python_ending_thread);
+    if (ending ? ending != walk->thread : vp_is_finalizing())
+        return false;
+    *thread = *own;
+    prefer_subinterpreter(walk, thread);
+    return true;
+}
+
+bool vp_python_walk(vmprof_walk *walk) {
+    PyThreadState thread;
+    bool found;
+    if (!vp_python_thread(walk, &thread, &found))
+        return false;
+    if (found && walk->wait_address)
+        vp_python_classify_wait(walk, &thread);
+    return !found || vp_python_walk_frames(walk, &thread);
+}

@@ -1,0 +1,38 @@
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "platform/linux/imports.h"
+#include "platform/threads.h"
+
+static struct {
+    pthread_t thread;
+    uint64_t tid;
+    void (*main)(void);
+} helper;
+
+static void *run(void *unused) {
+    helper.tid = vp_thread_id();
+    prctl(PR_SET_NAME, "vmprof");
+    helper.main();
+    return unused;
+}
+
+bool vp_helper_start(void (*main)(void), vp_error *error) {
+    sigset_t all, before;
+    sigfillset(&all);
+    helper.main = main;
+    vp_libc.pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failure = vp_libc.pthread_create(&helper.thread, NULL, run, NULL);
+    vp_libc.pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = failure;
+    return !failure || vp_fail_system(error, "cannot start the collector's thread");
+}
+
+void vp_helper_join(void) {
+    pthread_join(helper.thread, NULL);
+    while (vp_thread_cpu_ns(helper.tid))
+        sched_yield();
+}

@@ -1,0 +1,34 @@
+/* The file that a recording is written to, kept out of the program's way. All for the collector's
+ * thread. */
+#pragma once
+
+#include "profile/sink.h"
+
+typedef enum {
+    VP_OPEN_REPLACE,    /* the file at `path`, made or emptied */
+    VP_OPEN_JOIN,       /* the file at `path`, which is there and which others append to */
+    VP_OPEN_DESCRIPTOR, /* the program's `fd` */
+} vp_open_mode;
+
+typedef struct {
+    vp_output output;
+    int fd;
+    uint64_t device, inode;
+    char path[VP_MAX_NAME]; /* absolute, or "" if there is none */
+} vp_recording_file;
+
+/* Gives the calling thread descriptors of its own where the OS can, so that the program neither
+ * sees nor closes ours, and we use up none of its. Of the program's, it keeps `fd` (if not -1). */
+void vp_descriptors_make_private(int fd);
+bool vp_descriptors_are_private(void);
+
+bool vp_recording_file_open(vp_recording_file *file, vp_open_mode mode, const char *path, int fd,
+                            vp_error *error);
+/* Whether its path now leads to another file. */
+bool vp_recording_file_was_replaced(const vp_recording_file *file);
+void vp_recording_file_close(vp_recording_file *file);
+
+/* Remembers which file the program's standard error is. Before vp_descriptors_make_private(). */
+void vp_note_standard_error(void);
+/* Says one line there, unless the program has put another file in its place. Any thread. */
+void vp_tell_user(const char *message);

@@ -1,0 +1,111 @@
+#include "platform/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "platform/posix/descriptors.h"
+
+static struct stat standard_error;
+
+static bool is_file(int fd, uint64_t device, uint64_t inode) {
+    struct stat now;
+    return !fstat(fd, &now) && (uint64_t)now.st_dev == device && now.st_ino == inode;
+}
+
+/* Among the program's descriptors, a high number is the least likely to be in its way. */
+static int copy_descriptor(int fd) {
+    enum { OUT_OF_THE_WAY = 900 };
+    int copy = vp_descriptors_are_private() ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);
+    return copy >= 0 ? copy : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+static int open_for_appending(const char *path, int flags) {
+    int opened = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | flags, 0666);
+    if (opened < 0)
+        return -1;
+    int fd = copy_descriptor(opened);
+    if (fd < 0)
+        return opened;
+    close(opened);
+    return fd;
+}
+
+static bool write_all(vp_output *output, const void *bytes, size_t size, vp_error *error) {
+    vp_recording_file *file = (vp_recording_file *)output;
+    /* The program may have closed our descriptor, and opened a file of its own under the number. */
+    if (!vp_descriptors_are_private() && !is_file(file->fd, file->device, file->inode))
+        file->fd = open_for_appending(file->path, 0);
+    for (const char *next = bytes; size;) {
+        ssize_t written = write(file->fd, next, size);
+        if (written < 0 && errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = file->fd, .events = POLLOUT}, 1, -1);
+        } else if (written < 0 && errno != EINTR) {
+            return vp_fail_system(error, "cannot write the profile %s", file->path);
+        } else if (written > 0) {
+            next += written;
+            size -= (size_t)written;
+        }
+    }
+    return true;
+}
+
+static bool take_descriptor(vp_recording_file *file, int fd, vp_error *error) {
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
+        return vp_fail(error, "file descriptor must be writeable, and %d is %s", fd,
+                       flags < 0 ? "not open" : "read-only");
+    file->fd = vp_descriptors_are_private() ? fd : copy_descriptor(fd);
+    return file->fd >= 0 || vp_fail_system(error, "cannot copy file descriptor %d", fd);
+}
+
+bool vp_recording_file_open(vp_recording_file *file, vp_open_mode mode, const char *path, int fd,
+                            vp_error *error) {
+    *file = (vp_recording_file){.output = {write_all}, .fd = -1};
+    if (mode == VP_OPEN_DESCRIPTOR) {
+        if (!take_descriptor(file, fd, error))
+            return false;
+    } else {
+        file->fd = open_for_appending(path, mode == VP_OPEN_REPLACE ? O_CREAT | O_TRUNC : 0);
+        if (file->fd < 0)
+            return vp_fail_system(error, "cannot write %s", path);
+    }
+    struct stat opened = {0};
+    fstat(file->fd, &opened);
+    file->device = (uint64_t)opened.st_dev;
+    file->inode = opened.st_ino;
+    if (mode == VP_OPEN_DESCRIPTOR)
+        vp_descriptor_path(file->fd, file->path, sizeof file->path);
+    else if (path[0] == '/' || !realpath(path, file->path))
+        snprintf(file->path, sizeof file->path, "%s", path);
+    return true;
+}
+
+bool vp_recording_file_was_replaced(const vp_recording_file *file) {
+    struct stat now;
+    return !stat(file->path, &now) &&
+           ((uint64_t)now.st_dev != file->device || now.st_ino != file->inode);
+}
+
+void vp_recording_file_close(vp_recording_file *file) {
+    if (is_file(file->fd, file->device, file->inode))
+        close(file->fd);
+    file->fd = -1;
+}
+
+void vp_note_standard_error(void) {
+    fstat(STDERR_FILENO, &standard_error);
+}
+
+void vp_tell_user(const char *message) {
+    int fd = vp_borrow_descriptor(STDERR_FILENO);
+    if (fd < 0)
+        return;
+    if (is_file(fd, (uint64_t)standard_error.st_dev, standard_error.st_ino))
+        dprintf(fd, "vmprof: %s\n", message);
+    close(fd);
+}

@@ -1,0 +1,21 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "platform/system.h"
+
+void *vp_pages_map(size_t size) {
+    /* MAP_STACK keeps huge pages away, each of which would make 2 MiB resident at one touch. */
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
+void vp_pages_unmap(void *pages, size_t size) {
+    if (pages)
+        munmap(pages, size);
+}
+
+unsigned vp_processor_count(void) {
+    long count = sysconf(_SC_NPROCESSORS_ONLN);
+    return count > 0 ? (unsigned)count : 1;
+}
