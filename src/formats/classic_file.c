@@ -142,7 +142,7 @@ static bool read_header(cursor *in) {
 
 static bool read_meta(cursor *in) {
     vp_classic_file *file = in->file;
-    vp_classic_meta meta;
+    vp_classic_meta meta = {0};
     if (!take_text(in, file->word_size, &meta.key) || !take_text(in, file->word_size, &meta.value))
         return false;
     if (file->version == 7 && !strcmp(vp_classic_text(file, meta.key), VP_META_FORK)) {

@@ -47,7 +47,10 @@ static bool feed_converted(vp_file_view *view, const uint8_t *content, size_t si
 static bool read_pieces(vp_file_view *view, PyObject *pieces, vp_error *error) {
     vp_buffer held = {0};
     bool classic = false, more = true;
-    for (PyObject *piece; more && (piece = PyIter_Next(pieces));) {
+    while (more) {
+        PyObject *piece = PyIter_Next(pieces);
+        if (!piece)
+            break;
         char *bytes;
         Py_ssize_t size;
         more = PyBytes_AsStringAndSize(piece, &bytes, &size) == 0 && PyErr_CheckSignals() == 0;
@@ -134,9 +137,14 @@ static PyObject *from_samples(PyObject *module, PyObject *arguments) {
         return NULL;
     vp_file_view *view = NULL;
     vp_classic_entry *entries = malloc(VP_CLASSIC_MAX_SLOTS * sizeof *entries);
-    PyObject *iterator = entries ? PyObject_GetIter(samples) : PyErr_NoMemory();
+    if (!entries)
+        return PyErr_NoMemory();
+    PyObject *iterator = PyObject_GetIter(samples);
     PyObject *capsule = iterator ? new_view(&view) : NULL;
-    for (PyObject *sample; capsule && !PyErr_Occurred() && (sample = PyIter_Next(iterator));) {
+    while (view && !PyErr_Occurred()) {
+        PyObject *sample = PyIter_Next(iterator);
+        if (!sample)
+            break;
         view->file.mode = lines ? VP_CLASSIC_LINES : 0;
         add_sample(view, sample, classes, entries);
         Py_DECREF(sample);
@@ -192,7 +200,9 @@ static PyObject *facts(PyObject *module, PyObject *capsule) {
 /* One list for each distinct trace. Equal entries are one object, which saves much memory. */
 static PyObject *new_traces(const vp_classic_file *file, PyObject *classes) {
     vp_classic_entry *entries = malloc(VP_CLASSIC_MAX_SLOTS * sizeof *entries);
-    PyObject *traces = entries ? PyList_New(0) : PyErr_NoMemory();
+    if (!entries)
+        return PyErr_NoMemory();
+    PyObject *traces = PyList_New(0);
     PyObject *objects = traces ? PyList_New(0) : NULL;
     vp_intern known = {0};
     for (uint32_t number = 1; objects && traces && number <= vp_intern_count(&file->traces);

@@ -51,7 +51,9 @@ static PyObject *build_tree(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O&O!", vp_to_file_view, &file, &PyTuple_Type, &classes))
         return NULL;
     tree_view *view = calloc(1, sizeof *view);
-    PyObject *capsule = view ? PyCapsule_New(view, CAPSULE, free_view) : PyErr_NoMemory();
+    if (!view)
+        return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(view, CAPSULE, free_view);
     if (!capsule) {
         free(view);
         return NULL;
