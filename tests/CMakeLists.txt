@@ -8,10 +8,12 @@ target_link_libraries(test_support PUBLIC vmprof_settings vmprof_static ${CMOCKA
 target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            FIXTURE_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 
+add_custom_target(c_tests)
 foreach(source ${tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
+  add_dependencies(c_tests ${name})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()

@@ -1,0 +1,53 @@
+# The front door. Each target sets up what it needs; tools and interpreters are kept in $(CACHE).
+PREFIX ?= /usr/local
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/vmprof-next
+TOOLS := $(CACHE)/tools/bin
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+export PATH := $(PATH):$(TOOLS)
+
+.PHONY: demo test test-c test-python lint bench install build tools clean
+
+demo:
+	@scripts/install-packages build python
+	@python3 -m venv build/demo
+	@echo "Building and installing vmprof-next in build/demo"
+	@build/demo/bin/pip install --quiet .
+	build/demo/bin/python -m vmprof examples/demo.py
+
+test: test-c test-python
+
+test-c: tools
+	cmake -S . -B build/sanitized -G Ninja -DVMPROF_TESTS=ON -DVMPROF_SANITIZE=address,undefined
+	cmake --build build/sanitized --target c_tests
+	cd build/sanitized && ctest --output-on-failure -j $(JOBS)
+
+test-python: build
+	$(TOOLS)/python tests/install_peers.py
+	$(TOOLS)/pytest -q -rs -n $(JOBS)
+
+lint: build
+	scripts/lint $(TOOLS)
+
+bench: build
+	$(TOOLS)/python bench/all.py
+
+install:
+	@scripts/install-packages build
+	cmake -S . -B build/install -DCMAKE_INSTALL_PREFIX="$(PREFIX)"
+	cmake --build build/install -j $(JOBS)
+	cmake --install build/install
+
+build: tools
+	scripts/install-pythons $(CACHE)/pythons > $(CACHE)/pythons.txt
+	cmake -S . -B build/release -G Ninja -DVMPROF_TESTS=ON \
+	    -DVMPROF_PYTHONS="$$(paste -sd';' $(CACHE)/pythons.txt)"
+	cmake --build build/release
+
+tools:
+	@scripts/install-packages build python test
+	@test -x $(TOOLS)/pip || python3 -m venv $(CACHE)/tools
+	$(TOOLS)/pip install --quiet -r tests/requirements.txt
+	cp tests/package.json $(CACHE) && npm install --silent --no-package-lock --prefix $(CACHE)
+
+clean:
+	rm -rf build
