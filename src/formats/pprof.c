@@ -25,7 +25,7 @@ enum {
 };
 enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_TEXT };
+enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
 enum { MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_BUILD, MAPPING_HAS_FUNCTIONS };
 enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_LINE = 4 };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
@@ -120,11 +120,11 @@ static void add_label(writer *self, vp_buffer *into, const char *key, const char
 }
 
 static void add_id_label(writer *self, vp_buffer *into, const char *key, uint64_t id) {
-    vp_buffer digits = {0};
-    if (id)
-        vp_add_decimal(&digits, id);
-    add_label(self, into, key, vp_buffer_text(&digits));
-    vp_buffer_free(&digits);
+    if (!id)
+        return;
+    add_number(&self->inner, LABEL_KEY, string(self, key));
+    add_number(&self->inner, LABEL_NUMBER, id);
+    add_nested(into, SAMPLE_LABEL, &self->inner);
 }
 
 typedef enum { OF_THREAD, OF_SET, OF_STATE } label_source;
