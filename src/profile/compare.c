@@ -18,10 +18,11 @@
 
 typedef struct {
     size_t before, runs;
-    vp_measures *tallies; /* one a run */
-    double *scales;       /* by run: the machine's slowness, against the first run's */
-    double *values;       /* scratch, by run */
-    bool drift_is_sure;   /* enough functions agree on it */
+    vp_measures *measures; /* one a run */
+    double *scales;        /* by run: the machine's slowness, against the first run's */
+    double *values;        /* scratch, by run */
+    bool drift_is_sure;    /* enough functions agree on it */
+    bool shares_only;
 } comparer;
 
 typedef struct {
@@ -76,7 +77,7 @@ static double find_scale(comparer *self, const vp_measures *run, size_t function
     size_t count = 0;
     double sum = 0, heaviest = 0;
     for (size_t id = 1; id <= functions; id++) {
-        vp_measure first = self->tallies->self[id], other = run->self[id];
+        vp_measure first = self->measures->self[id], other = run->self[id];
         if (first.seconds <= 0 || other.seconds <= 0)
             continue;
         /* The last term keeps the largest functions from outvoting all others. */
@@ -110,13 +111,13 @@ static bool find_drift(comparer *self, vp_comparison *result) {
     if (!votes)
         return false;
     for (size_t i = 0; i < self->runs; i++)
-        self->values[i] = log(find_scale(self, &self->tallies[i], result->matching.count, votes));
+        self->values[i] = log(find_scale(self, &self->measures[i], result->matching.count, votes));
     free(votes);
     sides scale = sides_of(self);
     double variance = blend_variance(self, pow(MACHINE_SCATTER, 2), scale.squares);
     double limit = critical_value(self, 2) * sqrt(variance * run_factor(self));
     double drift = scale.after - scale.before;
-    if (fabs(drift) > limit)
+    if (fabs(drift) > limit && !self->shares_only)
         drift = 0;
     result->drift = exp(drift);
     for (size_t i = 0; i < self->runs; i++)
@@ -129,17 +130,18 @@ static vp_change judge(comparer *self, const vp_comparison *result, vp_id id, bo
                        double critical) {
     double sampling = 0, apartness = 0;
     for (size_t i = 0; i < self->runs; i++) {
-        const vp_measure *measure = &(total ? self->tallies[i].total : self->tallies[i].self)[id];
+        const vp_measure *measure = &(total ? self->measures[i].total : self->measures[i].self)[id];
         self->values[i] = measure->seconds;
-        sampling += measure->variance / (double)self->runs;
+        sampling += measure->variance / pow(self->scales[i], 2) / (double)self->runs;
         apartness = fmax(apartness, measure->apartness);
     }
     sides raw = sides_of(self);
     for (size_t i = 0; i < self->runs; i++)
         self->values[i] /= self->scales[i];
     sides steady = sides_of(self);
-    double scatter = pow(FUNCTION_SCATTER, 2) + pow(MACHINE_SCATTER * apartness, 2) +
-                     pow(UNEVEN_DRIFT * log(result->drift), 2);
+    double scatter =
+        pow(FUNCTION_SCATTER, 2) + pow(MACHINE_SCATTER * apartness, 2) +
+        pow(UNEVEN_DRIFT * (self->shares_only ? MACHINE_SCATTER : log(result->drift)), 2);
     double assumed = sampling + scatter * steady.before * steady.after;
     double variance = fmax(sampling, blend_variance(self, assumed, steady.squares));
     vp_change change = {raw.before, raw.after, steady.after - steady.before,
@@ -148,22 +150,23 @@ static vp_change judge(comparer *self, const vp_comparison *result, vp_id id, bo
     double seen = copysign(1, change.excess) * (raw.after - raw.before);
     change.significant = fabs(change.excess) > change.noise &&
                          fabs(change.excess) > SMALLEST_SHARE * result->whole.before &&
-                         (self->drift_is_sure || seen > change.noise);
+                         (self->drift_is_sure || self->shares_only || seen > change.noise);
     return change;
 }
 
 static void judge_whole(comparer *self, vp_comparison *result) {
     double sampling = 0;
     for (size_t i = 0; i < self->runs; i++) {
-        self->values[i] = self->tallies[i].whole.seconds;
-        sampling += self->tallies[i].whole.variance / (double)self->runs;
+        self->values[i] = self->measures[i].whole.seconds;
+        sampling += self->measures[i].whole.variance / (double)self->runs;
     }
     sides whole = sides_of(self);
     double assumed = sampling + pow(MACHINE_SCATTER, 2) * whole.before * whole.after;
     double variance = blend_variance(self, assumed, whole.squares) * run_factor(self);
     result->whole = (vp_change){whole.before, whole.after, whole.after - whole.before,
                                 critical_value(self, 2) * sqrt(variance)};
-    result->whole.significant = fabs(result->whole.excess) > result->whole.noise;
+    result->whole.significant =
+        !self->shares_only && fabs(result->whole.excess) > result->whole.noise;
 }
 
 static int rank(const vp_function_change *change) {
@@ -197,7 +200,7 @@ static bool judge_functions(comparer *self, const vp_profile *const *runs, vp_co
         }
     double tests = 2; /* the whole has the other half of the false alarms */
     for (size_t id = 1; id <= count; id++)
-        tests += 2 * (self->tallies->total[id].seconds > SMALLEST_SHARE * result->whole.before);
+        tests += 2 * (self->measures->total[id].seconds > SMALLEST_SHARE * result->whole.before);
     double critical = critical_value(self, tests), net = 0;
     for (size_t i = 0; i < count; i++) {
         vp_function_change change = changes[i];
@@ -214,27 +217,27 @@ static bool judge_functions(comparer *self, const vp_profile *const *runs, vp_co
     return true;
 }
 
-bool vp_compare(const vp_profile *const *runs, size_t before, size_t after, bool wall,
-                vp_comparison *result) {
+bool vp_compare(const vp_profile *const *runs, vp_compare_options options, vp_comparison *result) {
     *result = (vp_comparison){0};
-    size_t count = before + after;
-    comparer self = {before,
+    size_t count = options.before + options.after;
+    comparer self = {options.before,
                      count,
                      calloc(count, sizeof(vp_measures)),
                      calloc(count, sizeof(double)),
                      calloc(count, sizeof(double)),
-                     .drift_is_sure = true};
-    bool ok = self.tallies && self.scales && self.values &&
+                     .drift_is_sure = true,
+                     .shares_only = options.shares_only};
+    bool ok = self.measures && self.scales && self.values &&
               vp_match_functions(runs, count, &result->matching);
     for (size_t i = 0; ok && i < count; i++)
-        ok = vp_measure_run(runs[i], wall, result->matching.of[i], result->matching.count,
-                            &self.tallies[i]);
+        ok = vp_measure_run(runs[i], options.wall, result->matching.of[i], result->matching.count,
+                            &self.measures[i]);
     if (ok)
         judge_whole(&self, result);
     ok = ok && find_drift(&self, result) && judge_functions(&self, runs, result);
-    for (size_t i = 0; self.tallies && i < count; i++)
-        vp_measures_free(&self.tallies[i]);
-    free(self.tallies);
+    for (size_t i = 0; self.measures && i < count; i++)
+        vp_measures_free(&self.measures[i]);
+    free(self.measures);
     free(self.scales);
     free(self.values);
     if (!ok)

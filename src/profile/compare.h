@@ -29,8 +29,14 @@ typedef struct {
     VP_ARRAY(vp_function_change) functions;
 } vp_comparison;
 
-/* `runs` holds `before` profiles and then `after` more, at least one of each, which must outlive
- * the comparison. False when memory ran out. */
-bool vp_compare(const vp_profile *const *runs, size_t before, size_t after, bool wall,
+typedef struct {
+    size_t before, after; /* how many runs each side has; at least one */
+    bool wall;
+    bool shares_only; /* the runs differ in length, so any drift is taken out */
+} vp_compare_options;
+
+/* `runs` holds those before and then those after, and must outlive the comparison. False when
+ * memory ran out. */
+bool vp_compare(const vp_profile *const *runs, vp_compare_options options,
                 vp_comparison *comparison);
 void vp_comparison_free(vp_comparison *comparison);

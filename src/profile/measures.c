@@ -7,6 +7,7 @@
 #include "profile/recursion.h"
 
 enum { PHASES = 8 };
+#define APARTNESS_IF_UNTIMED 0.25
 
 typedef struct {
     double phases[PHASES]; /* seconds in each part of the run */
@@ -27,7 +28,7 @@ static double seconds_of(const sum *part) {
 }
 
 static vp_measure measure(const sum *part, const sum *whole, bool timed) {
-    vp_measure result = {seconds_of(part), part->variance, timed ? 0 : 0.5};
+    vp_measure result = {seconds_of(part), part->variance, timed ? 0 : APARTNESS_IF_UNTIMED};
     for (size_t i = 0; timed && result.seconds > 0 && i < PHASES; i++)
         result.apartness +=
             fabs(part->phases[i] / result.seconds - whole->phases[i] / seconds_of(whole)) / 2;
@@ -91,15 +92,15 @@ static bool sum_stacks(const vp_profile *profile, bool wall, const vp_id *group_
 }
 
 bool vp_measure_run(const vp_profile *profile, bool wall, const vp_id *group_of, size_t groups,
-                    vp_measures *tally) {
-    *tally = (vp_measures){.self = calloc(groups + 1, sizeof(vp_measure)),
-                           .total = calloc(groups + 1, sizeof(vp_measure))};
+                    vp_measures *measures) {
+    *measures = (vp_measures){.self = calloc(groups + 1, sizeof(vp_measure)),
+                              .total = calloc(groups + 1, sizeof(vp_measure))};
     uint64_t start_ns, end_ns;
     vp_profile_span(profile, &start_ns, &end_ns);
     sum *stacks = calloc(profile->stacks.count, sizeof *stacks);
     sum *own = calloc(groups + 1, sizeof *own), *total = calloc(groups + 1, sizeof *total);
     bool *outermost = vp_outermost_calls(profile, group_of, groups);
-    bool ok = tally->self && tally->total && stacks && own && total && outermost &&
+    bool ok = measures->self && measures->total && stacks && own && total && outermost &&
               sum_stacks(profile, wall, group_of, stacks, start_ns, end_ns);
     if (ok) {
         const vp_stack *tree = profile->stacks.items;
@@ -112,10 +113,10 @@ bool vp_measure_run(const vp_profile *profile, bool wall, const vp_id *group_of,
             add_sum(&stacks[tree[id].parent], &stacks[id]);
         }
         bool timed = end_ns > start_ns;
-        tally->whole = measure(stacks, stacks, timed);
+        measures->whole = measure(stacks, stacks, timed);
         for (size_t group = 0; group <= groups; group++) {
-            tally->self[group] = measure(&own[group], stacks, timed);
-            tally->total[group] = measure(&total[group], stacks, timed);
+            measures->self[group] = measure(&own[group], stacks, timed);
+            measures->total[group] = measure(&total[group], stacks, timed);
         }
     }
     free(stacks);
@@ -125,8 +126,8 @@ bool vp_measure_run(const vp_profile *profile, bool wall, const vp_id *group_of,
     return ok;
 }
 
-void vp_measures_free(vp_measures *tally) {
-    free(tally->self);
-    free(tally->total);
-    *tally = (vp_measures){0};
+void vp_measures_free(vp_measures *measures) {
+    free(measures->self);
+    free(measures->total);
+    *measures = (vp_measures){0};
 }

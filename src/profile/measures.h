@@ -18,5 +18,5 @@ typedef struct {
 
 /* `group_of` numbers the functions, up to `groups`. Must be freed even when memory ran out. */
 bool vp_measure_run(const vp_profile *profile, bool wall, const vp_id *group_of, size_t groups,
-                    vp_measures *tally);
-void vp_measures_free(vp_measures *tally);
+                    vp_measures *measures);
+void vp_measures_free(vp_measures *measures);
