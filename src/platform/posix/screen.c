@@ -1,0 +1,83 @@
+#include "platform/screen.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/compiler.h"
+#include "platform/terminal.h"
+
+static struct termios original;
+static volatile sig_atomic_t taken;
+
+static void send_codes(const char *codes) {
+    while (write(STDOUT_FILENO, codes, strlen(codes)) < 0 && errno == EINTR) {
+    }
+}
+
+static void take(void) {
+    struct termios raw = original;
+    raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
+    raw.c_cc[VMIN] = 1;
+    raw.c_cc[VTIME] = 0;
+    taken = true;
+    tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+    send_codes("\033[?1049h\033[?25l\033[?7l"); /* second screen, no cursor, no wrapping */
+}
+
+void vp_screen_close(void) {
+    if (!taken)
+        return;
+    send_codes("\033[0m\033[?7h\033[?25h\033[?1049l");
+    tcsetattr(STDIN_FILENO, TCSANOW, &original);
+    taken = false;
+}
+
+static void handle(int number, void (*handler)(int)) {
+    sigaction(number,
+              &(struct sigaction){.sa_handler = handler, .sa_flags = SA_NODEFER | SA_RESTART},
+              NULL);
+}
+
+/* Lets the signal do what it would have done. Only a stop comes back. */
+static void on_signal(int number) {
+    int saved_errno = errno;
+    bool was_taken = taken;
+    vp_screen_close();
+    handle(number, SIG_DFL);
+    raise(number);
+    handle(number, on_signal);
+    if (was_taken)
+        take();
+    errno = saved_errno;
+}
+
+static void on_resize(int number) {
+    (void)number; /* it has cut short the wait for a key */
+}
+
+bool vp_screen_open(void) {
+    static const int endings[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGTRAP,   SIGABRT, SIGBUS,
+                                  SIGFPE,  SIGUSR1, SIGSEGV, SIGUSR2, SIGPIPE,   SIGALRM, SIGTERM,
+                                  SIGTSTP, SIGXCPU, SIGXFSZ, SIGSYS,  SIGVTALRM, SIGPROF};
+    if (!vp_terminal_of(stdout).present || tcgetattr(STDIN_FILENO, &original) != 0)
+        return false;
+    for (size_t i = 0; i < VP_COUNT(endings); i++) {
+        struct sigaction now;
+        if (!sigaction(endings[i], NULL, &now) && now.sa_handler == SIG_DFL)
+            handle(endings[i], on_signal);
+    }
+    handle(SIGWINCH, on_resize);
+    take();
+    return true;
+}
+
+int vp_screen_key(unsigned milliseconds) {
+    unsigned char key;
+    if (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, taken != 0, (int)milliseconds) <= 0)
+        return VP_NO_KEY;
+    return read(STDIN_FILENO, &key, 1) == 1 ? key : VP_KEYS_ENDED;
+}

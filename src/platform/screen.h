@@ -1,0 +1,13 @@
+/* The whole terminal, taken over for a live view. */
+#pragma once
+
+#include <stdbool.h>
+
+/* False unless standard input and output are both a terminal. From here on the terminal is put
+ * back by vp_screen_close(), by any signal that can be caught, and while the process is stopped. */
+bool vp_screen_open(void);
+void vp_screen_close(void);
+
+enum { VP_NO_KEY = -1, VP_KEYS_ENDED = -2 };
+/* Waits for a key, and returns early when the window changes. Without a screen it only waits. */
+int vp_screen_key(unsigned milliseconds);
