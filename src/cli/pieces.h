@@ -1,0 +1,24 @@
+/* The files that rotation makes of one recording. Their names are all the state there is:
+ *
+ *     app.20270101T120000Z.vmprof            began at that time, in UTC
+ *     app.20270101T120000Z.unsent.vmprof     is still to be pushed
+ *     app.20270101T120000Z.unsent2.vmprof    likewise, but for its first two requests */
+#pragma once
+
+#include "base/buffer.h"
+#include "platform/files.h"
+
+typedef struct {
+    size_t stem_size; /* of "app", with its folder */
+    uint64_t stamp;   /* 20270101120000; 0 if the path is no piece */
+    bool unsent;
+    unsigned requests_sent;
+} vp_piece;
+
+vp_piece vp_piece_of(const char *path);
+/* `stem` is any path that begins with the piece's. */
+const char *vp_piece_path(const char *stem, vp_piece piece, vp_buffer *path);
+/* A piece of the recording at `output`, which began at `unix_ns`. */
+vp_piece vp_piece_at(const char *output, uint64_t unix_ns);
+/* The pieces of the recording at `output`, oldest first. */
+bool vp_list_pieces(const char *output, vp_paths *paths, vp_error *error);
