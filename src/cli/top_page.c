@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/function_label.h"
 #include "formats/export.h"
-#include "profile/measure.h"
+#include "profile/measures.h"
 
 typedef struct {
     double order;
