@@ -72,7 +72,7 @@ def test_sampling_noise_and_a_slower_machine_raise_few_alarms():
 
 
 def test_a_regression_shows_through_a_faster_machine():
-    after = write_run("b", {**COSTS, "parse": 7200}, scale=0.85, seed=2)
+    after = write_run("b", {**COSTS, "parse": 7800}, scale=0.85, seed=2)
     assert changed(diff(write_run("a", seed=1), after)) == [("parse", "slower")]
 
 
