@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         vp_expression_evaluate(&reader, &cursor, &value);
         if (offset % 8 == 0) {
             int32_t depth;
-            vp_infer_row(&view, inside, &row, &value);
+            vp_infer_row(&view, inside, offset % 16, &row, &value);
             vp_infer_frame_depth(&view, (vp_span){inside, start + size}, inside + 16, &depth);
         }
     }

@@ -30,6 +30,7 @@ typedef struct {
     } stores[12];
     size_t store_count;
     bool overflowed;
+    value at_call; /* the stack pointer at the latest call */
 } state;
 
 static bool equal(value a, value b) {
@@ -75,12 +76,21 @@ static void apply(state *now, const vp_effect *effect) {
     }
 }
 
+/* The stack is aligned at every call, our caller's included. A path that breaks this has run on
+ * past a call that never returns, into code with another frame. */
+static bool pass_call(state *now, value sp) {
+    value before = now->at_call;
+    now->at_call = sp;
+    return before.form != SUM || sp.form != SUM || before.base != sp.base ||
+           (sp.offset - before.offset) % 16 == 0;
+}
+
 /* Turns the state at a return into a row. */
 static bool conclude(state *now, vp_row *row) {
     value cfa = add(now->registers[VP_SP], VP_CALL_PUSHES);
     if (VP_CALL_PUSHES != 0)
         now->registers[VP_RA] = load(now, now->registers[VP_SP]);
-    if (cfa.form != SUM)
+    if (cfa.form != SUM || !pass_call(now, cfa))
         return false;
     *row = (vp_row){.cfa_register = (uint8_t)cfa.base, .cfa_offset = cfa.offset};
     for (size_t column = 0; column < VP_TRACKED; column++) {
@@ -105,13 +115,15 @@ static bool takes_branch(unsigned path, unsigned step, int32_t distance) {
     return (step * step + path) * 0x9e3779b1U >> 31;
 }
 
-static bool follow_path(vp_view *view, uintptr_t pc, unsigned path, vp_row *row, uintptr_t *end) {
+static bool follow_path(vp_view *view, uintptr_t pc, bool after_call, unsigned path, vp_row *row,
+                        uintptr_t *end) {
     state now;
     now.store_count = 0;
     now.overflowed = false;
     for (int number = 0; number < VP_CPU_REGISTERS; number++)
         now.registers[number] = (value){SUM, number, 0};
-    bool undisturbed = true, after_call = false;
+    now.at_call = after_call ? now.registers[VP_SP] : (value){UNKNOWN};
+    bool undisturbed = true;
     vp_instruction next;
     for (unsigned step = 0; step < LONGEST_PATH && decode(view, pc, &next); step++) {
         /* Padding after a call shows that it never returns, and that another function follows. */
@@ -120,6 +132,8 @@ static bool follow_path(vp_view *view, uintptr_t pc, unsigned path, vp_row *row,
         if (undisturbed)
             *end = pc + next.length;
         after_call = next.flow == VP_FLOW_CALL;
+        if (after_call && !pass_call(&now, now.registers[VP_SP]))
+            return false;
         uint32_t clobbers = next.clobbers | (after_call ? VP_CALL_CLOBBERS : 0);
         for (size_t i = 0; i < next.effect_count; i++)
             apply(&now, &next.effects[i]);
@@ -135,9 +149,9 @@ static bool follow_path(vp_view *view, uintptr_t pc, unsigned path, vp_row *row,
     return false;
 }
 
-bool vp_infer_row(vp_view *view, uintptr_t pc, vp_row *row, uintptr_t *end) {
+bool vp_infer_row(vp_view *view, uintptr_t pc, bool after_call, vp_row *row, uintptr_t *end) {
     for (unsigned path = 0; path < PATHS; path++)
-        if (follow_path(view, pc, path, row, end))
+        if (follow_path(view, pc, after_call, path, row, end))
             return true;
     return false;
 }

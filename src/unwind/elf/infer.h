@@ -5,7 +5,7 @@
 
 /* For code without unwind tables: follows it from `pc` to a return. `*end` is the end of the
  * stretch from `pc` that the row holds for. */
-bool vp_infer_row(vp_view *view, uintptr_t pc, vp_row *row, uintptr_t *end);
+bool vp_infer_row(vp_view *view, uintptr_t pc, bool after_call, vp_row *row, uintptr_t *end);
 
 /* How far the frame pointer is above the stack pointer at `pc`, if the function fixes that. */
 bool vp_infer_frame_depth(vp_view *view, vp_span function, uintptr_t pc, int32_t *depth);

@@ -1,6 +1,16 @@
 /* Runs in the signal handler. */
 #include "unwind/elf/reader.h"
 
+void vp_reader_copy_elsewhere(vp_reader *reader, void *into, size_t size) {
+    if (reader->failed || !vp_view_read_pages(reader->view, reader->at, into, size)) {
+        memset(into, 0, size);
+        reader->failed = true;
+    } else if (!reader->view->copies) { /* the page is now proved */
+        reader->low = reader->at - reader->at % VP_PAGE;
+        reader->high = reader->low + VP_PAGE;
+    }
+}
+
 static uint64_t read_leb(vp_reader *reader, bool is_signed) {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {

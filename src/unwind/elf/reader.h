@@ -7,17 +7,16 @@ typedef struct {
     vp_view *view;
     uintptr_t low, high; /* can be read in place; all else goes through the view */
     uintptr_t at;
-    bool failed; /* stays set, and every read then gives 0 */
+    bool failed; /* stays set; a read that fails gives 0 */
 } vp_reader;
+
+void vp_reader_copy_elsewhere(vp_reader *reader, void *into, size_t size);
 
 static inline void vp_reader_copy(vp_reader *reader, void *into, size_t size) {
     if (reader->at >= reader->low && reader->at < reader->high && size <= reader->high - reader->at)
         memcpy(into, (const void *)reader->at, size);
-    else if (reader->failed || !vp_view_read_pages(reader->view, reader->at, into, size)) {
-        memset(into, 0, size);
-        reader->failed = true;
-        reader->high = 0;
-    }
+    else
+        vp_reader_copy_elsewhere(reader, into, size);
     reader->at += size;
 }
 

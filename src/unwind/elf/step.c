@@ -173,7 +173,7 @@ static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint3
     } else if (vp_fde_find(&reader, mapping->index, address, &fde) && address < fde.end) {
         has_row = covered = vp_fde_row(&reader, &fde, address, &row, &span);
     } else if (!reader.failed) {
-        has_row = vp_infer_row(view, cursor->pc, &row, &span.end);
+        has_row = vp_infer_row(view, cursor->pc, !cursor->exact, &row, &span.end);
     }
     int32_t depth;
     if (covered && purpose & VP_FOR_SP && row.cfa_register == VP_FP &&
