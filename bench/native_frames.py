@@ -26,7 +26,9 @@ def main() -> None:
         program = f"{folder}/native_frames"
         includes = [f"-I{ROOT}/src", f"-I{ROOT}/src/unwind/{platform.machine()}"]
         inputs = [str(ROOT / "bench" / "native_frames.c"), str(BUILD / "libvmprof.a"), "-ldl"]
-        subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", *includes, *inputs, "-o", program], check=True)
+        subprocess.run(
+            ["cc", "-O2", "-D_GNU_SOURCE", *includes, *inputs, "-o", program], check=True
+        )
         subprocess.run([program, *libraries()], check=True, timeout=60)
 
 

@@ -44,15 +44,15 @@ void vp_mappings_use_finder(vp_object_finder *finder) {
 }
 
 bool vp_fingerprint_hash(vp_view *view, uintptr_t address, size_t size, uint64_t *hash) {
+    vp_reader reader = {view, view->low, view->high, address};
     *hash = size;
-    for (size_t done = 0; done < size; done += 32) {
-        uint64_t words[4] = {0};
-        if (!vp_view_read(view, address + done, words, VP_MIN(sizeof words, size - done)))
-            return false;
-        for (size_t i = 0; i < VP_COUNT(words); i++)
-            *hash = vp_hash(*hash ^ words[i]);
+    for (uint64_t word; size >= sizeof word; size -= sizeof word) {
+        vp_reader_copy(&reader, &word, sizeof word);
+        *hash = vp_hash(*hash ^ word);
     }
-    return true;
+    while (size--)
+        *hash = *hash * 257 + vp_reader_byte(&reader);
+    return !reader.failed;
 }
 
 /* Not inlined, so that its locals and those of vp_mappings_add do not add up. */
@@ -76,10 +76,9 @@ static VP_NOINLINE bool ask_loader(vp_view *view, uintptr_t address, vp_loader_e
 
 static uint64_t hash_name(vp_view *view, uintptr_t name, size_t *length) {
     uint64_t hash = 0;
+    vp_reader reader = {view, view->low, view->high, name};
     uint8_t letter;
-    for (*length = 0;
-         *length < LONGEST_NAME && vp_view_read(view, name + *length, &letter, 1) && letter;
-         ++*length)
+    for (*length = 0; *length < LONGEST_NAME && (letter = vp_reader_byte(&reader)); ++*length)
         hash = hash * 257 + letter;
     return hash;
 }

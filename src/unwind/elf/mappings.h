@@ -55,7 +55,7 @@ const vp_mapping *vp_mappings_get(uint32_t module);
 typedef int vp_object_finder(void *address, void *result);
 void vp_mappings_use_finder(vp_object_finder *finder);
 
-enum { VP_LONGEST_FINGERPRINT = 2048 };
+enum { VP_LONGEST_FINGERPRINT = 384 };
 bool vp_fingerprint_hash(vp_view *view, uintptr_t address, size_t size, uint64_t *hash);
 
 /* For modules that another thread may be unloading: it copies, wherever the system allows that. */

@@ -28,7 +28,8 @@ static inline vp_step enter_caller(vp_cursor *cursor, uintptr_t pc, uintptr_t sp
     return pc ? VP_STEP_CALLER : VP_STEP_ROOT;
 }
 
-static inline vp_step follow_rule(vp_cursor *cursor, vp_view *view, const vp_rule *rule) {
+__attribute__((always_inline)) static inline vp_step follow_rule(vp_cursor *cursor, vp_view *view,
+                                                                 const vp_rule *rule) {
     if (rule->kind == VP_RULE_SIGNAL)
         return vp_cpu_leave_signal(cursor, view) ? VP_STEP_CALLER : VP_STEP_LOST;
     if (rule->kind != VP_RULE_FRAME)
@@ -42,7 +43,7 @@ static inline vp_step follow_rule(vp_cursor *cursor, vp_view *view, const vp_rul
         return VP_STEP_LOST;
     uint32_t spilled = 0, unknown = 0;
 #pragma GCC unroll 8
-    for (size_t i = 0; i < VP_TRACKED; i++) {
+    for (size_t i = 0; i < VP_RA_COLUMN; i++) {
         if (rule->slots[i] < 0) {
             cursor->registers[vp_tracked[i]] = cfa + rule->slots[i] * sizeof cfa;
             spilled |= 1U << vp_tracked[i];
@@ -52,7 +53,10 @@ static inline vp_step follow_rule(vp_cursor *cursor, vp_view *view, const vp_rul
     }
     cursor->known = (cursor->known | spilled) & ~unknown;
     cursor->spilled |= spilled;
-    return vp_register_get(cursor, view, VP_RA, &pc) ? enter_caller(cursor, pc, cfa) : VP_STEP_LOST;
+    vp_slot slot = rule->slots[VP_RA_COLUMN];
+    bool found = slot < 0 ? vp_read_word(view, cfa + slot * sizeof cfa, &pc)
+                          : vp_register_get(cursor, view, VP_RA, &pc);
+    return found ? enter_caller(cursor, pc, cfa) : VP_STEP_LOST;
 }
 
 static bool recover(const vp_cursor *cursor, vp_reader *reader, uintptr_t expressions,
