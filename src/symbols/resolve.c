@@ -69,7 +69,9 @@ vmprof_result vmprof_resolve_address(const void *address, vmprof_native_info *in
         return vp_refuse(VMPROF_INVALID, "%p is not in JIT code, or in the code of any loaded file",
                          address);
     resolver *self = atomic_exchange(&spare, NULL);
-    if (!self && (self = calloc(1, sizeof *self)))
+    if (!self)
+        self = calloc(1, sizeof *self);
+    if (self && !self->symbols)
         self->symbols = vp_symbols_new();
     if (!self || !self->symbols) {
         free(self);

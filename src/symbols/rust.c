@@ -231,7 +231,8 @@ static void type(parser *p) {
                                           "...",  NULL,    "i64",   "u64", "!"};
     char tag = *p->next;
     if (tag >= 'a' && tag <= 'z' && basic[tag - 'a']) {
-        say(p, basic[take(p) - 'a']);
+        take(p);
+        say(p, basic[tag - 'a']);
     } else if (accept(p, 'R') || accept(p, 'Q') || accept(p, 'P') || accept(p, 'O')) {
         optional_number(p, 'L');
         say(p, tag == 'R' ? "&" : tag == 'Q' ? "&mut " : tag == 'P' ? "*const " : "*mut ");

@@ -27,9 +27,9 @@ static struct {
     walk base, first_bad;
 } seen;
 
-static void follow_calls(uintptr_t pc, uintptr_t sp, vp_view *view) {
-    uintptr_t top = 0;
-    vp_view_read(view, sp, &top, sizeof top);
+__attribute__((no_sanitize_address)) static void follow_calls(uintptr_t pc, uintptr_t sp,
+                                                              vp_view *view) {
+    uintptr_t top = *(const uintptr_t *)sp;
     while (seen.depth && sp > seen.calls[seen.depth - 1].slot)
         seen.depth--;
     if (sp == seen.sp - 8 && top - seen.pc - 2 < 8 && pc != top) {
@@ -174,7 +174,6 @@ static void zlib(void **state) {
     check(use_zlib, 5000, 0);
 }
 
-static void *crypto;
 static int (*begin_hash[3])(void *), (*add_to_hash[3])(void *, const void *, size_t);
 
 static void use_openssl(void) {
@@ -189,7 +188,8 @@ static void openssl_assembly(void **state) {
     static const char *const names[][2] = {{"SHA1_Init", "SHA1_Update"},
                                            {"SHA256_Init", "SHA256_Update"},
                                            {"SHA512_Init", "SHA512_Update"}};
-    if (!(crypto = dlopen("libcrypto.so.3", RTLD_NOW))) {
+    void *crypto = dlopen("libcrypto.so.3", RTLD_NOW);
+    if (!crypto) {
         print_message("OpenSSL 3 is not installed\n");
         skip();
     }
@@ -239,20 +239,11 @@ static void return_from_a_signal(void **state) {
     assert_int_equal(in_handler.whole, in_handler.steps);
 }
 
-#define FRAMES(library) {library, compiled_frames, .initial_state = library}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        FRAMES("frames_plain"),
-        FRAMES("frames_pointer"),
-        FRAMES("frames_debug"),
-        FRAMES("frames_hardened"),
-        FRAMES("frames_bare"),
-        cmocka_unit_test(assembly_without_tables),
-        cmocka_unit_test(libc_and_vdso),
-        cmocka_unit_test(zlib),
-        cmocka_unit_test(openssl_assembly),
-        cmocka_unit_test(return_from_a_signal),
+        FOR_EACH_FRAMES_LIBRARY(compiled_frames), cmocka_unit_test(assembly_without_tables),
+        cmocka_unit_test(libc_and_vdso),          cmocka_unit_test(zlib),
+        cmocka_unit_test(openssl_assembly),       cmocka_unit_test(return_from_a_signal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

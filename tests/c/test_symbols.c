@@ -1,9 +1,12 @@
 #include "testing.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -103,9 +106,9 @@ static void copy_fixture(const char *from, const char *to) {
     void *bytes = malloc(image.size);
     assert_true(vp_image_read(&image, 0, bytes, image.size));
     unlink(to);
-    FILE *file = fopen(to, "wb");
-    assert_int_equal(fwrite(bytes, 1, image.size, file), image.size);
-    fclose(file);
+    int fd = creat(to, 0700);
+    assert_int_equal(write(fd, bytes, image.size), image.size);
+    close(fd);
     free(bytes);
     vp_image_close(&image);
 }
@@ -116,7 +119,8 @@ static void a_replaced_file_gives_no_names(void **state) {
         {FIXTURE_DIR "/libtwin_a.so", FIXTURE_DIR "/libtwin_b.so"},
         {FIXTURE_DIR "/libtwin_c.so", FIXTURE_DIR "/libtwin_d.so"}};
     char folder[] = "/tmp/vmprof-symbols-XXXXXX", path[64];
-    assert_int_equal(chdir(mkdtemp(folder)), 0);
+    assert_non_null(mkdtemp(folder));
+    assert_int_equal(chdir(folder), 0);
     for (size_t i = 0; i < VP_COUNT(pairs); i++) {
         snprintf(path, sizeof path, "./lib%zu.so", i);
         copy_fixture(pairs[i][0], path);
@@ -132,6 +136,28 @@ static void a_replaced_file_gives_no_names(void **state) {
         dlclose(library);
     }
     assert_int_equal(chdir("/") || rmdir(folder), 0);
+}
+
+static void a_loaded_file_may_be_truncated(void **state) {
+    (void)state;
+    char path[] = "/tmp/vmprof-symbols-XXXXXX";
+    close(mkstemp(path));
+    copy_fixture(FIXTURE_DIR "/libtwin_a.so", path);
+    int status;
+    pid_t child = fork(); /* which could never again unload it, or exit in order */
+    if (!child) {
+        signal(SIGBUS, SIG_DFL);
+        walk_through(path, "enter");
+        vp_place place = found.places[1];
+        dlopen(FIXTURE_DIR "/libinlining.so", RTLD_NOW);
+        bool truncated = truncate(path, 0) == 0;
+        vp_modules_refresh();
+        _exit(!truncated || vp_symbols_find(symbols, place).name ||
+              vp_modules_find(found.pcs[1], &place));
+    }
+    waitpid(child, &status, 0);
+    unlink(path);
+    assert_int_equal(status, 0);
 }
 
 static void need_libdw(void) {
@@ -201,6 +227,7 @@ int main(void) {
         cmocka_unit_test(stubs_are_named_after_their_targets),
         cmocka_unit_test(the_vdso_has_names),
         cmocka_unit_test(a_replaced_file_gives_no_names),
+        cmocka_unit_test(a_loaded_file_may_be_truncated),
         {"own debug information", lines_and_inlined_frames, .initial_state = "inlining"},
         {"a separate debug file", lines_and_inlined_frames, .initial_state = "split"},
         cmocka_unit_test(addresses_resolve),

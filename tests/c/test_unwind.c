@@ -260,15 +260,9 @@ static void samples_amid_loading_and_forking(void **state) {
     assert_true(whole_samples >= samples * 95 / 100);
 }
 
-#define FRAMES(library) {library, compiled_frames, .initial_state = library}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        FRAMES("frames_plain"),
-        FRAMES("frames_pointer"),
-        FRAMES("frames_debug"),
-        FRAMES("frames_hardened"),
-        FRAMES("frames_bare"),
+        FOR_EACH_FRAMES_LIBRARY(compiled_frames),
         cmocka_unit_test(assembly_without_tables),
         cmocka_unit_test(signal_frames),
         cmocka_unit_test(threads_end_at_their_start),

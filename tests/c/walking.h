@@ -18,3 +18,10 @@ void walk_from(vp_cursor *cursor, vp_view *view, walk *result);
 const char *walk_names(const walk *result);
 /* A function of a library that is built from tests/fixtures/. */
 void *fixture_function(const char *library, const char *name, void **handle);
+
+/* One test for each build of tests/fixtures/native/frames.c, with its name as the state. */
+#define FOR_LIBRARY(test, name) {(name), (test), .initial_state = (name)}
+#define FOR_EACH_FRAMES_LIBRARY(test)                                                              \
+    FOR_LIBRARY(test, "frames_plain"), FOR_LIBRARY(test, "frames_pointer"),                        \
+        FOR_LIBRARY(test, "frames_debug"), FOR_LIBRARY(test, "frames_hardened"),                   \
+        FOR_LIBRARY(test, "frames_bare")

@@ -17,8 +17,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static uint8_t *copy;
     if (!copy) {
         copy = mmap(NULL, 2 * reach, PROT_NONE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
-        if (copy == MAP_FAILED || mprotect(copy += reach, ROOM, PROT_READ | PROT_WRITE) != 0)
+        if (copy == MAP_FAILED || mprotect(copy + reach, ROOM, PROT_READ | PROT_WRITE) != 0)
             abort();
+        copy += reach;
     }
     if (!size || size > ROOM)
         return 0;

@@ -100,10 +100,11 @@ bool vp_image_layout(const vp_image *image, vp_layout *layout) {
         return false;
     vp_section names = section_of(image, &header);
     for (size_t i = 1; read_header(image, &file, i, &header); i++) {
-        vp_section section = section_of(image, &header), *wanted;
+        vp_section section = section_of(image, &header);
         char name[32];
         if (!section.size || !vp_image_text(image, &names, header.sh_name, name, sizeof name))
             continue;
+        vp_section *wanted = wanted_section(layout, name);
         if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) {
             if (read_header(image, &file, header.sh_link, &linked))
                 *(header.sh_type == SHT_SYMTAB ? &layout->symtab : &layout->dynsym) =
@@ -111,7 +112,7 @@ bool vp_image_layout(const vp_image *image, vp_layout *layout) {
         } else if (!strcmp(name, ".debug_line")) {
             layout->has_lines = true;
             layout->lines_compressed = header.sh_flags & SHF_COMPRESSED;
-        } else if ((wanted = wanted_section(layout, name))) {
+        } else if (wanted) {
             *wanted = section;
         }
     }

@@ -101,8 +101,9 @@ vp_lines *vp_lines_open(const vp_module *module, bool copy) {
     if (!open_debug_information(module, &image))
         return NULL;
     vp_lines *lines = calloc(1, sizeof *lines);
-    if (lines && vp_libdw_load(&lines->dw) &&
-        (lines->elf = lines->dw.elf_begin(image.fd, copy ? VP_ELF_READ : VP_ELF_READ_MMAP, NULL)))
+    if (lines && vp_libdw_load(&lines->dw))
+        lines->elf = lines->dw.elf_begin(image.fd, copy ? VP_ELF_READ : VP_ELF_READ_MMAP, NULL);
+    if (lines && lines->elf)
         lines->dwarf = lines->dw.dwarf_begin_elf(lines->elf, 0, NULL);
     vp_image_close(&image);
     if (!lines || !lines->dwarf) {

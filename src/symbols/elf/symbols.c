@@ -111,8 +111,9 @@ static void load(vp_symbols *symbols, module_symbols *into, uint32_t module,
         bool from_distribution = !strncmp(symbols->path, "/usr/lib/debug/", 15);
         into->has_lines |=
             debug_layout.has_lines && !(from_distribution && debug_layout.lines_compressed);
-        if (!has_table && debug_layout.symtab.entries.size &&
-            (into->debug_path = strdup(symbols->path))) {
+        if (!has_table && debug_layout.symtab.entries.size)
+            into->debug_path = strdup(symbols->path);
+        if (into->debug_path) {
             into->debug_stamp = debug.stamp;
             vp_symbol_table_load(&into->table, &debug, &debug_layout.symtab, low, high);
             has_table = true;

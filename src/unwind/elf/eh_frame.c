@@ -24,8 +24,11 @@ static bool read_common_part(vp_reader *reader, vp_fde *fde) {
     uint8_t version = vp_reader_byte(reader);
     char letters[8];
     size_t count = 0;
-    while (count < sizeof letters && (letters[count] = (char)vp_reader_byte(reader)))
-        count++;
+    for (; count < sizeof letters; count++) {
+        letters[count] = (char)vp_reader_byte(reader);
+        if (!letters[count])
+            break;
+    }
     reader->failed |= count == sizeof letters || (count && letters[0] != 'z');
     fde->code_scale = (uint32_t)vp_reader_number(reader, VP_ULEB);
     fde->data_scale = (uint32_t)vp_reader_number(reader, VP_SLEB);

@@ -77,9 +77,12 @@ static VP_NOINLINE bool ask_loader(vp_view *view, uintptr_t address, vp_loader_e
 static uint64_t hash_name(vp_view *view, uintptr_t name, size_t *length) {
     uint64_t hash = 0;
     vp_reader reader = {view, view->low, view->high, name};
-    uint8_t letter;
-    for (*length = 0; *length < LONGEST_NAME && (letter = vp_reader_byte(&reader)); ++*length)
+    for (*length = 0; *length < LONGEST_NAME; ++*length) {
+        uint8_t letter = vp_reader_byte(&reader);
+        if (!letter)
+            break;
         hash = hash * 257 + letter;
+    }
     return hash;
 }
 

@@ -94,8 +94,7 @@ static int visit(struct dl_phdr_info *info, size_t size, void *data) {
             return 1;
         found->changed = true;
     }
-    /* The loader's lock is held, so all that it points to can be read in place. */
-    vp_view view = {.low = 1, .high = UINTPTR_MAX};
+    vp_view view = {0}; /* even a loaded module's pages go when its file is truncated */
     /* dlopen appends to the list, so whatever precedes the loader came with the program. */
     vp_loader_entry entry = {(uintptr_t)info->dlpi_name, (uintptr_t)info->dlpi_phdr,
                              info->dlpi_addr, info->dlpi_phnum, !found->past_loader};
