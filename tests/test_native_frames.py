@@ -41,7 +41,7 @@ def test_c_stacks_reach_main_or_the_threads_start():
     assert share(stacks, "work (program)") > WHOLE
     assert 0.1 < share(stacks, "main (program)", "work (program)") < 0.9
     assert share(stacks, "work (program)", "(libc.so.6)", "compare (program)") > 0.2
-    assert share(stacks, "[truncated]") < 1 - WHOLE
+    assert share(stacks, "[unknown frames]") < 1 - WHOLE
 
 
 def test_cpp_names_are_demangled_and_exceptions_are_walked():
@@ -108,4 +108,4 @@ def test_stock_libraries_under_python(python, workload):
     python(write_script(script), env={"OPENBLAS_NUM_THREADS": "1"})
     stacks = folded("out.vmprof")
     assert share(stacks, "<module> (", "work (", *expected) > 0.4
-    assert share(stacks, "[truncated]") < 1 - WHOLE
+    assert share(stacks, "[unknown frames]") < 1 - WHOLE
