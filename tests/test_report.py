@@ -66,11 +66,12 @@ def test_merging_files_and_directories_keeps_totals():
     [
         FOLDED.encode(),
         FOLDED.replace("\n", "\r\n").encode("utf-8-sig"),
+        FOLDED.replace("\n", "\r").encode(),
         FOLDED.encode("utf-16"),
         gzip.compress(FOLDED.encode()),
         f"# mode: cpu\n\n{FOLDED}".rstrip().encode(),
     ],
-    ids=["plain", "crlf-bom", "utf-16", "gzip", "comment"],
+    ids=["plain", "crlf-bom", "cr", "utf-16", "gzip", "comment"],
 )
 def test_folded_reads_however_it_was_saved(saved):
     Path("in").write_bytes(saved)

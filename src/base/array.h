@@ -15,9 +15,11 @@
 #define vp_array_reserve(array, wanted)                                                            \
     ((wanted) <= (array)->capacity ||                                                              \
      vp_array_grow((void **)&(array)->items, &(array)->capacity, wanted, sizeof *(array)->items))
+/* NOLINTBEGIN(bugprone-assignment-in-if-condition, bugprone-inc-dec-in-conditions) */
 #define vp_array_push(array, ...)                                                                  \
     (vp_array_reserve(array, (array)->count + 1) &&                                                \
      ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
+/* NOLINTEND(bugprone-assignment-in-if-condition, bugprone-inc-dec-in-conditions) */
 
 #define vp_array_free(array)                                                                       \
     (free((void *)(array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)

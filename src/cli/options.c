@@ -28,7 +28,9 @@ static bool take_option(vp_arguments *arguments, char ***words, vp_error *error)
         return vp_fail(error, "unknown option %.*s", is_long ? size : (int)strlen(word), word);
     if (value && !option->value)
         return vp_fail(error, "%.*s takes no value", size, word);
-    if (!value && option->value && !(value = *++*words))
+    if (!value && option->value)
+        value = *++*words;
+    if (!value && option->value)
         return vp_fail(error, "%s needs a value: %s", word, option->value);
     return vp_array_push(&arguments->options, (vp_given_option){option, value ? value : ""}) ||
            vp_fail_memory(error);

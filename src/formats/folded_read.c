@@ -25,10 +25,12 @@ static bool is_digit(char letter) {
 
 /* Takes the next line, without the space around it. */
 static span take_line(span *text) {
-    const char *end = memchr(text->start, '\n', (size_t)(text->end - text->start));
-    span line = {text->start, end ? end : text->end};
-    text->start = end ? end + 1 : text->end;
-    while (line.end > line.start && line.end[-1] && strchr(" \t\r", line.end[-1]))
+    span line = {text->start, text->start};
+    while (line.end < text->end && *line.end != '\n' && *line.end != '\r')
+        line.end++;
+    text->start = line.end + (line.end < text->end && *line.end == '\r');
+    text->start += text->start < text->end && *text->start == '\n';
+    while (line.end > line.start && (line.end[-1] == ' ' || line.end[-1] == '\t'))
         line.end--;
     return line;
 }
@@ -158,7 +160,9 @@ static bool add_line(reader *self, span line, uint64_t weight_ns) {
     while (line.start < line.end && !self->sink->failed) {
         const char *end = memchr(line.start, ';', (size_t)(line.end - line.start));
         size_t size = (size_t)((end ? end : line.end) - line.start);
-        if (size && !(stack = push_frame(self, stack, line.start, size)))
+        if (size)
+            stack = push_frame(self, stack, line.start, size);
+        if (size && !stack)
             return false;
         line.start += size + 1;
     }

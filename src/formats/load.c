@@ -8,7 +8,7 @@
 #include "platform/files.h"
 #include "symbols/refine.h"
 
-enum { HEAD_SIZE = 256 << 10, READ_SIZE = 1 << 20 };
+enum { HEAD_SIZE = 256 << 10, READ_SIZE = 1 << 20, UNMEASURED_SIZE = 64 << 20 };
 
 static const vp_format *recognise(const uint8_t *bytes, size_t size) {
     /* An empty file is one of ours whose program died before the first write. */
@@ -61,6 +61,24 @@ static bool read_more(gzFile file, vp_buffer *content, uint64_t wanted, vp_error
     return true;
 }
 
+/* A small file can expand without end. So a large expansion is first measured, and not kept. */
+static bool fits_limit(gzFile file, const char *path, vp_buffer *content, vp_error *error) {
+    if (gzdirect(file) || !vp_file_size(path))
+        return vp_file_size(path) <= VP_MAX_INPUT || too_large(error);
+    if (!read_more(file, content, UNMEASURED_SIZE, error))
+        return false;
+    if (content->size <= UNMEASURED_SIZE)
+        return true;
+    for (uint64_t size = content->size; content->size; size += content->size) {
+        content->size = 0;
+        if (size > VP_MAX_INPUT)
+            return too_large(error);
+        if (!read_more(file, content, 0, error))
+            return false;
+    }
+    return gzrewind(file) == 0 || vp_fail(error, "%s", strerror(errno));
+}
+
 /* With `found`, a file that is no profile is passed over, and each one that is is counted. */
 static bool load_file(vp_profile *profile, const char *path, vp_buffer *content, size_t *found,
                       vp_error *error) {
@@ -71,9 +89,9 @@ static bool load_file(vp_profile *profile, const char *path, vp_buffer *content,
     content->size = 0;
     bool ok = read_more(file, content, HEAD_SIZE, &cause);
     bool known = ok && recognise(content->bytes, content->size);
-    bool passed_over = ok && found && (!known || !content->size);
+    bool passed_over = ok && found && !known;
     if (known)
-        ok = (vp_file_size(path) <= VP_MAX_INPUT || too_large(&cause)) &&
+        ok = fits_limit(file, path, content, &cause) &&
              read_more(file, content, VP_MAX_INPUT, &cause) &&
              (content->size <= VP_MAX_INPUT || too_large(&cause));
     bool cut = gzclose(file) == Z_BUF_ERROR;

@@ -178,9 +178,12 @@ static void put_source(writer *self, const vp_function *function) {
     if (distance)
         return;
     size_t shared = VP_MIN(strlen(file), VP_MAX_NAME);
-    while (shared && !((file[shared - 1] == '/' || file[shared - 1] == '\\') &&
-                       (distance = recall(self, vp_hash_bytes(file, shared)))))
-        shared--;
+    for (; shared; shared--) {
+        if (file[shared - 1] == '/' || file[shared - 1] == '\\')
+            distance = recall(self, vp_hash_bytes(file, shared));
+        if (distance)
+            break;
+    }
     put_number(self, distance);
     put_number(self, shared);
     put_text(self, file + shared);

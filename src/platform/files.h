@@ -24,6 +24,6 @@ uint64_t vp_file_size(const char *path);
 bool vp_is_directory(const char *path);
 
 typedef VP_ARRAY(char *) vp_paths;
-/* Appends the paths of the regular files in `directory`, sorted, without hidden ones. */
+/* Appends the paths of the regular files in `directory`, sorted, without hidden or empty ones. */
 bool vp_list_files(const char *directory, vp_paths *paths, vp_error *error);
 void vp_paths_free(vp_paths *paths);

@@ -13,7 +13,10 @@ struct vp_profile_index {
 
 vp_profile *vp_profile_new(void) {
     vp_profile *profile = calloc(1, sizeof *profile);
-    if (profile && (profile->index = calloc(1, sizeof *profile->index)) &&
+    if (!profile)
+        return NULL;
+    profile->index = calloc(1, sizeof *profile->index);
+    if (profile->index &&
         vp_array_push(&profile->processes, (vp_process){.command = "", .vm = "", .clock = ""}) &&
         vp_array_push(&profile->statuses, (vp_status){0}) &&
         vp_array_push(&profile->threads, (vp_thread){.name = ""}) &&

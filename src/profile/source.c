@@ -57,7 +57,8 @@ bool vp_source_read(const char *path, uint64_t hash, vp_buffer *text) {
     vp_buffer raw = {0}, decoded = {0};
     bool same = hash && read_and_hash(path, &raw) == hash && !raw.failed;
     char coding[32];
-    const char *next = same ? vp_buffer_text(&raw) : "";
+    raw.size = same ? raw.size : 0;
+    const char *next = vp_buffer_text(&raw);
     if (vp_starts_with(next, "\xef\xbb\xbf"))
         next += 3;
     else if (find_coding(next, coding, sizeof coding) &&

@@ -53,7 +53,7 @@ static bool notice_hot_line(vp_summary *summary, const vp_hot_line *line, double
     if (share < 0.2)
         return false;
     vp_id leaf = busiest_under(summary, line->frame, native);
-    const char *detail = "";
+    const char *detail;
     if (native)
         detail =
             vp_say(summary, " %s of that is native code, most of all %s.",
@@ -152,10 +152,11 @@ static void notice_killed(vp_summary *summary) {
     for (size_t i = 0; i < summary->processes.count; i++) {
         const vp_process_row *row = &summary->processes.items[i];
         const vp_status *status = &profile->statuses.items[row->process];
-        if (status->ending == VP_ENDING_KILLED && !count++)
-            first = row;
-        else if (status->ending == VP_ENDING_KILLED && status->code != TERMINATE &&
-                 profile->statuses.items[first->process].code == TERMINATE)
+        if (status->ending != VP_ENDING_KILLED)
+            continue;
+        count++;
+        if (!first || (status->code != TERMINATE &&
+                       profile->statuses.items[first->process].code == TERMINATE))
             first = row;
     }
     if (!first)

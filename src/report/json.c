@@ -39,7 +39,8 @@ static void open_with(writer *self, const char *key, char bracket) {
 }
 
 static void close_with(writer *self, char bracket) {
-    if (--self->depth == 0 || (self->depth == 1 && bracket == ']' && !self->first))
+    self->depth--;
+    if (self->depth == 0 || (self->depth == 1 && bracket == ']' && !self->first))
         vp_buffer_printf(self->json, "\n%*s", self->depth * 2, "");
     vp_buffer_add_byte(self->json, bracket);
     self->first = false;

@@ -55,10 +55,9 @@ static void share_out(vp_summary *summary, rises *all, bool second_pass) {
              in++) {
             uint64_t ns = VP_MIN(in->end_ns, sample->time_ns) - VP_MAX(in->start_ns, start_ns);
             if (second_pass)
-                vp_tally_add(
-                    &summary->memory.by_frame, vp_place_of_stack(summary, sample->stack),
-                    (uint64_t)((double)(in->bytes / 2) * VP_MIN(vp_share_of(ns, in->cpu_ns), 1)) *
-                        2);
+                vp_tally_add(&summary->memory.by_frame, vp_place_of_stack(summary, sample->stack),
+                             (uint64_t)((double)VP_MIN(in->bytes, INT64_MAX) *
+                                        VP_MIN(vp_share_of(ns, in->cpu_ns), 1)));
             else
                 in->cpu_ns += ns;
         }

@@ -179,9 +179,9 @@ static void add_path(page *self) {
     if (count < 2)
         return;
     size_t most = self->options.limit ? MOST_STEPS * 60 : VP_MAX(self->options.width, 60) * 2 - 40;
-    const char *path = NULL;
+    const char *path = "";
     for (size_t from = count > MOST_STEPS ? count - MOST_STEPS : 1;
-         from < count && (!path || vp_text_width(path) > most); from++)
+         from < count && (!*path || vp_text_width(path) > most); from++)
         path = from == 1
                    ? say_steps(self, 0, count)
                    : join(self, say_steps(self, 0, 1), " › … › ", say_steps(self, from, count));

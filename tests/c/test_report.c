@@ -199,9 +199,9 @@ static void trust_tells_what_went_wrong(void **state) {
 
 static void save(const char *path, const char *text) {
     FILE *file = fopen(path, "wb");
-    assert_non_null(file);
-    fputs(text, file);
-    fclose(file);
+    assert_true(file && fputs(text, file) >= 0);
+    if (file)
+        fclose(file);
 }
 
 static void source_is_shown_as_saved_and_only_while_unchanged(void **state) {

@@ -54,17 +54,14 @@ bool vp_list_files(const char *directory, vp_paths *paths, vp_error *error) {
         return vp_fail_system(error, "cannot read %s", directory);
     size_t first = paths->count;
     bool ok = true;
-    for (const struct dirent *entry; ok && (entry = readdir(listing));) {
-        struct stat facts;
-        if (entry->d_name[0] == '.' || fstatat(dirfd(listing), entry->d_name, &facts, 0) != 0 ||
-            !S_ISREG(facts.st_mode))
-            continue;
+    for (const struct dirent *entry = readdir(listing); ok && entry; entry = readdir(listing)) {
         vp_buffer path = {0};
         vp_buffer_printf(&path, "%s/%s", directory, entry->d_name);
-        if (path.failed || !vp_array_push(paths, (char *)path.bytes)) {
+        bool wanted = entry->d_name[0] != '.' && vp_file_size(vp_buffer_text(&path));
+        ok = (!path.failed && (!wanted || vp_array_push(paths, (char *)path.bytes))) ||
+             vp_fail_memory(error);
+        if (!ok || !wanted)
             vp_buffer_free(&path);
-            ok = vp_fail_memory(error);
-        }
     }
     closedir(listing);
     if (paths->count > first)

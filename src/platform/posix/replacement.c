@@ -71,7 +71,11 @@ static void release(replacement *self) {
 
 vp_output *vp_replacement_open(const char *path, vp_error *error) {
     replacement *self = calloc(1, sizeof *self);
-    if (self && (self->target = strdup(path)) && (self->fd = open_target(self, path)) >= 0) {
+    if (self) {
+        self->target = strdup(path);
+        self->fd = self->target ? open_target(self, path) : -1;
+    }
+    if (self && self->fd >= 0) {
         self->output.write = write_all;
         return &self->output;
     }
