@@ -90,3 +90,21 @@ def test_clients_give_the_same_output_as_on_the_original(client, name):
         outputs.append((flames, json.loads(Path("in.prof.json").read_text())))
     assert outputs[0] == outputs[1]
     assert outputs[0][0] and outputs[0][1]["threads"]
+
+
+def test_the_original_reads_what_we_record(python, original):
+    python("-m", "vmprof", "--lines", "--mem", "-o", "out.prof", PROGRAMS / "two_loops.py")
+    theirs, ours = (json.loads(side("-c", SUMS, "out.prof").stdout) for side in (original, python))
+    assert theirs == ours
+    listing = original("-m", "vmprof.show", "out.prof", "lines", "--filter", "heavy").stdout
+    assert "100.0      burn(0.3)" in listing
+
+
+def test_the_firefox_converter_runs_a_program_on_us(client):
+    Path("app.py").write_text((PROGRAMS / "two_loops.py").read_text())
+    run(client / "vmprofconvert", "--nobrowser", "-run", "app.py")
+    [thread] = json.loads(Path("app.prof.json").read_text())["threads"]
+    assert {"heavy", "light"} <= set(thread["stringArray"])
+    assert (
+        "main:app.py:21;heavy:app.py:13" in run(client / "vmprof-flamegraph.py", "app.prof").stdout
+    )

@@ -6,6 +6,7 @@ _boot/sitecustomize.py loads this file alone, so it imports nothing of the packa
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
+import atexit
 import os
 import sys
 import time
@@ -16,11 +17,13 @@ import _vmprof
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import TypeVar
 
     Function = TypeVar("Function")
 
 _CLOCK_MONOTONIC_COARSE = 6  # Linux: its resolution is the kernel's tick
+_FLAG_CLASSIC, _FLAG_MEMORY = 1 << 3, 1 << 5  # as in vmprof.h
 _MARKER_META = b"\x07"
 _WORD_SIZE = 8 if sys.maxsize > 2**32 else 4
 
@@ -55,7 +58,7 @@ def enable(fileno: int, period: float, memory: bool, native: bool, real_time: bo
     _vmprof.enable(fileno, served, memory, False, native, real_time)
     _current = recording
     version = ".".join(map(str, sys.implementation.version[:3]))
-    command = [os.path.basename(sys.executable), *getattr(sys, "argv", ())[:1]]
+    command = [os.path.basename(sys.executable), *map(os.path.basename, sys.argv[:1])]
     _vmprof.stop_sampling()
     try:
         recording.add_meta(
@@ -106,6 +109,44 @@ def disable() -> None:
         if recording.handler is not None:  # PyPy leaves the signal ignored
             with __pypy__.thread.signals_enabled:
                 _signal.signal(recording.signal, recording.handler)
+
+
+def join_run(settings: str) -> None:
+    """Records until this process ends, as the variable VMPROF_RECORD asks."""
+    period, flags, root, path = settings.split(" ", 3)
+    if not int(flags) & _FLAG_CLASSIC:
+        folder = f"{path}.pypy-{root}"  # `vmprof record` adds what it finds there to the profile
+        os.makedirs(folder, 0o700, exist_ok=True)
+        path = f"{folder}/{os.getpid()}-{time.monotonic_ns()}.prof"
+    elif int(root) != os.getpid():
+        return
+    if jitlog := os.environ.pop("VMPROF_JITLOG", None):
+        import _jitlog  # type: ignore[import-not-found]
+
+        _jitlog.enable(os.open(jitlog, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666))
+        atexit.register(_jitlog.disable)
+    enable_path(path, float(period), memory=bool(int(flags) & _FLAG_MEMORY))
+    atexit.register(_end_run)
+    for name in ("execv", "execve", "_exit"):
+        setattr(os, name, _ending_first(getattr(os, name)))
+
+
+def _end_run() -> None:
+    try:
+        if _current and _vmprof.is_enabled():
+            disable()
+    except Exception as error:
+        print(f"vmprof: cannot finish the profile: {error}", file=sys.stderr)
+
+
+def _ending_first(leave: Callable[..., object]) -> Callable[..., object]:
+    """PyPy writes the last names only as it stops, and its timer would kill the next program."""
+
+    def end_and_leave(*args: object, **kwargs: object) -> object:
+        _end_run()
+        return leave(*args, **kwargs)
+
+    return end_and_leave
 
 
 class labels:

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "cli/pypy_parts.h"
 #include "formats/vmprof.h"
 #include "platform/files.h"
 #include "platform/launch.h"
@@ -51,11 +52,12 @@ int vp_run_start(vp_run *run, char *const *command, const char *path) {
     return error.system_code == ENOENT ? NOT_FOUND : CANNOT_RUN;
 }
 
-static void append_exit(const vp_run *run) {
+static void append_ending(const vp_run *run) {
     vp_recording_file file;
     vp_error ignored;
     if (!vp_recording_file_open(&file, VP_OPEN_JOIN, run->file.path, -1, &ignored))
         return;
+    vp_append_pypy_parts(run->file.path, run->exit.pid, &file.output);
     vp_sink *sink = vp_vmprof_writer(&file.output);
     if (sink) {
         sink->methods->exit(sink, &run->exit);
@@ -68,6 +70,6 @@ bool vp_run_wait(vp_run *run, uint64_t timeout_ns) {
     bool ended = vp_launch_wait(timeout_ns, &run->exit, &run->cpu_ns);
     run->recorded = run->recorded || vp_file_size(run->file.path);
     if (ended && !(run->settings.flags & VMPROF_CLASSIC))
-        append_exit(run);
+        append_ending(run);
     return ended;
 }

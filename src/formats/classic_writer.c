@@ -36,6 +36,7 @@ typedef struct {
     unsigned mode;
     uint64_t period_ns; /* 0 until the header is written */
     uint64_t end_ns;
+    bool ended; /* nothing may follow the trailer */
     vp_buffer out, text, record;
     vp_intern names, meta_keys, caveats;
     vp_map written_names;
@@ -55,7 +56,7 @@ static void check_memory(classic_writer *writer, bool enough) {
 static void write_out(classic_writer *writer) {
     vp_sink *sink = &writer->sink;
     check_memory(writer, !writer->out.failed && !writer->text.failed && !writer->record.failed);
-    if (!sink->failed && writer->out.size)
+    if (!sink->failed && !writer->ended && writer->out.size)
         sink->failed = !writer->output->write(writer->output, writer->out.bytes, writer->out.size,
                                               &sink->error);
     writer->out.size = 0;
@@ -296,21 +297,7 @@ static void add_system(classic_writer *writer) {
         add_meta(writer, "os", VP_CLASSIC_OS);
 }
 
-static void on_flush(vp_sink *sink) {
-    classic_writer *writer = (classic_writer *)sink;
-    add_system(writer);
-    write_out(writer);
-    /* Only the last reading can concern what follows, so a recording's memory stays flat. */
-    for (size_t i = 0; i < writer->processes.count; i++) {
-        classic_process *process = &writer->processes.items[i];
-        if (process->memory.count) {
-            process->memory.items[0] = process->memory.items[process->memory.count - 1];
-            process->memory.count = 1;
-        }
-    }
-}
-
-static void add_trailer(classic_writer *writer) {
+static void write_trailer(classic_writer *writer) {
     vp_status total = {0};
     bool cut_off = false;
     for (size_t i = 0; i < writer->processes.count; i++) {
@@ -329,14 +316,34 @@ static void add_trailer(classic_writer *writer) {
         add_meta_number(writer, key, total.lost[reason]);
     }
     add_time(&writer->out, VP_MARKER_TRAILER, writer->end_ns);
+    write_out(writer);
+    writer->ended = true;
+}
+
+static void on_flush(vp_sink *sink) {
+    classic_writer *writer = (classic_writer *)sink;
+    add_system(writer);
+    /* A program that exits flushes and never closes. */
+    vp_ending ending =
+        writer->processes.count == 1 ? writer->processes.items[0].status.ending : VP_ENDING_NONE;
+    if (ending == VP_ENDING_EXITED || ending == VP_ENDING_STOPPED)
+        write_trailer(writer);
+    write_out(writer);
+    /* Only the last reading can concern what follows, so a recording's memory stays flat. */
+    for (size_t i = 0; i < writer->processes.count; i++) {
+        classic_process *process = &writer->processes.items[i];
+        if (process->memory.count) {
+            process->memory.items[0] = process->memory.items[process->memory.count - 1];
+            process->memory.count = 1;
+        }
+    }
 }
 
 static bool on_close(vp_sink *sink, vp_error *error) {
     classic_writer *writer = (classic_writer *)sink;
     if (!writer->period_ns)
         add_header(writer, &(vp_process){.command = "", .vm = "", .clock = ""});
-    add_trailer(writer);
-    write_out(writer);
+    write_trailer(writer);
     bool written = !sink->failed;
     if (!written)
         *error = sink->error;

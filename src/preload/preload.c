@@ -15,6 +15,7 @@ static const struct {
     void (*start)(const char *folder);
 } VMS[] = {
     {"Py_GetVersion", vp_start_cpython},
+    {"pypy_main_startup", vp_start_pypy},
 };
 
 bool vp_start_adapter(const char *path) {

@@ -1,0 +1,49 @@
+"""Starts recording in an interpreter that `vmprof record` cannot enter from C.
+
+This folder is put first on PYTHONPATH. The program finds no trace of that, and its own
+sitecustomize still runs.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+
+FOLDER = os.path.dirname(__file__)
+
+
+def leave_the_path() -> None:
+    sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
+    sys.path_importer_cache.pop(FOLDER, None)
+    first, *others = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    if os.path.abspath(first) != FOLDER:
+        return
+    if others:
+        os.environ["PYTHONPATH"] = os.pathsep.join(others)
+    else:
+        del os.environ["PYTHONPATH"]
+
+
+def load_privately(name: str) -> ModuleType:
+    """A module of our package, which need not be installed for this interpreter."""
+    from importlib.machinery import SourceFileLoader
+
+    module = type(sys)(f"vmprof.{name}")
+    path = os.path.join(os.path.dirname(FOLDER), f"{name}.py")
+    SourceFileLoader(module.__name__, path).exec_module(module)
+    return module
+
+
+leave_the_path()
+try:
+    load_privately("_pypy").join_run(os.environ["VMPROF_RECORD"])
+except Exception as error:
+    print(f"vmprof: cannot record this process: {error}", file=sys.stderr)
+
+# If there is none, the ImportError tells `site` so, as it would have without us.
+del sys.modules[__name__]
+__import__("sitecustomize")

@@ -1,0 +1,9 @@
+/* PyPy's sampler writes classic files, so the PyPy processes of a run cannot append to its output.
+ * Each writes into a folder beside it, which python/vmprof/_pypy.py names. */
+#pragma once
+
+#include "profile/sink.h"
+
+/* Writes what is in that folder as a stream of our format, and removes it. If that fails, it says
+ * so and leaves the folder. */
+void vp_append_pypy_parts(const char *path, uint32_t root, vp_output *output);
