@@ -289,7 +289,7 @@ typedef struct {
 
     /* Reports the frames, innermost first. Runs in the signal handler, at any instruction, and on
      * the collector's thread for a thread that sleeps. Returns false if the frames are half built,
-     * and the sample is then counted as lost. Every other member may be NULL. */
+     * and the sample is then counted as lost. This and every later member may be NULL. */
     bool (*walk)(vmprof_walk *walk);
 
     /* Turns a frame's position into a line, later and on another thread. Without it, a position
@@ -304,16 +304,25 @@ typedef struct {
      * module that holds `own_address`; `symbol` may be NULL. Returns the name to show, or NULL.
      * Functions that share a name in brackets, such as "[garbage collection]", show as one. */
     const char *(*native_name)(const void *function, const char *symbol);
-    const void *own_address;
+    const void *own_address; /* of any function in the VM */
 
     /* Called as each recording begins and ends, on the thread that does it. */
     void (*begin)(void);
     void (*end)(void);
+
+    /* For a VM whose frames cannot be read at any instruction. Runs in the signal handler in place
+     * of `walk`. True promises that this thread will soon call vmprof_safe_point(); after false,
+     * the sample is taken at once, without this VM's frames. */
+    bool (*request_safe_point)(void);
 } vmprof_vm;
 
 /* Adds a VM, before or during a recording, for the life of the process; `vm` must live as long.
  * VMPROF_WRONG_STATE if one of that name is there already. */
 VMPROF_API vmprof_result vmprof_register_vm(const vmprof_vm *vm);
+
+/* Takes the sample that this thread was asked for, if any. Safe in a signal handler; never fails.
+ */
+VMPROF_API void vmprof_safe_point(void);
 
 /* Adds the next frame outwards. `anchor` is any address inside the C frame that runs it, which
  * places it among the native frames; 0 means the same C frame as its caller's. Returns false when
@@ -323,6 +332,17 @@ VMPROF_API bool vmprof_walk_frame(vmprof_walk *walk, vmprof_code code, uint32_t 
 /* Gives the frame that was added last its anchor, if it has none, for a VM that learns of it only
  * further out. */
 VMPROF_API void vmprof_walk_anchor(vmprof_walk *walk, uintptr_t anchor);
+/* The anchor of a frame whose caller left the module that holds `own_address`, and called back. */
+#define VMPROF_ANCHOR_CALLBACK ((uintptr_t)1)
+
+typedef struct {
+    uintptr_t low, high; /* where its running C frames lie, even on a coroutine's own stack */
+    const uintptr_t *registers; /* those that calls preserve; none if it sleeps */
+    size_t register_count;
+} vmprof_native_state;
+
+/* For a VM that keeps its state in C frames and registers. Valid until the walker returns. */
+VMPROF_API const vmprof_native_state *vmprof_walk_native_state(vmprof_walk *walk);
 /* Copies memory that may be gone. Never faults. */
 VMPROF_API bool vmprof_walk_read(vmprof_walk *walk, const void *address, void *into, size_t size);
 

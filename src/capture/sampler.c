@@ -1,7 +1,10 @@
 /* Runs in the signal handler. */
 /* Takes the sample of a thread that its clock has interrupted. */
+#include <errno.h>
+
 #include "capture/gate.h"
 #include "capture/recording.h"
+#include "capture/vms.h"
 #include "platform/host.h"
 #include "platform/system.h"
 
@@ -48,19 +51,22 @@ static uint64_t weigh(vp_thread_slot *thread, const vp_interrupt *interrupt) {
     return weight - thread->carried_ns;
 }
 
-static void take_sample(vp_walk *walk, vp_thread_slot *thread, const vp_interrupt *interrupt,
+/* `context` is NULL at a safe point. */
+static void take_sample(vp_walk *walk, vp_thread_slot *thread, const void *context,
                         uint64_t weight_ns) {
     vp_cursor cursor;
-    vp_cursor_from_signal(&cursor, interrupt->context);
+    if (context)
+        vp_cursor_from_signal(&cursor, context);
+    else
+        vp_cursor_from_here(&cursor);
     vp_stack_prove(&thread->stack, cursor.sp);
     vmprof_walk given = {.thread = atomic_load_explicit(&thread->handle, memory_order_relaxed),
                          .on_thread = true,
                          .stack_low = thread->stack.low,
                          .stack_high = thread->stack.high};
     vp_lost_reason reason = VP_LOST_OVERFLOW;
-    bool native = !(vp_shared->flags & VMPROF_NO_NATIVE);
     vp_sample_message *sample =
-        vp_walk_thread(walk, &given, native ? &cursor : NULL, &reason) ? vp_walk_send(walk) : NULL;
+        vp_walk_thread(walk, &given, &cursor, context != NULL, &reason) ? vp_walk_send(walk) : NULL;
     thread->rest_ns = vp_walk_effort(walk) * REST_NS_PER_FRAME;
     if (!sample) {
         vp_count_lost(reason, weight_ns);
@@ -68,8 +74,33 @@ static void take_sample(vp_walk *walk, vp_thread_slot *thread, const vp_interrup
     }
     sample->time_ns = vp_monotonic_ns();
     sample->weight_ns = weight_ns;
-    sample->thread = interrupt->token;
+    sample->thread = thread->clock.token;
     sample->state = VP_STATE_RUNNING;
+}
+
+static VMPROF_THREAD_LOCAL_ volatile uint32_t deferring_slot;
+
+static bool awaits_safe_point(void) {
+    const vmprof_vm *vm;
+    for (unsigned i = 0; (vm = vp_vm_at(i)); i++)
+        if (vm->request_safe_point && vm->request_safe_point())
+            return true;
+    return false;
+}
+
+void vmprof_safe_point(void) {
+    int saved_errno = errno, turn = vp_gate_enter();
+    if (turn < 0)
+        return;
+    vp_thread_slot *thread = vp_thread_at(&vp_shared->threads, deferring_slot);
+    uint64_t weight_ns =
+        thread && is_calling_thread(thread) ? atomic_exchange(&thread->deferred_ns, 0) : 0;
+    if (weight_ns && atomic_load(&vp_pauses))
+        vp_count_lost(VP_LOST_PAUSED, weight_ns);
+    else if (weight_ns)
+        take_sample(&vp_shared->walks[turn], thread, NULL, weight_ns);
+    vp_gate_leave(turn);
+    errno = saved_errno;
 }
 
 void vp_on_interrupt(const vp_interrupt *interrupt) {
@@ -80,8 +111,12 @@ void vp_on_interrupt(const vp_interrupt *interrupt) {
     vp_thread_slot *thread = vp_thread_at(&vp_shared->threads, interrupt->token);
     if (thread && !atomic_load(&thread->ended) && is_calling_thread(thread)) {
         uint64_t weight_ns = weigh(thread, interrupt);
-        if (weight_ns)
-            take_sample(&vp_shared->walks[turn], thread, interrupt, weight_ns);
+        if (weight_ns && awaits_safe_point()) {
+            deferring_slot = interrupt->token;
+            atomic_fetch_add(&thread->deferred_ns, weight_ns);
+        } else if (weight_ns) {
+            take_sample(&vp_shared->walks[turn], thread, interrupt->context, weight_ns);
+        }
     }
     vp_gate_leave(turn);
 }

@@ -16,7 +16,7 @@ enum { PROCESS = 1 };
 /* What one sink has been told. Rotation starts it again. */
 typedef struct {
     vp_sink *sink;
-    bool introduced;
+    bool introduced, told_of_safe_points;
     uint64_t start_ns, start_cpu_ns, start_collector_ns;
     vp_stacks stacks;
     vp_map label_sets;
@@ -34,6 +34,13 @@ static struct {
     vp_map warned;
     part now;
 } stream;
+
+static bool uses_safe_points(void) {
+    const vmprof_vm *vm;
+    for (unsigned i = 0; (vm = vp_vm_at(i)) && !vm->request_safe_point; i++) {
+    }
+    return vm != NULL;
+}
 
 static vp_sink *new_writer(unsigned flags) {
     if (!(flags & VMPROF_CLASSIC))
@@ -117,6 +124,8 @@ static vp_sink *introduced_sink(void) {
     for (unsigned i = 0; (vm = vp_vm_at(i)); i++)
         if (vm->description && !process.vm[0])
             process.vm = vm->description;
+    stream.now.told_of_safe_points = uses_safe_points();
+    process.flags |= stream.now.told_of_safe_points ? VP_PROCESS_SAFE_POINTS : 0;
     sink->methods->process(sink, &process);
     vp_buffer_free(&arguments);
     vp_buffer_free(&command);
@@ -217,6 +226,10 @@ static void write_status(vp_ending ending, int code) {
     for (const char *caveat; (caveat = vp_caveat_at(stream.now.caveat_count));
          stream.now.caveat_count++)
         add_caveat(caveat);
+    if (!stream.now.told_of_safe_points && uses_safe_points()) {
+        stream.now.told_of_safe_points = true;
+        add_caveat("A VM that was loaded later had its frames read at safe points.");
+    }
     uint64_t collector_ns = vp_thread_cpu_ns(vp_thread_id()) - stream.now.start_collector_ns;
     uint64_t all_ns = vp_process_cpu_ns() - stream.now.start_cpu_ns;
     uint64_t period_ns = vp_shared->clock.period_ns;

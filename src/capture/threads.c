@@ -62,6 +62,7 @@ vp_thread_slot *vp_threads_add(uint64_t tid, uintptr_t handle, uint64_t from_ns)
 }
 
 void vp_thread_settle(vp_thread_slot *thread, uint64_t cpu_ns) {
+    vp_count_lost(VP_LOST_UNSAMPLED, atomic_exchange(&thread->deferred_ns, 0));
     uint64_t read_ns = atomic_exchange(&thread->clock.read_ns, cpu_ns);
     uint64_t unsampled_ns = cpu_ns > read_ns ? cpu_ns - read_ns : 0;
     if (unsampled_ns > vp_longest_gap_ns())

@@ -37,6 +37,7 @@ typedef struct {
     vp_stack_extent stack;
     bool sampled;
     uint64_t carried_ns, rest_ns;
+    _Atomic uint64_t deferred_ns; /* for its next safe point */
 
     vp_thread_notes notes;
 } vp_thread_slot;

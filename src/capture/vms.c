@@ -30,8 +30,8 @@ static vmprof_result add(const vmprof_vm *vm) {
 }
 
 vmprof_result vmprof_register_vm(const vmprof_vm *vm) {
-    if (!vm || vm->size < sizeof *vm || !vm->name || !vm->name[0] || !vm->walk)
-        return vp_refuse(VMPROF_INVALID, "a VM needs its size, a name and a walker");
+    if (!vm || vm->size < sizeof *vm || !vm->name || !vm->name[0])
+        return vp_refuse(VMPROF_INVALID, "a VM needs its size and a name");
     vp_lock_take(&vp_session_lock);
     vmprof_result result = add(vm);
     vp_lock_release(&vp_session_lock);

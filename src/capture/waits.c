@@ -21,9 +21,8 @@ static void send_stack(vp_thread_slot *thread, const vp_sleep *sleep, uint64_t c
                          .wait = sleep->futex ? VMPROF_WAIT_LOCK : VMPROF_WAIT_OTHER};
     vp_cursor cursor;
     vp_cursor_from_sleep(&cursor, sleep->pc, sleep->sp);
-    bool native = sleep->pc && !(vp_shared->flags & VMPROF_NO_NATIVE);
     vp_lost_reason reason;
-    bool whole = vp_walk_thread(walk, &given, native ? &cursor : NULL, &reason);
+    bool whole = vp_walk_thread(walk, &given, sleep->pc ? &cursor : NULL, false, &reason);
     if (vp_thread_cpu_ns(thread->tid) != cpu_ns) {
         for (uint32_t i = 0; i < walk->new_code_count; i++)
             vp_forget_code_in(walk->codes, walk->new_codes[i]);

@@ -51,77 +51,130 @@ void *vmprof_walk_scratch(vmprof_walk *given) {
     return ((vp_walk *)given)->scratch;
 }
 
-static vp_step step_generated(vp_walk *walk, vp_cursor *cursor) {
-    vp_trail *trail = &walk->trails[0];
-    vp_jit_frame *chain = (vp_jit_frame *)walk->scratch;
+/* VP_STEP_NO_MODULE if it is no JIT code that we were told of. */
+static VP_NOINLINE vp_step step_generated(vp_walk *walk, vp_cursor *cursor) {
+    vp_jit_frame chain[VMPROF_MAX_INLINING];
     uint32_t frame_size;
     size_t count = vp_jit_find(vp_cursor_address(cursor), chain, VMPROF_MAX_INLINING, &frame_size);
-    if (!count) {
-        add_step(trail, mark(VP_MARK_GENERATED), cursor->sp);
-        return VP_STEP_LOST;
-    }
+    if (!count)
+        return VP_STEP_NO_MODULE;
     while (count--) {
         vp_raw_kind kind = count ? VP_RAW_JIT_INLINED : VP_RAW_JIT;
-        if (!add_step(trail, vp_raw(kind, chain[count].code, chain[count].position), cursor->sp))
+        if (!add_step(&walk->trails[0], vp_raw(kind, chain[count].code, chain[count].position),
+                      cursor->sp))
             return VP_STEP_ROOT;
     }
     return vp_unwind_step_generated(cursor, &walk->view, frame_size);
 }
 
-static void walk_native(vp_walk *walk, vp_cursor *cursor) {
+/* Does nothing the second time. Returns whether it has just reached the root. */
+static bool walk_native(vp_walk *walk) {
     vp_trail *trail = &walk->trails[0];
+    vp_cursor *cursor = walk->cursor;
+    if (!cursor)
+        return false;
+    walk->cursor = NULL;
+    bool has_jit = vp_jit_is_used();
     vp_step step;
     do {
+        /* JIT code comes first, since it may have been written into a module's own memory. */
+        if (has_jit && (step = step_generated(walk, cursor)) != VP_STEP_NO_MODULE)
+            continue;
         vp_place place;
         uintptr_t sp = cursor->sp;
         step = vp_unwind_step(cursor, &walk->view, &place);
-        if (step == VP_STEP_NO_MODULE)
-            step = step_generated(walk, cursor);
-        else if (!add_step(trail, vp_raw(VP_RAW_NATIVE, place.module, place.address), sp))
-            return;
+        if (!add_step(trail,
+                      step == VP_STEP_NO_MODULE
+                          ? mark(VP_MARK_GENERATED)
+                          : vp_raw(VP_RAW_NATIVE, place.module, place.address),
+                      sp))
+            return false;
     } while (step == VP_STEP_CALLER);
-    if (step == VP_STEP_LOST)
+    if (step != VP_STEP_ROOT)
         add_step(trail, mark(VP_MARK_UNKNOWN), trail->frames[trail->count - 1].address);
+    return step == VP_STEP_ROOT;
+}
+
+const vmprof_native_state *vmprof_walk_native_state(vmprof_walk *given) {
+    vp_walk *walk = (vp_walk *)given;
+    vmprof_native_state *state = &walk->native;
+    if (!walk->cursor)
+        return state;
+    state->low = walk->cursor->sp;
+    state->registers = walk->registers;
+    state->register_count = vp_cursor_preserved_registers(walk->cursor, walk->registers);
+    bool on_own_stack = state->low >= given->stack_low && state->low < given->stack_high;
+    const vp_trail *trail = &walk->trails[0];
+    state->high = walk_native(walk) || !on_own_stack ? trail->frames[trail->count - 1].address
+                                                     : given->stack_high;
+    return state;
+}
+
+/* Where the VM is next entered from other code, going inwards from the C frame that holds `anchor`.
+ */
+static uintptr_t find_callback(vp_walk *walk, uintptr_t anchor) {
+    vp_place own;
+    if (!vp_modules_find((uintptr_t)walk->vm->own_address, &own))
+        return anchor;
+    vmprof_walk_native_state(&walk->given);
+    const vp_trail *trail = &walk->trails[0];
+    bool has_left = false;
+    for (const vp_trail_step *step = trail->frames + trail->count; step-- > trail->frames;) {
+        bool is_own =
+            vp_raw_kind_of(step->frame) == VP_RAW_NATIVE && vp_raw_owner(step->frame) == own.module;
+        if (is_own && has_left)
+            return step->address;
+        has_left = !is_own && step->address < anchor;
+    }
+    return anchor;
 }
 
 /* A frame without an anchor runs in the same C frame as its caller. */
-static void spread_anchors(vp_trail *trail) {
+static void spread_anchors(vp_walk *walk) {
+    vp_trail *trail = walk->trail;
     uintptr_t anchor = UINTPTR_MAX;
-    for (vp_trail_step *step = trail->frames + trail->count; step-- > trail->frames;)
+    for (vp_trail_step *step = trail->frames + trail->count; step-- > trail->frames;) {
+        if (step->address == VMPROF_ANCHOR_CALLBACK)
+            step->address = find_callback(walk, anchor);
         step->address = anchor = step->address ? step->address : anchor;
+    }
 }
 
-static bool walk_vms(vp_walk *walk) {
+static bool walk_vms(vp_walk *walk, bool interrupted) {
     for (unsigned i = 0; (walk->vm = vp_vm_at(i)); i++) {
+        if (!walk->vm->walk || (interrupted && walk->vm->request_safe_point))
+            continue;
         walk->trail = walk->trail_count < VP_MAX_TRAILS ? &walk->trails[walk->trail_count] : NULL;
         if (walk->trail)
             walk->trail->count = walk->trail->steps = 0;
         if (!walk->vm->walk(&walk->given))
             return false;
         if (walk->trail && walk->trail->count) {
-            spread_anchors(walk->trail);
+            spread_anchors(walk);
             walk->trail_count++;
         }
     }
     return true;
 }
 
-bool vp_walk_thread(vp_walk *walk, const vmprof_walk *given, vp_cursor *cursor,
+bool vp_walk_thread(vp_walk *walk, const vmprof_walk *given, vp_cursor *cursor, bool interrupted,
                     vp_lost_reason *reason) {
     walk->given = *given;
     walk->view = (vp_view){given->stack_low, given->stack_high};
     walk->view.copies = given->on_thread ? NULL : walk->copies;
     walk->codes = given->on_thread ? &vp_shared->handlers_codes : &vp_shared->collectors_codes;
     walk->overflowed = false;
+    walk->cursor = cursor;
+    walk->native = (vmprof_native_state){0};
     walk->new_code_count = 0;
     walk->trail_count = 1;
     walk->trails[0].count = walk->trails[0].steps = 0;
-    if (!walk_vms(walk) || walk->overflowed) {
+    if (!walk_vms(walk, interrupted) || walk->overflowed) {
         *reason = walk->overflowed ? VP_LOST_OVERFLOW : VP_LOST_HALF_BUILT;
         return false;
     }
-    if (cursor)
-        walk_native(walk, cursor);
+    if (!(vp_shared->flags & VMPROF_NO_NATIVE) || vp_jit_is_used())
+        walk_native(walk);
     return true;
 }
 
@@ -174,16 +227,20 @@ vp_sample_message *vp_walk_send(vp_walk *walk) {
         return NULL;
     if (vp_walk_effort(walk) > depth)
         atomic_fetch_add(&vp_shared->truncated, 1);
-    sample->depth = depth;
     sample->labels = walk->given.labels;
     sample->holder = walk->given.holder;
     state.next = sample->frames + depth;
+    bool keeps_native = !(vp_shared->flags & VMPROF_NO_NATIVE);
     /* A VM frame runs inside the native frame that holds its anchor. */
     for (const vp_trail_step *native = state.heads[0]; native < state.ends[0]; native++) {
         if (native + 1 < state.ends[0])
             merge_vm_frames(&state, native->address - RED_ZONE, native[1].address - 1);
-        *--state.next = native->frame;
+        if (keeps_native || vp_raw_kind_of(native->frame) != VP_RAW_NATIVE)
+            *--state.next = native->frame;
     }
     merge_vm_frames(&state, 0, UINTPTR_MAX);
+    sample->depth = (uint32_t)(sample->frames + depth - state.next);
+    if (sample->depth < depth)
+        memmove(sample->frames, state.next, sample->depth * sizeof *state.next);
     return sample;
 }

@@ -31,6 +31,9 @@ typedef struct {
     const vmprof_vm *vm;
     vp_trail *trail;
     bool overflowed;
+    vp_cursor *cursor; /* NULL once the native frames have been read */
+    vmprof_native_state native;
+    uintptr_t registers[VP_REGISTERS];
     uint32_t trail_count;
     vp_trail trails[VP_MAX_TRAILS];
 
@@ -41,9 +44,9 @@ typedef struct {
     uint64_t scratch[VMPROF_SCRATCH_SIZE / sizeof(uint64_t)];
 } vp_walk;
 
-/* `given` says which thread it is, and how it may be read. `cursor` is NULL for no native frames.
- * On failure, says why. */
-bool vp_walk_thread(vp_walk *walk, const vmprof_walk *given, vp_cursor *cursor,
+/* `given` says which thread it is, and how it may be read. `cursor` is NULL if its place is
+ * unknown. On failure, says why. */
+bool vp_walk_thread(vp_walk *walk, const vmprof_walk *given, vp_cursor *cursor, bool interrupted,
                     vp_lost_reason *reason);
 /* How many frames it passed. */
 uint64_t vp_walk_effort(const vp_walk *walk);

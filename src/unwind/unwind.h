@@ -23,6 +23,9 @@ void vp_cursor_from_sleep(vp_cursor *cursor, uintptr_t pc, uintptr_t sp);
 /* The caller of this function. */
 void vp_cursor_from_here(vp_cursor *cursor);
 
+/* Gives the values of the registers that calls preserve, as far as a new cursor has them. */
+size_t vp_cursor_preserved_registers(const vp_cursor *cursor, uintptr_t values[VP_REGISTERS]);
+
 /* An address inside the instruction that the frame is executing. */
 static inline uintptr_t vp_cursor_address(const vp_cursor *cursor) {
     return cursor->pc - !cursor->exact;

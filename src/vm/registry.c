@@ -4,7 +4,9 @@
 #include "base/intern.h"
 #include "capture/result.h"
 #include "platform/vm_lock.h"
+#include "profile/records.h"
 #include "vm/code_table.h"
+#include "vm/shadow.h"
 
 static vmprof_code last_code;
 static vp_map origins; /* by hash; of two that collide, the later is not shared */
@@ -88,7 +90,7 @@ static vmprof_result publish(vp_registered_code *added, const vmprof_code_info *
     return VMPROF_OK;
 }
 
-vmprof_result vmprof_register_code(const vmprof_code_info *info, vmprof_code *code) {
+static vmprof_result add_code(const vmprof_code_info *info, vmprof_code *code) {
     if (!info || !info->name || !*info->name)
         return vp_refuse(VMPROF_INVALID, "a code object needs a name");
     if (!code)
@@ -120,6 +122,23 @@ vmprof_result vmprof_register_code(const vmprof_code_info *info, vmprof_code *co
         free(added);
     vp_vm_unlock();
     return result;
+}
+
+/* A process that registers no code has no use for the shadow stack, and its samples skip it. */
+static void start_shadow_stack(void) {
+    static const vmprof_vm shadow = {sizeof shadow, "shadow stack", .walk = vp_shadow_walk};
+    static atomic_bool started;
+    if (atomic_load(&started) || atomic_exchange(&started, true))
+        return;
+    vmprof_code switching = 0;
+    add_code(&(vmprof_code_info){VP_KIND_MARKER, "[switching stacks]"}, &switching);
+    atomic_store(&vp_switching_code, switching);
+    vmprof_register_vm(&shadow);
+}
+
+vmprof_result vmprof_register_code(const vmprof_code_info *info, vmprof_code *code) {
+    start_shadow_stack();
+    return add_code(info, code);
 }
 
 static void release_code(void *number) {

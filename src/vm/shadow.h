@@ -12,11 +12,10 @@ static inline bool vp_entry_is_intact(const vmprof_entry *copy, vmprof_stack add
     return copy->seal == VMPROF_SEAL_(address, copy->caller, copy->code);
 }
 
-/* Whether an entry is a local variable, on the C stack that `sp` is on; a VM may keep them on the
- * heap instead. `high` is that stack's end, or 0 if unknown. */
-static inline bool vp_entry_is_local(vmprof_stack entry, uintptr_t sp, uintptr_t high) {
-    enum { RED_ZONE = 128, USUAL_STACK = 8 << 20 };
-    return (uintptr_t)entry >= sp - RED_ZONE && (uintptr_t)entry < (high ? high : sp + USUAL_STACK);
+/* Whether an entry is a local variable of the C frames from `sp` up to `high`. */
+static inline bool vp_entry_is_between(vmprof_stack entry, uintptr_t sp, uintptr_t high) {
+    enum { RED_ZONE = 128 };
+    return (uintptr_t)entry + RED_ZONE >= sp && (uintptr_t)entry < high;
 }
 
 bool vp_shadow_walk(vmprof_walk *walk);

@@ -7,7 +7,7 @@
 #include "vm/registry.h"
 #include "vm/shadow.h"
 
-enum { MAX_STEPS = 1 << 20 };
+enum { MAX_STEPS = 1 << 20, USUAL_STACK = 8 << 20 };
 
 typedef struct {
     vp_view view;
@@ -45,7 +45,7 @@ static void add_entries_before(trace *self, vmprof_stack end) {
 static void add_entries_below(trace *self, uintptr_t sp) {
     vmprof_entry entry;
     for (vmprof_stack at = self->next; read_entry(self, at, &entry); at = entry.caller) {
-        if (!vp_entry_is_local(at, self->sp, 0))
+        if (!vp_entry_is_between(at, self->sp, sp + USUAL_STACK))
             continue;
         if ((uintptr_t)at >= sp)
             return;

@@ -20,6 +20,14 @@ void vp_cursor_from_sleep(vp_cursor *cursor, uintptr_t pc, uintptr_t sp) {
     vp_cursor_begin(cursor, pc, sp, true);
 }
 
+size_t vp_cursor_preserved_registers(const vp_cursor *cursor, uintptr_t values[VP_REGISTERS]) {
+    size_t count = 0;
+    for (unsigned number = 0; number < VP_CPU_REGISTERS; number++)
+        if ((cursor->known & ~(uint32_t)VP_CALL_CLOBBERS) >> number & 1)
+            values[count++] = cursor->registers[number];
+    return count;
+}
+
 static inline vp_step enter_caller(vp_cursor *cursor, uintptr_t pc, uintptr_t sp) {
     cursor->pc = vp_cpu_strip_signature(pc);
     cursor->sp = sp;
