@@ -10,12 +10,21 @@
 #include "base/compiler.h"
 #include "vmprof.h"
 
+static void start_lua(const char *folder) {
+    char path[VMPROF_MAX_TEXT];
+    snprintf(path, sizeof path, "%s/libvmprof-lua.so", folder);
+    if (!vp_start_adapter(path))
+        vmprof_add_caveat(
+            "Lua's frames are missing: they need Lua 5.4, with its symbols exported.");
+}
+
 static const struct {
     const char *symbol; /* that the VM exports */
     void (*start)(const char *folder);
 } VMS[] = {
     {"Py_GetVersion", vp_start_cpython},
     {"pypy_main_startup", vp_start_pypy},
+    {"lua_ident", start_lua},
 };
 
 bool vp_start_adapter(const char *path) {

@@ -1,0 +1,95 @@
+/* Runs in the signal handler. */
+
+/* Lua keeps no list of states and no current coroutine. But a protected call leaves its state's
+ * address on the C stack, and the state points back to that place for as long as it runs there. */
+#include "lua/states.h"
+
+#include <stdatomic.h>
+
+#include "base/compiler.h"
+#include "base/map.h"
+
+enum { MAX_SEARCH = 256 * 1024, LOWEST_OBJECT = 64 * 1024 };
+
+/* Where each thread last entered Lua, which saves most searches. Threads may share a hint, so it is
+ * checked before use. */
+typedef struct {
+    _Atomic(const vp_lua_state *) state;
+    atomic_uintptr_t entry;
+} hint;
+
+static hint hints[256];
+
+static bool on_stack(vmprof_walk *walk, uintptr_t address) {
+    const vmprof_native_state *native = vmprof_walk_native_state(walk);
+    return address >= native->low && address < native->high;
+}
+
+static const vp_lua_state *main_state(const vp_lua_state *copy) {
+    return (const vp_lua_state *)((uintptr_t)copy->global - sizeof *copy);
+}
+
+static bool read_running(vmprof_walk *walk, const vp_lua_state *state, vp_lua_state *copy) {
+    vp_lua_state main;
+    return VP_LUA_READ(walk, &state->type, &copy->type) && copy->type == VP_LUA_THREAD &&
+           VP_LUA_READ(walk, state, copy) && on_stack(walk, copy->error_jump) &&
+           VP_LUA_READ(walk, main_state(copy), &main) && main.type == VP_LUA_THREAD &&
+           main.global == copy->global;
+}
+
+uintptr_t vp_lua_entry_of(vmprof_walk *walk, const vp_lua_state *copy) {
+    uintptr_t entry = copy->error_jump, outer;
+    while (VP_LUA_READ(walk, (const void *)entry, &outer) && outer > entry && on_stack(walk, outer))
+        entry = outer;
+    return entry;
+}
+
+static bool is_listed(const vp_lua_states *states, const vp_lua_state *state) {
+    for (size_t i = 0; i < states->count; i++)
+        if (states->items[i].state == state)
+            return true;
+    return false;
+}
+
+static void insert(vp_lua_states *states, const vp_lua_state *state, uintptr_t error_jump) {
+    size_t place = states->count++;
+    for (; place && states->items[place - 1].error_jump > error_jump; place--)
+        states->items[place] = states->items[place - 1];
+    states->items[place] = (vp_lua_running){state, error_jump};
+}
+
+static void search(vmprof_walk *walk, uintptr_t end, vp_lua_states *states) {
+    uintptr_t at = vmprof_walk_native_state(walk)->low, word;
+    end = VP_MIN(end, at + MAX_SEARCH);
+    for (; at < end && states->count < VP_COUNT(states->items) &&
+           VP_LUA_READ(walk, (const void *)at, &word);
+         at += sizeof at) {
+        const vp_lua_state *state = (const vp_lua_state *)word;
+        vp_lua_state copy;
+        if (word % sizeof word == 0 && word >= LOWEST_OBJECT && (uint64_t)word >> 48 == 0 &&
+            !on_stack(walk, word) && !is_listed(states, state) && read_running(walk, state, &copy))
+            insert(states, state, copy.error_jump);
+    }
+}
+
+void vp_lua_find_states(vmprof_walk *walk, vp_lua_states *states) {
+    hint *known = &hints[vp_hash(walk->thread) % VP_COUNT(hints)];
+    const vp_lua_state *outermost = atomic_load(&known->state);
+    vp_lua_state copy;
+    vp_lua_call call;
+    states->count = 0;
+    if (outermost && read_running(walk, outermost, &copy) &&
+        vp_lua_entry_of(walk, &copy) == atomic_load(&known->entry)) {
+        insert(states, outermost, copy.error_jump);
+        /* Only a C function can be running another coroutine. */
+        if (VP_LUA_READ(walk, copy.call, &call) && call.status & VP_LUA_CALL_IS_C)
+            search(walk, copy.error_jump, states);
+        return;
+    }
+    search(walk, vmprof_walk_native_state(walk)->high, states);
+    outermost = states->count ? states->items[states->count - 1].state : NULL;
+    if (outermost && read_running(walk, outermost, &copy)) {
+        atomic_store(&known->state, outermost);
+        atomic_store(&known->entry, vp_lua_entry_of(walk, &copy));
+    }
+}
