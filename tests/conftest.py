@@ -1,6 +1,7 @@
 import pytest
 
 from harness import CPYTHONS, DEFAULT_PYTHON, Python
+from installed import Installed
 
 
 @pytest.fixture(params=sorted(CPYTHONS))
@@ -13,6 +14,11 @@ def each_python(request):
 def python():
     """One CPython, for behaviour that does not depend on the version."""
     return Python(DEFAULT_PYTHON)
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    return Installed(tmp_path_factory.mktemp("installed"))
 
 
 @pytest.fixture(autouse=True)
