@@ -58,7 +58,8 @@ static void add_frame(refiner *self, vp_function function, vp_frame frame) {
         function.name = readable(self, function.name);
     frame.function = vp_profile_add_function(self->to, function);
     vp_id id = frame.function ? vp_profile_add_frame(self->to, frame) : 0;
-    self->failed |= !id || !vp_array_push(&self->frames, id);
+    bool added = vp_array_push(&self->frames, id);
+    self->failed |= !id || !added;
 }
 
 static vp_lines *lines_of(refiner *self, vp_id module) {

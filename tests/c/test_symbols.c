@@ -140,7 +140,11 @@ static void a_replaced_file_gives_no_names(void **state) {
 
 static void a_loaded_file_may_be_truncated(void **state) {
     (void)state;
-    char path[] = "/tmp/vmprof-symbols-XXXXXX";
+    char path[] = "/tmp/vmprof-symbols-XXXXXX", byte;
+    if (!vp_memory_copy(&byte, (uintptr_t)path, 1)) {
+        print_message("an emulator itself crashes on a truncated mapping\n");
+        skip();
+    }
     close(mkstemp(path));
     copy_fixture(FIXTURE_DIR "/libtwin_a.so", path);
     int status;

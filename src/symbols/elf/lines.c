@@ -38,8 +38,8 @@ static void add_ranges(const vp_libdw *dw, ranges *into, vp_die *die, size_t num
     uint64_t base;
     for (ptrdiff_t at = 0; (at = dw->dwarf_ranges(die, at, &base, &found.start, &found.end)) > 0;)
         /* Code that the linker dropped is left at 0. */
-        if (found.start && found.start < found.end && !vp_array_push(into, found))
-            return;
+        if (found.start && found.start < found.end)
+            (void)vp_array_push(into, found);
 }
 
 static int by_start(const void *a, const void *b) {
@@ -112,9 +112,11 @@ vp_lines *vp_lines_open(const vp_module *module, bool copy) {
     }
     vp_die die, split;
     for (void *at = NULL;
-         lines->dw.dwarf_get_units(lines->dwarf, at, &at, NULL, NULL, &die, &split) == 0;)
-        if (die.address && vp_array_push(&lines->units, (unit){split.address ? split : die}))
+         lines->dw.dwarf_get_units(lines->dwarf, at, &at, NULL, NULL, &die, &split) == 0;) {
+        bool added = vp_array_push(&lines->units, (unit){split.address ? split : die});
+        if (added && die.address)
             add_ranges(&lines->dw, &lines->unit_ranges, &die, lines->units.count - 1);
+    }
     sort(&lines->unit_ranges);
     return lines;
 }

@@ -55,9 +55,10 @@ void vp_symbols_free(vp_symbols *symbols) {
 }
 
 static module_symbols *symbols_of(vp_symbols *symbols, uint32_t module) {
+    if (!vp_array_reserve(&symbols->modules, (size_t)module + 1))
+        return NULL;
     while (symbols->modules.count <= module)
-        if (!vp_array_push(&symbols->modules, NULL))
-            return NULL;
+        symbols->modules.items[symbols->modules.count++] = NULL;
     if (!symbols->modules.items[module])
         symbols->modules.items[module] = calloc(1, sizeof(module_symbols));
     return symbols->modules.items[module];
