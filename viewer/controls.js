@@ -7,6 +7,8 @@ const VIEW_NAMES = {
   table: "Functions",
   source: "Source",
 };
+/** Menus of this many choices are filled only once they are used. */
+const LONG_MENU = 1000;
 
 /** @param {Profile} profile */
 function viewsOf(profile) {
@@ -100,13 +102,20 @@ class Controls {
    */
   addMenu(key, all, useful, choices, change) {
     const menu = /** @type {HTMLSelectElement} */ (byId(key));
-    const options = document.createDocumentFragment();
-    options.append(new Option(all, ""));
-    for (const [value, name] of choices) options.append(new Option(name, `${value}`));
-    menu.append(options);
+    const fill = () => {
+      if (menu.length > 1) return;
+      const options = document.createDocumentFragment();
+      for (const [value, name] of choices) options.append(new Option(name, `${value}`));
+      menu.append(options);
+    };
+    menu.append(new Option(all, ""));
     menu.hidden = !useful;
+    menu.onfocus = menu.onpointerdown = fill;
     menu.onchange = () => this.store.set(change(menu.value));
-    this.updates.push((state) => (menu.value = `${state[key] || ""}`));
+    this.updates.push((state) => {
+      if (state[key] || choices.length < LONG_MENU) fill();
+      menu.value = `${state[key] || ""}`;
+    });
   }
 
   /** @param {string} id @param {"foldLibraries" | "foldNative"} key @param {boolean} useful */
