@@ -74,14 +74,21 @@ function occupancy(profile, { lanes, laneOfThread }, label, from, to, columns) {
   return cells;
 }
 
-/** Each process's resident memory, in order of time. @param {Profile} profile */
-function memoryByProcess({ memory, processes }) {
+/** Each process's resident memory in order of time, and when it ended. @param {Profile} profile */
+function memoryByProcess({ memory, processes, samples, threads }) {
+  const ends = new Uint32Array(processes.length);
+  const processOf = Uint32Array.from(threads, (thread) => thread.process);
+  for (let s = 0; s < samples.end.length; s++) {
+    const process = processOf[samples.thread[s]];
+    if (samples.end[s] > ends[process]) ends[process] = samples.end[s];
+  }
   /** @type {{time: number, kibibytes: number}[][]} */
   const series = processes.map(() => []);
   memory.process.forEach((process, i) =>
     series[process].push({ time: memory.time[i], kibibytes: memory.kibibytes[i] }),
   );
-  return series.map((points) => ({
+  return series.map((points, process) => ({
+    end: points.reduce((last, point) => Math.max(last, point.time), ends[process]),
     points: points.sort((a, b) => a.time - b.time),
     peak: points.reduce((most, point) => Math.max(most, point.kibibytes), 0),
   }));

@@ -61,12 +61,21 @@ function sourceListing(file, times, marked, cpu) {
   return { body, focus: hottest };
 }
 
-/** @param {Profile} profile @param {Float64Array} times by file */
-function filesToOffer(profile, times) {
-  const own = new Set(profile.functions.filter((f) => f.kind === Kind.own).map((f) => f.file));
+/**
+ * The user's files first, by the time in which theirs was the innermost of the user's frames.
+ * @param {Profile} profile @param {Weights} weights @param {Float64Array} times by file
+ */
+function filesToOffer({ nodes, functions }, weights, times) {
+  const innermost = new Uint32Array(nodes.count);
+  const own = new Float64Array(times.length);
+  for (let n = 1; n < nodes.count; n++) {
+    const { kind, file } = functions[nodes.func[n]];
+    innermost[n] = kind === Kind.own ? file : innermost[nodes.parent[n]];
+    own[innermost[n]] += weights.self[n];
+  }
   return [...times.keys()]
     .filter((file) => times[file] > 0)
-    .sort((a, b) => +own.has(b) - +own.has(a) || times[b] - times[a]);
+    .sort((a, b) => own[b] - own[a] || times[b] - times[a]);
 }
 
 /**
@@ -77,7 +86,7 @@ function filesToOffer(profile, times) {
 function showSource(store, profile, weights, chosenFile, selected, cpu) {
   const view = byId("source-view");
   const times = fileTimes(profile, weights);
-  const offered = filesToOffer(profile, times);
+  const offered = filesToOffer(profile, weights, times);
   const func = profile.functions[selected];
   const file = [chosenFile, func.file, offered[0]].find((each) => times[each] > 0);
   if (!file)

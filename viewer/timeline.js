@@ -128,9 +128,9 @@ class Timeline {
     const lane = this.lanes[Math.floor((y - AXIS_HEIGHT) / LANE_HEIGHT)];
     const parts = [formatMoment(time * profile.tick, 0.001)];
     if (lane?.thread) parts.push(threadName(profile, lane.thread));
-    const points = lane ? this.memory[lane.process].points : [];
-    const point = points.find((each) => each.time >= time);
-    if (point && time >= points[0].time) parts.push(`${formatMemory(point.kibibytes)} resident`);
+    const memory = this.memory[lane?.process ?? 0];
+    const point = time <= memory.end && memory.points.findLast((each) => each.time <= time);
+    if (point) parts.push(`${formatMemory(point.kibibytes)} resident`);
     return parts.join(" · ");
   }
 }
@@ -186,17 +186,21 @@ function drawStates(context, series, width, scaled) {
  * @param {CanvasRenderingContext2D} context @param {ReturnType<typeof memoryByProcess>[0]} memory
  * @param {number} from @param {number} to @param {number} width @param {string} colour
  */
-function drawMemory(context, { points, peak }, from, to, width, colour) {
+function drawMemory(context, { points, peak, end }, from, to, width, colour) {
   if (!peak) return;
   /** @param {number} time */
   const x = (time) => ((time - from) / (to - from)) * width;
   const floor = LANE_HEIGHT - 1;
   context.beginPath();
-  for (const { time, kibibytes } of points)
-    context.lineTo(x(time), floor - (kibibytes / peak) * (LANE_HEIGHT - 3));
+  // A reading holds until the next: none is recorded while memory stays the same.
+  points.forEach(({ time, kibibytes }, i) => {
+    const y = floor - (kibibytes / peak) * (LANE_HEIGHT - 3);
+    context.lineTo(x(time), y);
+    context.lineTo(x(points[i + 1]?.time ?? end), y);
+  });
   context.strokeStyle = context.fillStyle = colour;
   context.stroke();
-  context.lineTo(x(points[points.length - 1].time), floor);
+  context.lineTo(x(end), floor);
   context.lineTo(x(points[0].time), floor);
   context.globalAlpha = 0.14;
   context.fill();
