@@ -6,11 +6,11 @@
 #include "formats/vmprof.h"
 #include "platform/files.h"
 
-void vp_append_pypy_parts(const char *path, uint32_t root, vp_output *output) {
+bool vp_append_pypy_parts(const char *path, uint32_t root, vp_output *output) {
     char folder[VP_MAX_NAME + 32];
     snprintf(folder, sizeof folder, "%s.pypy-%u", path, (unsigned)root);
     if (!vp_is_directory(folder))
-        return;
+        return false;
     vp_error error;
     vp_paths parts = {0};
     vp_profile *profile = vp_list_files(folder, &parts, &error)
@@ -25,4 +25,5 @@ void vp_append_pypy_parts(const char *path, uint32_t root, vp_output *output) {
     }
     vp_profile_free(profile);
     vp_paths_free(&parts);
+    return true;
 }

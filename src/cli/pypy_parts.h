@@ -5,5 +5,5 @@
 #include "profile/sink.h"
 
 /* Writes what is in that folder as a stream of our format, and removes it. If that fails, it says
- * so and leaves the folder. */
-void vp_append_pypy_parts(const char *path, uint32_t root, vp_output *output);
+ * so and leaves the folder. False if there is no such folder. */
+bool vp_append_pypy_parts(const char *path, uint32_t root, vp_output *output);

@@ -52,12 +52,12 @@ int vp_run_start(vp_run *run, char *const *command, const char *path) {
     return error.system_code == ENOENT ? NOT_FOUND : CANNOT_RUN;
 }
 
-static void append_ending(const vp_run *run) {
+static void append_ending(vp_run *run) {
     vp_recording_file file;
     vp_error ignored;
     if (!vp_recording_file_open(&file, VP_OPEN_JOIN, run->file.path, -1, &ignored))
         return;
-    vp_append_pypy_parts(run->file.path, run->exit.pid, &file.output);
+    run->recorded |= vp_append_pypy_parts(run->file.path, run->exit.pid, &file.output);
     vp_sink *sink = vp_vmprof_writer(&file.output);
     if (sink) {
         sink->methods->exit(sink, &run->exit);

@@ -23,7 +23,6 @@ static const struct {
     void (*start)(const char *folder);
 } VMS[] = {
     {"Py_GetVersion", vp_start_cpython},
-    {"pypy_main_startup", vp_start_pypy},
     {"lua_ident", start_lua},
 };
 

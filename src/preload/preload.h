@@ -7,4 +7,3 @@ bool vp_start_adapter(const char *path);
 
 /* `folder` is where this library and its adapters are. */
 void vp_start_cpython(const char *folder);
-void vp_start_pypy(const char *folder);

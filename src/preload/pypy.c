@@ -1,11 +1,17 @@
-/* Only PyPy's own sampler can read its frames. python/vmprof/_boot/ starts that, and ours stops. */
+/* Only PyPy's own sampler can read its frames. python/vmprof/_boot/ starts that in place of ours.
+ */
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
+#include "capture/settings.h"
 #include "platform/system.h"
-#include "preload/preload.h"
 #include "vmprof.h"
+
+/* Only PyPy has it. */
+VMPROF_API int pypy_main_startup(int, char **) __attribute__((weak));
 
 /* Whether the interpreter's flags include -I, -E or -S. */
 static bool skips_sitecustomize(void) {
@@ -32,22 +38,29 @@ static bool skips_sitecustomize(void) {
     return skips;
 }
 
-void vp_start_pypy(const char *folder) {
+/* libvmprof asks this as it is loaded, before it starts to record. */
+VMPROF_API bool vmprof_preload_hands_over(void) {
+    vp_settings settings;
+    Dl_info own;
+    if (!pypy_main_startup || !vp_settings_from_environment(&settings) ||
+        !dladdr((void *)skips_sitecustomize, &own))
+        return false;
     const char *others = getenv("PYTHONPATH");
+    bool handed_over = false;
     vp_buffer path = {0};
-    vp_buffer_printf(&path, "%s/_boot", folder);
+    vp_buffer_add(&path, own.dli_fname, (size_t)(vp_base_name(own.dli_fname) - own.dli_fname));
+    vp_buffer_add_text(&path, "_boot");
     if (access(vp_buffer_text(&path), X_OK) != 0) {
-        vmprof_add_caveat(
-            "PyPy has only native frames, since this vmprof was installed without its "
-            "Python package: use the one from `pip install vmprof-next`");
+        vmprof_add_caveat("PyPy has only native frames, since this vmprof was installed without "
+                          "its Python package: use the one from `pip install vmprof-next`");
     } else if (skips_sitecustomize()) {
         vmprof_add_caveat("PyPy has only native frames, since under -I, -E or -S its own sampler "
                           "cannot be started");
     } else {
         if (others && *others)
             vp_buffer_printf(&path, ":%s", others);
-        if (!path.failed && setenv("PYTHONPATH", vp_buffer_text(&path), 1) == 0)
-            vmprof_disable();
+        handed_over = !path.failed && setenv("PYTHONPATH", vp_buffer_text(&path), 1) == 0;
     }
     vp_buffer_free(&path);
+    return handed_over;
 }

@@ -6,7 +6,7 @@ import time
 def burn(seconds):
     end = time.process_time() + seconds
     while time.process_time() < end:
-        for _ in range(2000):
+        for _ in range(100_000):
             pass
 
 

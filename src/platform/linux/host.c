@@ -37,9 +37,13 @@ bool vp_host_has_other_copy(void) {
     return found;
 }
 
+/* In the library that `vmprof record` preloads: true if another sampler records this process. */
+bool vmprof_preload_hands_over(void) __attribute__((weak, visibility("default")));
+
 __attribute__((constructor)) static void on_load(void) {
     int saved_errno = errno;
-    vp_on_load();
+    if (!vmprof_preload_hands_over || !vmprof_preload_hands_over())
+        vp_on_load();
     errno = saved_errno;
 }
 
