@@ -1,16 +1,18 @@
 """The viewer's page, driven in real Chromium."""
 
+import base64
 import collections
 import os
 import re
 import time
+import zlib
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from browser import chromium, visit
-from harness import FIXTURES, folded, run, vmprof
+from harness import FIXTURES, folded, report, run, vmprof, write_script
 
 LIBRARY = "/venv/lib/python3.14/site-packages/orm.py"
 SHOP = f"""\
@@ -208,6 +210,79 @@ def test_lines_have_times_without_source_text(tab):
     }
     assert "no checksum" in tab.inner_text("#source-view")
     assert not tab.is_visible("#source-notice")
+
+
+APP = """\
+    import asyncio, os, time, zlib
+    def spin():
+        end = time.thread_time() + 0.2
+        while time.thread_time() < end: sum([n * n for n in range(2000)])
+    def squeeze(data=os.urandom(1 << 20)):
+        end = time.thread_time() + 0.2
+        while time.thread_time() < end: zlib.compress(data)
+    spin()
+    squeeze()
+    time.sleep(0.3)  # </script> é hunter2
+    async def nap(): await asyncio.sleep(0.2)
+    asyncio.run(nap())
+"""
+
+
+def unpacked(page):
+    packed = re.search(r'data-packed="([^"]*)"', Path(page).read_text())[1]
+    return zlib.decompress(base64.b64decode(packed))
+
+
+def test_recorded_program_shows_findings_trust_and_source(tab, python):
+    python.record(write_script(APP))
+    summary = report("out.vmprof")
+    visit(tab, page_of("out.vmprof"), "view=source")
+    assert total(tab) == as_shown(summary["cpu_seconds"])
+    assert f"{summary['samples']:,} samples" in tab.inner_text("#trust")
+    assert "app.py" in tab.inner_text("#findings")
+    assert "holds the source text" in tab.inner_text("#source-notice")
+    assert "Memory" in tab.inner_text("#state-legend")
+    lines = {row[5]: [seconds(cell) for cell in row[:3]] for row in rows(tab, ".listing")}
+    assert [row[5] for row in rows(tab, ".listing")] == Path("app.py").read_text().splitlines()
+    assert lines["spin()"][0] > 0.1
+    assert lines["squeeze()"][1] > 0.1
+    assert lines["time.sleep(0.3)  # </script> é hunter2"][2] > 0.15
+
+
+def test_source_is_left_out_on_request_or_once_changed(tab, python):
+    script = Path(write_script(APP))
+    python.record(script)
+    assert b"hunter2" in unpacked(page_of("out.vmprof"))
+    data = unpacked(page_of("out.vmprof", "--no-source"))
+    assert not re.search(rb"hunter2|zlib\.compress\(data|n \* n", data)
+
+    script.write_text(script.read_text().replace("hunter2", "hunter3"))
+    assert b"hunter" not in unpacked(page_of("out.vmprof"))
+    visit(tab, "page.html", "view=source")
+    assert "has changed" in tab.inner_text("#source-view")
+    assert {"8", "9", "10"} <= {row[4] for row in rows(tab, ".listing")}
+
+
+def test_comparison_matches_functions_that_moved(tab):
+    old = SHOP + "main (app.py:5);gone (app.py:30) 100000\n"
+    new = SHOP.replace("/venv", "/opt").replace("app.py:", "app.py:1").replace(" 3000", " 6000")
+    for name, stacks in [("old1", old), ("old2", old), ("new", new)]:
+        Path(name).write_text(stacks.replace("(app.py", f"(/builds/{name}/app.py"))
+    vmprof("diff", "old1", "old2", "vs", "new", "-o", "diff.html")
+    visit(tab, "diff.html")
+    assert tab.inner_text("#total") == "CPU time 1.10 s → 1.30 s (+200 ms)"
+    assert tab.inner_text("#findings")
+    slower, same, faster = (colour_at(tab, share, 2) for share in (0.3, 0.8, 0.98))
+    assert slower[0] > slower[2] and same[0] == same[2] and faster[0] < faster[2]
+    tab.click("#views >> text=Functions")
+    assert {row[4]: row[:4] for row in rows(tab, "#table-view")} == {
+        "step": ["+300 ms", "+300 ms", "300 ms", "600 ms"],
+        "query": ["0", "+300 ms", "650 ms", "950 ms"],
+        "load": ["0", "+300 ms", "600 ms", "900 ms"],
+        "main": ["0", "+200 ms", "1.10 s", "1.30 s"],
+        "walk": ["0", "0", "400 ms", "400 ms"],
+        "gone": ["−100 ms", "−100 ms", "100 ms", "0"],  # noqa: RUF001
+    }
 
 
 def test_keyboard_alone(tab):

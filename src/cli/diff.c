@@ -32,17 +32,6 @@ static bool load_runs(const vp_arguments *arguments, bool wall, vp_profile **run
     return true;
 }
 
-static vp_profile *merge(vp_profile *const *runs, size_t count, vp_error *error) {
-    vp_profile *merged = vp_profile_new();
-    bool ok = merged || vp_fail_memory(error);
-    for (size_t i = 0; ok && i < count; i++)
-        ok = vp_profile_write(runs[i], vp_profile_sink(merged), error);
-    if (ok)
-        return merged;
-    vp_profile_free(merged);
-    return NULL;
-}
-
 static bool write_page(const vp_arguments *arguments, vp_profile *const *runs,
                        const vp_comparison *comparison, vp_compare_options options,
                        vp_error *error) {
@@ -53,22 +42,19 @@ static bool write_page(const vp_arguments *arguments, vp_profile *const *runs,
         summary[i] = vp_buffer_text(&sentences[i]);
     vp_buffer_printf(&title, "%s → %s", vp_base_name(arguments->operands[0]),
                      vp_base_name(arguments->operands[arguments->operand_count - options.after]));
-    vp_profile *before = merge(runs, options.before, error);
-    vp_profile *after = before ? merge(runs + options.before, options.after, error) : NULL;
     vp_html_diff page = {
-        .before = {before, (uint32_t)options.before},
-        .after = {after, (uint32_t)options.after},
+        .runs = (const vp_profile *const *)runs,
+        .before = options.before,
+        .after = options.after,
+        .matching = &comparison->matching,
         .title = vp_buffer_text(&title),
         .summary = summary,
         .summary_count = VP_DIFF_SENTENCES,
         .wall = options.wall,
     };
-    vp_output *output =
-        after ? vp_replacement_open(vp_option_value(arguments, "output"), error) : NULL;
+    vp_output *output = vp_replacement_open(vp_option_value(arguments, "output"), error);
     bool ok =
         output && vp_replacement_close(output, vp_html_write_diff(&page, output, error), error);
-    vp_profile_free(before);
-    vp_profile_free(after);
     vp_buffer_free(&title);
     for (size_t i = 0; i < VP_DIFF_SENTENCES; i++)
         vp_buffer_free(&sentences[i]);

@@ -7,7 +7,6 @@
 #include "base/base64.h"
 #include "base/text.h"
 #include "profile/filter.h"
-#include "profile/match.h"
 #include "report/summary.h"
 
 /* Steps in the timeline: far finer than pixels, so that it can be magnified. */
@@ -92,7 +91,7 @@ static bool finish_page(const vp_html_page *page, vp_buffer *data, vp_output *ou
               vp_html_add_functions(page, sampled, data);
     free(sampled);
     vp_buffer_printf(data, ",\"split\":%" PRIu32 ",\"ticks\":%" PRIu32 ",\"tick\":%" PRIu64 "e-9}",
-                     page->profile_count > 1 ? split : 0, page->ticks, page->tick_ns);
+                     split, page->ticks, page->tick_ns);
     vp_buffer_add_byte(data, 0);
     vp_buffer_add(data, columns.bytes, columns.size);
     vp_buffer_free(&columns);
@@ -141,9 +140,9 @@ bool vp_html_write(const vp_profile *profile, const vp_write_options *options, v
                                                    .omit_source = options->omit_source});
     vp_id *functions = calloc(profile->functions.count, sizeof *functions);
     vp_html_page page = {
-        .profiles = {profile},
+        .profiles = &profile,
         .profile_count = 1,
-        .functions = {functions},
+        .functions = &functions,
         .function_count = profile->functions.count,
         .same_thread = calloc(profile->threads.count, sizeof(vp_id)),
         .same_process = calloc(profile->processes.count, sizeof(vp_id)),
@@ -172,20 +171,19 @@ bool vp_html_write(const vp_profile *profile, const vp_write_options *options, v
 }
 
 bool vp_html_write_diff(const vp_html_diff *diff, vp_output *output, vp_error *error) {
-    vp_html_page page = {{diff->before.profile, diff->after.profile}, 2, .omit_source = true};
-    vp_matching matching;
-    if (!vp_match_functions(page.profiles, 2, &matching))
-        return vp_fail_memory(error);
-    page.functions[0] = matching.of[0];
-    page.functions[1] = matching.of[1];
-    page.function_count = matching.count + 1;
+    vp_html_page page = {
+        .profiles = diff->runs,
+        .profile_count = diff->before + diff->after,
+        .before = diff->before,
+        .functions = diff->matching->of,
+        .function_count = diff->matching->count + 1,
+        .omit_source = true,
+    };
     vp_buffer data = {0};
     start_header(&data, diff->title, diff->wall, "", diff->summary, diff->summary_count);
     vp_buffer_printf(&data,
                      "\"processes\":[{}],\"threads\":[{}],\"labelSets\":[[]],"
-                     "\"diff\":{\"beforeRuns\":%" PRIu32 ",\"afterRuns\":%" PRIu32 "},",
-                     diff->before.runs, diff->after.runs);
-    bool ok = finish_page(&page, &data, output, error);
-    vp_matching_free(&matching);
-    return ok;
+                     "\"diff\":{\"beforeRuns\":%zu,\"afterRuns\":%zu},",
+                     diff->before, diff->after);
+    return finish_page(&page, &data, output, error);
 }

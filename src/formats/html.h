@@ -2,17 +2,15 @@
 #pragma once
 
 #include "formats/formats.h"
+#include "profile/match.h"
 
 bool vp_html_write(const vp_profile *profile, const vp_write_options *options, vp_output *output,
                    vp_error *error);
 
 typedef struct {
-    const vp_profile *profile; /* all the runs of this side, merged */
-    uint32_t runs;             /* times are shown as the mean of a run */
-} vp_html_side;
-
-typedef struct {
-    vp_html_side before, after;
+    const vp_profile *const *runs; /* those before, then those after */
+    size_t before, after;          /* how many of each; times are shown as their mean */
+    const vp_matching *matching;   /* of the runs */
     const char *title;
     const char *const *summary; /* sentences that head the page */
     size_t summary_count;

@@ -116,13 +116,13 @@ static bool add_rows(columns *self, const vp_profile *profile, const place *plac
     return ok;
 }
 
-static bool add_profile(columns *self, size_t side) {
-    const vp_profile *profile = self->page->profiles[side];
+static bool add_profile(columns *self, size_t run) {
+    const vp_profile *profile = self->page->profiles[run];
     place *places = calloc(profile->stacks.count, sizeof *places);
     bool ok = places && add_nodes(self, profile, places) && add_rows(self, profile, places);
     for (size_t id = 0; ok && id < profile->frames.count; id++) {
         vp_frame frame = profile->frames.items[id];
-        frame.function = vp_html_function(self->page, side, frame.function);
+        frame.function = vp_html_function(self->page, run, frame.function);
         ok = vp_array_push(&self->frames, frame);
     }
     free(places);
@@ -174,9 +174,10 @@ bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled
     bool ok = vp_array_push(&self.nodes, (node){0, VP_HTML_ROOT});
     for (vp_id made_up = 0; ok && made_up < VP_HTML_MADE_UP; made_up++)
         ok = vp_array_push(&self.frames, (vp_frame){.function = made_up});
-    for (size_t side = 0; ok && side < page->profile_count; side++) {
-        *split = (uint32_t)self.nodes.count;
-        ok = add_profile(&self, side);
+    for (size_t run = 0; ok && run < page->profile_count; run++) {
+        if (run && run == page->before)
+            *split = (uint32_t)self.nodes.count;
+        ok = add_profile(&self, run);
     }
     for (size_t i = 0; ok && i < self.nodes.count; i++)
         sampled[self.frames.items[self.nodes.items[i].frame].function] = true;

@@ -94,10 +94,10 @@ bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_buf
     if (!entries)
         return false;
     /* A function that both sides have is shown where it is now. */
-    for (size_t side = 0; side < page->profile_count; side++) {
-        const vp_profile *profile = page->profiles[side];
+    for (size_t run = 0; run < page->profile_count; run++) {
+        const vp_profile *profile = page->profiles[run];
         for (vp_id id = 1; id < profile->functions.count; id++)
-            entries[vp_html_function(page, side, id)] =
+            entries[vp_html_function(page, run, id)] =
                 (entry){profile, &profile->functions.items[id]};
     }
 

@@ -16,11 +16,12 @@
 enum { VP_HTML_ROOT, VP_HTML_STATE, VP_HTML_MADE_UP = VP_HTML_STATE + VP_STATES };
 
 typedef struct {
-    const vp_profile *profiles[2];
+    const vp_profile *const *profiles;
     size_t profile_count;
+    size_t before; /* in a comparison, how many of the profiles are from before; else 0 */
     /* By the numbers of each profile: one number, below `function_count`, for all the records that
      * are one function. */
-    const vp_id *functions[2];
+    vp_id *const *functions;
     size_t function_count;
     /* The record that stands for each thread and process; NULL in a comparison, which has none. */
     vp_id *same_thread, *same_process;
@@ -30,15 +31,15 @@ typedef struct {
 } vp_html_page;
 
 /* The page's number for a function of one of its profiles. */
-static inline uint32_t vp_html_function(const vp_html_page *page, size_t side, vp_id function) {
+static inline uint32_t vp_html_function(const vp_html_page *page, size_t run, vp_id function) {
     if (!function)
         return VP_HTML_STATE + VP_STATE_RUNNING;
-    return VP_HTML_MADE_UP - 1 + page->functions[side][function];
+    return VP_HTML_MADE_UP - 1 + page->functions[run][function];
 }
 
 /* Each of these two is false when memory ran out. `sampled` has an item for each of the page's
  * functions: whether any sample names it. */
-/* Fills `sampled`, and sets `*split` to the first node of the last profile. */
+/* Fills `sampled`, and sets `*split` to the first node that is not from before. */
 bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled, uint32_t *split);
 /* The header's members "functions" and "files". */
 bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_buffer *json);
