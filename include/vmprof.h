@@ -10,6 +10,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -55,6 +59,9 @@ enum {
 VMPROF_API vmprof_result vmprof_enable(const char *path, double period, unsigned flags);
 /* The same, to a descriptor, which stays the caller's to close. */
 VMPROF_API vmprof_result vmprof_enable_fd(int fd, double period, unsigned flags);
+/* Starts recording if `vmprof record` has launched this process or a parent of it. Loading the
+ * library does so already, except on Windows, where a DLL cannot start a thread as it loads. */
+VMPROF_API void vmprof_join_run(void);
 /* Ends the recording. VMPROF_SYSTEM means that it ended, but part of it could not be written. */
 VMPROF_API vmprof_result vmprof_disable(void);
 /* Safe in a signal handler. */
@@ -140,7 +147,12 @@ typedef const vmprof_entry *vmprof_stack;
 #endif
 #define VMPROF_SEAL_(entry, caller, code) ((uintptr_t)(entry) + (uintptr_t)(caller) + (code))
 #define VMPROF_SWITCHING_ ((vmprof_stack)1)
+#ifdef _WIN32 /* where a DLL cannot export a thread-local variable */
+VMPROF_API vmprof_stack *vmprof_stack_place_(void);
+#define vmprof_current_stack_ (*vmprof_stack_place_())
+#else
 VMPROF_API extern VMPROF_THREAD_LOCAL_ vmprof_stack vmprof_current_stack_;
+#endif
 
 /* Makes `stack` this thread's. After longjmp or an exception, pass the entry that goes on running.
  * Samples of a stack whose entries have been overwritten are counted as lost. */
@@ -343,6 +355,11 @@ typedef struct {
 
 /* For a VM that keeps its state in C frames and registers. Valid until the walker returns. */
 VMPROF_API const vmprof_native_state *vmprof_walk_native_state(vmprof_walk *walk);
+#ifdef _WIN32
+/* Walkers run on a thread of ours here, with the walk's thread suspended and `on_thread` true. This
+ * is that thread's TEB, through which its thread-local storage is found. */
+VMPROF_API const void *vmprof_walk_teb(vmprof_walk *walk);
+#endif
 /* Copies memory that may be gone. Never faults. */
 VMPROF_API bool vmprof_walk_read(vmprof_walk *walk, const void *address, void *into, size_t size);
 

@@ -5,7 +5,7 @@ if(SKBUILD)
 endif()
 
 function(vmprof_extension name folder)
-  vmprof_sources(sources ${folder})
+  vmprof_sources(sources ${folder} ${folder}/${VMPROF_PYTHON_FOLDER})
   if(NOT sources)
     return()
   endif()

@@ -6,8 +6,13 @@
 #define VP_NOINLINE __declspec(noinline)
 #define VP_THREAD_LOCAL __declspec(thread)
 #else
+#ifdef __clang__
 #define VP_PRINTF(format_index, first_argument)                                                    \
     __attribute__((format(printf, format_index, first_argument)))
+#else /* to GCC for Windows, plain "printf" is that of a C library from before C99 */
+#define VP_PRINTF(format_index, first_argument)                                                    \
+    __attribute__((format(gnu_printf, format_index, first_argument)))
+#endif
 #define VP_NOINLINE __attribute__((noinline))
 #define VP_THREAD_LOCAL _Thread_local
 #endif

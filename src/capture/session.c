@@ -155,12 +155,16 @@ void vp_on_load(void) {
     vp_error error;
     /* The call reaches another copy, if the loader has put one before ours. */
     bool (*volatile is_enabled)(void) = vmprof_is_enabled;
-    if (!vp_settings_from_environment(&settings) || is_enabled() || vp_host_has_other_copy())
+    if (is_enabled() || !vp_settings_from_environment(&settings) || vp_host_has_other_copy())
         return;
     vp_lock_take(&vp_session_lock);
-    if (!start_afresh(&error) && settings.root == vp_process_id())
+    if (!start_afresh(&error) && vp_is_first_process(settings.root))
         vp_tell_user(error.message);
     vp_lock_release(&vp_session_lock);
+}
+
+void vmprof_join_run(void) {
+    vp_on_load();
 }
 
 void vp_on_ending(vp_ending ending, int code) {

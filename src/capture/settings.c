@@ -36,5 +36,5 @@ bool vp_settings_from_environment(vp_settings *settings) {
         return true;
     /* A classic file holds one program: the last that the first process became. */
     settings->mode = VP_OPEN_REPLACE;
-    return settings->root == vp_process_id();
+    return vp_is_first_process(settings->root);
 }

@@ -52,10 +52,15 @@ static vp_sink *new_writer(unsigned flags) {
                                  (flags & VMPROF_REAL_TIME ? VP_CLASSIC_REAL_TIME : 0));
 }
 
+static uint64_t own_cpu_ns(void) {
+    const vp_clock_kind *clock = &vp_shared->clock;
+    return vp_thread_cpu_ns(vp_thread_id()) + (clock->own_cpu_ns ? clock->own_cpu_ns() : 0);
+}
+
 static void begin_part(vp_sink *sink) {
     stream.now = (part){.sink = sink,
                         .start_ns = vp_monotonic_ns(),
-                        .start_collector_ns = vp_thread_cpu_ns(vp_thread_id()),
+                        .start_collector_ns = own_cpu_ns(),
                         .start_cpu_ns = vp_process_cpu_ns()};
     stream.now.stacks.frames =
         (vp_frames){sink, &stream.codes, stream.symbols, stream.settings->flags & VMPROF_PLUMBING};
@@ -230,7 +235,7 @@ static void write_status(vp_ending ending, int code) {
         stream.now.told_of_safe_points = true;
         add_caveat("A VM that was loaded later had its frames read at safe points.");
     }
-    uint64_t collector_ns = vp_thread_cpu_ns(vp_thread_id()) - stream.now.start_collector_ns;
+    uint64_t collector_ns = own_cpu_ns() - stream.now.start_collector_ns;
     uint64_t all_ns = vp_process_cpu_ns() - stream.now.start_cpu_ns;
     uint64_t period_ns = vp_shared->clock.period_ns;
     vp_status status = {.process = PROCESS,

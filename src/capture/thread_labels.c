@@ -5,14 +5,13 @@
 #include "platform/thread_local.h"
 #include "vmprof.h"
 
-static VMPROF_THREAD_LOCAL_ volatile vmprof_labels current;
-
 static bool walk_labels(vmprof_walk *walk) {
+    volatile vmprof_labels *current = vp_own_labels();
     vmprof_labels labels = 0;
     if (walk->on_thread)
-        labels = current;
+        labels = *current;
     else
-        vmprof_walk_read(walk, vp_thread_local_of(walk->thread, (const void *)&current), &labels,
+        vmprof_walk_read(walk, vp_thread_local_of(walk->thread, (const void *)current), &labels,
                          sizeof labels);
     if (labels)
         walk->labels = labels;
@@ -25,7 +24,8 @@ vmprof_labels vmprof_labels_swap(vmprof_labels labels) {
     if (!atomic_load_explicit(&registered, memory_order_relaxed) &&
         !atomic_exchange(&registered, true))
         vmprof_register_vm(&vm);
-    vmprof_labels before = current;
-    current = labels;
+    volatile vmprof_labels *current = vp_own_labels();
+    vmprof_labels before = *current;
+    *current = labels;
     return before;
 }

@@ -1,5 +1,6 @@
 #include "capture/waits.h"
 
+#include "capture/gate.h"
 #include "capture/recording.h"
 #include "capture/stream.h"
 
@@ -20,10 +21,18 @@ static void send_stack(vp_thread_slot *thread, const vp_sleep *sleep, uint64_t c
                          .wait_address = sleep->futex,
                          .wait = sleep->futex ? VMPROF_WAIT_LOCK : VMPROF_WAIT_OTHER};
     vp_cursor cursor;
-    vp_cursor_from_sleep(&cursor, sleep->pc, sleep->sp);
+    if (sleep->context) {
+        vp_cursor_from_signal(&cursor, sleep->context);
+        vp_stack_prove(&thread->stack, cursor.sp);
+        given.on_thread = true;
+        given.stack_low = thread->stack.low;
+        given.stack_high = thread->stack.high;
+    } else {
+        vp_cursor_from_sleep(&cursor, sleep->pc, sleep->sp);
+    }
     vp_lost_reason reason;
     bool whole = vp_walk_thread(walk, &given, sleep->pc ? &cursor : NULL, false, &reason);
-    if (vp_thread_cpu_ns(thread->tid) != cpu_ns) {
+    if (!sleep->context && vp_thread_cpu_ns(thread->tid) != cpu_ns) {
         for (uint32_t i = 0; i < walk->new_code_count; i++)
             vp_forget_code_in(walk->codes, walk->new_codes[i]);
         return;
@@ -33,6 +42,17 @@ static void send_stack(vp_thread_slot *thread, const vp_sleep *sleep, uint64_t c
         sample->thread = thread->clock.token;
         sample->state = STATE_OF_WAIT[(unsigned)walk->given.wait % VP_COUNT(STATE_OF_WAIT)];
     }
+}
+
+/* Its frames are read in place, so by the same rules as in an interrupt. */
+static void send_stopped_stack(vp_thread_slot *thread, const vp_sleep *sleep, uint64_t cpu_ns) {
+    int turn = vp_gate_enter();
+    if (turn >= 0) {
+        if (!atomic_load(&vp_pauses))
+            send_stack(thread, sleep, cpu_ns);
+        vp_gate_leave(turn);
+    }
+    sleep->release();
 }
 
 /* Takes out of the time off a CPU what the thread spent ready to run, and charges that to where it
@@ -62,14 +82,14 @@ bool vp_wait_look(vp_thread_slot *thread, uint64_t now_ns, uint64_t cpu_ns) {
     uint64_t owed_ns = notes->off_ns;
     notes->off_ns = owed_ns + passed_ns > ran_ns ? owed_ns + passed_ns - ran_ns : 0;
     /* A lock can pass from one holder to another without waking this thread. */
-    if (!ran_ns && notes->waiting && !notes->holder)
+    if (!ran_ns && notes->waiting && !notes->holder && !vp_shared->clock.coarse)
         return false;
     notes->waiting = false;
     if (ran_ns && notes->off_ns >= owed_ns + NOTICEABLE_NS)
         charge_delay(thread, now_ns);
-    vp_sleep sleep;
+    vp_sleep sleep = {0};
     if (vp_thread_cpu_ns(thread->tid) == cpu_ns && vp_thread_sleeps(thread->tid, &sleep))
-        send_stack(thread, &sleep, cpu_ns);
+        (sleep.context ? send_stopped_stack : send_stack)(thread, &sleep, cpu_ns);
     return ran_ns && notes->off_ns >= owed_ns + VP_MAX(NOTICEABLE_NS, passed_ns / 32);
 }
 

@@ -84,10 +84,8 @@ static int finish(recording *self, bool ended_early) {
         self->direct ? run->file.backup[0] : self->output && vp_file_size(self->output);
     if (!run->recorded && run->exit.ending == VP_ENDING_EXITED) {
         vp_shared_file_discard(&run->file);
-        vp_remark(
-            "nothing was recorded: %s cannot be entered, since it is statically linked without "
-            "libvmprof, or setuid, or for another C library or CPU",
-            self->arguments->operands[0]);
+        vp_remark("nothing was recorded: %s cannot be entered, since %s",
+                  self->arguments->operands[0], vp_why_not_entered());
         return VP_EXIT_FAILURE;
     }
     if (had_output && ended_early && failed(&run->exit) && run->cpu_ns < FALSE_START_CPU_NS) {

@@ -82,7 +82,7 @@ static bool fits_limit(gzFile file, const char *path, vp_buffer *content, vp_err
 /* With `found`, a file that is no profile is passed over, and each one that is is counted. */
 static bool load_file(vp_profile *profile, const char *path, vp_buffer *content, size_t *found,
                       vp_error *error) {
-    gzFile file = strcmp(path, "-") == 0 ? gzdopen(0, "rb") : gzopen(path, "rbe");
+    gzFile file = gzdopen(vp_open_input(path), "rb");
     if (!file)
         return vp_fail_system(error, "cannot read %s", path);
     vp_error cause;

@@ -24,6 +24,10 @@ typedef struct {
     const char *name;
     uint64_t period_ns; /* no shorter than the machine can serve */
     uint64_t tick_ns;   /* the longest that a busy thread waits for its first interrupt */
+
+    /* Only where a thread of the platform's suspends the others. */
+    bool coarse;                  /* a thread may run a little without its CPU time growing */
+    uint64_t (*own_cpu_ns)(void); /* what that thread has used */
 } vp_clock_kind;
 
 /* All for the collector's thread, but vp_clock_start(), which a new thread calls for itself. */
@@ -47,7 +51,8 @@ typedef struct {
     const void *context; /* for vp_cursor_from_signal() */
 } vp_interrupt;
 
-/* The platform calls this, with the thread stopped; the core defines it. */
+/* The platform calls this, with the thread stopped; the core defines it. If it does so from another
+ * thread, all that it says of "the calling thread" is meanwhile about the one that is stopped. */
 void vp_on_interrupt(const vp_interrupt *interrupt);
 
 typedef struct {

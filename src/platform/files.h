@@ -19,6 +19,9 @@ bool vp_read_regular_file(const char *path, uint64_t limit,
                           void (*take)(void *context, const void *bytes, size_t size),
                           void *context);
 
+/* A descriptor for a file's bytes, or for those of the standard input if `path` is "-"; or -1. */
+int vp_open_input(const char *path);
+
 /* The size of a regular file; 0 for anything else. */
 uint64_t vp_file_size(const char *path);
 bool vp_is_directory(const char *path);

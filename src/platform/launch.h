@@ -7,6 +7,8 @@
 
 /* Sets `name` for the commands that we launch, and has them load the recorder. */
 bool vp_inject_recorder(const char *name, const char *value, vp_error *error);
+/* The likely reasons that a command did not load it. */
+const char *vp_why_not_entered(void);
 
 /* Called before the command runs, once its id is known, to prepare its environment. */
 typedef bool (*vp_launch_setup)(uint32_t pid, void *context, vp_error *error);

@@ -1,8 +1,11 @@
-/* Another thread's copy of a thread-local variable. */
+/* The thread-local variables that samples read. The platform defines vmprof_current_stack_ too. */
 #pragma once
 
-#include <stdint.h>
+#include "vmprof.h"
 
-/* `own` is the caller's copy, of a variable in static thread-local storage. The result may be gone
+/* The calling thread's labels. Safe in a signal handler. */
+volatile vmprof_labels *vp_own_labels(void);
+
+/* Another thread's copy of one of those, of which `own` is the caller's. The result may be gone
  * with its thread. Safe in a signal handler. */
 const void *vp_thread_local_of(uintptr_t thread, const void *own);

@@ -47,6 +47,10 @@ uint64_t vp_thread_delay_ns(uint64_t tid);
 typedef struct {
     uintptr_t pc, sp; /* 0 if unknown */
     uintptr_t futex;  /* 0 if it waits for something else */
+
+    /* Only if it is being kept stopped, as for vp_on_interrupt(), until `release` is called. */
+    const void *context;
+    void (*release)(void);
 } vp_sleep;
 
 /* Looks at a thread whose CPU clock stands still. False if it is ready to run. */

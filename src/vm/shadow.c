@@ -3,7 +3,6 @@
 
 #include "platform/thread_local.h"
 
-VMPROF_THREAD_LOCAL_ vmprof_stack vmprof_current_stack_;
 _Atomic vmprof_code vp_switching_code;
 
 /* An entry on the heap has no anchor of its own. */

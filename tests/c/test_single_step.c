@@ -12,7 +12,7 @@
 #include <zlib.h>
 
 #include "base/compiler.h"
-#include "unwind/elf/cpu.h"
+#include "unwind/cpu.h"
 #include "unwind/elf/instruction.h"
 #include "walking.h"
 

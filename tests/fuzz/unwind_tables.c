@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "unwind/elf/infer.h"
-#include "unwind/elf/registers.h"
+#include "unwind/registers.h"
 
 /* How many look-ups gave a row, so that a driver can tell that it gets past the headers. */
 size_t unwind_rows_found;

@@ -2,44 +2,16 @@
  *
  * The former are those that a method definition points to. The definitions are found by their
  * shape in the interpreter's data, which needs neither the GIL nor a symbol table. */
-#include "adapter.h"
+#include "system.h"
 
-#include <link.h>
+enum { METHOD_SLOTS = 1 << 13 };
 
-typedef struct {
-    uintptr_t low, high;
-} range;
-
-enum { MOST_SEGMENTS = 8, METHOD_SLOTS = 1 << 13 };
-
-static range readable[MOST_SEGMENTS], writable[MOST_SEGMENTS], executable[MOST_SEGMENTS];
+static vp_segments interpreter;
 static const PyMethodDef *methods[METHOD_SLOTS]; /* by a hash of their function */
 static bool methods_found;
 
-static bool holds(const range *segments, const void *address) {
-    for (const range *segment = segments; segment < segments + MOST_SEGMENTS; segment++)
-        if ((uintptr_t)address >= segment->low && (uintptr_t)address < segment->high)
-            return true;
-    return false;
-}
-
-static int note_segments(struct dl_phdr_info *module, size_t size, void *unused) {
-    (void)size, (void)unused;
-    for (int i = 0, count = 0; count < MOST_SEGMENTS; i++) {
-        const ElfW(Phdr) *part = i < module->dlpi_phnum ? &module->dlpi_phdr[i] : NULL;
-        if (part && part->p_type != PT_LOAD)
-            continue;
-        uintptr_t low = part ? module->dlpi_addr + part->p_vaddr : 0;
-        range segment = {low, part ? low + part->p_filesz : 0}, none = {0};
-        readable[count] = part && part->p_flags & PF_R ? segment : none;
-        writable[count] = part && part->p_flags & PF_W ? segment : none;
-        executable[count++] = part && part->p_flags & PF_X ? segment : none;
-    }
-    return holds(executable, (const void *)PyEval_EvalCode);
-}
-
 void vp_python_locate_interpreter(void) {
-    dl_iterate_phdr(note_segments, NULL);
+    vp_python_find_segments(&interpreter);
 }
 
 static bool is_calling_convention(int flags) {
@@ -60,9 +32,11 @@ static bool is_calling_convention(int flags) {
 /* Special methods are left out: a user reaches them through operators. */
 static bool is_plain_name(const char *name) {
     size_t length = 0;
-    while (holds(readable, name + length) && (Py_ISALNUM(name[length]) || name[length] == '_'))
+    while (vp_ranges_hold(interpreter.readable, name + length) &&
+           (Py_ISALNUM(name[length]) || name[length] == '_'))
         length++;
-    return length && holds(readable, name + length) && !name[length] && strncmp(name, "__", 2) != 0;
+    return length && vp_ranges_hold(interpreter.readable, name + length) && !name[length] &&
+           strncmp(name, "__", 2) != 0;
 }
 
 static const PyMethodDef **method_place(const void *function) {
@@ -74,14 +48,15 @@ static const PyMethodDef **method_place(const void *function) {
 
 static void find_methods(void) {
     size_t count = 0;
-    for (const range *data = writable; data < writable + MOST_SEGMENTS; data++)
+    for (const vp_range *data = interpreter.writable; data < interpreter.writable + VP_SEGMENTS;
+         data++)
         for (uintptr_t at = _Py_SIZE_ROUND_UP(data->low, sizeof(void *));
              at + sizeof(PyMethodDef) <= data->high && count < METHOD_SLOTS / 2;
              at += sizeof(void *)) {
             const PyMethodDef *method = (const PyMethodDef *)at;
             if (is_calling_convention(method->ml_flags) &&
-                holds(executable, (const void *)method->ml_meth) &&
-                (!method->ml_doc || holds(readable, method->ml_doc)) &&
+                vp_ranges_hold(interpreter.executable, (const void *)method->ml_meth) &&
+                (!method->ml_doc || vp_ranges_hold(interpreter.readable, method->ml_doc)) &&
                 is_plain_name(method->ml_name)) {
                 *method_place((const void *)method->ml_meth) = method;
                 count++;

@@ -1,6 +1,6 @@
 /* Runs in the signal handler. */
 /* Finds the interrupted thread's state, and from it the frames. */
-#include "adapter.h"
+#include "system.h"
 
 #include <stdatomic.h>
 
@@ -22,7 +22,7 @@ static void prefer_subinterpreter(vmprof_walk *walk, PyThreadState *thread) {
 bool vp_python_thread(vmprof_walk *walk, PyThreadState *thread, bool *found) {
     if (!walk->on_thread)
         return vp_python_sleeping_thread(walk, thread, found);
-    const PyThreadState *own = PyGILState_GetThisThreadState();
+    const PyThreadState *own = vp_python_own_state(walk);
     *found = own;
     if (!own)
         return true;

@@ -60,3 +60,7 @@ bool vp_inject_recorder(const char *name, const char *value, vp_error *error) {
         (library == path || append_to_list("LD_LIBRARY_PATH", path, (size_t)(library - path)));
     return done || vp_fail_memory(error);
 }
+
+const char *vp_why_not_entered(void) {
+    return "it is statically linked without libvmprof, or setuid, or for another C library or CPU";
+}

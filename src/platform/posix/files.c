@@ -17,6 +17,10 @@ bool vp_is_directory(const char *path) {
     return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
 }
 
+int vp_open_input(const char *path) {
+    return strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+}
+
 bool vp_read_regular_file(const char *path, uint64_t limit,
                           void (*take)(void *context, const void *bytes, size_t size),
                           void *context) {

@@ -32,3 +32,7 @@ uint32_t vp_process_id(void) {
 uint32_t vp_parent_process_id(void) {
     return (uint32_t)getppid();
 }
+
+bool vp_is_first_process(uint32_t root) {
+    return root == vp_process_id();
+}

@@ -1,11 +1,11 @@
 /* Runs in the signal handler. */
 /* Registers, calls and signal frames of Linux on aarch64. */
-#include "unwind/elf/cpu.h"
+#include "unwind/cpu.h"
 
 #include <signal.h>
 #include <ucontext.h>
 
-#include "unwind/elf/registers.h"
+#include "unwind/registers.h"
 
 void vp_cursor_from_signal(vp_cursor *cursor, const void *ucontext) {
     const mcontext_t *saved = &((const ucontext_t *)ucontext)->uc_mcontext;

@@ -1,5 +1,5 @@
 /* Runs in the signal handler. */
-#include "unwind/elf/cpu.h"
+#include "unwind/cpu.h"
 
 #include "vmprof.h"
 

@@ -1,7 +1,7 @@
 /* Runs in the signal handler. */
 /* The straight-line part of DWARF expressions (DWARF 5, section 2.5): all that unwinding meets. */
 #include "unwind/elf/eh_frame.h"
-#include "unwind/elf/registers.h"
+#include "unwind/registers.h"
 
 enum {
     DEREF = 0x06,

@@ -2,38 +2,17 @@
 #include "unwind/unwind.h"
 
 #include "base/compiler.h"
-#include "unwind/elf/cpu.h"
+#include "unwind/cpu.h"
 #include "unwind/elf/infer.h"
 #include "unwind/elf/mappings.h"
-#include "unwind/elf/registers.h"
 #include "unwind/elf/rules.h"
-#include "vmprof.h"
+#include "unwind/registers.h"
 
 /* Interrupts land anywhere, so a long stretch of one rule is cached once for each block. */
 enum { BLOCK = 128, SHORTEST_STRETCH = 24 };
 
 static uintptr_t block_key(uintptr_t address) {
     return ~(address / BLOCK);
-}
-
-void vp_cursor_from_sleep(vp_cursor *cursor, uintptr_t pc, uintptr_t sp) {
-    vp_cursor_begin(cursor, pc, sp, true);
-}
-
-size_t vp_cursor_preserved_registers(const vp_cursor *cursor, uintptr_t values[VP_REGISTERS]) {
-    size_t count = 0;
-    for (unsigned number = 0; number < VP_CPU_REGISTERS; number++)
-        if ((cursor->known & ~(uint32_t)VP_CALL_CLOBBERS) >> number & 1)
-            values[count++] = cursor->registers[number];
-    return count;
-}
-
-static inline vp_step enter_caller(vp_cursor *cursor, uintptr_t pc, uintptr_t sp) {
-    cursor->pc = vp_cpu_strip_signature(pc);
-    cursor->sp = sp;
-    cursor->exact = false;
-    cursor->known &= ~(VP_CALL_CLOBBERS | 1U << VP_RA);
-    return pc ? VP_STEP_CALLER : VP_STEP_ROOT;
 }
 
 __attribute__((always_inline)) static inline vp_step follow_rule(vp_cursor *cursor, vp_view *view,
@@ -64,7 +43,7 @@ __attribute__((always_inline)) static inline vp_step follow_rule(vp_cursor *curs
     vp_slot slot = rule->slots[VP_RA_COLUMN];
     bool found = slot < 0 ? vp_read_word(view, cfa + slot * sizeof cfa, &pc)
                           : vp_register_get(cursor, view, VP_RA, &pc);
-    return found ? enter_caller(cursor, pc, cfa) : VP_STEP_LOST;
+    return found ? vp_enter_caller(cursor, pc, cfa) : VP_STEP_LOST;
 }
 
 static bool recover(const vp_cursor *cursor, vp_reader *reader, uintptr_t expressions,
@@ -117,7 +96,7 @@ static VP_NOINLINE vp_step follow_row(vp_cursor *cursor, vp_reader *reader, uint
         vp_register_set(cursor, vp_tracked[column], values[column]);
         cursor->known ^= (uint32_t)!found[column] << vp_tracked[column];
     }
-    return enter_caller(cursor, values[VP_RA_COLUMN], values[VP_SP_COLUMN]);
+    return vp_enter_caller(cursor, values[VP_RA_COLUMN], values[VP_SP_COLUMN]);
 }
 
 static bool reduce(const vp_row *row, vp_rule *rule) {
@@ -228,38 +207,4 @@ vp_step vp_unwind_step(vp_cursor *cursor, vp_view *view, vp_place *place) {
         vp_cpu_leave_signal(cursor, view))
         return vp_unwind_step(cursor, view, place);
     return module ? step_uncached(cursor, view, module, purpose, place) : VP_STEP_NO_MODULE;
-}
-
-static vp_step leave_generated(vp_cursor *cursor, vp_view *view, uintptr_t pc, uintptr_t sp,
-                               const uintptr_t *fp) {
-    if (!vp_cpu_follows_call(view, vp_cpu_strip_signature(pc)))
-        return VP_STEP_LOST;
-    cursor->known = 0; /* it may have saved and changed any of the others */
-    if (fp)
-        vp_register_set(cursor, VP_FP, *fp);
-    return enter_caller(cursor, pc, sp);
-}
-
-static vp_step step_by_frame_record(vp_cursor *cursor, vp_view *view) {
-    uintptr_t fp, record[2]; /* the caller's frame pointer, and the return address */
-    if (!vp_register_get(cursor, view, VP_FP, &fp) || fp < cursor->sp ||
-        !vp_view_read(view, fp, record, sizeof record))
-        return VP_STEP_LOST;
-    return leave_generated(cursor, view, record[1], fp + sizeof record, &record[0]);
-}
-
-vp_step vp_unwind_step_generated(vp_cursor *cursor, vp_view *view, uint32_t frame_size) {
-    uintptr_t pc, fp = 0;
-    bool knows_fp = vp_register_get(cursor, view, VP_FP, &fp);
-    if (frame_size == VMPROF_JIT_FRAME_POINTER && cursor->exact)
-        frame_size = vp_cpu_standard_frame(view, cursor->pc);
-    if (frame_size == VMPROF_JIT_NO_FRAME)
-        frame_size = VP_CALL_PUSHES;
-    else if (frame_size == VMPROF_JIT_FRAME_POINTER)
-        return step_by_frame_record(cursor, view);
-    uintptr_t sp = cursor->sp + frame_size;
-    if (frame_size ? !vp_read_word(view, sp - sizeof pc, &pc)
-                   : !vp_register_get(cursor, view, VP_RA, &pc))
-        return VP_STEP_LOST;
-    return leave_generated(cursor, view, pc, sp, knows_fp ? &fp : NULL);
 }

@@ -1,11 +1,11 @@
 /* Runs in the signal handler. */
 /* Registers, calls and signal frames of Linux on x86-64. */
-#include "unwind/elf/cpu.h"
+#include "unwind/cpu.h"
 
 #include <ucontext.h>
 
 #include "base/compiler.h"
-#include "unwind/elf/registers.h"
+#include "unwind/registers.h"
 
 static const uint8_t context_index[VP_CPU_REGISTERS] = {
     REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
@@ -39,25 +39,6 @@ bool vp_cpu_is_signal_return(vp_view *view, uintptr_t address) {
     static const uint8_t expected[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
     uint8_t code[sizeof expected];
     return vp_view_read(view, address, code, sizeof code) && !memcmp(code, expected, sizeof code);
-}
-
-bool vp_cpu_follows_call(vp_view *view, uintptr_t address) {
-    uint8_t code[8] = {0};
-    const uint8_t *end = code + 7;
-    if (!vp_view_read(view, address - 7, code, 7))
-        return false;
-    if (end[-5] == 0xe8)
-        return true;
-    for (int length = 2; length <= 7; length++) {
-        const uint8_t *call = end - length;
-        if (call[0] != 0xff || (call[1] >> 3 & 7) != 2)
-            continue;
-        int mode = call[1] >> 6, indexed = mode != 3 && (call[1] & 7) == 4;
-        bool absolute = mode == 0 && (call[1 + indexed] & 7) == 5;
-        if (length == 2 + indexed + (mode == 1) + (mode == 2 || absolute ? 4 : 0))
-            return true;
-    }
-    return false;
 }
 
 uint64_t vp_cpu_plt_pointer(const uint8_t code[VP_PLT_ENTRY], uint64_t address) {

@@ -1,5 +1,5 @@
 /* Runs in the signal handler. */
-#include "unwind/elf/cpu.h"
+#include "unwind/cpu.h"
 
 #include "vmprof.h"
 
@@ -14,4 +14,23 @@ uint32_t vp_cpu_standard_frame(vp_view *view, uintptr_t address) {
     if (!memcmp(code, "\x48\x89\xe5", 3) || !memcmp(code, "\x48\x8b\xec", 3)) /* mov rbp, rsp */
         return 16;
     return VMPROF_JIT_FRAME_POINTER;
+}
+
+bool vp_cpu_follows_call(vp_view *view, uintptr_t address) {
+    uint8_t code[8] = {0};
+    const uint8_t *end = code + 7;
+    if (!vp_view_read(view, address - 7, code, 7))
+        return false;
+    if (end[-5] == 0xe8)
+        return true;
+    for (int length = 2; length <= 7; length++) {
+        const uint8_t *call = end - length;
+        if (call[0] != 0xff || (call[1] >> 3 & 7) != 2)
+            continue;
+        int mode = call[1] >> 6, indexed = mode != 3 && (call[1] & 7) == 4;
+        bool absolute = mode == 0 && (call[1 + indexed] & 7) == 5;
+        if (length == 2 + indexed + (mode == 1) + (mode == 2 || absolute ? 4 : 0))
+            return true;
+    }
+    return false;
 }

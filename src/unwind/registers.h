@@ -39,3 +39,11 @@ static inline bool vp_register_get(const vp_cursor *cursor, vp_view *view, uint6
     *value = cursor->registers[number];
     return !(cursor->spilled >> number & 1) || vp_read_word(view, *value, value);
 }
+
+static inline vp_step vp_enter_caller(vp_cursor *cursor, uintptr_t pc, uintptr_t sp) {
+    cursor->pc = vp_cpu_strip_signature(pc);
+    cursor->sp = sp;
+    cursor->exact = false;
+    cursor->known &= ~(VP_CALL_CLOBBERS | 1U << VP_RA);
+    return pc ? VP_STEP_CALLER : VP_STEP_ROOT;
+}

@@ -1,0 +1,27 @@
+/* What depends on the system that the interpreter runs on. The build picks a folder for it. */
+#pragma once
+
+#include "adapter.h"
+
+typedef struct {
+    uintptr_t low, high;
+} vp_range;
+
+enum { VP_SEGMENTS = 8 };
+
+typedef struct {
+    vp_range readable[VP_SEGMENTS], writable[VP_SEGMENTS], executable[VP_SEGMENTS];
+} vp_segments;
+
+static inline bool vp_ranges_hold(const vp_range ranges[VP_SEGMENTS], const void *address) {
+    for (const vp_range *range = ranges; range < ranges + VP_SEGMENTS; range++)
+        if ((uintptr_t)address >= range->low && (uintptr_t)address < range->high)
+            return true;
+    return false;
+}
+
+/* Called once, before the first walk. */
+void vp_python_find_segments(vp_segments *segments);
+
+/* As PyGILState_GetThisThreadState(), for a walk that is `on_thread`. Safe in a signal handler. */
+const PyThreadState *vp_python_own_state(vmprof_walk *walk);
