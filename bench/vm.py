@@ -10,12 +10,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 from harness import PROGRAMS, folded, report, run
-from installed import TOY, Installed, impossible_lua_stacks, impossible_toy_stacks, share
+from installed import Installed, impossible_lua_stacks, impossible_toy_stacks, share
 
+HERE = Path(__file__).resolve().parent
 SPIN = """
 local gaps = require "gaps"
 if arg[1] == "floor" then gaps.floor() end
@@ -43,14 +43,15 @@ def calls(installed: Installed) -> None:
 
 def stacks(installed: Installed) -> None:
     toy, churn = installed.example("toy_static"), PROGRAMS / "lua" / "churn.lua"
+    busy = PROGRAMS / "vm" / "calls.toy"
     for what, command, find_impossible in [
-        ("interpreter", [toy, TOY], impossible_toy_stacks),
-        ("JIT", [toy, "-j", TOY], impossible_toy_stacks),
+        ("interpreter", [toy, busy], lambda found: impossible_toy_stacks(found, busy)),
+        ("JIT", [toy, "-j", busy], lambda found: impossible_toy_stacks(found, busy)),
         ("Lua", ["lua5.4", churn, 2], lambda found: impossible_lua_stacks(found, churn)),
     ]:
         samples = lost = impossible = 0
         while samples < 100_000:
-            installed.record(*command, flags=["-p", "0.00005"])
+            installed.record(*command, flags=["-p", "0.0001"])
             summary = report("out.vmprof")
             samples += summary["samples"]
             lost += summary["lost"]

@@ -1,6 +1,7 @@
 """The library as `make install` leaves it, and programs built against that."""
 
 import re
+from itertools import pairwise
 
 from harness import BUILD, ROOT, run
 
@@ -72,7 +73,7 @@ def impossible_toy_stacks(stacks, program=TOY):
         return (
             frames[0][0] in roots
             and all(owners.get(line) == name for name, line in frames)
-            and all(calls.get(a[1]) == b[0] for a, b in zip(frames, frames[1:], strict=False))
+            and all(calls.get(a[1]) == b[0] for a, b in pairwise(frames))
         )
 
     return [s for s, _ in stacks if (frames := vm_frames(s, ".toy")) and not is_possible(frames)]

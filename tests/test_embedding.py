@@ -45,6 +45,17 @@ def test_the_example_vm_is_recorded_once_and_exactly(installed, example, options
 
 
 @pytest.mark.parametrize("options", [[], ["-j"]])
+def test_no_instruction_of_a_call_gives_a_wrong_stack(installed, options):
+    program = PROGRAMS / "vm" / "calls.toy"
+    installed.record(installed.example("toy"), *options, program, flags=["-p", "0.0001"])
+    stacks = folded("out.vmprof")
+    assert impossible_toy_stacks(stacks, program) == []
+    assert share(stacks, "left_leaf") > 0.02
+    assert share(stacks, "[switching stacks]") > 0
+    assert share(stacks, lambda stack: "[unknown frames]" in stack and "tiny" in names(stack)) == 0
+
+
+@pytest.mark.parametrize("options", [[], ["-j"]])
 def test_a_sleeping_vm_has_its_frames(installed, options):
     script = write_script("def nap\n sleep 4\ndef main\n call nap\n yield\n", "a.toy")
     installed.record(installed.example("toy"), *options, script)

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "lua/codes.h"
+#include "lua/host.h"
 #include "lua/walk.h"
 #include "platform/extent.h"
 
@@ -24,12 +25,9 @@ const char *luaL_optlstring(lua_State *state, int index, const char *otherwise, 
 double luaL_optnumber(lua_State *state, int index, double otherwise);
 int luaL_error(lua_State *state, const char *format, ...);
 
-static bool has_own_module;
-
 static const char *native_name(const void *function, const char *symbol) {
     (void)function;
-    /* A host may have linked Lua in among its own functions, which are no plumbing. */
-    return has_own_module || !symbol || vp_starts_with(symbol, "lua") ? NULL : symbol;
+    return vp_lua.is_alone || !symbol || vp_starts_with(symbol, "lua") ? NULL : symbol;
 }
 
 static char description[32];
@@ -57,9 +55,8 @@ static bool attach(void) {
     snprintf(description, sizeof description, "lua 5.4.%ld", release);
     lua.own_address = (const void *)(uintptr_t)lua_createtable;
     vp_extent module = vp_extent_around((uintptr_t)lua.own_address);
-    vp_lua_module_low = module.low;
-    vp_lua_module_high = module.high;
-    has_own_module = strstr(vp_base_name(module.path), "lua") != NULL;
+    vp_lua =
+        (vp_lua_module){module.low, module.high, strstr(vp_base_name(module.path), "lua") != NULL};
     vmprof_register_vm(&lua);
     return true;
 }

@@ -8,6 +8,7 @@
 
 #include "base/compiler.h"
 #include "base/map.h"
+#include "lua/host.h"
 
 enum { MAX_SEARCH = 256 * 1024, LOWEST_OBJECT = 64 * 1024 };
 
@@ -67,8 +68,47 @@ static void search(vmprof_walk *walk, uintptr_t end, vp_lua_states *states) {
         const vp_lua_state *state = (const vp_lua_state *)word;
         vp_lua_state copy;
         if (word % sizeof word == 0 && word >= LOWEST_OBJECT && (uint64_t)word >> 48 == 0 &&
-            !on_stack(walk, word) && !is_listed(states, state) && read_running(walk, state, &copy))
+            !vp_lua_holds(word) && !on_stack(walk, word) && !is_listed(states, state) &&
+            read_running(walk, state, &copy))
             insert(states, state, copy.error_jump);
+    }
+}
+
+/* The coroutine that one of Lua's own C functions is running: its argument, or its upvalue. */
+static const vp_lua_state *resumed_by(vmprof_walk *walk, const vp_lua_call *call,
+                                      vp_lua_value function) {
+    const void *place = call->function + 1;
+    if (function.type != VP_LUA_LIGHT_C_FUNCTION)
+        place = (const vp_lua_closure *)function.pointer + 1;
+    vp_lua_value value;
+    return VP_LUA_READ(walk, place, &value) && value.type == (VP_LUA_THREAD | VP_LUA_OBJECT)
+               ? value.pointer
+               : NULL;
+}
+
+/* Lists a state and those that it is running. A search is needed only inside foreign code. */
+static void descend(vmprof_walk *walk, const vp_lua_state *state, vp_lua_state *copy,
+                    vp_lua_states *states) {
+    for (;;) {
+        uintptr_t error_jump = copy->error_jump;
+        vp_lua_call call;
+        vp_lua_value function;
+        insert(states, state, error_jump);
+        if (!VP_LUA_READ(walk, copy->call, &call) || !(call.status & VP_LUA_CALL_IS_C) ||
+            !VP_LUA_READ(walk, call.function, &function))
+            return;
+        vp_lua_closure closure = {.body = function.pointer};
+        if (function.type != VP_LUA_LIGHT_C_FUNCTION &&
+            !VP_LUA_READ(walk, function.pointer, &closure))
+            return;
+        if (!vp_lua.is_alone || !vp_lua_holds((uintptr_t)closure.body)) {
+            search(walk, error_jump, states);
+            return;
+        }
+        state = resumed_by(walk, &call, function);
+        if (!state || states->count == VP_COUNT(states->items) ||
+            !read_running(walk, state, copy) || copy->error_jump >= error_jump)
+            return;
     }
 }
 
@@ -76,14 +116,10 @@ void vp_lua_find_states(vmprof_walk *walk, vp_lua_states *states) {
     hint *known = &hints[vp_hash(walk->thread) % VP_COUNT(hints)];
     const vp_lua_state *outermost = atomic_load(&known->state);
     vp_lua_state copy;
-    vp_lua_call call;
     states->count = 0;
     if (outermost && read_running(walk, outermost, &copy) &&
         vp_lua_entry_of(walk, &copy) == atomic_load(&known->entry)) {
-        insert(states, outermost, copy.error_jump);
-        /* Only a C function can be running another coroutine. */
-        if (VP_LUA_READ(walk, copy.call, &call) && call.status & VP_LUA_CALL_IS_C)
-            search(walk, copy.error_jump, states);
+        descend(walk, outermost, &copy, states);
         return;
     }
     search(walk, vmprof_walk_native_state(walk)->high, states);

@@ -2,9 +2,10 @@
 #include "lua/walk.h"
 
 #include "lua/codes.h"
+#include "lua/host.h"
 #include "lua/states.h"
 
-uintptr_t vp_lua_module_low, vp_lua_module_high;
+vp_lua_module vp_lua;
 
 static const vmprof_code_info collector = {"marker", "[garbage collection]", ""},
                               iterator = {NULL, "for iterator", "[C]"},
@@ -55,12 +56,25 @@ static uint32_t calling_instruction(vmprof_walk *walk, const vp_lua_call *caller
                : instruction;
 }
 
+/* A C function's first result replaces it while its record is still current. If that is another C
+ * function, as from pairs(), only the original near the top of the stack gives it away. */
+static bool may_be_result(vmprof_walk *walk, const vp_lua_state *state, const frame *callee) {
+    enum { MOST_RESULTS = 8 };
+    vp_lua_value value;
+    for (int i = 1; i <= MOST_RESULTS && state->top - i > callee->call.function; i++)
+        if (VP_LUA_READ(walk, state->top - i, &value) &&
+            value.pointer == callee->function.pointer && value.type == callee->function.type)
+            return true;
+    return false;
+}
+
 /* Lua makes a record current before it fills it in, so the innermost one may still describe an
  * earlier call. That shows in its function not being where the caller put it. */
 static bool is_under_way(vmprof_walk *walk, const vp_lua_state *state, const frame *callee,
                          const vp_lua_call *caller) {
     const vp_lua_value *slot = callee->call.function;
-    if (slot <= caller->function || slot >= state->top)
+    if (slot <= caller->function || slot >= state->top ||
+        (is_c(callee) && may_be_result(walk, state, callee)))
         return false;
     uint32_t instruction = calling_instruction(walk, caller);
     unsigned opcode = vp_lua_opcode(instruction);
@@ -98,8 +112,7 @@ static bool wraps_coroutine(vmprof_walk *walk, const frame *callee) {
 }
 
 static bool is_foreign(const frame *callee) {
-    return is_c(callee) && ((uintptr_t)callee->body < vp_lua_module_low ||
-                            (uintptr_t)callee->body >= vp_lua_module_high);
+    return is_c(callee) && !vp_lua_holds((uintptr_t)callee->body);
 }
 
 static vmprof_code code_of(vp_lua_reader *reader, const frame *callee, const vp_lua_call *caller) {

@@ -15,6 +15,8 @@ local function left(i)
   spread(i, leaf, nothing) --> spread select
   math.floor(i + 0.5) --> math.floor
   guarded() --> guarded
+  pairs(arg) --> pairs
+  assert(print) --> assert
 end
 local function right(i)
   nothing() --> nothing
