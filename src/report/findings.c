@@ -31,17 +31,18 @@ static double importance_of_view(const vp_summary *summary) {
                                                : 1;
 }
 
-/* The function that ran most under a line, of those that are native or of those that are not. */
-static vp_id busiest_under(vp_summary *summary, vp_id own, bool native) {
+/* The function that ran most under a line, and for how long. */
+static vp_tally_entry busiest_under(vp_summary *summary, vp_id own, bool only_native) {
     vp_tally leaves = {&summary->failed};
     for (vp_id id = 1; id < summary->profile->stacks.count; id++) {
         if (summary->stacks[id].own != own || !summary->weights[id])
             continue;
         vp_id function = vp_function_of_stack(summary, id);
-        if (native == !strcmp(summary->profile->functions.items[function].kind, VP_KIND_NATIVE))
+        if (!only_native ||
+            !strcmp(summary->profile->functions.items[function].kind, VP_KIND_NATIVE))
             vp_tally_add(&leaves, function, summary->weights[id]);
     }
-    vp_id busiest = (vp_id)vp_tally_largest(&leaves).key;
+    vp_tally_entry busiest = vp_tally_largest(&leaves);
     vp_tally_free(&leaves);
     return busiest;
 }
@@ -52,15 +53,17 @@ static bool notice_hot_line(vp_summary *summary, const vp_hot_line *line, double
     bool native = native_share > share / 2;
     if (share < 0.2)
         return false;
-    vp_id leaf = busiest_under(summary, line->frame, native);
+    vp_tally_entry busiest = busiest_under(summary, line->frame, native);
+    vp_id leaf = (vp_id)busiest.key;
     const char *detail;
     if (native)
         detail =
             vp_say(summary, " %s of that is native code, most of all %s.",
                    vp_say_share(summary, native_share / share), vp_say_function(summary, leaf));
     else if (leaf != summary->same_function[summary->profile->frames.items[line->frame].function])
-        detail = vp_say(summary, " The busiest function under it is %s.",
-                        vp_say_function(summary, leaf));
+        detail = vp_say(summary, " The busiest function under it is %s, with %s.",
+                        vp_say_function(summary, leaf),
+                        vp_say_share(summary, vp_share_of(busiest.amount, summary->view_ns)));
     else
         return false;
     vp_add_finding(summary, native ? "native_hot_spot" : "hot_call", share * importance, line->ns,

@@ -1,6 +1,7 @@
 /* Findings about time spent off the CPU. */
 #include "report/findings.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* The share of the run that a wait must have lasted to be worth a sentence. */
@@ -50,30 +51,43 @@ static const char *say_holder(vp_summary *summary, vp_state state, vp_id frame,
 /* The threads for which a state is more than a passing moment. */
 typedef struct {
     uint32_t count;
-    vp_id example;
+    vp_id worst;
     uint64_t ns, life_ns;
+    double worst_share;
 } sufferers;
 
 static sufferers find_sufferers(const vp_summary *summary, vp_state state) {
     sufferers found = {0};
+    uint64_t longest_ns = 0;
     for (size_t i = 0; i < summary->threads.count; i++) {
         const vp_thread_row *row = &summary->threads.items[i];
-        if (vp_share_of(row->state_ns[state], row->life_ns) < notable)
+        double share = vp_share_of(row->state_ns[state], row->life_ns);
+        if (share < notable)
             continue;
+        if (row->state_ns[state] > longest_ns) {
+            longest_ns = row->state_ns[state];
+            found.worst = row->thread;
+            found.worst_share = share;
+        }
         found.count++;
-        found.example = row->thread;
         found.ns += row->state_ns[state];
         found.life_ns += row->life_ns;
     }
     return found;
 }
 
+/* Begins a sentence. */
 static const char *say_sufferers(vp_summary *summary, sufferers found) {
-    const char *share = vp_say_share(summary, vp_share_of(found.ns, found.life_ns));
-    return found.count == 1 ? vp_say(summary, "%s spent %s of its time",
-                                     vp_say_thread(summary, found.example), share)
-                            : vp_say(summary, "%s spent %s of their time",
-                                     vp_say_count(summary, found.count, "thread"), share);
+    double share = vp_share_of(found.ns, found.life_ns);
+    const char *worst = vp_say_thread(summary, found.worst), *detail = "";
+    if (found.count == 1)
+        return vp_say(summary, "%c%s spent %s of its time", toupper(*worst), worst + !!*worst,
+                      vp_say_share(summary, share));
+    if (found.worst_share > share + 0.05)
+        detail = vp_say(summary, " (%s: %s)", worst, vp_say_share(summary, found.worst_share));
+    return vp_say(summary, "%s spent %s of their time%s",
+                  vp_say_count(summary, found.count, "thread"), vp_say_share(summary, share),
+                  detail);
 }
 
 static double share_of_run(const vp_summary *summary, uint64_t ns) {

@@ -111,7 +111,7 @@ static void list_shares(vp_summary *summary, vp_tally *names, vp_shares *shares)
 
 static const char *name_kind(vp_summary *summary, const char *kind, bool jit) {
     if (!*kind || !strcmp(kind, VP_KIND_MARKER))
-        return "other";
+        return *kind ? "runtime" : "unknown";
     return jit && strcmp(kind, VP_KIND_JIT) != 0 ? vp_say(summary, "%s jit", kind) : kind;
 }
 

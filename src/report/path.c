@@ -31,7 +31,7 @@ void vp_find_path(vp_summary *summary, const uint64_t *totals) {
                     vp_tally_add(&callees, vp_function_of_stack(summary, id), totals[id]);
             vp_tally_entry hottest = vp_tally_largest(&callees);
             vp_tally_free(&callees);
-            if (hottest.amount <= VP_MAX(summary->view_ns / 50, own_ns))
+            if (hottest.amount <= VP_MAX(summary->view_ns / 10, own_ns))
                 break;
             own_ns = 0;
             for (vp_id id = at_depth[depth]; id; id = next[id]) {

@@ -16,7 +16,8 @@ typedef struct {
     vp_summary *summary;
     vp_text_options options;
     vp_buffer *text;
-    size_t rows, minor_rows;
+    size_t rows, hot_rows, minor_rows;
+    bool waits_first;  /* the code that used the CPU is not where the time went */
     uint64_t least_ns; /* a row with less is not worth its line */
 } page;
 
@@ -109,27 +110,55 @@ static const char *describe_view(page *self) {
     return vp_say(summary, "CPU time is %s", kinds);
 }
 
+static bool is_users(page *self, vp_id function) {
+    return vp_origin_of(&self->summary->profile->functions.items[function]) == VP_ORIGIN_USER;
+}
+
+/* Those with most self time, and then the user's own that spend much time in their callees. */
+static void choose_functions(page *self, vp_tally *chosen) {
+    vp_summary *summary = self->summary;
+    const vp_hot_function *functions = summary->functions.items;
+    bool by_total = self->options.by_total;
+    size_t by_self = by_total ? 0 : self->hot_rows - self->hot_rows / 3;
+    vp_tally callers = {&summary->failed};
+    for (size_t i = 0; i < summary->functions.count; i++) {
+        double share = vp_share_of(functions[i].total_ns, summary->view_ns);
+        if (i < by_self && (!i || functions[i].self_ns >= self->least_ns))
+            vp_tally_add(chosen, i, 1);
+        else if (by_total ||
+                 (share >= 0.1 && share < 0.95 && is_users(self, functions[i].function)))
+            vp_tally_add(&callers, i, functions[i].total_ns);
+    }
+    vp_tally_sort(&callers);
+    size_t room = self->hot_rows - chosen->entries.count,
+           count = VP_MIN(callers.entries.count, room);
+    for (size_t i = 0; i < count; i++)
+        vp_tally_add(chosen, callers.entries.items[i].key, 1);
+    for (size_t i = by_self; i < summary->functions.count && chosen->entries.count < self->hot_rows;
+         i++)
+        if (functions[i].self_ns >= self->least_ns && !vp_tally_get(chosen, i))
+            vp_tally_add(chosen, i, 1);
+    /* Equal amounts sort by key, which is the order of self time. */
+    if (!by_total)
+        vp_tally_sort(chosen);
+    vp_tally_free(&callers);
+}
+
 static void add_functions(page *self) {
     vp_summary *summary = self->summary;
-    vp_tally order = {&summary->failed};
-    for (size_t i = 0; i < summary->functions.count && (self->options.by_total || i < self->rows);
-         i++) {
-        const vp_hot_function *hot = &summary->functions.items[i];
-        vp_tally_add(&order, i, self->options.by_total ? hot->total_ns : hot->self_ns);
-    }
-    vp_tally_sort(&order);
+    vp_tally chosen = {&summary->failed};
+    choose_functions(self, &chosen);
     vp_table table = {
         {VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_FIGURE, VP_CELL_NAME, VP_CELL_LOCATION}};
     ADD_ROW(self, &table, "self", "time", "total", "function", "where");
-    for (size_t i = 0; i < VP_MIN(order.entries.count, self->rows); i++) {
-        const vp_hot_function *hot = &summary->functions.items[order.entries.items[i].key];
+    for (size_t i = 0; i < chosen.entries.count; i++) {
+        const vp_hot_function *hot = &summary->functions.items[chosen.entries.items[i].key];
         const vp_function *function = &summary->profile->functions.items[hot->function];
-        if (!i || order.entries.items[i].amount >= self->least_ns)
-            ADD_ROW(self, &table, percent(self, hot->self_ns), duration(self, hot->self_ns),
-                    percent(self, hot->total_ns), function->name,
-                    vp_say_location(summary, hot->function, function->line));
+        ADD_ROW(self, &table, percent(self, hot->self_ns), duration(self, hot->self_ns),
+                percent(self, hot->total_ns), function->name,
+                vp_say_location(summary, hot->function, function->line));
     }
-    vp_tally_free(&order);
+    vp_tally_free(&chosen);
     add_titled_table(self, "Hot functions", describe_view(self), &table);
 }
 
@@ -137,8 +166,9 @@ static void add_lines(page *self) {
     vp_summary *summary = self->summary;
     vp_table table = {{VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_LOCATION, VP_CELL_NAME}};
     ADD_ROW(self, &table, "time", "native", "line", "source");
-    for (size_t i = 0;
-         i < VP_MIN(summary->lines.count, VP_MAX(self->minor_rows, self->rows * 2 / 3)); i++) {
+    for (size_t i = 0; i < VP_MIN(summary->lines.count,
+                                  (self->options.limit ? self->rows : self->hot_rows * 2 / 3));
+         i++) {
         const vp_hot_line *line = &summary->lines.items[i];
         const vp_frame *frame = &summary->profile->frames.items[line->frame];
         const vp_function *function = vp_frame_function(summary->profile, line->frame);
@@ -152,13 +182,18 @@ static void add_lines(page *self) {
     add_titled_table(self, "Hot lines", "", &table);
 }
 
-/* A share is shown where it has fallen since the last one. */
-static const char *say_steps(page *self, size_t from, size_t to) {
+/* Steps before `from` are left out, as is library code before the step `last_own`. A share is
+ * shown where it has fallen. */
+static const char *say_steps(page *self, size_t from, size_t last_own) {
     vp_summary *summary = self->summary;
     const char *steps = "";
     uint64_t shown_ns = summary->view_ns;
-    for (size_t i = from; i < to; i++) {
+    for (size_t i = from; i < summary->path.count; i++) {
         const vp_path_step *step = &summary->path.items[i];
+        if (i < last_own && !is_users(self, step->function)) {
+            steps = vp_ends_with(steps, "…") ? steps : join(self, steps, " › ", "…");
+            continue;
+        }
         const char *name =
             vp_say_briefly(summary, summary->profile->functions.items[step->function].name, 36);
         if (step->calls > 1)
@@ -168,29 +203,32 @@ static const char *say_steps(page *self, size_t from, size_t to) {
                           vp_say_share(summary, vp_share_of(step->ns, summary->view_ns)));
             shown_ns = step->ns;
         }
-        steps = join(self, steps, " › ", name);
+        steps = join(self, *steps || !from ? steps : "…", " › ", name);
     }
     return steps;
 }
 
 static void add_path(page *self) {
-    enum { MOST_STEPS = 30 };
-    size_t count = self->summary->path.count;
+    enum { MOST_STEPS = 40 };
+    const vp_summary *summary = self->summary;
+    size_t count = summary->path.count, last_own = 0;
     if (count < 2)
         return;
-    size_t most = self->options.limit ? MOST_STEPS * 60 : VP_MAX(self->options.width, 60) * 2 - 40;
-    const char *path = "";
-    for (size_t from = count > MOST_STEPS ? count - MOST_STEPS : 1;
-         from < count && (!*path || vp_text_width(path) > most); from++)
-        path = from == 1
-                   ? say_steps(self, 0, count)
-                   : join(self, say_steps(self, 0, 1), " › … › ", say_steps(self, from, count));
+    for (size_t i = 0; i < count && !self->options.limit; i++)
+        last_own = is_users(self, summary->path.items[i].function) ? i : last_own;
+    size_t most = self->options.limit ? SIZE_MAX : VP_MAX(self->options.width, 60) * 2 - 40;
+    size_t from = count > MOST_STEPS ? count - MOST_STEPS : 0;
+    const char *path = say_steps(self, from, last_own);
+    for (from++; from < count && vp_text_width(path) > most; from++)
+        path = say_steps(self, from, last_own);
     add_section(self, VP_BOLD, "Hot path", path);
 }
 
 static void add_waits(page *self) {
-    static const char *const names[VP_STATES] = {"",     "no CPU",  "GIL",
-                                                 "lock", "blocked", "awaiting"};
+    /* Running is no wait, so its place is free for the waits that are for others' work. */
+    enum { FOR_OTHERS = VP_STATE_RUNNING };
+    static const char *const names[VP_STATES] = {"for others", "no CPU",  "GIL",
+                                                 "lock",       "blocked", "awaiting"};
     vp_summary *summary = self->summary;
     uint64_t state_ns[VP_STATES] = {0}, least_ns = self->options.limit ? 0 : summary->wall_ns / 25;
     vp_table table = {{VP_CELL_FIGURE, VP_CELL_NAME, VP_CELL_EXTRA, VP_CELL_NAME, VP_CELL_NAME}};
@@ -199,16 +237,16 @@ static void add_waits(page *self) {
     size_t shown[2] = {0};
     for (size_t i = 0; i < summary->waits.count; i++) {
         const vp_wait *wait = &summary->waits.items[i];
-        state_ns[wait->state] += wait->idle ? 0 : wait->ns;
+        int sort = wait->reason == VP_WAIT_JOINING ? FOR_OTHERS : (int)wait->state;
+        state_ns[sort] += wait->idle ? 0 : wait->ns;
         if (!wait->idle && wait->ns > least_ns && wait->state != VP_STATE_RUNNABLE &&
             shown[wait->state == VP_STATE_AWAITING]++ < self->minor_rows)
-            ADD_ROW(self, &table, duration(self, wait->ns),
-                    wait->reason == VP_WAIT_JOINING ? "others" : names[wait->state],
+            ADD_ROW(self, &table, duration(self, wait->ns), names[sort],
                     vp_say(summary, "%" PRIu32, wait->threads), place(self, wait->frame),
                     vp_source_line(summary, wait->frame));
     }
     const char *totals = "";
-    for (vp_state state = VP_STATES; --state;)
+    for (int state = VP_STATES; state--;)
         if (state_ns[state] > least_ns)
             totals = join(self, totals, ", ",
                           vp_say(summary, "%s %s", names[state], duration(self, state_ns[state])));
@@ -249,17 +287,13 @@ static void add_threads(page *self) {
         const vp_thread_row *row = &summary->threads.items[i];
         uint64_t ns =
             summary->options.wall ? row->life_ns - row->idle_ns : row->state_ns[VP_STATE_RUNNING];
-        const char *times[VP_STATES], *name = vp_say_thread(summary, row->thread);
+        const vp_thread *thread = &summary->profile->threads.items[row->thread];
+        const char *times[VP_STATES],
+            *name = vp_say(summary, "%" PRIu64 " %s", thread->tid, thread->name);
         for (vp_state state = 0; state < VP_STATES; state++)
             times[state] =
                 !state || row->state_ns[state] ? duration(self, row->state_ns[state]) : "";
-        if (summary->processes.count > 1)
-            name = vp_say(summary, "%" PRIu32 " %s",
-                          summary->profile->processes
-                              .items[summary->processes.items[row->process_row].process]
-                              .pid,
-                          name);
-        if (ns >= self->least_ns || self->options.limit)
+        if (ns > summary->wall_ns / 25 || self->options.limit)
             ADD_ROW(self, &table, times[VP_STATE_RUNNING], times[VP_STATE_GIL],
                     times[VP_STATE_LOCK], times[VP_STATE_BLOCKED], name, place(self, row->frame));
     }
@@ -310,10 +344,13 @@ static void add_page(page *self) {
     add_findings(self);
     add_shares(self, "Groups", summary->groups.items, summary->groups.count,
                VP_MAX(self->rows, MOST_ROWS));
+    if (self->waits_first)
+        add_waits(self);
     add_functions(self);
     add_lines(self);
     add_path(self);
-    add_waits(self);
+    if (!self->waits_first)
+        add_waits(self);
     if (!summary->groups.count)
         add_shares(self, "Labels", summary->labels.items, summary->labels.count, self->minor_rows);
     if (several_processes)
@@ -328,9 +365,14 @@ static void add_page(page *self) {
 void vp_summary_add_text(vp_summary *summary, vp_text_options options, vp_buffer *text) {
     size_t start = text->size, lines;
     options.width = VP_MAX(options.width, 20);
-    page self = {summary, options, text, options.limit ? options.limit : MOST_ROWS,
-                 .least_ns = options.limit ? 1 : summary->view_ns / 200 + 1};
+    page self = {summary,
+                 options,
+                 text,
+                 options.limit ? options.limit : MOST_ROWS,
+                 .waits_first = !options.wall && vp_mostly_waits(summary),
+                 .least_ns = options.limit ? 1 : summary->view_ns / 100 + 1};
     do {
+        self.hot_rows = self.waits_first && !options.limit ? VP_MIN(self.rows, 5) : self.rows;
         self.minor_rows = options.limit ? options.limit : (self.rows + 1) / 2 - (self.rows < 4);
         text->size = start;
         add_page(&self);

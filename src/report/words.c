@@ -91,7 +91,10 @@ const char *vp_say_frame(vp_summary *summary, vp_id id) {
 
 const char *vp_say_thread(vp_summary *summary, vp_id id) {
     const vp_thread *thread = &summary->profile->threads.items[id];
-    return *thread->name ? vp_say_briefly(summary, thread->name, LONGEST_NAME)
+    if (thread->tid && thread->tid == summary->profile->processes.items[thread->process].pid)
+        return "the main thread";
+    return *thread->name ? vp_say(summary, "thread \"%s\"",
+                                  vp_say_briefly(summary, thread->name, LONGEST_NAME))
                          : vp_say(summary, "thread %" PRIu64, thread->tid);
 }
 

@@ -21,7 +21,7 @@ const char *vp_say_location(vp_summary *summary, vp_id function, uint32_t line);
 const char *vp_say_function(vp_summary *summary, vp_id function);
 /* Likewise, with the line that was executing. */
 const char *vp_say_frame(vp_summary *summary, vp_id frame);
-/* "MainThread", or "thread 412" */
+/* "the main thread", or 'thread "worker"', or "thread 412" */
 const char *vp_say_thread(vp_summary *summary, vp_id thread);
 /* "exited with 1", "killed by signal 9 (SIGKILL)" */
 const char *vp_say_ending(vp_summary *summary, const vp_status *status);

@@ -16,7 +16,6 @@
 typedef struct {
     vp_profile *profile;
     vp_summary *summary;
-    vp_id main_thread;
     vp_buffer text;
 } fixture;
 
@@ -24,8 +23,9 @@ typedef struct {
 static int set_up(void **state) {
     fixture *self = *state = calloc(1, sizeof *self);
     self->profile = vp_profile_new();
-    self->main_thread = build_thread(
-        self->profile, build_process(self->profile, 50, "python app.py", 1000), "MainThread");
+    build_thread(self->profile, build_process(self->profile, 50, "python app.py", 1000),
+                 "MainThread");
+    self->profile->threads.items[1].tid = 50;
     return 0;
 }
 
@@ -84,6 +84,7 @@ static void native_time_is_charged_to_the_users_line(void **state) {
     run_for(self, 1, "main app.py:5;tidy app.py:9", 190);
     assert_first_finding(self, "81% of the CPU time goes to main (app.py:4). 90% of that is native "
                                "code, most of all deflate (libz.so).");
+    assert_holds(vp_buffer_text(&self->text), "Hot path  main › compress 81% › deflate 73%\n");
 }
 
 static void a_gil_hog_is_named(void **state) {
@@ -96,9 +97,9 @@ static void a_gil_hog_is_named(void **state) {
     vp_sample *wait = build_sample(self->profile, 1, "main app.py:21", VP_STATE_GIL, 900);
     wait->cause_thread = hog;
     wait->cause_stack = cause;
-    assert_first_finding(self,
-                         "MainThread spent 90% of its time waiting for the GIL. For 100% of that, "
-                         "hog held it in crunch (app.py:7), inside native long_pow (python3.14).");
+    assert_first_finding(
+        self, "The main thread spent 90% of its time waiting for the GIL. For 100% of that, "
+              "thread \"hog\" held it in crunch (app.py:7), inside native long_pow (python3.14).");
 }
 
 static void a_long_convoy_is_not_taken_for_an_idle_pool(void **state) {
@@ -131,8 +132,9 @@ static void idle_workers_do_not_drown_the_answer(void **state) {
     build_sample(self->profile, 1,
                  "main app.py:3;fetch app.py:50;SocketIO.readinto " LIB "socket.py:7",
                  VP_STATE_BLOCKED, 900);
-    assert_first_finding(self, "The program mostly waits: it used 100 ms of CPU time in 1.00 s. "
-                               "MainThread spent 90% of its time blocked in fetch (app.py:50).");
+    assert_first_finding(self,
+                         "The program mostly waits: it used 100 ms of CPU time in 1.00 s. "
+                         "The main thread spent 90% of its time blocked in fetch (app.py:50).");
     assert_int_equal(summarise(self, true)->idle_ns, 20 * VP_SECOND);
     assert_int_equal(self->summary->view_ns, VP_SECOND);
 }
