@@ -7,6 +7,7 @@
 static int print_report(const vp_arguments *arguments, const vp_profile *profile, size_t limit) {
     bool json = vp_option_value(arguments, "json") != NULL;
     vp_summary_options wanted = {.wall = vp_option_value(arguments, "wall") != NULL,
+                                 .trim_waits = !json,
                                  .omit_idle = !json && !vp_option_value(arguments, "idle")};
     vp_summary *summary = vp_summarise(profile, wanted);
     vp_terminal terminal = vp_terminal_of(stdout);

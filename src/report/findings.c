@@ -27,8 +27,8 @@ static double importance_of_view(const vp_summary *summary) {
     if (!summary->options.wall && summary->trust.period_ns &&
         summary->trust.samples < ENOUGH_SAMPLES)
         return 0;
-    return summary->view_ns < summary->wall_ns ? vp_share_of(summary->view_ns, summary->wall_ns)
-                                               : 1;
+    uint64_t busy_ns = summary->view_ns + summary->state_ns[VP_STATE_RUNNABLE];
+    return busy_ns < summary->wall_ns ? vp_share_of(busy_ns, summary->wall_ns) : 1;
 }
 
 /* The function that ran most under a line, and for how long. */
@@ -50,7 +50,8 @@ static vp_tally_entry busiest_under(vp_summary *summary, vp_id own, bool only_na
 static bool notice_hot_line(vp_summary *summary, const vp_hot_line *line, double importance) {
     double share = vp_share_of(line->ns, summary->view_ns);
     double native_share = vp_share_of(line->native_ns, summary->view_ns);
-    bool native = native_share > share / 2;
+    /* Every wait ends in native code. */
+    bool native = native_share > share / 2 && !summary->options.wall;
     if (share < 0.2)
         return false;
     vp_tally_entry busiest = busiest_under(summary, line->frame, native);
@@ -83,7 +84,7 @@ static const vp_hot_line *hottest_line_of(const vp_summary *summary, vp_id funct
 
 static void notice_hot_code(vp_summary *summary) {
     double importance = importance_of_view(summary);
-    if (!summary->functions.count || importance < 0.05)
+    if (!summary->functions.count || importance < (vp_mostly_waits(summary) ? 0.2 : 0.01))
         return;
     const vp_hot_function *top = &summary->functions.items[0];
     bool said = false;
@@ -116,7 +117,7 @@ static void notice_garbage_collection(vp_summary *summary) {
     for (size_t i = 0; i < summary->functions.count; i++) {
         const vp_hot_function *hot = &summary->functions.items[i];
         double share = vp_share_of(hot->total_ns, summary->view_ns);
-        if (share >= 0.1 && importance_of_view(summary) >= 0.05 &&
+        if (share * importance_of_view(summary) >= 0.1 &&
             !strcmp(summary->profile->functions.items[hot->function].name, "[garbage collection]"))
             vp_add_finding(summary, "garbage_collection", share * importance_of_view(summary),
                            hot->total_ns, share,

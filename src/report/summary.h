@@ -12,6 +12,7 @@ typedef struct {
     bool wall;      /* the view that functions, lines, the path, kinds, groups and labels show */
     bool omit_idle; /* leave idle waits out of that view */
     bool omit_source;
+    bool trim_waits; /* in that view, charge a wait to its VM line, and not to the system call */
 } vp_summary_options;
 
 typedef struct {

@@ -369,7 +369,7 @@ void vp_summary_add_text(vp_summary *summary, vp_text_options options, vp_buffer
                  options,
                  text,
                  options.limit ? options.limit : MOST_ROWS,
-                 .waits_first = !options.wall && vp_mostly_waits(summary),
+                 .waits_first = !summary->options.wall && vp_mostly_waits(summary),
                  .least_ns = options.limit ? 1 : summary->view_ns / 100 + 1};
     do {
         self.hot_rows = self.waits_first && !options.limit ? VP_MIN(self.rows, 5) : self.rows;

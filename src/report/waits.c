@@ -53,6 +53,15 @@ typedef struct {
     vp_tally stacks; /* by place and stack */
 } collection;
 
+static void adjust_view(vp_summary *summary, const stay *at, bool idle) {
+    const vp_stack *stacks = summary->profile->stacks.items;
+    vp_id stack = at->stack, line = summary->stacks[stack].vm;
+    while (summary->options.trim_waits && line && summary->same_line[stacks[stack].frame] != line)
+        stack = stacks[stack].parent;
+    summary->weights[at->stack] -= at->ns;
+    summary->weights[stack] += idle && summary->options.omit_idle ? 0 : at->ns;
+}
+
 static void add_stay(vp_summary *summary, collection *found, const stay *at, vp_state state,
                      bool idle) {
     uint64_t key = key_of(summary, at, idle);
@@ -70,12 +79,10 @@ static void add_stay(vp_summary *summary, collection *found, const stay *at, vp_
     if (!wait->stack || vp_tally_get(&found->stacks, vp_pair(place, at->stack)) >
                             vp_tally_get(&found->stacks, vp_pair(place, wait->stack)))
         wait->stack = at->stack;
-    if (!idle)
-        return;
-    summary->idle_ns += at->ns;
-    summary->threads.items[at->row].idle_ns += at->ns;
-    if (summary->options.wall && summary->options.omit_idle)
-        summary->weights[at->stack] -= at->ns;
+    summary->idle_ns += idle ? at->ns : 0;
+    summary->threads.items[at->row].idle_ns += idle ? at->ns : 0;
+    if (summary->options.wall && state != VP_STATE_AWAITING && state != VP_STATE_RUNNABLE)
+        adjust_view(summary, at, idle);
 }
 
 static void add_state(vp_summary *summary, const vp_tally *by_thread_and_stack, vp_state state) {

@@ -45,7 +45,8 @@ static void run_for(fixture *self, vp_id thread, const char *frames, unsigned ms
 
 static vp_summary *summarise(fixture *self, bool wall) {
     vp_summary_free(self->summary);
-    self->summary = vp_summarise(self->profile, (vp_summary_options){wall, true});
+    self->summary =
+        vp_summarise(self->profile, (vp_summary_options){wall, true, .trim_waits = true});
     self->text.size = 0;
     vp_summary_add_text(self->summary, (vp_text_options){100}, &self->text);
     return self->summary;
@@ -130,13 +131,14 @@ static void idle_workers_do_not_drown_the_answer(void **state) {
                      i % 5 < 3 ? VP_STATE_LOCK : VP_STATE_BLOCKED, 1000);
     run_for(self, 1, "main app.py:2;parse app.py:40", 100);
     build_sample(self->profile, 1,
-                 "main app.py:3;fetch app.py:50;SocketIO.readinto " LIB "socket.py:7",
+                 "main app.py:3;fetch app.py:50;SocketIO.readinto " LIB "socket.py:7;recv libc.so",
                  VP_STATE_BLOCKED, 900);
     assert_first_finding(self,
                          "The program mostly waits: it used 100 ms of CPU time in 1.00 s. "
                          "The main thread spent 90% of its time blocked in fetch (app.py:50).");
     assert_int_equal(summarise(self, true)->idle_ns, 20 * VP_SECOND);
     assert_int_equal(self->summary->view_ns, VP_SECOND);
+    assert_holds(vp_buffer_text(&self->text), "90.0%  900 ms   90.0%  SocketIO.readinto");
 }
 
 static void threads_that_sit_in_io_are_the_answer_when_nothing_runs(void **state) {
