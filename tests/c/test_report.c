@@ -138,7 +138,7 @@ static void idle_workers_do_not_drown_the_answer(void **state) {
                          "The main thread spent 90% of its time blocked in fetch (app.py:50).");
     assert_int_equal(summarise(self, true)->idle_ns, 20 * VP_SECOND);
     assert_int_equal(self->summary->view_ns, VP_SECOND);
-    assert_holds(vp_buffer_text(&self->text), "90.0%  900 ms   90.0%  SocketIO.readinto");
+    assert_holds(vp_buffer_text(&self->text), "90.0%  900 ms  90.0%  SocketIO.readinto");
 }
 
 static void threads_that_sit_in_io_are_the_answer_when_nothing_runs(void **state) {
