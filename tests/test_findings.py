@@ -48,7 +48,8 @@ FAULTS = {
                 pass
             time.sleep(0.5)
             os.kill(os.getpid(), 9)
-        os.wait() if os.fork() else work()
+        child = os.fork()
+        os.waitpid(child, 0) if child else work()
         """,
         ["was killed by SIGKILL", "spent in 1 child process", "hottest in work (app.py:"],
     ),

@@ -58,6 +58,11 @@ static const known_wait *find_known(const vp_function *function) {
     return NULL;
 }
 
+static bool waits_for_a_child(const vp_function *native) {
+    return vp_ends_with(native->name, "wait4") || vp_ends_with(native->name, "waitpid") ||
+           vp_ends_with(native->name, "waitid");
+}
+
 static bool only_passes_on(const vp_function *function) {
     const char *file = vp_short_path(function->file);
     return !strcmp(file, "threading.py") || !strcmp(file, "selectors.py") ||
@@ -79,8 +84,10 @@ vp_wait_reason vp_reason_for_wait(const vp_summary *summary, vp_id stack, vp_sta
         const vp_function *function =
             vp_frame_function(profile, profile->stacks.items[stack].frame);
         vp_origin origin = vp_origin_of(function);
-        if (origin == VP_ORIGIN_OTHER)
+        if (origin == VP_ORIGIN_OTHER) {
+            reason = waits_for_a_child(function) ? VP_WAIT_JOINING : reason;
             continue;
+        }
         const known_wait *known = origin == VP_ORIGIN_USER ? NULL : find_known(function);
         if (known)
             reason = known->reason;
