@@ -17,7 +17,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 from classic_files import ClassicFile
-from harness import DEFAULT_PYTHON, ENVIRONMENT, PYTHONS, Python
+from harness import DEFAULT_PYTHON, ENVIRONMENT, PYTHONS, VMPROF, Python
 from install_peers import peer
 
 # A tick of the kernel, which is all that the original's timer achieves.
@@ -79,6 +79,22 @@ def measure(command: list[str], env: dict[str, str]) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
+def compare_starts(python: str, folder: str) -> None:
+    script, output = Path(folder, "empty.py"), f"{folder}/empty.prof"
+    script.touch()
+    commands = {
+        "python": [python],
+        "vmprof record": [str(VMPROF), "record", "--classic", "-o", output, "--", python],
+        "python -m vmprof": [python, "-m", "vmprof", "-o", output],
+    }
+    # As in an installed package, the bytecode is cached.
+    env = {**ENVIRONMENT, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+    rounds = [[measure([*c, str(script)], env)[0] for c in commands.values()] for _ in range(15)]
+    print("\nan empty script, medians of 15")
+    for name, seconds in zip(commands, zip(*rounds, strict=True), strict=True):
+        print(f"{name:18}{1000 * statistics.median(seconds):6.1f} ms")
+
+
 def main() -> None:
     original = peer("vmprof-newest") or sys.exit("run tests/install_peers.py first")
     ours = PYTHONS.get(Python(original).name, DEFAULT_PYTHON)
@@ -99,6 +115,7 @@ def main() -> None:
             us, them = (measure([python, *arguments], env) for python, env in sides.values())
             cells = "".join(f"{seconds:9.2f} s{size:5.0f} MiB" for seconds, size in (us, them))
             print(f"{job:16}{cells}{them[0] / us[0]:8.0f}x{us[1] / them[1]:9.0%}")
+        compare_starts(ours, folder)
 
     runs: dict[str, list[list[float]]] = {side: [] for side in sides}
     for _ in range(5):

@@ -100,6 +100,14 @@ def test_version_7_weighs_samples_by_their_stamps(mode, milliseconds):
     assert stacks(file.save("in.prof")) == {"main": milliseconds / 1000}
 
 
+def test_jit_frames_survive_conversion():
+    file = simple(0, mode=RPYTHON, interpreter="pypy")
+    slots = [8, 3, 16, 3, 4, 6, 8, 3, 4, 6, 16, 1]
+    file.sample(slots)
+    vmprof("convert", file.trailer().save("in.prof"), "-o", "out.prof")
+    assert file.encode_sample(slots) in Path("out.prof").read_bytes()
+
+
 def test_a_newer_version_is_refused_by_name(python):
     path = ClassicFile(version=8).save("in.prof")
     assert "version 8" in vmprof("report", path, status=1).stderr

@@ -16,6 +16,7 @@ enum {
     WRITE_SIZE = 256 * 1024,
     MAX_REPEATS = 100 * 1000 * 1000, /* a wait of more than a day at 1 kHz */
     ID_STEP = 8,
+    MACHINE_CODE_ADDRESS = 4, /* opens each JIT frame; no id is the same */
 };
 
 typedef struct {
@@ -213,26 +214,33 @@ static uint64_t resident_kib(const classic_process *process, uint64_t time_ns) {
     return high ? process->memory.items[low].resident_bytes / 1024 : 0;
 }
 
-static void build_sample(classic_writer *writer, const vp_sample *sample) {
+/* Puts the slots and what follows them in `record`. Returns how many slots there are. */
+static size_t build_sample(classic_writer *writer, const vp_sample *sample) {
     writer->path.count = 0;
     for (vp_id at = sample->stack; at; at = writer->stacks.items[at - 1].parent)
         check_memory(writer, vp_array_push(&writer->path, writer->stacks.items[at - 1].frame));
-    size_t slots = writer->mode & (VP_CLASSIC_LINES | VP_CLASSIC_RPYTHON) ? 2 : 1;
-    size_t kept = VP_MIN(writer->path.count, VP_CLASSIC_MAX_SLOTS / slots);
+    bool tagged = writer->mode & VP_CLASSIC_RPYTHON, inlined_callee = false;
+    size_t most_slots = tagged ? 4 : writer->mode & VP_CLASSIC_LINES ? 2 : 1;
+    size_t kept = VP_MIN(writer->path.count, VP_CLASSIC_MAX_SLOTS / most_slots);
 
     writer->record.size = 0;
-    vp_buffer_add_byte(&writer->record, VP_MARKER_SAMPLE);
-    add_word(&writer->record, 1);
-    add_word(&writer->record, kept * slots);
     for (size_t i = 0; i < kept; i++) { /* a stack that is too deep loses its middle */
         size_t at = i < kept / 2 ? i : i + writer->path.count - kept;
-        add_frame(writer, &writer->frames.items[writer->path.items[at] - 1]);
+        const vp_frame *frame = &writer->frames.items[writer->path.items[at] - 1];
+        if (tagged && frame->flags & VP_FRAME_JIT && !inlined_callee) {
+            add_word(&writer->record, VP_TAG_ASSEMBLER);
+            add_word(&writer->record, MACHINE_CODE_ADDRESS);
+        }
+        add_frame(writer, frame);
+        inlined_callee = frame->flags & VP_FRAME_INLINED;
     }
+    size_t depth = writer->record.size / WORD;
     const classic_thread *thread = &writer->threads.items[sample->thread - 1];
     add_word(&writer->record, thread->tid);
     if (writer->mode & VP_CLASSIC_MEMORY)
         add_word(&writer->record,
                  resident_kib(&writer->processes.items[thread->process - 1], sample->time_ns));
+    return depth;
 }
 
 static void on_sample(vp_sink *sink, const vp_sample *sample) {
@@ -250,9 +258,11 @@ static void on_sample(vp_sink *sink, const vp_sample *sample) {
     uint64_t owed_ns = thread->carried_ns + sample->weight_ns;
     uint64_t repeats = owed_ns / writer->period_ns;
     thread->carried_ns = owed_ns % writer->period_ns;
-    if (repeats)
-        build_sample(writer, sample);
+    size_t depth = repeats ? build_sample(writer, sample) : 0;
     for (; repeats && !sink->failed; repeats--) {
+        vp_buffer_add_byte(&writer->out, VP_MARKER_SAMPLE);
+        add_word(&writer->out, 1);
+        add_word(&writer->out, depth);
         vp_buffer_add(&writer->out, writer->record.bytes, writer->record.size);
         if (writer->out.size >= WRITE_SIZE)
             write_out(writer);
