@@ -70,17 +70,23 @@ class FlamePainter {
     context.fillRect(left, y, inside > 2 ? inside - 1 : inside, FLAME_ROW - 1);
     if (width < 28) return;
     context.fillStyle = muted ? this.theme.faint : this.theme.ink;
-    const label = shortened(context, this.labelOf(box), width - 9);
-    context.fillText(label, left + 4, y + FLAME_ROW / 2);
+    const name = this.nameOf(box);
+    const full = this.profile.diff && `${name}  ${formatChange(changeOf(box.time, box.before))}`;
+    // A figure is shown whole or not at all: without its unit it would mislead.
+    const fits = full && context.measureText(full).width <= width - 9;
+    context.fillText(
+      fits ? full : shortened(context, name, width - 9),
+      left + 4,
+      y + FLAME_ROW / 2,
+    );
   }
 
   /** @param {Box} box */
-  labelOf(box) {
+  nameOf(box) {
     const func = this.profile.functions[box.func];
     // Names such as <module> and <lambda> say nothing without their file.
     const file = func.name.startsWith("<") ? baseName(this.profile.files[func.file].path) : "";
-    const change = this.profile.diff ? formatChange(changeOf(box.time, box.before)) : "";
-    return [func.name, file, change].filter(Boolean).join("  ");
+    return file ? `${func.name}  ${file}` : func.name;
   }
 
   /** @param {CanvasRenderingContext2D} context @param {Placed} placed */
