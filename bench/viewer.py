@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
-from browser import chromium, visit
+from browser import chromium, drag, visit
 from harness import FIXTURES, run, vmprof
 
 WINDOW = {"width": 1440, "height": 900}
@@ -64,14 +64,6 @@ def zooms(tab):
         if tab.evaluate("location.hash") != before:
             times.append(latency)
     return times
-
-
-def drag(tab, start, end):
-    area = tab.locator("#tracks").bounding_box()
-    tab.mouse.move(area["x"] + start * area["width"], area["y"] + 30)
-    tab.mouse.down()
-    tab.mouse.move(area["x"] + end * area["width"], area["y"] + 30)
-    tab.mouse.up()
 
 
 def measure_viewer(browser, page):

@@ -28,3 +28,12 @@ def visit(tab, path, state=""):
     tab.goto(Path(path).resolve().as_uri() + (f"#{state}" if state else ""))
     tab.wait_for_selector("#main:visible, #problem:visible")
     return tab
+
+
+def drag(tab, start, end):
+    """Drags over the timeline, between two shares of its width."""
+    area = tab.locator("#tracks").bounding_box()
+    tab.mouse.move(area["x"] + start * area["width"], area["y"] + 30)
+    tab.mouse.down()
+    tab.mouse.move(area["x"] + end * area["width"], area["y"] + 30)
+    tab.mouse.up()

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from browser import chromium, visit
+from browser import chromium, drag, visit
 from harness import FIXTURES, folded, report, run, vmprof, write_script
 
 LIBRARY = "/venv/lib/python3.14/site-packages/orm.py"
@@ -105,14 +105,6 @@ def colour_at(tab, share, depth):
     script = """(canvas, [share, y]) =>
         [...canvas.getContext("2d").getImageData(share * canvas.width, y, 1, 1).data.slice(0, 3)]"""
     return tuple(tab.locator("#flame-canvas").evaluate(script, [share, depth * ROW + 1]))
-
-
-def drag(tab, start, end):
-    area = tab.locator("#tracks").bounding_box()
-    tab.mouse.move(area["x"] + start * area["width"], area["y"] + 30)
-    tab.mouse.down()
-    tab.mouse.move(area["x"] + end * area["width"], area["y"] + 30)
-    tab.mouse.up()
 
 
 def converted_total(profile, *flags):
@@ -251,6 +243,9 @@ def test_recorded_program_shows_findings_trust_and_source(tab, python):
 
 def test_source_is_left_out_on_request_or_once_changed(tab, python):
     script = Path(write_script(APP))
+    python.record(script, output="direct.html", flags=["--no-source"])
+    assert b"hunter2" not in unpacked("direct.html")
+    assert visit(tab, "direct.html").inner_text("h1").endswith(" app.py")
     python.record(script)
     assert b"hunter2" in unpacked(page_of("out.vmprof"))
     data = unpacked(page_of("out.vmprof", "--no-source"))

@@ -56,9 +56,11 @@ static bool plan(recording *self, vp_error *error) {
 static int present(recording *self) {
     const char *path = self->run.file.path;
     vp_error error;
-    vp_write_options options = {.title = self->arguments->operands[0]};
     vp_show_progress();
     vp_profile *profile = vp_load(&path, 1, &error);
+    vp_write_options options = vp_write_options_of(self->arguments);
+    if (profile && profile->processes.count > 1)
+        options.title = profile->processes.items[1].command;
     bool saved = profile && (self->direct || !self->output ||
                              vp_save(profile, self->output, self->format, &options, &error));
     int status = saved ? 0 : vp_complain(&error);
@@ -131,6 +133,7 @@ static const vp_option options[] = {
      "where to write; its ending picks the format (default: " VP_DEFAULT_PROFILE ")"},
     {"summary", 's', NULL, "print the report afterwards; without -o, keep no file"},
     {"view", 0, NULL, "open the viewer afterwards; without -o, keep no file"},
+    {"no-source", 0, NULL, "leave source text out of an HTML page"},
     {"quiet", 'q', NULL, "do not say where the profile is"},
     {"classic", 0, NULL, "record the first process alone, as the original vmprof did"},
     {"lines", 0, NULL, "with --classic, add lines"},

@@ -72,9 +72,10 @@ static bool add_nodes(columns *self, const vp_profile *profile, place *places) {
     place root = {.next_callee = (uint32_t)self->nodes.count};
     for (size_t id = 0; id < profile->stacks.count; id++) {
         vp_stack record = profile->stacks.items[id];
-        place *stack = &places[id], *caller = record.parent ? &places[record.parent] : &root;
+        place *stack = &places[id];
         if (!stack->size)
             continue;
+        place *caller = record.parent && record.parent < id ? &places[record.parent] : &root;
         uint32_t depth = nodes[caller->node].depth + 1;
         stack->node = stack->next_callee = caller->next_callee;
         caller->next_callee += stack->size;
@@ -85,6 +86,10 @@ static bool add_nodes(columns *self, const vp_profile *profile, place *places) {
     }
     self->nodes.count += added;
     return true;
+}
+
+static bool alike(const row *a, const row *b) {
+    return a->tick == b->tick && a->thread == b->thread && a->labels == b->labels;
 }
 
 /* Short samples that agree in all but weight become one row, which keeps long recordings small. */
@@ -103,10 +108,8 @@ static bool add_rows(columns *self, const vp_profile *profile, const place *plac
         /* Tasks await side by side, so their times do not add up to a longer stretch. */
         bool brief = sample->weight_ns < self->page->tick_ns && sample->state != VP_STATE_AWAITING;
         size_t *slot = &after_latest[next.node];
-        row *latest = *slot && (brief || plain) ? &self->rows.items[*slot - 1] : NULL;
-        if (latest && latest->tick == next.tick && latest->thread == next.thread &&
-            latest->labels == next.labels) {
-            latest->weight_ns += next.weight_ns;
+        if (*slot && (brief || plain) && alike(&self->rows.items[*slot - 1], &next)) {
+            self->rows.items[*slot - 1].weight_ns += next.weight_ns;
         } else {
             ok = vp_array_push(&self->rows, next);
             *slot = self->rows.count;
