@@ -9,8 +9,8 @@ from installed import TOY, impossible_toy_stacks, names, share, vm_frames
 
 
 def test_only_what_the_header_declares_is_exported(installed):
-    header = (installed.prefix / "include" / "vmprof.h").read_text()
-    declared = set(re.findall(r"^VMPROF_API [^;(]*\b(vmprof_\w+)[(;]", header, re.M))
+    header = run("cc", "-E", "-DVMPROF_API=API", installed.prefix / "include" / "vmprof.h").stdout
+    declared = set(re.findall(r"^ *API [^;]*?\b(vmprof_\w+)[(;]", header, re.M))
     symbols = run("nm", "-D", "--defined-only", installed.lib / "libvmprof.so").stdout
     assert {line.split()[-1] for line in symbols.splitlines()} == declared
 

@@ -40,7 +40,9 @@ static void spawn(function *body) {
     while (spawned->body)
         if (++spawned == coroutines + MAX_COROUTINES)
             fail("too many coroutines");
-    if (!spawned->stack && !(spawned->stack = malloc(STACK_SIZE)))
+    if (!spawned->stack)
+        spawned->stack = malloc(STACK_SIZE);
+    if (!spawned->stack)
         fail("out of memory");
     spawned->body = body;
     getcontext(&spawned->context);

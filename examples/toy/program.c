@@ -77,8 +77,7 @@ function *load_program(const char *path) {
     char text[256];
     for (uint32_t line = 1; fgets(text, sizeof text, source); line++) {
         char words[3][MAX_NAME] = {0};
-        text[strcspn(text, "#")] = '\0';
-        if (sscanf(text, "%31s %31s %31s", words[0], words[1], words[2]) < 1)
+        if (sscanf(text, "%31s %31s %31s", words[0], words[1], words[2]) < 1 || words[0][0] == '#')
             continue;
         if (!strcmp(words[0], "def"))
             current = define(words[1], line);

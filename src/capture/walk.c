@@ -78,7 +78,8 @@ static bool walk_native(vp_walk *walk) {
     vp_step step;
     do {
         /* JIT code comes first, since it may have been written into a module's own memory. */
-        if (has_jit && (step = step_generated(walk, cursor)) != VP_STEP_NO_MODULE)
+        step = has_jit ? step_generated(walk, cursor) : VP_STEP_NO_MODULE;
+        if (step != VP_STEP_NO_MODULE)
             continue;
         vp_place place;
         uintptr_t sp = cursor->sp;

@@ -19,11 +19,8 @@ enum {
 };
 
 typedef struct {
-    union {
-        const void *pointer;
-        double number;
-    };
-    uint8_t type;
+    _Alignas(double) const void *pointer; /* or a number */
+    _Alignas(double) uint8_t type;
 } vp_lua_value;
 
 /* Its bytes follow it. */
@@ -35,16 +32,11 @@ typedef struct {
 } vp_lua_string;
 
 typedef struct {
-    union {
-        const void *pointer;
-        double number;
-    };
-    uint8_t type, key_type;
+    _Alignas(double) const void *pointer;
+    _Alignas(double) uint8_t type;
+    uint8_t key_type;
     int next;
-    union {
-        const vp_lua_string *key;
-        double number_key;
-    };
+    const vp_lua_string *key;
 } vp_lua_node;
 
 typedef struct {

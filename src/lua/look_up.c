@@ -28,11 +28,12 @@ static fields fields_of(search *in, const void *address) {
 
 /* Moves to the next field that has a string for its key, and a value of this type. */
 static bool next_field(search *in, fields *table, uint8_t type) {
-    while (table->next != table->end && in->nodes_read++ < MAX_NODES &&
-           VP_LUA_READ(in->walk, table->next++, &table->node))
-        if (table->node.type == type &&
+    while (table->next != table->end && in->nodes_read < MAX_NODES) {
+        in->nodes_read++;
+        if (VP_LUA_READ(in->walk, table->next++, &table->node) && table->node.type == type &&
             table->node.key_type == (VP_LUA_SHORT_STRING | VP_LUA_OBJECT))
             return true;
+    }
     return false;
 }
 

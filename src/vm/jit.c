@@ -36,7 +36,8 @@ static vp_jit_link *link_after(uintptr_t granule, uintptr_t address) {
         }
     }
     vp_jit_link *link = vp_jit_link_in(node, granule, 0);
-    for (vp_jit_block *block; (block = atomic_load(link)) && block->end <= address;)
+    for (vp_jit_block *block = atomic_load(link); block && block->end <= address;
+         block = atomic_load(link))
         link = &block->next;
     return link;
 }
@@ -145,7 +146,7 @@ vmprof_result vmprof_jit_add(const vmprof_jit_code *given) {
     else
         free(block);
     vp_vm_unlock();
-    return result;
+    return result; /* NOLINT(clang-analyzer-unix.Malloc): an atomic link holds it */
 }
 
 vmprof_result vmprof_jit_remove(const void *start) {

@@ -117,7 +117,7 @@ static vmprof_result add_code(const vmprof_code_info *info, vmprof_code *code) {
     vp_vm_lock();
     vmprof_result result = publish(added, info);
     if (result == VMPROF_OK)
-        *code = last_code;
+        *code = last_code; /* NOLINT(clang-analyzer-unix.Malloc): an atomic slot holds it */
     else
         free(added);
     vp_vm_unlock();
