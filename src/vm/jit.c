@@ -142,11 +142,11 @@ vmprof_result vmprof_jit_add(const vmprof_jit_code *given) {
     vp_vm_lock();
     vmprof_result result = add_block(block, given);
     if (result == VMPROF_OK)
-        result = vp_agents_add(block);
+        result = vp_agents_add(block); /* NOLINT(clang-analyzer-unix.Malloc): a link holds it */
     else
         free(block);
     vp_vm_unlock();
-    return result; /* NOLINT(clang-analyzer-unix.Malloc): an atomic link holds it */
+    return result;
 }
 
 vmprof_result vmprof_jit_remove(const void *start) {
