@@ -17,7 +17,7 @@ def synthesize(name="in.vmprof", *settings):
 
 
 def own_seconds(page):
-    return sum(map(float, re.findall(r"^ *[\d.]+% +[\d.]+% +([\d.]+)  ", page, re.M)))
+    return sum(map(float, re.findall(r"^ *[\d.]+% +[\d.]+% +[\d.]+% +([\d.]+)  ", page, re.M)))
 
 
 def test_only_the_last_seconds_count():
@@ -31,7 +31,7 @@ def test_only_the_last_seconds_count():
 def test_folded_and_empty_inputs():
     Path("in.folded").write_text("main (a.py:1);work (a.py:5) 3000000\nmain (a.py:1) 1000000\n")
     page = vmprof("top", "in.folded").stdout
-    assert re.search(r"75.0% +75.0% +3.00  work  a.py\n +25.0% +100.0% +1.00  main", page)
+    assert re.search(r"75.0% +75.0% +3.00  work  a.py\n +25.0% +25.0% +100.0% +1.00  main", page)
     Path("empty").touch()
     assert vmprof("top", "--once", "empty").stdout.startswith("No samples")
     assert "cannot read missing" in vmprof("top", "missing", status=1).stderr
@@ -87,3 +87,43 @@ def test_it_gives_the_terminal_back_while_stopped():
         assert ENTER in shell.wait_for(FOOT)
         shell.type("q")
         shell.wait_for(LEAVE)
+
+
+SPIN = """
+import os, sys, threading, time
+def spin():
+    while not os.path.exists("stop"):
+        sum(range(20000))
+threading.Thread(target=time.sleep, args=[600], name="sleeper", daemon=True).start()
+print("hello from", "the program", flush=True)
+spin()
+sys.exit(7)
+"""
+
+
+def test_a_command_is_watched_and_its_output_follows(python):
+    with Terminal(VMPROF, "top", "-o", "kept.vmprof", "--", python.executable, "-c", SPIN) as top:
+        shown = top.wait_for("sleeper") + top.wait_for("spin  ")
+        Path("stop").touch()
+        assert "hello from" not in shown + top.wait_for(LEAVE)
+        top.wait_for("hello from the program")
+        assert top.process.wait(60) == 7
+        assert top.mode() == top.first_mode
+    assert "spin" in vmprof("top", "kept.vmprof").stdout
+
+
+@pytest.mark.parametrize(("key", "status"), [("q", 0), ("\x03", -signal.SIGINT)])
+def test_leaving_ends_the_command(python, key, status):
+    with Terminal(VMPROF, "top", "--", python.executable, "-c", SPIN) as top:
+        top.wait_for("spin  ")
+        top.type(key)
+        top.wait_for(LEAVE)
+        top.wait_for(", ended")
+        assert top.process.wait(60) == status
+        assert top.mode() == top.first_mode
+
+
+def test_a_missing_command_is_named_on_the_terminal():
+    with Terminal(VMPROF, "top", "--", "./missing") as top:
+        assert ENTER not in top.wait_for("cannot run ./missing")
+        assert top.process.wait(60) == 127

@@ -32,6 +32,7 @@ typedef struct {
     VP_ARRAY(vp_given_option) options; /* in the order given */
     char **operands;                   /* followed by NULL */
     size_t operand_count;
+    bool dashes_first; /* "--" came before any operand */
 } vp_arguments;
 
 enum { VP_OPTION_LISTS = 4 };

@@ -45,6 +45,7 @@ bool vp_parse_arguments(const vp_command *command, char **words, vp_arguments *a
             options_ended |= command->operands_end_options;
         } else if (strcmp(*words, "--") == 0) {
             options_ended = true;
+            arguments->dashes_first = !arguments->operand_count;
         } else if (!take_option(arguments, &words, error)) {
             return false;
         }

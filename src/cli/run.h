@@ -24,3 +24,5 @@ typedef struct {
 int vp_run_start(vp_run *run, char *const *command, const char *path);
 /* False if it is still running after `timeout_ns`. Once it has ended, adds how to the file. */
 bool vp_run_wait(vp_run *run, uint64_t timeout_ns);
+/* For a run that has ended: 0, or complains that nothing was recorded and gives the exit status. */
+int vp_run_check(const vp_run *run, const char *program);

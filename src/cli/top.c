@@ -1,20 +1,25 @@
 #include "cli/inputs.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "cli/follower.h"
+#include "cli/run.h"
 #include "cli/top_page.h"
+#include "platform/launch.h"
 #include "platform/screen.h"
 #include "platform/terminal.h"
 #include "profile/filter.h"
 #include "symbols/refine.h"
 
+enum { REDRAW_MILLISECONDS = 500 };
+
 typedef struct {
     const vp_arguments *arguments;
     vp_follower follower;
     vp_top_page page;
-    bool on_screen, paused;
+    bool on_screen, paused, command_ended;
 } viewer;
 
 /* Each line wipes the rest of the one before it: clearing the screen first would flicker. */
@@ -41,7 +46,7 @@ static bool draw(viewer *self, vp_error *error) {
     self->page.columns = terminal.columns ? terminal.columns : 100;
     self->page.rows = VP_MAX(terminal.rows ? terminal.rows : 24, 2) - 1;
     self->page.seconds = (double)(follower->end_ns - follower->start_ns) / 1e9;
-    self->page.ended = follower->ended;
+    self->page.ended = follower->ended || self->command_ended;
     vp_buffer text = {0}, out = {0};
     vp_add_top_page(&text, shown, &self->page);
     if (self->on_screen)
@@ -65,51 +70,115 @@ static bool take_key(viewer *self, int key) {
     return key != 'q' && key != VP_KEYS_ENDED;
 }
 
-static bool watch(viewer *self, vp_error *error) {
+static bool watch_file(viewer *self, vp_error *error) {
     bool once = vp_option_value(self->arguments, "once");
     bool ok = vp_follower_update(&self->follower, error);
     self->on_screen = ok && !once && vp_screen_open();
     while (ok && (ok = draw(self, error)) && !once && (self->on_screen || !self->follower.ended) &&
-           take_key(self, vp_screen_key(self->on_screen ? 500 : 1000)))
+           take_key(self, vp_screen_key(self->on_screen ? REDRAW_MILLISECONDS : 1000)))
         ok = self->paused || vp_follower_update(&self->follower, error);
     vp_screen_close();
     return ok;
 }
 
+/* Returns once the command has ended. It outlives a failure of ours. */
+static bool watch_command(viewer *self, vp_run *run, vp_error *error) {
+    bool pages = !vp_option_value(self->arguments, "once"), ok = true, stay = true, ended = false;
+    self->on_screen = pages && vp_screen_open();
+    while (pages && ok && stay && !(ended = vp_run_wait(run, self->on_screen ? 0 : VP_SECOND))) {
+        ok = (self->paused || vp_follower_update(&self->follower, error)) && draw(self, error);
+        stay = take_key(self, vp_screen_key(self->on_screen ? REDRAW_MILLISECONDS : 0));
+    }
+    vp_screen_close();
+    self->on_screen = false;
+    if (!stay)
+        vp_launch_terminate();
+    while (!ended)
+        ended = vp_run_wait(run, VP_SECOND);
+    self->command_ended = true;
+    if (!stay && run->exit.ending == VP_ENDING_KILLED && run->exit.code == SIGTERM)
+        run->exit = (vp_exit){.ending = VP_ENDING_EXITED};
+    return ok;
+}
+
+static void print_held_output(FILE *held) {
+    if (!held)
+        return;
+    char piece[BUFSIZ];
+    for (size_t size = fseek(held, 0, SEEK_SET) ? 0 : sizeof piece; size == sizeof piece;)
+        size = fwrite(piece, 1, fread(piece, 1, sizeof piece, held), stdout);
+    fclose(held);
+}
+
+static int launch(viewer *self) {
+    static vp_run run;
+    const vp_arguments *arguments = self->arguments;
+    const char *output = vp_option_value(arguments, "output");
+    vp_error error;
+    if (!vp_read_sampling_options(arguments, &run.settings, &error))
+        return vp_complain_of_usage(arguments->command, "%s", error.message);
+    if (output && (!vp_ends_with(output, ".vmprof") || !vp_can_be_shared(output)))
+        return vp_complain_of_usage(arguments->command, "-o keeps a recording: name it *.vmprof");
+    bool takes_screen = vp_terminal_of(stdout).present && !vp_option_value(arguments, "once");
+    FILE *held = takes_screen ? tmpfile() : NULL;
+    if (held)
+        vp_screen_divert(held);
+    int status = vp_run_start(&run, arguments->operands, output);
+    if (held)
+        vp_screen_divert(NULL);
+    self->follower.path = run.file.path;
+    bool ok = !status && watch_command(self, &run, &error);
+    print_held_output(held);
+    if (status)
+        return status;
+    status = vp_run_check(&run, *arguments->operands);
+    if (!status && !(ok && vp_follower_update(&self->follower, &error) && draw(self, &error)))
+        status = vp_complain(&error);
+    if (output && run.recorded)
+        vp_shared_file_keep(&run.file);
+    else
+        vp_shared_file_discard(&run.file);
+    return run.exit.ending != VP_ENDING_EXITED || run.exit.code ? vp_end_like(&run.exit) : status;
+}
+
 static int run(const vp_arguments *arguments) {
     double window = 5;
     vp_error error;
+    bool launches = arguments->dashes_first && arguments->operand_count;
     if (!vp_option_number(arguments, "window", 0.1, 86400, &window, &error))
         return vp_complain_of_usage(arguments->command, "%s", error.message);
-    if (arguments->operand_count > 1)
-        return vp_complain_of_usage(arguments->command, "top follows one file");
-    const char *path = arguments->operand_count ? *arguments->operands : VP_DEFAULT_PROFILE;
+    if (!launches && (arguments->operand_count > 1 || vp_option_value(arguments, "output")))
+        return vp_complain_of_usage(arguments->command, "top takes one file, or -- and a command");
+    const char *name = arguments->operand_count ? *arguments->operands : VP_DEFAULT_PROFILE;
     viewer self = {arguments,
-                   {path, (uint64_t)(window * 1e9)},
-                   {path, .wall = vp_option_value(arguments, "wall") != NULL}};
-    bool ok = watch(&self, &error);
+                   {name, (uint64_t)(window * 1e9)},
+                   {name, .wall = vp_option_value(arguments, "wall") != NULL}};
+    int status = launches ? launch(&self) : watch_file(&self, &error) ? 0 : vp_complain(&error);
     vp_follower_free(&self.follower);
-    return ok ? 0 : vp_complain(&error);
+    return status;
 }
 
 static const vp_option options[] = {
     {"window", 0, "SECONDS", "how far back to look (5)"},
-    {"once", 0, NULL, "print one page and leave"},
+    {"once", 0, NULL, "print one page: now, or when the command has ended"},
+    {"output", 'o', "FILE", "keep the recording of the command"},
     {0},
 };
 
 static const vp_example examples[] = {
+    {"vmprof top -- python app.py", "Run a program and watch it; its output follows at the end."},
     {"vmprof top app.vmprof", "Watch a recording that another terminal is making."},
     {0},
 };
 
 const vp_command vp_top_command = {
     .name = "top",
-    .operands = "[FILE]",
+    .operands = "[FILE | -- COMMAND...]",
     .summary = "watch hot functions and thread states live",
-    .description = "Shows the last seconds of a recording as it grows, also through rotations. "
-                   "Without a terminal it prints a page a second until the recording ends.",
-    .options = {options, vp_view_options, vp_filter_options},
+    .description =
+        "Shows the last seconds of a command, or of a recording as it grows and rotates. "
+        "Without a terminal it prints a page a second until the recording ends.",
+    .options = {options, vp_sampling_options, vp_view_options, vp_filter_options},
     .examples = examples,
     .run = run,
 };

@@ -1,5 +1,7 @@
 #include "cli/top_page.h"
 
+#include <stdio.h>
+
 #include "base/map.h"
 #include "base/text.h"
 #include "cli/function_label.h"
@@ -70,7 +72,7 @@ static void add_heading(vp_buffer *text, const rows *threads, const vp_top_page 
         vp_buffer_printf(&line, "All %.1f s of CPU time", cpu);
     if (threads->count > 1)
         vp_buffer_printf(&line, ", %zu threads", threads->count);
-    vp_buffer_printf(&line, "%s - %s", page->ended ? ", ended" : "", page->title);
+    vp_buffer_printf(&line, "%s - %s", page->ended ? ", ended" : "", vp_base_name(page->title));
     vp_add_fitted(text, vp_buffer_text(&line), page->columns, false);
     vp_buffer_add_byte(text, '\n');
     vp_buffer_free(&line);
@@ -102,30 +104,60 @@ static size_t add_threads(vp_buffer *text, const vp_profile *profile, const rows
     return count + 2;
 }
 
+/* By function: a VM function's own seconds with those of the native code that it called. */
+static double *with_native_callees(const vp_profile *profile, bool wall) {
+    double *seconds = calloc(profile->functions.count, sizeof *seconds);
+    vp_id *owners = calloc(profile->stacks.count, sizeof *owners);
+    uint64_t *weights = vp_stack_weights(profile, wall);
+    for (size_t id = 1; seconds && owners && weights && id < profile->stacks.count; id++) {
+        vp_stack stack = profile->stacks.items[id];
+        owners[id] = vp_is_vm_function(vp_frame_function(profile, stack.frame))
+                         ? profile->frames.items[stack.frame].function
+                         : owners[stack.parent];
+        seconds[owners[id]] += (double)weights[id] / 1e9;
+    }
+    if (!owners || !weights) {
+        free(seconds);
+        seconds = NULL;
+    }
+    free(owners);
+    free(weights);
+    return seconds;
+}
+
 static void add_functions(vp_buffer *text, const vp_profile *profile, const vp_measures *measures,
                           size_t most, const vp_top_page *page) {
     rows functions = {0};
-    for (vp_id id = 1; id < profile->functions.count; id++) {
-        double own = measures->self[id].seconds, total = measures->total[id].seconds;
+    double *with_native = with_native_callees(profile, page->wall);
+    text->failed |= !with_native;
+    for (vp_id id = 1; with_native && id < profile->functions.count; id++) {
+        double own = VP_MAX(measures->self[id].seconds, with_native[id]);
+        double total = measures->total[id].seconds;
         /* The other measure breaks ties. */
         double order = page->by_total ? total + own / 1e6 : own + total / 1e6;
         text->failed |= total > 0 && !vp_array_push(&functions, (row){order, id});
     }
     sort_rows(&functions);
-    if (functions.count)
-        vp_buffer_printf(text, "\n%7s %8s %8s  function, by %s %s time\n", "own", "total", "own s",
-                         page->by_total ? "total" : "own", page->wall ? "wall" : "CPU");
-    for (size_t i = 0; i < VP_MIN(functions.count, most); i++) {
+    char titles[80];
+    snprintf(titles, sizeof titles, "%7s %8s %8s %8s  function, by %s %s time", "own", "+native",
+             "total", "own s", page->by_total ? "total" : "own", page->wall ? "wall" : "CPU");
+    if (functions.count) {
+        vp_buffer_add_byte(text, '\n');
+        vp_add_fitted(text, titles, page->columns, false);
+        vp_buffer_add_byte(text, '\n');
+    }
+    for (size_t i = 0; with_native && i < VP_MIN(functions.count, most); i++) {
         vp_id id = functions.items[i].id;
+        double own = measures->self[id].seconds, percent = 100 / measures->whole.seconds;
         size_t start = text->size;
-        vp_buffer_printf(text, "%6.1f%% %7.1f%% %8.2f  ",
-                         100 * measures->self[id].seconds / measures->whole.seconds,
-                         100 * measures->total[id].seconds / measures->whole.seconds,
-                         measures->self[id].seconds);
+        vp_buffer_printf(text, "%6.1f%% %7.1f%% %7.1f%% %8.2f  ", percent * own,
+                         percent * VP_MAX(own, with_native[id]),
+                         percent * measures->total[id].seconds, own);
         vp_add_function_label(text, profile, id, room_after(text, start, page));
         vp_buffer_add_byte(text, '\n');
     }
     vp_array_free(&functions);
+    free(with_native);
 }
 
 void vp_add_top_page(vp_buffer *text, const vp_profile *profile, const vp_top_page *page) {

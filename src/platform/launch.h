@@ -18,6 +18,8 @@ typedef bool (*vp_launch_setup)(uint32_t pid, void *context, vp_error *error);
 bool vp_launch(char *const *command, vp_launch_setup setup, void *context, vp_error *error);
 /* False if it is still running after `timeout_ns`. `cpu_ns` is what it and its children used. */
 bool vp_launch_wait(uint64_t timeout_ns, vp_exit *exit, uint64_t *cpu_ns);
+/* Asks the command to end. */
+void vp_launch_terminate(void);
 /* Lets go of our standard input or output, so that only the command holds it open. */
 void vp_release_stream(int fd);
 /* Ends this process by the same signal, if one killed the command. Otherwise gives its status. */

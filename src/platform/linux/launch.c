@@ -142,6 +142,10 @@ bool vp_launch_wait(uint64_t timeout_ns, vp_exit *exit, uint64_t *cpu_ns) {
     return true;
 }
 
+void vp_launch_terminate(void) {
+    kill(launch.command, SIGTERM);
+}
+
 void vp_release_stream(int fd) {
     int nothing = open("/dev/null", O_RDWR);
     if (nothing >= 0 && nothing != fd) {

@@ -1,6 +1,7 @@
 #include "platform/screen.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -73,6 +74,24 @@ bool vp_screen_open(void) {
     handle(SIGWINCH, on_resize);
     take();
     return true;
+}
+
+void vp_screen_divert(FILE *file) {
+    static int saved[STDERR_FILENO + 1];
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (file)
+        fcntl(fileno(file), F_SETFD, FD_CLOEXEC);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        if (file)
+            saved[fd] = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        int source = !file ? saved[fd] : fd ? fileno(file) : nothing;
+        if (source >= 0)
+            dup2(source, fd);
+        if (!file && source >= 0)
+            close(source);
+    }
+    if (nothing >= 0)
+        close(nothing);
 }
 
 int vp_screen_key(unsigned milliseconds) {
