@@ -2,7 +2,9 @@
 #include <string.h>
 
 #include "cli/inputs.h"
+#include "cli/push_target.h"
 #include "cli/report.h"
+#include "cli/rotation.h"
 #include "cli/run.h"
 #include "cli/view.h"
 #include "platform/files.h"
@@ -84,10 +86,8 @@ static int finish(recording *self, bool ended_early) {
     vp_run *run = &self->run;
     bool had_output =
         self->direct ? run->file.backup[0] : self->output && vp_file_size(self->output);
-    if (!run->recorded && run->exit.ending == VP_ENDING_EXITED) {
+    if (vp_run_check(run, self->arguments->operands[0])) {
         vp_shared_file_discard(&run->file);
-        vp_remark("nothing was recorded: %s cannot be entered, since %s",
-                  self->arguments->operands[0], vp_why_not_entered());
         return VP_EXIT_FAILURE;
     }
     if (had_output && ended_early && failed(&run->exit) && run->cpu_ns < FALSE_START_CPU_NS) {
@@ -111,6 +111,8 @@ static int run(const vp_arguments *arguments) {
         return vp_complain_of_usage(arguments->command, "record needs a command to run");
     if (!vp_read_sampling_options(arguments, &self.run.settings, &error))
         return vp_complain_of_usage(arguments->command, "%s", error.message);
+    if (vp_wants_rotation(arguments))
+        return vp_record_rotating(arguments, &self.run);
     if (!plan(&self, &error))
         return vp_complain(&error);
     int status = vp_run_start(&self.run, arguments->operands, self.direct ? self.output : NULL);
@@ -146,6 +148,8 @@ static const vp_example examples[] = {
     {"vmprof record -s -- ./a.out", "Profile a native program, and print the report."},
     {"vmprof record -p 0.0101 -o web.vmprof -- gunicorn -w 4 app:app",
      "Record a server and its workers at 99 Hz."},
+    {"vmprof record -p 0.0101 -o profiles/web.vmprof --max-disk 1G -- gunicorn app:app",
+     "Record for good, a file a minute, keeping the newest gigabyte."},
     {0},
 };
 
@@ -155,7 +159,7 @@ const vp_command vp_record_command = {
     .summary = "profile a command and its children",
     .description = "Runs the command unchanged, and records every thread of it and of its children "
                    "into one file. Its arguments, streams, signals and exit status pass through.",
-    .options = {options, vp_sampling_options},
+    .options = {options, vp_sampling_options, vp_rotation_options, vp_push_options},
     .examples = examples,
     .operands_end_options = true,
     .run = run,

@@ -77,8 +77,7 @@ bool vp_run_wait(vp_run *run, uint64_t timeout_ns) {
 int vp_run_check(const vp_run *run, const char *program) {
     if (run->recorded || run->exit.ending != VP_ENDING_EXITED)
         return 0;
-    vp_remark("nothing was recorded: %s cannot be entered, since it is statically linked without "
-              "libvmprof, or setuid, or for another C library or CPU",
-              program);
+    vp_remark("nothing was recorded: %s cannot be entered, since %s", program,
+              vp_why_not_entered());
     return VP_EXIT_FAILURE;
 }

@@ -1,0 +1,223 @@
+#include "cli/rotation.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "cli/inputs.h"
+#include "cli/pieces.h"
+#include "cli/sender.h"
+#include "formats/formats.h"
+#include "platform/launch.h"
+#include "platform/live_file.h"
+#include "platform/system.h"
+
+#define TICK_NS (100 * VP_MILLISECOND)
+/* Processes flush five times a second, so a piece that has not grown for this long is whole. */
+#define SETTLING_NS (700 * VP_MILLISECOND)
+
+const vp_option vp_rotation_options[] = {
+    {"rotate", 0, "SECONDS", "begin a new file this often (default: 60, or 10 with --push)"},
+    {"max-disk", 0, "SIZE",
+     "rotate, and delete the oldest files to stay under a size such as 500M"},
+    {"push", 0, "URL", "rotate, and send each file to this Pyroscope server"},
+    {0},
+};
+
+typedef struct {
+    const char *output;
+    uint64_t interval_ns, cap; /* a cap of 0 is none */
+    bool pushing, told_of_failure, told_of_loss;
+    vp_sender sender;
+
+    uint64_t began_ns, began_unix_ns; /* of the file at `output` */
+    vp_piece newest;
+    /* The newest piece, while it may still grow; otherwise `grew_ns` is 0. */
+    vp_buffer path;
+    uint64_t size, grew_ns;
+} rotation;
+
+bool vp_wants_rotation(const vp_arguments *arguments) {
+    for (size_t i = 0; i < arguments->options.count; i++)
+        for (size_t list = 0; list < 2; list++)
+            for (const vp_option *option = list ? vp_push_options : vp_rotation_options;
+                 option->name; option++)
+                if (option == arguments->options.items[i].option)
+                    return true;
+    return false;
+}
+
+static bool read_size(const char *text, uint64_t *size, vp_error *error) {
+    static const char units[] = "KMGT";
+    char *end;
+    double number = strtod(text, &end);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit)
+        number = ldexp(number, 10 * (int)(unit - units + 1));
+    end += unit != NULL;
+    if ((*end && strcmp(end, "B") != 0 && strcmp(end, "iB") != 0) ||
+        !(number >= 1 << 16 && number < 1e18))
+        return vp_fail(error, "--max-disk takes a size of 64K or more, such as 500M, not '%s'",
+                       text);
+    *size = (uint64_t)number;
+    return true;
+}
+
+static bool read_options(rotation *self, const vp_arguments *arguments, vp_error *error) {
+    const char *cap = vp_option_value(arguments, "max-disk");
+    const char *output = vp_option_value(arguments, "output");
+    self->output = output ? output : VP_DEFAULT_PROFILE;
+    self->pushing = vp_option_value(arguments, "push");
+    for (const vp_option *option = vp_push_options; option->name && !self->pushing; option++)
+        if (vp_option_value(arguments, option->name))
+            return vp_fail(error, "--%s needs --push URL", option->name);
+    const vp_format *format = vp_format_for_path(self->output);
+    if ((format && format != vp_formats) || !vp_can_be_shared(self->output) ||
+        vp_option_value(arguments, "classic"))
+        return vp_fail(error, "only a .vmprof file can be rotated; convert its pieces later");
+    if (vp_option_value(arguments, "summary") || vp_option_value(arguments, "view"))
+        return vp_fail(error, "a rotated recording is shown by 'vmprof report' or 'vmprof view'");
+    double seconds = self->pushing ? 10 : 60;
+    bool ok = vp_option_number(arguments, "rotate", 1, 1e8, &seconds, error) &&
+              (!cap || read_size(cap, &self->cap, error));
+    self->interval_ns = (uint64_t)(seconds * 1e9);
+    return ok;
+}
+
+/* Stamps only ever rise, whatever the clock does. */
+static const char *name_next_piece(rotation *self) {
+    vp_piece piece = vp_piece_at(self->output, self->began_unix_ns);
+    piece.stamp = VP_MAX(piece.stamp, self->newest.stamp + 1);
+    piece.unsent = self->pushing;
+    self->newest = piece;
+    return vp_piece_path(self->output, piece, &self->path);
+}
+
+/* Pieces get three quarters of the cap. The file being written is rotated at an eighth, and the
+ * last eighth is for what the processes write before they notice. */
+static void keep_under_cap(rotation *self) {
+    vp_paths pieces = {0};
+    vp_error error;
+    uint64_t used = 0, allowed = self->cap / 4 * 3;
+    if (self->cap)
+        vp_list_pieces(self->output, &pieces, &error);
+    for (size_t i = 0; i < pieces.count; i++)
+        used += vp_file_size(pieces.items[i]);
+    for (int unsent = 0; unsent < 2; unsent++)
+        for (size_t i = 0; i < pieces.count && used > allowed; i++) {
+            uint64_t size = vp_file_size(pieces.items[i]);
+            if (vp_piece_of(pieces.items[i]).unsent != unsent || remove(pieces.items[i]) != 0)
+                continue;
+            used -= VP_MIN(size, used);
+            if (unsent && !self->told_of_loss)
+                vp_remark("--max-disk is reached, so the oldest unsent files are being deleted");
+            self->told_of_loss |= unsent;
+        }
+    vp_paths_free(&pieces);
+}
+
+static void rotate(rotation *self, uint64_t now) {
+    vp_error error;
+    bool moved = vp_live_file_set_aside(self->output, name_next_piece(self), &error);
+    if (!moved && !self->told_of_failure)
+        vp_complain(&error);
+    self->told_of_failure = !moved;
+    if (moved) {
+        self->began_ns = self->grew_ns = now;
+        self->began_unix_ns = vp_unix_ns();
+    } else {
+        self->began_ns = now - self->interval_ns + VP_SECOND;
+    }
+    keep_under_cap(self);
+}
+
+static void tick(rotation *self) {
+    uint64_t now = vp_monotonic_ns(), size = vp_file_size(self->output);
+    if (self->grew_ns && self->size != vp_file_size(vp_buffer_text(&self->path))) {
+        self->size = vp_file_size(vp_buffer_text(&self->path));
+        self->grew_ns = now;
+    }
+    if (self->grew_ns && now - self->grew_ns >= SETTLING_NS) {
+        self->grew_ns = 0;
+        keep_under_cap(self);
+        vp_sender_offer(&self->sender, self->newest.stamp);
+    }
+    bool full = self->cap && size >= self->cap / 8 && !self->told_of_failure;
+    if (!size || (!full && now - self->began_ns < self->interval_ns))
+        return;
+    /* If the last piece is still settling, the one before it has had its time. */
+    if (self->grew_ns)
+        vp_sender_offer(&self->sender, self->newest.stamp - 1);
+    rotate(self, now);
+}
+
+/* What a run that was killed left at the output is its last piece. */
+static void begin(rotation *self, vp_shared_file *file) {
+    vp_paths pieces = {0};
+    vp_error error;
+    self->output = self->sender.output = file->path;
+    self->began_ns = vp_monotonic_ns();
+    self->began_unix_ns = vp_unix_ns();
+    if (vp_list_pieces(self->output, &pieces, &error) && pieces.count)
+        self->newest = vp_piece_of(pieces.items[pieces.count - 1]);
+    vp_paths_free(&pieces);
+    if (vp_file_size(file->backup) && rename(file->backup, name_next_piece(self)) != 0)
+        vp_remark("the earlier recording is now %s", file->backup);
+    else
+        vp_shared_file_keep(file);
+    keep_under_cap(self);
+    self->sender.passed = self->newest.stamp;
+    if (self->pushing && !vp_sender_start(&self->sender, &error))
+        vp_complain(&error);
+}
+
+static void end(rotation *self, const vp_run *run, uint64_t stamp_before) {
+    if (run->recorded)
+        rename(self->output, name_next_piece(self));
+    else
+        remove(self->output);
+    vp_sender_offer(&self->sender, self->newest.stamp);
+    vp_sender_finish(&self->sender);
+    keep_under_cap(self);
+    vp_paths pieces = {0};
+    vp_error error;
+    size_t unsent = 0;
+    vp_list_pieces(self->output, &pieces, &error);
+    for (size_t i = 0; i < pieces.count; i++) {
+        vp_piece piece = vp_piece_of(pieces.items[i]);
+        unsent += piece.unsent && piece.stamp > stamp_before;
+    }
+    vp_paths_free(&pieces);
+    if (unsent)
+        vp_remark("unsent files stay on disk (%zu): 'vmprof push' sends them", unsent);
+}
+
+static int record(rotation *self, char *const *command, vp_run *run) {
+    run->settings.flags |= VP_FOLLOW_ROTATION;
+    int status = vp_run_start(run, command, self->output);
+    if (status)
+        return status;
+    vp_release_stream(fileno(stdin));
+    vp_release_stream(fileno(stdout));
+    begin(self, &run->file);
+    uint64_t stamp_before = self->newest.stamp;
+    while (!vp_run_wait(run, TICK_NS))
+        tick(self);
+    end(self, run, stamp_before);
+    status = vp_run_check(run, command[0]);
+    return run->exit.ending != VP_ENDING_EXITED || run->exit.code ? vp_end_like(&run->exit)
+                                                                  : status;
+}
+
+int vp_record_rotating(const vp_arguments *arguments, vp_run *run) {
+    rotation self = {0};
+    vp_error error;
+    if (!read_options(&self, arguments, &error))
+        return vp_complain_of_usage(arguments->command, "%s", error.message);
+    bool ready = !self.pushing || vp_push_target_open(arguments, vp_option_value(arguments, "push"),
+                                                      &self.sender.target, &error);
+    int status = ready ? record(&self, arguments->operands, run) : vp_complain(&error);
+    vp_push_target_free(&self.sender.target);
+    vp_buffer_free(&self.path);
+    return status;
+}
