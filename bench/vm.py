@@ -20,7 +20,7 @@ SPIN = """
 local gaps = require "gaps"
 if arg[1] == "floor" then gaps.floor() end
 local function descend(depth)
-  if depth == 0 then print(gaps.spin(0.5)) else descend(depth - 1) end
+  if depth == 0 then print(gaps.spin(1)) else descend(depth - 1) end
 end
 coroutine.wrap(descend)(30)
 """
@@ -61,6 +61,7 @@ def stacks(installed: Installed) -> None:
 
 def lua(installed: Installed) -> None:
     flags = run("pkg-config", "--cflags", "lua5.4").stdout.split()
+    flags.append("-Wl,-z,nodelete")  # the floor's handler outlives the Lua state
     run("cc", "-O2", "-shared", "-fPIC", *flags, HERE / "vm_lua.c", "-o", "gaps.so")
     Path("spin.lua").write_text(SPIN)
     ways = {
