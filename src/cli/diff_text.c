@@ -31,6 +31,10 @@ static void add_verdict(vp_buffer *text, const vp_comparison *comparison) {
         vp_buffer_add_text(text, comparison->whole.significant
                                      ? "The whole changed, but no one function stands out."
                                      : "No function changed beyond noise.");
+        if (change && change->before > 0 && fabs(change->excess) > change->noise / 3)
+            vp_buffer_printf(text, " The nearest is %+.0f%% in %s.",
+                             100 * change->excess / change->before,
+                             vp_export_name(function_of(first)));
         return;
     }
     vp_buffer_printf(text, "%s ", vp_export_name(function_of(first)));

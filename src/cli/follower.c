@@ -47,8 +47,9 @@ static bool open_file(vp_follower *self, vp_error *error) {
         self->profile ? vp_profile_filter(self->profile, NULL, 0, error) : vp_profile_new();
     vp_profile_free(self->profile);
     self->profile = fresh;
-    if (!fresh || !(self->sink = vp_profile_sink(fresh)) ||
-        !(self->reader = vp_vmprof_reader_new(self->sink)))
+    self->sink = fresh ? vp_profile_sink(fresh) : NULL;
+    self->reader = self->sink ? vp_vmprof_reader_new(self->sink) : NULL;
+    if (!self->reader)
         return vp_fail_memory(error);
     self->last_growth = time(NULL);
     self->file = fopen(self->path, "rb");

@@ -112,7 +112,9 @@ vp_http *vp_http_new(const vp_http_settings *settings, vp_error *error) {
     if (!load_curl(error))
         return NULL;
     vp_http *self = calloc(1, sizeof *self);
-    if (self && (self->handle = curl.easy_init()) && configure(self, settings))
+    if (self)
+        self->handle = curl.easy_init();
+    if (self && self->handle && configure(self, settings))
         return self;
     vp_http_free(self);
     vp_fail(error, "cannot set up libcurl");

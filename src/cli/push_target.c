@@ -68,9 +68,9 @@ static bool read_credentials(const char *path, vp_buffer *secret, vp_error *erro
         vp_fail_system(error, "cannot read the file given as --credentials");
     if (file)
         fclose(file);
-    line[strcspn(line, "\r\n")] = 0;
+    const char *start = line + (vp_starts_with(line, "\xef\xbb\xbf") ? 3 : 0);
     secret->size = 0;
-    vp_buffer_add_text(secret, line + (vp_starts_with(line, "\xef\xbb\xbf") ? 3 : 0));
+    vp_buffer_add(secret, start, strcspn(start, "\r\n"));
     return ok;
 }
 

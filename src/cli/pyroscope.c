@@ -149,22 +149,21 @@ static vp_push_result send_views(upload *self, vp_error *error) {
     bool waits = false;
     for (size_t i = 1; i < profile->processes.count; i++)
         waits |= (profile->processes.items[i].flags & VP_PROCESS_WAITS) != 0;
-    vp_samples view = {0};
-    bool ok = prepare_samples(profile) && vp_array_reserve(&view, profile->samples.count + 1);
-    vp_push_result result = ok ? VP_PUSH_SENT : VP_PUSH_LATER;
-    if (!ok)
+    vp_sample *view =
+        prepare_samples(profile) ? calloc(profile->samples.count + 1, sizeof *view) : NULL;
+    vp_push_result result = view ? VP_PUSH_SENT : VP_PUSH_LATER;
+    if (!view)
         vp_fail_memory(error);
     for (int wall = 0; wall <= waits && result == VP_PUSH_SENT; wall++) {
-        view.count = 0;
+        content.count = 0;
         for (size_t i = 0; i < profile->samples.count; i++)
             if (vp_in_view(&profile->samples.items[i], wall))
-                view.items[view.count++] = profile->samples.items[i];
-        content.samples = view.items;
-        content.count = view.count;
+                view[content.count++] = profile->samples.items[i];
+        content.samples = view;
         content.wall = wall;
         result = send_samples(self, content, error);
     }
-    vp_array_free(&view);
+    free(view);
     return result;
 }
 

@@ -70,13 +70,18 @@ static bool take_key(viewer *self, int key) {
     return key != 'q' && key != VP_KEYS_ENDED;
 }
 
+static bool refresh(viewer *self, vp_error *error) {
+    return (self->paused || vp_follower_update(&self->follower, error)) && draw(self, error);
+}
+
 static bool watch_file(viewer *self, vp_error *error) {
     bool once = vp_option_value(self->arguments, "once");
     bool ok = vp_follower_update(&self->follower, error);
     self->on_screen = ok && !once && vp_screen_open();
-    while (ok && (ok = draw(self, error)) && !once && (self->on_screen || !self->follower.ended) &&
+    ok = ok && draw(self, error);
+    while (ok && !once && (self->on_screen || !self->follower.ended) &&
            take_key(self, vp_screen_key(self->on_screen ? REDRAW_MILLISECONDS : 1000)))
-        ok = self->paused || vp_follower_update(&self->follower, error);
+        ok = refresh(self, error);
     vp_screen_close();
     return ok;
 }
@@ -85,8 +90,11 @@ static bool watch_file(viewer *self, vp_error *error) {
 static bool watch_command(viewer *self, vp_run *run, vp_error *error) {
     bool pages = !vp_option_value(self->arguments, "once"), ok = true, stay = true, ended = false;
     self->on_screen = pages && vp_screen_open();
-    while (pages && ok && stay && !(ended = vp_run_wait(run, self->on_screen ? 0 : VP_SECOND))) {
-        ok = (self->paused || vp_follower_update(&self->follower, error)) && draw(self, error);
+    while (pages && ok && stay) {
+        ended = vp_run_wait(run, self->on_screen ? 0 : VP_SECOND);
+        if (ended)
+            break;
+        ok = refresh(self, error);
         stay = take_key(self, vp_screen_key(self->on_screen ? REDRAW_MILLISECONDS : 0));
     }
     vp_screen_close();

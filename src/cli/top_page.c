@@ -43,10 +43,11 @@ static bool list_threads(const vp_profile *profile, rows *threads) {
         const vp_thread *thread = &profile->threads.items[sample->thread];
         uint64_t key = vp_pair(profile->processes.items[thread->process].pid, 0) ^ thread->tid;
         size_t number = vp_map_get(&known, key);
-        if (!number)
-            ok = (number = vp_array_push(threads, (row){0}) ? threads->count : 0) &&
-                 vp_map_put(&known, key, number);
-        if (!ok)
+        if (!number) {
+            number = threads->count + 1;
+            ok = vp_array_push(threads, (row){0}) && vp_map_put(&known, key, number);
+        }
+        if (!ok || !threads->items)
             break;
         row *sums = &threads->items[number - 1];
         sums->id = sample->thread;

@@ -7,10 +7,12 @@
 /* What is assumed of the scatter between runs, as standard deviations relative to a time. Several
  * runs a side replace these with what they show; the assumption then counts as PRIOR_RUNS more. */
 #define MACHINE_SCATTER 0.10  /* of everything at once */
-#define FUNCTION_SCATTER 0.01 /* of one function against those that run beside it */
+#define FUNCTION_SCATTER 0.02 /* of one function against those that run beside it */
 #define PRIOR_RUNS 2.0
 /* Whatever slows a machine hits some code harder than other code, by about this part of it. */
 #define UNEVEN_DRIFT 0.2
+/* An interrupt or a stall of the whole machine is charged to whatever happened to run. */
+#define STRAY_SECONDS 0.004
 /* The chance that a comparison of unchanged runs names anything. */
 #define FALSE_ALARMS 0.02
 /* Changes below this share of the whole are not worth naming. */
@@ -142,7 +144,7 @@ static vp_change judge(comparer *self, const vp_comparison *result, vp_id id, bo
     double scatter =
         pow(FUNCTION_SCATTER, 2) + pow(MACHINE_SCATTER * apartness, 2) +
         pow(UNEVEN_DRIFT * (self->shares_only ? MACHINE_SCATTER : log(result->drift)), 2);
-    double assumed = sampling + scatter * steady.before * steady.after;
+    double assumed = sampling + pow(STRAY_SECONDS, 2) + scatter * steady.before * steady.after;
     double variance = fmax(sampling, blend_variance(self, assumed, steady.squares));
     vp_change change = {raw.before, raw.after, steady.after - steady.before,
                         critical * sqrt(variance * run_factor(self))};
@@ -173,10 +175,14 @@ static int rank(const vp_function_change *change) {
     return change->self.significant ? 0 : change->total.significant ? 1 : 2;
 }
 
-/* Own times go by size. Callers inherit a change, so of those the one it matters most to leads. */
+/* Changed own times go by size. Callers inherit a change, so of those the one that it matters most
+ * to leads. What is within noise goes by size and likelihood together. */
 static double prominence(const vp_function_change *change) {
-    const vp_change *which = rank(change) == 1 ? &change->total : &change->self;
-    return fabs(which->excess) / (rank(change) && which->noise > 0 ? which->noise : 1);
+    if (change->self.significant)
+        return fabs(change->self.excess);
+    if (change->total.significant)
+        return fabs(change->total.excess) / change->total.noise;
+    return pow(change->self.excess, 2) / change->self.noise;
 }
 
 static int compare_changes(const void *a, const void *b) {

@@ -2,22 +2,24 @@
 
 #include <math.h>
 
-#include "base/map.h"
 #include "profile/filter.h"
 #include "profile/recursion.h"
 
-enum { PHASES = 8 };
+enum { PHASES = 8, FARTHEST_CALLER = 200 };
+/* A sample may weigh more, for a wait or a long system call, but is then no less exact. */
+#define MOST_DOUBT_SECONDS 0.02
 #define APARTNESS_IF_UNTIMED 0.25
 
 typedef struct {
     double phases[PHASES]; /* seconds in each part of the run */
-    double variance;
+    double own_variance, total_variance;
 } sum;
 
 static void add_sum(sum *into, const sum *part) {
     for (size_t i = 0; i < PHASES; i++)
         into->phases[i] += part->phases[i];
-    into->variance += part->variance;
+    into->own_variance += part->own_variance;
+    into->total_variance += part->total_variance;
 }
 
 static double seconds_of(const sum *part) {
@@ -27,8 +29,8 @@ static double seconds_of(const sum *part) {
     return seconds;
 }
 
-static vp_measure measure(const sum *part, const sum *whole, bool timed) {
-    vp_measure result = {seconds_of(part), part->variance, timed ? 0 : APARTNESS_IF_UNTIMED};
+static vp_measure measure(const sum *part, double variance, const sum *whole, bool timed) {
+    vp_measure result = {seconds_of(part), fmax(variance, 0), timed ? 0 : APARTNESS_IF_UNTIMED};
     for (size_t i = 0; timed && result.seconds > 0 && i < PHASES; i++)
         result.apartness +=
             fabs(part->phases[i] / result.seconds - whole->phases[i] / seconds_of(whole)) / 2;
@@ -58,11 +60,27 @@ static uint64_t guess_period(const vp_profile *profile) {
                : smallest;
 }
 
+/* The deepest stack that both are on; the root if it is far. */
+static vp_id common_caller(const vp_stack *stacks, vp_id a, vp_id b) {
+    for (unsigned steps = 0; a != b && steps < FARTHEST_CALLER; steps++)
+        if (a > b)
+            a = stacks[a].parent;
+        else
+            b = stacks[b].parent;
+    return a == b ? a : 0;
+}
+
+static bool is_same_call(const vp_profile *profile, vp_id a, vp_id b) {
+    vp_stack first = profile->stacks.items[a], second = profile->stacks.items[b];
+    return first.parent == second.parent &&
+           vp_frame_function(profile, first.frame) == vp_frame_function(profile, second.frame);
+}
+
 /* While a function keeps running, a regular clock measures it exactly: only where it starts and
  * stops is in doubt. So the variance is one sample's for each stretch, and not for each sample. */
-static bool sum_stacks(const vp_profile *profile, bool wall, const vp_id *group_of, sum *stacks,
-                       uint64_t start_ns, uint64_t end_ns) {
-    uint64_t *running = calloc(profile->threads.count, sizeof *running);
+static bool sum_stacks(const vp_profile *profile, bool wall, sum *stacks, uint64_t start_ns,
+                       uint64_t end_ns) {
+    vp_id *running = calloc(profile->threads.count, sizeof *running);
     uint64_t guessed_ns = guess_period(profile);
     for (size_t i = 0; running && i < profile->samples.count; i++) {
         const vp_sample *sample = &profile->samples.items[i];
@@ -77,14 +95,18 @@ static bool sum_stacks(const vp_profile *profile, bool wall, const vp_id *group_
                             : 0;
         sum *into = &stacks[sample->stack];
         into->phases[(size_t)fmin(moment * PHASES, PHASES - 1)] += seconds;
-        vp_stack stack = profile->stacks.items[sample->stack];
-        uint64_t call =
-            vp_pair(stack.parent, group_of[profile->frames.items[stack.frame].function] + 1);
-        if (!sample->time_ns)
-            into->variance += seconds * period;
-        else if (call != running[sample->thread])
-            into->variance += pow(fmin(seconds, 10 * period), 2);
-        running[sample->thread] = call;
+        vp_id last = running[sample->thread];
+        running[sample->thread] = sample->stack;
+        if (sample->time_ns && is_same_call(profile, last, sample->stack) && seconds < 2 * period)
+            continue;
+        double variance = sample->time_ns ? pow(fmin(seconds, fmax(period, MOST_DOUBT_SECONDS)), 2)
+                                          : seconds * period;
+        into->own_variance += variance;
+        into->total_variance += variance;
+        /* For the callers that went on running, no stretch began. */
+        if (sample->time_ns && seconds < 2 * period)
+            stacks[common_caller(profile->stacks.items, last, sample->stack)].total_variance -=
+                variance;
     }
     bool ok = running;
     free(running);
@@ -101,7 +123,7 @@ bool vp_measure_run(const vp_profile *profile, bool wall, const vp_id *group_of,
     sum *own = calloc(groups + 1, sizeof *own), *total = calloc(groups + 1, sizeof *total);
     bool *outermost = vp_outermost_calls(profile, group_of, groups);
     bool ok = measures->self && measures->total && stacks && own && total && outermost &&
-              sum_stacks(profile, wall, group_of, stacks, start_ns, end_ns);
+              sum_stacks(profile, wall, stacks, start_ns, end_ns);
     if (ok) {
         const vp_stack *tree = profile->stacks.items;
         for (size_t id = 1; id < profile->stacks.count; id++)
@@ -113,10 +135,11 @@ bool vp_measure_run(const vp_profile *profile, bool wall, const vp_id *group_of,
             add_sum(&stacks[tree[id].parent], &stacks[id]);
         }
         bool timed = end_ns > start_ns;
-        measures->whole = measure(stacks, stacks, timed);
+        measures->whole = measure(stacks, stacks->total_variance, stacks, timed);
         for (size_t group = 0; group <= groups; group++) {
-            measures->self[group] = measure(&own[group], stacks, timed);
-            measures->total[group] = measure(&total[group], stacks, timed);
+            measures->self[group] = measure(&own[group], own[group].own_variance, stacks, timed);
+            measures->total[group] =
+                measure(&total[group], total[group].total_variance, stacks, timed);
         }
     }
     free(stacks);
