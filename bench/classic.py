@@ -32,7 +32,7 @@ def spin(depth, seconds):
     end = last + seconds
     while last < end:
         now = clock()
-        if 1e-6 < now - last < 5e-4:  # longer gaps are other processes' turns
+        if 1e-6 < now - last < 1e-4:  # longer gaps are other processes' turns
             stolen += now - last
         last = now
     return stolen

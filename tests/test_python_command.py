@@ -73,6 +73,7 @@ def test_flags_joined_to_the_m_reach_the_program(python):
 def test_any_ending_passes_through_and_leaves_a_whole_profile(python, ending, status):
     write_script(f"import signal, sys\ndef work(): sum(range(5_000_000))\nwork()\n{ending}")
     plain = python("app.py", status=status)
+    Path("out").touch()  # as callers do who make a temporary file for it
     assert python("-m", "vmprof", "-o", "out", "app.py", status=status).stderr == plain.stderr
     assert "work" in [function["name"] for function in report("out")["functions"]]
     assert report("out")["complete"] or status < 0
@@ -125,3 +126,10 @@ def test_the_quick_parser_agrees_with_argparse(python):
         assert taken > 200
     """
     python("-c", code)
+
+
+def test_web_shows_a_local_page(python):
+    headless = {"BROWSER": "", "DISPLAY": "", "WAYLAND_DISPLAY": "", "TMPDIR": str(Path.cwd())}
+    result = python("-m", "vmprof", "--web", "--web-auth", "unused", TWO_LOOPS, env=headless)
+    [page] = Path.cwd().rglob("*.html")
+    assert str(page) in result.stdout + result.stderr and page.stat().st_size > 10_000

@@ -85,7 +85,7 @@ static bool failed(const vp_exit *exit) {
 static int finish(recording *self, bool ended_early) {
     vp_run *run = &self->run;
     bool had_output =
-        self->direct ? run->file.backup[0] : self->output && vp_file_size(self->output);
+        self->direct ? vp_file_size(run->file.backup) : self->output && vp_file_size(self->output);
     if (vp_run_check(run, self->arguments->operands[0])) {
         vp_shared_file_discard(&run->file);
         return VP_EXIT_FAILURE;
