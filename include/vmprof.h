@@ -287,11 +287,16 @@ typedef struct vmprof_walk {
     uintptr_t stack_low;    /* its C stack can be read in place from here... */
     uintptr_t stack_high;   /* ...to here */
     uintptr_t wait_address; /* of the futex that it sleeps on, or 0 */
+    bool wants_name;        /* now and then, it is worth calling vmprof_walk_name_thread() */
 
     /* The walker may set these. */
     vmprof_labels labels;
     vmprof_wait wait;
     uintptr_t holder; /* the thread that holds what it waits for */
+    /* In an event loop, a number that changes with each callback and is not 0. A step that sleeps,
+     * or computes for long, is reported as blocking the loop. So leave it 0 while the loop idles.
+     */
+    uint64_t step;
 } vmprof_walk;
 
 typedef struct {
@@ -326,6 +331,13 @@ typedef struct {
      * of `walk`. True promises that this thread will soon call vmprof_safe_point(); after false,
      * the sample is taken at once, without this VM's frames. */
     bool (*request_safe_point)(void);
+
+    /* Counts the stacks that are on no thread, such as suspended tasks, with vmprof_walk_frame()
+     * and vmprof_walk_suspended(). Runs on the collector's thread while the program runs on: within
+     * milliseconds of a recording's start, as it ends, and in between as often as its cost allows.
+     * Returns false, having reported nothing, if its last count still holds. With `anew` there is
+     * no last count, and the numbers of described code objects are void. */
+    bool (*survey)(vmprof_walk *walk, bool anew);
 } vmprof_vm;
 
 /* Adds a VM, before or during a recording, for the life of the process; `vm` must live as long.
@@ -362,6 +374,16 @@ VMPROF_API const void *vmprof_walk_teb(vmprof_walk *walk);
 #endif
 /* Copies memory that may be gone. Never faults. */
 VMPROF_API bool vmprof_walk_read(vmprof_walk *walk, const void *address, void *into, size_t size);
+
+/* Off the thread, a page is copied once and then read from the copy. This drops the copies. */
+VMPROF_API void vmprof_walk_refresh(vmprof_walk *walk);
+/* Gives the thread the VM's name for it, in place of the OS's. The name is copied, and cut to fit.
+ */
+VMPROF_API void vmprof_walk_name_thread(vmprof_walk *walk, const char *name);
+#define VMPROF_THREAD_NAME_SIZE 64
+/* In a survey: the frames reported since the last call are the stack of `count` tasks, which have
+ * the walk's `labels` and belong to its `thread`. */
+VMPROF_API void vmprof_walk_suspended(vmprof_walk *walk, uint32_t count);
 
 /* For VMs that do not register their code: objects are known by address, and described at first
  * sight. Find gives 0 for one that has to be described; describe gives 0 when there is no room. */

@@ -8,6 +8,7 @@
 #include "capture/recording.h"
 #include "capture/stream.h"
 #include "capture/survey.h"
+#include "capture/suspended.h"
 #include "platform/host.h"
 #include "platform/system.h"
 #include "vm/registry.h"
@@ -68,6 +69,7 @@ static bool begin(void) {
     vp_thread_slot *starter = vp_threads_add(collector.starter_tid, collector.starter_handle,
                                              vp_thread_cpu_ns(collector.starter_tid));
     atomic_store(&starter->watched, !(settings->flags & VMPROF_NO_WAITS));
+    vp_suspended_reset(true);
     vp_threads_discover(true);
     vp_gate_open(collector.turns);
     return true;
@@ -135,6 +137,7 @@ static void collect(void) {
             return;
 
         uint64_t cpu_ns = vp_thread_cpu_ns(own_tid);
+        own_cpu_ns += found.exempt_ns;
         if (!flush)
             cost_ns = cost_ns ? (3 * cost_ns + VP_MIN(cpu_ns - own_cpu_ns, 4 * cost_ns)) / 4
                               : VP_MIN(cpu_ns - own_cpu_ns, BUSY_INTERVAL_NS / 100);
@@ -153,6 +156,7 @@ static void run(void) {
     collect();
     stop_sampling();
     vp_survey(VP_SURVEY_LAST);
+    vp_suspended_reset(false);
     vp_stream_flush(VP_ENDING_STOPPED, 0);
     collector.failed = !vp_stream_close(&collector.error);
     if (collector.failed && !atomic_exchange(&collector.stopping, true)) {

@@ -73,16 +73,19 @@ static vp_id name_mark(vp_frames *frames, vp_mark mark) {
                          NAMES[mark]);
 }
 
-static vp_id name_code(vp_frames *frames, vp_raw_frame raw) {
+static vp_named_frame name_code(vp_frames *frames, vp_raw_frame raw) {
     static const uint32_t FLAGS[] = {[VP_RAW_JIT] = VP_FRAME_JIT,
                                      [VP_RAW_JIT_INLINED] = VP_FRAME_JIT | VP_FRAME_INLINED};
     vmprof_code_info info;
     vp_frame frame = {.flags = FLAGS[vp_raw_kind_of(raw)]};
     if (!vp_codes_find(frames->codes, vp_raw_owner(raw), (uint32_t)raw, &info, &frame.line))
-        return name_mark(frames, VP_MARK_UNKNOWN);
+        return (vp_named_frame){name_mark(frames, VP_MARK_UNKNOWN), VP_ROLE_SHOWN};
+    if (!strcmp(info.kind, VP_KIND_MARKER))
+        return (vp_named_frame){define_marker(frames, VP_KIND_MARKER, info.name), VP_ROLE_ACTIVITY};
     if (frame.flags)
         frame.line = (uint32_t)raw;
-    return define_frame(frames, (vp_function){info.kind, info.name, info.file, info.line}, frame);
+    vp_function function = {info.kind, info.name, info.file, info.line};
+    return (vp_named_frame){define_frame(frames, function, frame), VP_ROLE_SHOWN};
 }
 
 static vp_id define_module(vp_frames *frames, uint32_t number) {
@@ -146,7 +149,7 @@ static vp_named_frame name_native(vp_frames *frames, vp_place place) {
 
 static vp_named_frame name_anew(vp_frames *frames, vp_raw_frame raw) {
     if (vp_raw_kind_of(raw) != VP_RAW_NATIVE)
-        return (vp_named_frame){name_code(frames, raw), VP_ROLE_SHOWN};
+        return name_code(frames, raw);
     if (!vp_raw_owner(raw))
         return (vp_named_frame){name_mark(frames, (vp_mark)(uint32_t)raw), VP_ROLE_SHOWN};
     return name_native(frames, (vp_place){vp_raw_owner(raw), (uint32_t)raw});

@@ -31,6 +31,7 @@ typedef enum {
     VP_MESSAGE_SAMPLE,
     VP_MESSAGE_CODE,
     VP_MESSAGE_CODE_GONE,
+    VP_MESSAGE_THREAD_NAME,
     VP_MESSAGE_CHILD_KILLED
 } vp_message_kind;
 
@@ -43,9 +44,10 @@ typedef struct {
     vp_message header;
     uint64_t time_ns, weight_ns; /* monotonic */
     uintptr_t holder;
+    uint64_t step;
     uint32_t thread;
     vmprof_labels labels;
-    vp_state state;
+    vp_state state; /* if AWAITING, the weight counts tasks, and the holder is their VM's number */
     uint32_t depth;
     vp_raw_frame frames[]; /* from the root */
 } vp_sample_message;
@@ -63,6 +65,12 @@ typedef struct {
     vp_message header;
     vmprof_code code;
 } vp_code_gone_message;
+
+typedef struct {
+    vp_message header;
+    uint32_t thread;
+    char name[VMPROF_THREAD_NAME_SIZE];
+} vp_thread_name_message;
 
 typedef struct {
     vp_message header;

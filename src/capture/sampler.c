@@ -62,8 +62,10 @@ static void take_sample(vp_walk *walk, vp_thread_slot *thread, const void *conte
     vp_stack_prove(&thread->stack, cursor.sp);
     vmprof_walk given = {.thread = atomic_load_explicit(&thread->handle, memory_order_relaxed),
                          .on_thread = true,
+                         .wants_name = vp_thread_wants_name(thread),
                          .stack_low = thread->stack.low,
                          .stack_high = thread->stack.high};
+    walk->thread = thread->clock.token;
     vp_lost_reason reason = VP_LOST_OVERFLOW;
     vp_sample_message *sample =
         vp_walk_thread(walk, &given, &cursor, context != NULL, &reason) ? vp_walk_send(walk) : NULL;

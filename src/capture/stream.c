@@ -1,11 +1,13 @@
 #include "capture/stream.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "capture/command_name.h"
 #include "capture/labels.h"
 #include "capture/recording.h"
 #include "capture/stacks.h"
+#include "capture/suspended.h"
 #include "capture/vms.h"
 #include "formats/classic.h"
 #include "formats/vmprof.h"
@@ -140,6 +142,8 @@ static vp_sink *introduced_sink(void) {
 /* Returns whether it has changed. */
 static bool read_name(vp_thread_slot *thread) {
     char name[VP_THREAD_NAME_SIZE] = "";
+    if (thread->notes.named_by_vm)
+        return false;
     if (atomic_load(&thread->ended))
         memcpy(name, thread->last_name, sizeof name);
     else if (!thread->notes.gone)
@@ -164,6 +168,16 @@ void vp_stream_rename(vp_thread_slot *thread) {
     vp_sink *sink = stream.now.sink;
     if (read_name(thread))
         sink->methods->rename_thread(sink, thread->notes.id, thread->notes.name);
+}
+
+void vp_stream_name(vp_thread_slot *thread, const char *name) {
+    vp_thread_notes *notes = &thread->notes;
+    notes->named_by_vm = true;
+    if (!strcmp(name, notes->name))
+        return;
+    snprintf(notes->name, sizeof notes->name, "%s", name);
+    if (notes->id)
+        stream.now.sink->methods->rename_thread(stream.now.sink, notes->id, notes->name);
 }
 
 vp_id vp_stream_stack(const vp_raw_frame *frames, uint32_t depth) {
@@ -266,6 +280,7 @@ static void rotate(void) {
     end_part(&error);
     stream.file = next;
     begin_part(sink);
+    vp_suspended_reset(false);
     for (int reason = 0; reason < VP_LOST_REASONS; reason++)
         atomic_store(&vp_shared->lost_ns[reason], 0);
     atomic_store(&vp_shared->truncated, 0);

@@ -21,6 +21,8 @@ vp_id vp_stream_labels(vmprof_labels labels);
 void vp_stream_sample(vp_thread_slot *thread, vp_sample sample);
 /* Looks for a new name of a thread that has been defined. */
 void vp_stream_rename(vp_thread_slot *thread);
+/* A VM's name for a thread, which from now on stands in place of the OS's. */
+void vp_stream_name(vp_thread_slot *thread, const char *name);
 void vp_stream_exit(vp_exit exit);
 /* Records the resident size if it has changed. Unless `due`, it looks only now and then. */
 void vp_stream_memory(bool due);

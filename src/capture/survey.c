@@ -1,7 +1,9 @@
 #include "capture/survey.h"
 
 #include "capture/recording.h"
+#include "capture/steps.h"
 #include "capture/stream.h"
+#include "capture/suspended.h"
 #include "capture/waits.h"
 #include "platform/host.h"
 #include "platform/system.h"
@@ -13,16 +15,25 @@ static void receive_sample(const vp_sample_message *message) {
     vp_thread_slot *thread = &vp_shared->threads.slots[message->thread];
     vp_id stack = vp_stream_stack(message->frames, message->depth);
     vp_id labels = vp_stream_labels(message->labels);
+    if (message->state == VP_STATE_AWAITING) {
+        vp_suspended_found(thread, (unsigned)message->holder, stack, labels, message->weight_ns);
+        return;
+    }
     if (message->state != VP_STATE_RUNNING) {
         vp_wait_found(thread, message->state, stack, labels, message->holder);
+        vp_step_slept(thread, message);
         return;
     }
     thread->notes.stack = stack;
-    thread->notes.labels = labels;
-    vp_stream_sample(thread, (vp_sample){.time_ns = message->time_ns,
-                                         .weight_ns = message->weight_ns,
-                                         .stack = stack,
-                                         .labels = labels});
+    vp_step_ran(thread, message,
+                (vp_sample){.time_ns = message->time_ns,
+                            .weight_ns = message->weight_ns,
+                            .stack = stack,
+                            .labels = labels});
+}
+
+static void receive_name(const vp_thread_name_message *message) {
+    vp_stream_name(&vp_shared->threads.slots[message->thread], message->name);
 }
 
 static void receive(const vp_message *message) {
@@ -35,6 +46,9 @@ static void receive(const vp_message *message) {
         break;
     case VP_MESSAGE_CODE_GONE:
         vp_codes_retire(vp_stream_codes(), ((const vp_code_gone_message *)message)->code);
+        break;
+    case VP_MESSAGE_THREAD_NAME:
+        receive_name((const vp_thread_name_message *)message);
         break;
     case VP_MESSAGE_CHILD_KILLED:
         vp_stream_exit(((const vp_child_killed_message *)message)->exit);
@@ -99,6 +113,7 @@ static void check_clocks(void) {
 vp_survey_result vp_survey(vp_survey_kind kind) {
     vp_survey_result result = {0};
     uint64_t now = vp_monotonic_ns();
+    vp_waits_begin_round();
     for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));)
         if (kind != VP_SURVEY_ACTIVE || thread->notes.ran_ns + IDLE_NS > now)
             result.stirred |= look_at(thread, kind);
@@ -107,13 +122,19 @@ vp_survey_result vp_survey(vp_survey_kind kind) {
     if (kind == VP_SURVEY_ALL)
         check_clocks();
 
+    result.exempt_ns = vp_suspended_survey(kind);
     vp_stream_memory(kind != VP_SURVEY_ACTIVE);
     result.drained = vp_queue_drain(&vp_shared->queue, receive);
     vp_codes_sweep(vp_stream_codes());
 
+    if (kind != VP_SURVEY_ACTIVE)
+        vp_suspended_write();
+
     bool any_goes_on = false;
     for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));) {
         bool over = thread->notes.gone || kind == VP_SURVEY_LAST;
+        if (over || kind == VP_SURVEY_ALL)
+            vp_step_release(thread);
         vp_wait_charge(thread, over, over || kind == VP_SURVEY_ALL);
         if (thread->notes.gone) {
             if (thread->notes.id)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef enum {
     VP_SURVEY_ACTIVE, /* leaves out the threads that have long been idle */
@@ -11,9 +12,10 @@ typedef enum {
 } vp_survey_kind;
 
 typedef struct {
-    bool stirred;   /* some thread has both run and waited */
-    bool deserted;  /* the program has no thread left */
-    size_t drained; /* bytes of messages */
+    bool stirred;       /* some thread has both run and waited */
+    bool deserted;      /* the program has no thread left */
+    uint64_t exempt_ns; /* CPU time that was spent under a budget of its own */
+    size_t drained;     /* bytes of messages */
 } vp_survey_result;
 
 vp_survey_result vp_survey(vp_survey_kind kind);

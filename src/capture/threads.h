@@ -1,6 +1,7 @@
 /* The threads being sampled, each in a numbered slot. */
 #pragma once
 
+#include "base/array.h"
 #include "platform/clock.h"
 #include "platform/threads.h"
 #include "profile/records.h"
@@ -8,11 +9,24 @@
 
 enum { VP_MAX_THREADS = 1 << 15 };
 
+typedef struct {
+    vp_sample sample;
+    vmprof_labels labels;
+} vp_held_sample;
+
+/* The steps of an event loop in which a thread last ran and last slept; 0 is none. */
+typedef struct {
+    uint64_t number, cpu_ns;
+    VP_ARRAY(vp_held_sample) held;
+    uint64_t asleep_number, asleep_since_ns;
+    vmprof_labels asleep_labels;
+} vp_step_notes;
+
 /* What the collector alone keeps of a thread. */
 typedef struct {
     vp_id id; /* in the output; 0 until it has a sample */
     char name[VP_THREAD_NAME_SIZE];
-    bool gone;
+    bool gone, named_by_vm;
     uint64_t seen_ns, cpu_ns; /* when it was last looked at, and its CPU time then */
     uint64_t ran_ns;          /* when it was last found to have run */
     uint64_t tuned_ns, named_ns;
@@ -23,6 +37,7 @@ typedef struct {
     bool waiting;      /* `wait` is where it is, for as long as its CPU clock stands still */
     vp_sample wait;    /* the latest, with the time that is not yet written */
     uintptr_t holder;
+    vp_step_notes step;
 } vp_thread_notes;
 
 typedef struct {
@@ -31,6 +46,7 @@ typedef struct {
     atomic_bool ended;        /* it has said that it is ending, under `last_name` */
     char last_name[VP_THREAD_NAME_SIZE];
     atomic_bool watched; /* its waiting is recorded */
+    atomic_uint walks;
     vp_clock clock;
 
     /* Its interrupts' own. */
@@ -54,6 +70,13 @@ typedef struct {
 static inline vp_thread_slot *vp_thread_at(vp_thread_table *table, uint32_t number) {
     bool live = number < VP_MAX_THREADS && atomic_load(&table->phases[number]) == VP_SLOT_LIVE;
     return live ? &table->slots[number] : NULL;
+}
+
+/* Whether this walk should look for its name: the first few do, and then one now and then. Safe in
+ * a signal handler. */
+static inline bool vp_thread_wants_name(vp_thread_slot *thread) {
+    unsigned count = atomic_fetch_add_explicit(&thread->walks, 1, memory_order_relaxed);
+    return !(count & (count - 1)) || count % 128 == 0;
 }
 
 /* The next live slot after `previous`, which is NULL at first. */

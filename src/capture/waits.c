@@ -2,6 +2,7 @@
 
 #include "capture/gate.h"
 #include "capture/recording.h"
+#include "capture/steps.h"
 #include "capture/stream.h"
 
 /* Less than this in one look is the noise of reading two clocks. */
@@ -19,7 +20,9 @@ static void send_stack(vp_thread_slot *thread, const vp_sleep *sleep, uint64_t c
         atomic_compare_exchange_strong(&thread->handle, &unknown, vp_thread_handle_of(thread->tid));
     vmprof_walk given = {.thread = atomic_load(&thread->handle),
                          .wait_address = sleep->futex,
+                         .wants_name = vp_thread_wants_name(thread),
                          .wait = sleep->futex ? VMPROF_WAIT_LOCK : VMPROF_WAIT_OTHER};
+    walk->thread = thread->clock.token;
     vp_cursor cursor;
     if (sleep->context) {
         vp_cursor_from_signal(&cursor, sleep->context);
@@ -65,11 +68,19 @@ static void charge_delay(vp_thread_slot *thread, uint64_t now_ns) {
         return;
     notes->delay_ns = total_ns;
     notes->off_ns -= delay_ns;
-    vp_stream_sample(thread, (vp_sample){.time_ns = now_ns,
-                                         .weight_ns = delay_ns,
-                                         .stack = notes->stack,
-                                         .labels = notes->labels,
-                                         .state = VP_STATE_RUNNABLE});
+    vp_step_delayed(thread, (vp_sample){.time_ns = now_ns,
+                                        .weight_ns = delay_ns,
+                                        .stack = notes->stack,
+                                        .labels = notes->labels,
+                                        .state = VP_STATE_RUNNABLE});
+}
+
+/* Of a crowd at one lock, so many keep track of its holder. */
+enum { MOST_REREAD = 32 };
+static unsigned reread;
+
+void vp_waits_begin_round(void) {
+    reread = 0;
 }
 
 bool vp_wait_look(vp_thread_slot *thread, uint64_t now_ns, uint64_t cpu_ns) {
@@ -81,6 +92,8 @@ bool vp_wait_look(vp_thread_slot *thread, uint64_t now_ns, uint64_t cpu_ns) {
     uint64_t passed_ns = now_ns - notes->seen_ns, ran_ns = cpu_ns - notes->cpu_ns;
     uint64_t owed_ns = notes->off_ns;
     notes->off_ns = owed_ns + passed_ns > ran_ns ? owed_ns + passed_ns - ran_ns : 0;
+    if (!ran_ns && notes->holder && notes->wait.state == VP_STATE_LOCK && ++reread > MOST_REREAD)
+        notes->holder = 0;
     /* A lock can pass from one holder to another without waking this thread. */
     if (!ran_ns && notes->waiting && !notes->holder && !vp_shared->clock.coarse)
         return false;
@@ -96,7 +109,7 @@ bool vp_wait_look(vp_thread_slot *thread, uint64_t now_ns, uint64_t cpu_ns) {
 static void write_wait(vp_thread_slot *thread) {
     vp_sample *wait = &thread->notes.wait;
     if (wait->weight_ns && wait->stack)
-        vp_stream_sample(thread, *wait);
+        vp_step_write_wait(thread, *wait);
     wait->weight_ns = 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "capture/threads.h"
 
+void vp_waits_begin_round(void);
 /* Before the queue is drained. Sends the thread's stack if it has gone to sleep. Returns whether it
  * has both run and waited since the last look. */
 bool vp_wait_look(vp_thread_slot *thread, uint64_t now_ns, uint64_t cpu_ns);

@@ -47,6 +47,27 @@ bool vmprof_walk_read(vmprof_walk *given, const void *address, void *into, size_
     return vp_view_read(&((vp_walk *)given)->view, (uintptr_t)address, into, size);
 }
 
+void vmprof_walk_refresh(vmprof_walk *given) {
+    vp_walk *walk = (vp_walk *)given;
+    memset(walk->view.pages, 0, sizeof walk->view.pages);
+    /* A survey answers for the code objects that it has described. */
+    if (walk->surveys)
+        walk->new_code_count = 0;
+}
+
+void vmprof_walk_name_thread(vmprof_walk *given, const char *name) {
+    vp_thread_name_message *message =
+        given->wants_name
+            ? vp_queue_send(&vp_shared->queue, VP_MESSAGE_THREAD_NAME, sizeof *message)
+            : NULL;
+    if (!message)
+        return;
+    size_t length = strnlen(name, sizeof message->name - 1);
+    memcpy(message->name, name, length);
+    message->name[length] = 0;
+    message->thread = ((vp_walk *)given)->thread;
+}
+
 void *vmprof_walk_scratch(vmprof_walk *given) {
     return ((vp_walk *)given)->scratch;
 }
@@ -158,18 +179,22 @@ static bool walk_vms(vp_walk *walk, bool interrupted) {
     return true;
 }
 
-bool vp_walk_thread(vp_walk *walk, const vmprof_walk *given, vp_cursor *cursor, bool interrupted,
-                    vp_lost_reason *reason) {
+void vp_walk_begin(vp_walk *walk, const vmprof_walk *given, vp_cursor *cursor) {
     walk->given = *given;
     walk->view = (vp_view){given->stack_low, given->stack_high};
     walk->view.copies = given->on_thread ? NULL : walk->copies;
     walk->codes = given->on_thread ? &vp_shared->handlers_codes : &vp_shared->collectors_codes;
-    walk->overflowed = false;
+    walk->overflowed = walk->surveys = false;
     walk->cursor = cursor;
     walk->native = (vmprof_native_state){0};
     walk->new_code_count = 0;
     walk->trail_count = 1;
     walk->trails[0].count = walk->trails[0].steps = 0;
+}
+
+bool vp_walk_thread(vp_walk *walk, const vmprof_walk *given, vp_cursor *cursor, bool interrupted,
+                    vp_lost_reason *reason) {
+    vp_walk_begin(walk, given, cursor);
     if (!walk_vms(walk, interrupted) || walk->overflowed) {
         *reason = walk->overflowed ? VP_LOST_OVERFLOW : VP_LOST_HALF_BUILT;
         return false;
@@ -230,6 +255,7 @@ vp_sample_message *vp_walk_send(vp_walk *walk) {
         atomic_fetch_add(&vp_shared->truncated, 1);
     sample->labels = walk->given.labels;
     sample->holder = walk->given.holder;
+    sample->step = walk->given.step;
     state.next = sample->frames + depth;
     bool keeps_native = !(vp_shared->flags & VMPROF_NO_NATIVE);
     /* A VM frame runs inside the native frame that holds its anchor. */

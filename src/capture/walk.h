@@ -30,7 +30,8 @@ typedef struct {
     vp_code_cache *codes;
     const vmprof_vm *vm;
     vp_trail *trail;
-    bool overflowed;
+    bool overflowed, surveys;
+    uint32_t thread;   /* the number of its slot */
     vp_cursor *cursor; /* NULL once the native frames have been read */
     vmprof_native_state native;
     uintptr_t registers[VP_REGISTERS];
@@ -44,6 +45,8 @@ typedef struct {
     uint64_t scratch[VMPROF_SCRATCH_SIZE / sizeof(uint64_t)];
 } vp_walk;
 
+/* The first part of vp_walk_thread(), which a survey needs too. */
+void vp_walk_begin(vp_walk *walk, const vmprof_walk *given, vp_cursor *cursor);
 /* `given` says which thread it is, and how it may be read. `cursor` is NULL if its place is
  * unknown. On failure, says why. */
 bool vp_walk_thread(vp_walk *walk, const vmprof_walk *given, vp_cursor *cursor, bool interrupted,

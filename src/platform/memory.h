@@ -14,7 +14,7 @@ bool vp_memory_probe(uintptr_t address);
 /* Copies through the kernel, so it is safe even if another thread unmaps the source meanwhile. */
 bool vp_memory_copy(void *into, uintptr_t address, size_t size);
 
-enum { VP_VIEW_PAGES = 16 };
+enum { VP_VIEW_PAGES = 64 };
 
 /* One thread's memory, for the length of one sample. */
 typedef struct {

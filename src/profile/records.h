@@ -62,6 +62,10 @@ typedef struct {
     const char *key, *value;
 } vp_label;
 
+/* The recorder's own label, for time in which a step kept an event loop from going on. Its value is
+ * how long the step is known to have lasted: "briefly", "10ms+", "20ms+", "50ms+" and so on. */
+#define VP_LABEL_LOOP_BLOCKED "loop_blocked"
+
 typedef struct {
     const vp_label *labels; /* sorted by key, each key once */
     uint32_t count;

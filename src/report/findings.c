@@ -212,6 +212,7 @@ void vp_find_findings(vp_summary *summary) {
         vp_notice_lock_contention, vp_notice_waiting,
         vp_notice_cpu_shortage,    notice_hot_code,
         notice_garbage_collection, notice_memory_growth,
+        vp_notice_event_loops,
     };
     for (size_t i = 0; i < VP_COUNT(notices); i++)
         notices[i](summary);

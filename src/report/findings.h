@@ -14,3 +14,4 @@ void vp_notice_gil_contention(vp_summary *summary);
 void vp_notice_lock_contention(vp_summary *summary);
 void vp_notice_waiting(vp_summary *summary);
 void vp_notice_cpu_shortage(vp_summary *summary);
+void vp_notice_event_loops(vp_summary *summary);

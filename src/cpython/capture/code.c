@@ -76,6 +76,14 @@ static vmprof_code describe(vmprof_walk *walk, const PyCodeObject *address,
     return vmprof_walk_describe_code(walk, address, &info);
 }
 
+vmprof_code vp_python_marker(vmprof_walk *walk, const char *name, uint64_t hash) {
+    /* No object has an odd address. */
+    const void *key = (const void *)((uintptr_t)hash | 3);
+    vmprof_code known = vmprof_walk_find_code(walk, key);
+    return known ? known
+                 : vmprof_walk_describe_code(walk, key, &(vmprof_code_info){"marker", name, ""});
+}
+
 vmprof_code vp_python_code(vmprof_walk *walk, const PyCodeObject *address, PyCodeObject *copy,
                            const PyCodeObject **readable) {
     /* An address is known only for as long as its object lives. */

@@ -1,7 +1,7 @@
 /* Runs in the signal handler. */
 /* The frames of CPython 3.10: objects, each linked only once it is whole, and each run by a C call
  * of its own. */
-#include "adapter.h"
+#include "objects.h"
 
 #if !VP_HAS_FRAME_STACK
 
@@ -34,11 +34,14 @@ static bool count_surplus(vmprof_walk *walk, const PyThreadState *thread, long *
         address = frame->f_back;
     }
     *surplus = records - frames;
+    /* A greenlet's chain begins with a record of its own, which runs no frame. */
+    if (*surplus > 0 && vp_python_global(walk, thread, "greenlet", "greenlet"))
+        --*surplus;
     /* While an exception is thrown into nested generators, they are not linked to the thrower. */
     return !root_is_generator || *surplus <= 0;
 }
 
-bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread) {
+bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread, vp_python_step *step) {
     long surplus;
     if (!thread->frame)
         return true;
@@ -61,6 +64,7 @@ bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread) {
         if (!vmprof_walk_frame(walk, number, frame->f_lasti < 0 ? 0 : (uint32_t)frame->f_lasti,
                                surplus < 0 ? 0 : (uintptr_t)record))
             break;
+        vp_python_pass_frame(walk, step, address, frame, surplus < 0 ? 0 : (uintptr_t)record);
         if (surplus >= 0)
             outer_record(walk, &record);
         address = frame->f_back;

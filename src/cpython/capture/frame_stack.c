@@ -124,7 +124,7 @@ static inline bool report(chain *state, const vp_frame *frame, uintptr_t anchor,
     return true;
 }
 
-bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread) {
+bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread, vp_python_step *step) {
     const vp_frame *address;
     if (!vp_top_frame(walk, thread, &address))
         return false;
@@ -151,6 +151,7 @@ bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread) {
             if (++entries_in_a_row > 1000)
                 return false;
         } else if (report(&state, frame, at_entry ? state.anchor : 0, &goes_on)) {
+            vp_python_pass_frame(walk, step, address, frame, at_entry ? state.anchor : 0);
             entries_in_a_row = 0;
         } else {
             return false;

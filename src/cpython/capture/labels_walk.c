@@ -84,7 +84,7 @@ vmprof_labels vp_python_labels_in(vmprof_walk *walk, const PyObject *context) {
 
 bool vp_python_walk_labels(vmprof_walk *walk) {
     PyThreadState thread;
-    bool found;
+    const PyThreadState *found;
     vmprof_labels labels = vp_python_thread(walk, &thread, &found) && found
                                ? vp_python_labels_in(walk, thread.context)
                                : 0;

@@ -1,6 +1,6 @@
 /* Joins the interpreter, and hears of the two things that the walker cannot see for itself: a code
  * object's death, and the interpreter's end. */
-#include "adapter.h"
+#include "asyncio.h"
 
 #include <stdatomic.h>
 
@@ -15,6 +15,7 @@ static void on_code_death(PyObject *code) {
 /* The type's slot serves every version and interpreter, and costs nothing until a code dies. */
 static void begin(void) {
     vp_python_forget_threads();
+    vp_asyncio_forget();
     if (!follows_deaths) {
         free_code = PyCode_Type.tp_dealloc;
         PyCode_Type.tp_dealloc = on_code_death;
@@ -23,6 +24,7 @@ static void begin(void) {
 }
 
 static void end(void) {
+    vp_python_forget_tasks();
     /* Someone who has taken the slot since is still calling us. */
     follows_deaths = PyCode_Type.tp_dealloc != on_code_death;
     if (!follows_deaths)
@@ -41,7 +43,8 @@ static const vmprof_vm python_vm = {.size = sizeof python_vm,
                                     .native_name = vp_python_native_name,
                                     .own_address = (const void *)PyEval_EvalCode,
                                     .begin = begin,
-                                    .end = end};
+                                    .end = end,
+                                    .survey = vp_python_survey};
 
 static void register_vm(void) {
     static atomic_flag registered = ATOMIC_FLAG_INIT;

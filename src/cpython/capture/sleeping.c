@@ -21,7 +21,7 @@ static bool is_this_thread(vmprof_walk *walk, const PyThreadState *state) {
 }
 
 static bool search_interpreter(vmprof_walk *walk, const PyInterpreterState *interpreter,
-                               PyThreadState *thread, bool *found) {
+                               PyThreadState *thread, const PyThreadState **found) {
     const PyThreadState *address;
     if (!vp_read_pointer(walk, vp_first_thread_field(interpreter), (void *)&address))
         return false;
@@ -30,17 +30,19 @@ static bool search_interpreter(vmprof_walk *walk, const PyInterpreterState *inte
             thread->interp != interpreter)
             return false;
         *known_place(thread->thread_id) = address;
-        *found = is_this_thread(walk, thread);
+        *found = is_this_thread(walk, thread) ? address : NULL;
     }
     return true;
 }
 
-bool vp_python_sleeping_thread(vmprof_walk *walk, PyThreadState *thread, bool *found) {
+bool vp_python_sleeping_thread(vmprof_walk *walk, PyThreadState *thread,
+                               const PyThreadState **found) {
     const PyInterpreterState *interpreter = PyInterpreterState_Head();
     const PyThreadState *last_seen = *known_place(walk->thread);
-    *found = last_seen && interpreter && interpreter == PyInterpreterState_Main() &&
-             vmprof_walk_read(walk, last_seen, thread, sizeof *thread) &&
-             thread->interp == interpreter && is_this_thread(walk, thread);
+    bool is_same = last_seen && interpreter && interpreter == PyInterpreterState_Main() &&
+                   vmprof_walk_read(walk, last_seen, thread, sizeof *thread) &&
+                   thread->interp == interpreter && is_this_thread(walk, thread);
+    *found = is_same ? last_seen : NULL;
     /* The newest comes first, and a thread that is in several is running that one. */
     for (int count = 0; interpreter && !*found && count < LONGEST_LIST; count++)
         if (!search_interpreter(walk, interpreter, thread, found) ||

@@ -1,5 +1,6 @@
 /* Runs in the signal handler. */
 /* Finds the interrupted thread's state, and from it the frames. */
+#include "asyncio.h"
 #include "system.h"
 
 #include <stdatomic.h>
@@ -19,7 +20,7 @@ static void prefer_subinterpreter(vmprof_walk *walk, PyThreadState *thread) {
     (void)walk, (void)thread;
 }
 
-bool vp_python_thread(vmprof_walk *walk, PyThreadState *thread, bool *found) {
+bool vp_python_thread(vmprof_walk *walk, PyThreadState *thread, const PyThreadState **found) {
     if (!walk->on_thread)
         return vp_python_sleeping_thread(walk, thread, found);
     const PyThreadState *own = vp_python_own_state(walk);
@@ -36,10 +37,24 @@ bool vp_python_thread(vmprof_walk *walk, PyThreadState *thread, bool *found) {
 
 bool vp_python_walk(vmprof_walk *walk) {
     PyThreadState thread;
-    bool found;
+    const PyThreadState *found;
     if (!vp_python_thread(walk, &thread, &found))
         return false;
-    if (found && walk->wait_address)
+    if (!found)
+        return true;
+    if (walk->wait_address)
         vp_python_classify_wait(walk, &thread);
-    return !found || vp_python_walk_frames(walk, &thread);
+    if (walk->wait == VMPROF_WAIT_LOCK)
+        vp_python_find_lock_holder(walk, &thread);
+    if (walk->wants_name)
+        vp_python_name_thread(walk, &thread);
+    vp_python_walk_garbage(walk, found, &thread);
+    vp_python_step step = {0};
+    bool in_loop = vp_find_step(walk, found, &thread, &step);
+    if (!vp_python_walk_frames(walk, &thread, &step))
+        return false;
+    /* A loop counts its steps by entering a context for each. */
+    if (in_loop && (step.is_under_way || walk->on_thread))
+        walk->step = thread.context_ver;
+    return true;
 }

@@ -1,0 +1,16 @@
+/* Accounts for the time of stacks that are on no thread, such as tasks that await. VMs count them
+ * now and then, and a count holds until the next. All for the collector. */
+#pragma once
+
+#include "capture/survey.h"
+#include "capture/threads.h"
+
+/* Drops every count. `abandon` is for the child of a fork, which must not touch its parent's. */
+void vp_suspended_reset(bool abandon);
+/* Before the queue is drained. Returns the CPU time that it took, which has a budget of its own. */
+uint64_t vp_suspended_survey(vp_survey_kind kind);
+/* One of the stacks that it sent, on its arrival. */
+void vp_suspended_found(vp_thread_slot *thread, unsigned vm, vp_id stack, vp_id labels,
+                        uint64_t count);
+/* After the drain: writes the time so far. */
+void vp_suspended_write(void);

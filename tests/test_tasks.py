@@ -1,0 +1,261 @@
+"""asyncio's tasks and greenlets, in real programs on every interpreter."""
+
+import re
+
+import pytest
+
+from harness import awaiting, folded, report, write_script
+
+SPIN = """
+import asyncio, sys, time
+
+def spin(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(200))
+
+def run(coroutine):
+    if sys.argv[1:] == ["uvloop"]:
+        import uvloop
+        return uvloop.run(coroutine)
+    return asyncio.run(coroutine)
+"""
+
+
+@pytest.fixture(params=["asyncio", "uvloop"])
+def record_loop(request, each_python):
+    if request.param == "uvloop":
+        each_python.require("uvloop")
+    return lambda source: each_python.record(write_script(SPIN + source), request.param)
+
+
+def own(stack):
+    """The markers and the script's own functions, as one text."""
+    return " ".join(
+        frame if frame[0] == "[" else frame.split(" ")[0].split(".")[-1]
+        for frame in stack
+        if frame.startswith("[task") or re.search(r"app\.py:\d+\)", frame)
+    )
+
+
+def by_own_frames(stacks):
+    totals = {}
+    for stack, seconds in stacks:
+        totals[own(stack)] = totals.get(own(stack), 0) + seconds
+    return totals
+
+
+def test_cpu_time_is_under_the_task_that_ran(record_loop):
+    record_loop("""
+async def numbered():
+    spin(0.002)
+    await asyncio.sleep(0)
+    spin(0.002)
+
+async def named():
+    spin(0.004)
+
+async def main():
+    await asyncio.gather(*(numbered() for _ in range(25)))
+    for i in range(25):
+        await asyncio.create_task(named(), name=f"s3 upload-{i} {id(object()) * i + 1:x}")
+
+run(main())
+""")
+    totals = by_own_frames(folded("out.vmprof"))
+    assert {name: seconds for name, seconds in totals.items() if name.endswith("spin")} == {
+        "<module> run [task numbered] numbered spin": pytest.approx(0.1, abs=0.04),
+        "<module> run [task s3 upload-* *] named spin": pytest.approx(0.1, abs=0.04),
+    }
+
+
+def test_suspended_tasks_are_under_their_chain_of_awaits(record_loop):
+    record_loop("""
+async def nap():
+    await asyncio.sleep(0.7)
+
+async def rows():
+    await nap()
+    yield
+
+async def streams():
+    async for _ in rows():
+        pass
+
+async def gathers():
+    await asyncio.gather(nap(), nap(), asyncio.gather(nap()))
+
+async def awaits_task():
+    await asyncio.create_task(nap())
+
+async def waits():
+    await asyncio.wait([asyncio.create_task(nap())])
+
+async def shields():
+    await asyncio.shield(nap())
+
+async def times_out():
+    await asyncio.wait_for(asyncio.create_task(nap()), 60)
+
+async def groups():
+    if sys.version_info < (3, 11):
+        return await asyncio.gather(nap(), nap())
+    async with asyncio.TaskGroup() as group:
+        group.create_task(nap())
+        group.create_task(nap())
+
+async def main():
+    kinds = streams, gathers, awaits_task, waits, shields, times_out, groups
+    await asyncio.gather(*(kind() for kind in kinds))
+
+run(main())
+""")
+    totals = by_own_frames(awaiting("out.vmprof"))
+    one = totals["[task main] main [task streams] streams rows nap"]
+    assert 0.45 < one < 1.5
+    counts = dict(gathers=3, awaits_task=1, waits=1, shields=1, times_out=1, groups=2)
+    for name, count in counts.items():
+        seconds = totals[f"[task main] main [task {name}] {name} [task nap] nap"]
+        assert seconds / one == pytest.approx(count, rel=0.3)
+    assert sum(totals.values()) / one == pytest.approx(10, rel=0.3)
+
+
+def test_a_busy_loop_shows_only_chains_that_existed(each_python):
+    each_python.record(
+        write_script(
+            SPIN
+            + """
+for kind in "abc":
+    exec(compile(f'''
+async def {kind}3():
+    await asyncio.sleep(0)
+async def {kind}2():
+    await {kind}3()
+async def {kind}1():
+    await {kind}2()
+    await asyncio.sleep(1e-9)
+''', "app.py", "exec"))
+
+async def client(end):
+    while time.monotonic() < end:
+        for handler in a1, b1, c1:
+            await asyncio.create_task(handler())
+
+async def main():
+    await asyncio.gather(*(client(time.monotonic() + 1) for _ in range(50)))
+
+run(main())
+"""
+        )
+    )
+    totals = by_own_frames(awaiting("out.vmprof"))
+    possible = (
+        r"(\[task main\] main ?)?(\[task client\] client ?)?"
+        r"(\[task ([abc])1\] \4(1|1 \g<2>|1 \g<2> \g<3>))?"
+    )
+    possible = possible.replace(r"\g<2>", r"\4[2]").replace(r"\g<3>", r"\4[3]")
+    assert [name for name in totals if not re.fullmatch(possible, name)] == []
+    assert sum(totals.values()) > 5
+    assert "loop_blocked" not in [finding["id"] for finding in report("out.vmprof")["findings"]]
+
+
+def test_ten_thousand_tasks_are_counted(each_python):
+    each_python.record(
+        write_script("""
+        import asyncio
+
+        async def idle(event):
+            await event.wait()
+
+        async def main():
+            event = asyncio.Event()
+            tasks = [asyncio.create_task(idle(event)) for _ in range(10_000)]
+            await asyncio.sleep(1.5)
+            import os; os._exit(0)
+
+        asyncio.run(main())
+        """)
+    )
+    assert 3_000 < by_own_frames(awaiting("out.vmprof"))["[task idle] idle"] < 40_000
+
+
+def test_greenlets_keep_their_own_stacks(each_python):
+    each_python.require("greenlet")
+    each_python.record(
+        write_script("""
+        import time
+        from greenlet import greenlet
+
+        def key_a(item):
+            return sum(range(item % 50))
+
+        def key_b(item):
+            return sum(range(item % 50))
+
+        def inner_a():
+            sorted(range(20), key=key_a)
+            b.switch()
+
+        def inner_b():
+            sorted(range(20), key=key_b)
+            a.switch()
+
+        def run_a():
+            while time.thread_time() < end:
+                inner_a()
+
+        def run_b():
+            while True:
+                inner_b()
+
+        end = time.thread_time() + 0.6
+        a, b = greenlet(run_a), greenlet(run_b)
+        a.switch()
+        """)
+    )
+    stacks = folded("out.vmprof")
+    totals = by_own_frames(stacks)
+    possible = r"|<module>|run_([ab])( inner_\1( key_\1)?)?"
+    assert [name for name in totals if not re.fullmatch(possible, name)] == []
+    for kind in "ab":
+        assert totals[f"run_{kind} inner_{kind} key_{kind}"] > 0.05
+    # sorted() runs under the function that called it, and over its key.
+    places = [
+        ([frame[:4] for frame in stack if re.match("run_|inner_|key_|.*sorted", frame)], seconds)
+        for stack, seconds in stacks
+        if "key_" in own(stack)
+    ]
+    misplaced = sum(s for order, s in places if order[:2] + order[-1:] != ["run_", "inne", "key_"])
+    assert misplaced < 0.02 * sum(seconds for _, seconds in places)
+    summary = report("out.vmprof")
+    assert summary["lost"] < 0.03 * summary["samples"]
+
+
+def test_gevent(each_python):
+    each_python.require("gevent")
+    each_python.record(
+        write_script("""
+        from gevent import monkey; monkey.patch_all()
+        import gevent, time
+
+        def spin():
+            end = time.thread_time() + 0.002
+            while time.thread_time() < end:
+                sum(range(200))
+
+        def first():
+            for _ in range(50):
+                spin(); time.sleep(0.001)
+
+        def second():
+            for _ in range(100):
+                spin(); time.sleep(0.001)
+
+        gevent.joinall([gevent.spawn(first), gevent.spawn(second)], raise_error=True)
+        """)
+    )
+    totals = by_own_frames(folded("out.vmprof"))
+    assert {name: seconds for name, seconds in totals.items() if "spin" in name} == {
+        "first spin": pytest.approx(0.1, abs=0.05),
+        "second spin": pytest.approx(0.2, abs=0.05),
+    }
