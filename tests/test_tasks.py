@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import awaiting, folded, report, write_script
+from harness import CPYTHONS, DEFAULT_PYTHON, Python, folded, report, write_script
 
 SPIN = """
 import asyncio, sys, time
@@ -22,17 +22,25 @@ def run(coroutine):
 """
 
 
-@pytest.fixture(params=["asyncio", "uvloop"])
-def record_loop(request, each_python):
+def require(python, module):
+    if python("-c", f"import {module}", status=None).returncode:
+        pytest.skip(f"{module} has no wheel for {python.name}, or is not installed")
+
+
+@pytest.fixture(params=[*sorted(CPYTHONS), "uvloop"])
+def record_loop(request):
+    python = Python(CPYTHONS.get(request.param, DEFAULT_PYTHON))
     if request.param == "uvloop":
-        each_python.require("uvloop")
-    return lambda source: each_python.record(write_script(SPIN + source), request.param)
+        require(python, "uvloop")
+    return lambda source: python.record(write_script(SPIN + source), request.param)
 
 
 def own(stack):
-    """The markers and the script's own functions, as one text."""
+    """The markers and the script's own functions, as one text. uvloop wraps the first task."""
     return " ".join(
-        frame if frame[0] == "[" else frame.split(" ")[0].split(".")[-1]
+        frame.replace("run.<locals>.wrapper", "main")
+        if frame[0] == "["
+        else frame.split(" ")[0].split(".")[-1]
         for frame in stack
         if frame.startswith("[task") or re.search(r"app\.py:\d+\)", frame)
     )
@@ -110,7 +118,7 @@ async def main():
 
 run(main())
 """)
-    totals = by_own_frames(awaiting("out.vmprof"))
+    totals = by_own_frames(folded("out.vmprof", "--awaiting"))
     one = totals["[task main] main [task streams] streams rows nap"]
     assert 0.45 < one < 1.5
     counts = dict(gathers=3, awaits_task=1, waits=1, shields=1, times_out=1, groups=2)
@@ -148,7 +156,7 @@ run(main())
 """
         )
     )
-    totals = by_own_frames(awaiting("out.vmprof"))
+    totals = by_own_frames(folded("out.vmprof", "--awaiting"))
     possible = (
         r"(\[task main\] main ?)?(\[task client\] client ?)?"
         r"(\[task ([abc])1\] \4(1|1 \g<2>|1 \g<2> \g<3>))?"
@@ -176,11 +184,11 @@ def test_ten_thousand_tasks_are_counted(each_python):
         asyncio.run(main())
         """)
     )
-    assert 3_000 < by_own_frames(awaiting("out.vmprof"))["[task idle] idle"] < 40_000
+    assert 3_000 < by_own_frames(folded("out.vmprof", "--awaiting"))["[task idle] idle"] < 40_000
 
 
 def test_greenlets_keep_their_own_stacks(each_python):
-    each_python.require("greenlet")
+    require(each_python, "greenlet")
     each_python.record(
         write_script("""
         import time
@@ -193,11 +201,11 @@ def test_greenlets_keep_their_own_stacks(each_python):
             return sum(range(item % 50))
 
         def inner_a():
-            sorted(range(20), key=key_a)
+            sorted(range(200), key=key_a)
             b.switch()
 
         def inner_b():
-            sorted(range(20), key=key_b)
+            sorted(range(200), key=key_b)
             a.switch()
 
         def run_a():
@@ -232,7 +240,7 @@ def test_greenlets_keep_their_own_stacks(each_python):
 
 
 def test_gevent(each_python):
-    each_python.require("gevent")
+    require(each_python, "gevent")
     each_python.record(
         write_script("""
         from gevent import monkey; monkey.patch_all()

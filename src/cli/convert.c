@@ -12,6 +12,19 @@ static int complain_of_format(const vp_command *command, const char *name) {
     return status;
 }
 
+/* Makes the suspended tasks' time the whole of the wall time. */
+static void keep_awaiting(vp_profile *profile) {
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        vp_sample sample = profile->samples.items[i];
+        if (sample.state == VP_STATE_AWAITING) {
+            sample.state = VP_STATE_BLOCKED;
+            profile->samples.items[kept++] = sample;
+        }
+    }
+    profile->samples.count = kept;
+}
+
 static int run(const vp_arguments *arguments) {
     const char *path = vp_option_value(arguments, "output");
     const char *format_name = vp_option_value(arguments, "format");
@@ -24,6 +37,10 @@ static int run(const vp_arguments *arguments) {
     vp_error error;
     vp_profile *profile =
         vp_load_inputs(arguments, arguments->operands, arguments->operand_count, &error);
+    if (profile && vp_option_value(arguments, "awaiting")) {
+        keep_awaiting(profile);
+        options.wall = true;
+    }
     bool ok = profile && vp_save(profile, path, format, &options, &error);
     vp_profile_free(profile);
     return ok ? 0 : vp_complain(&error);
@@ -32,6 +49,7 @@ static int run(const vp_arguments *arguments) {
 static const vp_option options[] = {
     {"output", 'o', "FILE", "where to write; '-' is the standard output"},
     {"format", 'f', "NAME", "write this format, whatever the output's ending"},
+    {"awaiting", 0, NULL, "write the time of suspended tasks, in place of that of threads"},
     {"no-source", 0, NULL, "leave source text out of an HTML page"},
     {0},
 };

@@ -1,0 +1,268 @@
+"""Programs with one planted fault each, which print its true share as their own clocks measured it.
+The default report must lead with the fault, and give that share."""
+
+import os
+
+import pytest
+
+from harness import report, vmprof, write_script
+from test_tasks import require
+
+# On a quiet machine, VMPROF_MARGIN=0.05 holds.
+MARGIN = float(os.environ.get("VMPROF_MARGIN", 0.15))
+
+PRELUDE = """\
+import os, sys, threading, time
+from time import monotonic, process_time, thread_time
+
+def spin(seconds):
+    end = thread_time() + seconds
+    while thread_time() < end:
+        pass
+"""
+
+HANDLER = """
+import asyncio
+blocked = 0
+
+def render():
+    {fault}
+
+async def handler():
+    global blocked
+    for _ in range(16):
+        await asyncio.sleep(0.075)
+        start = monotonic()
+        render()
+        blocked += monotonic() - start
+
+async def heartbeat():
+    while True:
+        await asyncio.sleep(0.01)
+
+async def main():
+    beating = asyncio.create_task(heartbeat())
+    start = monotonic()
+    await handler()
+    print(blocked / (monotonic() - start))
+
+{run}(main())
+"""
+COMPUTING = "end = thread_time() + 0.05\n    while thread_time() < end: sum(range(500))"
+
+FAULTS = {
+    "native hot spot": (
+        """
+import zlib
+data, packing = os.urandom(1 << 19), 0
+while process_time() < 1.2:
+    start = process_time()
+    body = zlib.compress(data)
+    packing += process_time() - start
+    spin(0.005)
+print(packing / process_time())
+""",
+        "native_hot_spot",
+        ["`body = zlib.compress(data)`", "is native code"],
+    ),
+    "handler that computes": (
+        HANDLER.format(fault=COMPUTING, run="asyncio.run"),
+        "loop_blocked",
+        ["The event loop was blocked", "by render (app.py:", "computing", "ms at a time"],
+    ),
+    "handler that sleeps": (
+        HANDLER.format(fault="time.sleep(0.05)", run="asyncio.run"),
+        "loop_blocked",
+        ["by render (app.py:13) `time.sleep(0.05)`, in a blocking call"],
+    ),
+    "handler that sleeps, under uvloop": (
+        HANDLER.format(fault="time.sleep(0.05)", run="import uvloop\nuvloop.run"),
+        "loop_blocked",
+        ["by render (app.py:13) `time.sleep(0.05)`, in a blocking call"],
+    ),
+    "serial awaits": (
+        """
+import asyncio
+
+async def fetch(page):
+    await asyncio.sleep(0.05)
+
+async def main():
+    start = monotonic()
+    await asyncio.gather(*map(lambda page: asyncio.sleep(0.4), range(10)))
+    middle = monotonic()
+    for page in range(24):
+        if page >= 0:
+            await fetch(page)
+    print((monotonic() - middle) / (monotonic() - start))
+
+asyncio.run(main())
+""",
+        "serial_awaits",
+        ["one after another, in main (app.py:20) `await fetch(page)`"],
+    ),
+    "GIL held in one C call": (
+        """
+def hog():
+    sum(range(80_000_000))
+
+def answer():
+    start, slept = monotonic(), 0
+    while hogging.is_alive() or not slept:
+        time.sleep(0.002)
+        slept += 0.002
+    for _ in range(200):
+        time.sleep(0.002)
+        slept += 0.002
+    print(1 - (slept + thread_time()) / (monotonic() - start))
+
+hogging = threading.Thread(target=hog, name="report builder")
+threading.Thread(target=answer, name="requests").start()
+hogging.start()
+time.sleep(0.001)
+""",
+        "gil",
+        ["waiting for the GIL", "report builder", "held it in hog (app.py:10)"],
+    ),
+    "lock convoy": (
+        """
+lock, waits, lives = threading.Lock(), [], []
+
+def save():
+    time.sleep(0.02)
+
+def worker():
+    born = monotonic()
+    for _ in range(12):
+        start = monotonic()
+        with lock:
+            waits.append(monotonic() - start)
+            save()
+        time.sleep(0.02)
+    lives.append(monotonic() - born)
+
+threads = [threading.Thread(target=worker) for _ in range(6)]
+for thread in threads:
+    thread.start()
+for thread in threads:
+    thread.join()
+print(sum(waits) / sum(lives))
+""",
+        "lock",
+        ["waiting for a lock in worker (app.py:18) `with lock:`", "held it in save (app.py:12)"],
+    ),
+    "work in children": (
+        """
+def work(doomed):
+    spin(0.5)
+    time.sleep(0.3)
+    os.kill(os.getpid(), 9) if doomed else os._exit(0)
+
+children = [os.fork() or work(doomed) for doomed in (False, True)]
+spin(0.3)
+usages = [os.wait4(child, 0)[2] for child in children]
+theirs = sum(usage.ru_utime + usage.ru_stime for usage in usages)
+print(theirs / (theirs + process_time()))
+""",
+        "children",
+        ["spent in 2 child processes", "was killed by SIGKILL"],
+    ),
+}
+
+
+def findings():
+    return {finding["id"]: finding for finding in report("out.vmprof")["findings"]}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_first_screen_gives_the_fault_its_true_share(python, fault):
+    source, kind, phrases = FAULTS[fault]
+    if "uvloop" in source:
+        require(python, "uvloop")
+    truth = float(python.record(write_script(PRELUDE + source)).stdout)
+    text = vmprof("report", "out.vmprof", env={"COLUMNS": "100"}).stdout
+    shown = " ".join(text.split("\n\n")[1].split())
+    assert [phrase for phrase in phrases if phrase not in shown] == [], text
+    print(f"{fault}: true {truth:.3f}, reported {findings()[kind]['share']:.3f}\n{text}")
+    assert findings()[kind]["share"] == pytest.approx(truth, abs=MARGIN)
+
+
+def test_a_healthy_loop_has_no_fault(python):
+    source = """
+import asyncio
+
+async def heartbeat():
+    for _ in range(100):
+        await asyncio.sleep(0.02)
+
+async def consume(queue):
+    while True:
+        await queue.get()
+        spin(0.001)
+        await asyncio.sleep(0)
+
+async def main():
+    queue = asyncio.Queue()
+    background = [asyncio.create_task(work) for work in (heartbeat(), consume(queue))]
+    for item in range(300):
+        queue.put_nowait(item)
+    await asyncio.sleep(1.2)
+
+asyncio.run(main())
+"""
+    python.record(write_script(PRELUDE + source))
+    assert not {"loop_blocked", "serial_awaits"} & set(findings())
+
+
+def test_a_callback_that_sleeps_blocks_the_loop(each_python):
+    source = """
+import asyncio
+
+async def main():
+    asyncio.get_running_loop().call_later(0.1, lambda: time.sleep(0.5))
+    await asyncio.sleep(0.7)
+
+asyncio.run(main())
+"""
+    each_python.record(write_script(PRELUDE + source))
+    assert "<lambda> (app.py:12)" in findings()["loop_blocked"]["text"]
+
+
+HOLDERS = """
+def hold():
+    {holding}
+
+def bystander():
+    with threading.Lock():
+        time.sleep(0.7)
+
+def has_left():
+    {leaving}
+
+lock = {lock}
+for target in has_left, bystander, hold:
+    threading.Thread(target=target, name=target.__name__).start()
+    time.sleep(0.03)
+with lock:
+    pass
+"""
+INSIDE = "with lock:\n        time.sleep(0.6)"
+BY_HAND = "lock.acquire(); time.sleep(0.6); lock.release()"
+AFTER = "with lock:\n        pass\n    time.sleep(0.7)"
+
+
+@pytest.mark.parametrize(
+    "lock, holding, leaving, known",
+    [
+        ("threading.Lock()", INSIDE, AFTER, True),
+        ("threading.RLock()", BY_HAND, AFTER, True),
+        ("threading.Condition(threading.Lock())", INSIDE, "with lock: lock.wait(0.8)", True),
+        ("threading.Lock()", BY_HAND, AFTER, False),
+    ],
+    ids=["Lock", "RLock", "Condition", "unknowable"],
+)
+def test_a_lock_holder_is_named_only_if_known(each_python, lock, holding, leaving, known):
+    source = HOLDERS.format(lock=lock, holding=holding, leaving=leaving)
+    each_python.record(write_script(PRELUDE + source))
+    text = findings()["lock"]["text"]
+    assert ("held it in hold (app.py:" in text, "held it" in text) == (known, known), text
