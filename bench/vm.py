@@ -65,14 +65,13 @@ def lua(installed: Installed) -> None:
     run("cc", "-O2", "-shared", "-fPIC", *flags, HERE / "vm_lua.c", "-o", "gaps.so")
     Path("spin.lua").write_text(SPIN)
     ways = {
-        "unprofiled": lambda: run("lua5.4", "spin.lua"),
         "floor": lambda: run("lua5.4", "spin.lua", "floor"),
         "vmprof": lambda: installed.record("lua5.4", "spin.lua"),
     }
-    rounds = [{name: way().stdout.split() for name, way in ways.items()} for _ in range(7)]
+    rounds = [{name: way().stdout.split() for name, way in ways.items()} for _ in range(11)]
     for name in ways:
         own, other = (statistics.median(float(r[name][i]) for r in rounds) for i in (0, 1))
-        show(f"Lua at 1 kHz, 30 deep, {name}", f"{own:.2%} + {abs(other):.2%} on other threads")
+        show(f"Lua at 1 kHz, 30 deep, {name}", f"{own:.1f} µs a sample, {abs(other):.2%} beside")
     installed.record("lua5.4", PROGRAMS / "lua" / "shares.lua", 0.3)
     found = folded("out.vmprof")
     truth = {"Account:deposit": 0.4, "relay": 0.3, "sorted": 0.2, "matching": 0.1}

@@ -33,18 +33,24 @@ static int start_floor(lua_State *state) {
     return 0;
 }
 
-/* Gives the shares of this thread's CPU time that went to interrupts, and to other threads. */
+/* Gives the length of a typical interrupt in microseconds, which at 1 kHz is ten times its share in
+ * percent, and the share of CPU time that other threads added. Half as many gaps are longer than
+ * the typical one as the clock has interrupts, so the machine's own rare stalls do not count. */
 static int spin(lua_State *state) {
+    enum { LONGEST = 3000 }; /* tenths of a microsecond; longer gaps are other processes' turns */
+    static int counts[LONGEST];
     double own = seconds(CLOCK_THREAD_CPUTIME_ID), all = seconds(CLOCK_PROCESS_CPUTIME_ID);
-    double last = seconds(CLOCK_MONOTONIC), end = last + luaL_checknumber(state, 1), stolen = 0;
+    double last = seconds(CLOCK_MONOTONIC), end = last + luaL_checknumber(state, 1);
     while (last < end) {
-        double now = seconds(CLOCK_MONOTONIC);
-        if (now - last > 1e-6 && now - last < 3e-4) /* longer gaps are other processes' turns */
-            stolen += now - last;
+        double now = seconds(CLOCK_MONOTONIC), gap = (now - last) * 1e7;
+        counts[gap < LONGEST ? (int)gap : 0]++;
         last = now;
     }
     own = seconds(CLOCK_THREAD_CPUTIME_ID) - own;
-    lua_pushnumber(state, stolen / own);
+    int typical = LONGEST - 1;
+    for (int longer = 0; typical && longer < own * 500; typical--)
+        longer += counts[typical];
+    lua_pushnumber(state, typical / 10.0);
     lua_pushnumber(state, (seconds(CLOCK_PROCESS_CPUTIME_ID) - all - own) / own);
     return 2;
 }
