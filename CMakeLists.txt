@@ -16,7 +16,8 @@ set(VMPROF_PACKAGE_DIR ${PROJECT_BINARY_DIR}/python/vmprof)
 
 vmprof_sources(sources base capture formats platform profile report symbols unwind vm
                ${VMPROF_PLATFORM_FOLDERS})
-add_library(vmprof_objects OBJECT ${sources})
+add_library(vmprof_objects OBJECT ${sources} ${VMPROF_PLATFORM_SOURCES})
+target_compile_definitions(vmprof_objects PRIVATE ${VMPROF_LIBRARY_DEFINITIONS})
 target_link_libraries(vmprof_objects PUBLIC vmprof_settings)
 
 add_library(vmprof_static STATIC $<TARGET_OBJECTS:vmprof_objects>)
@@ -27,7 +28,12 @@ target_link_libraries(vmprof_shared PRIVATE ZLIB::ZLIB Threads::Threads ${VMPROF
 target_link_options(vmprof_shared PRIVATE ${VMPROF_RESIDENT_LINK_OPTIONS})
 set_target_properties(vmprof_static vmprof_shared PROPERTIES OUTPUT_NAME vmprof)
 set_target_properties(vmprof_shared PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}
-                      LIBRARY_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR} SKIP_BUILD_RPATH ON)
+                      LIBRARY_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR} SKIP_BUILD_RPATH ON
+                      RUNTIME_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR})
+if(SKBUILD)
+  install(TARGETS vmprof_shared RUNTIME DESTINATION vmprof LIBRARY DESTINATION vmprof NAMELINK_SKIP
+          ARCHIVE DESTINATION vmprof)
+endif()
 
 # Each of these adds one product, or its installation, on top of the library.
 file(GLOB products CONFIGURE_DEPENDS cmake/products/*.cmake)

@@ -1,4 +1,9 @@
 # Picks the folders that make up this platform.
+if(WIN32)
+  include(cmake/Windows.cmake)
+  return()
+endif()
+
 set(VMPROF_CPU ${CMAKE_SYSTEM_PROCESSOR})
 set(VMPROF_PLATFORM_FOLDERS platform/posix platform/linux unwind/elf unwind/${VMPROF_CPU} symbols/elf)
 set(VMPROF_PYTHON_FOLDER elf) # of src/cpython/capture/

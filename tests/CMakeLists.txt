@@ -1,8 +1,13 @@
 # Each c/test_*.c is a cmocka program of its own. The other files of c/ are shared by them all.
-find_library(CMOCKA cmocka REQUIRED)
 file(GLOB tests CONFIGURE_DEPENDS c/test_*.c)
 file(GLOB support CONFIGURE_DEPENDS c/*.c)
 list(REMOVE_ITEM support ${tests})
+file(GLOB fixtures CONFIGURE_DEPENDS fixtures/*.cmake)
+if(WIN32)
+  include(windows/suite.cmake)
+else()
+  find_library(CMOCKA cmocka REQUIRED)
+endif()
 add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC vmprof_settings vmprof_static ${CMOCKA})
 target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
@@ -19,7 +24,6 @@ foreach(source ${tests})
 endforeach()
 
 # Native programs and libraries that tests profile.
-file(GLOB fixtures CONFIGURE_DEPENDS fixtures/*.cmake)
 foreach(fixture ${fixtures})
   include(${fixture})
 endforeach()

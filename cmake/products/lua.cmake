@@ -1,4 +1,7 @@
 # The Lua binding. It takes Lua's symbols from the process that loads it.
+if(WIN32) # where a DLL cannot leave symbols undefined
+  return()
+endif()
 vmprof_sources(sources lua)
 add_library(vmprof_lua MODULE ${sources})
 # The shared library comes first, so the static one gives only private helpers.

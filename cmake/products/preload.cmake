@@ -1,4 +1,7 @@
 # What `vmprof record` loads into each process. It takes only helpers from the static library.
+if(WIN32) # where python/vmprof/_boot/ does the job
+  return()
+endif()
 vmprof_sources(sources preload)
 add_library(vmprof_preload MODULE ${sources})
 target_link_libraries(vmprof_preload PRIVATE vmprof_settings vmprof_shared vmprof_static)
@@ -7,7 +10,6 @@ set_target_properties(vmprof_preload PROPERTIES OUTPUT_NAME vmprof-preload INSTA
                       BUILD_WITH_INSTALL_RPATH ON LIBRARY_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR})
 if(SKBUILD)
   install(TARGETS vmprof_preload LIBRARY DESTINATION vmprof)
-  install(TARGETS vmprof_shared LIBRARY DESTINATION vmprof NAMELINK_SKIP)
 else()
   install(TARGETS vmprof_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()

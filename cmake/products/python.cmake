@@ -1,5 +1,5 @@
 # The Python package: one copy of the sources, and extension modules for each interpreter.
-if(SKBUILD)
+if(SKBUILD AND NOT VMPROF_PYTHONS)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   set(VMPROF_PYTHONS ${Python_EXECUTABLE})
 endif()
@@ -12,7 +12,7 @@ function(vmprof_extension name folder)
   set(target ${name}${python_suffix})
   add_library(${target} MODULE ${sources})
   target_include_directories(${target} SYSTEM PRIVATE ${python_include})
-  target_link_libraries(${target} PRIVATE vmprof_settings ${ARGN})
+  target_link_libraries(${target} PRIVATE vmprof_settings ${ARGN} ${python_library})
   target_link_options(${target} PRIVATE ${VMPROF_RESIDENT_LINK_OPTIONS})
   set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX "" INSTALL_RPATH "$ORIGIN"
                         BUILD_WITH_INSTALL_RPATH ON LIBRARY_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR})
@@ -23,10 +23,13 @@ endfunction()
 
 foreach(python ${VMPROF_PYTHONS})
   execute_process(
-    COMMAND ${python} -c "import sys, sysconfig as c; print(sys.implementation.name, \
+    COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${python} -c "import sys, sysconfig as c; print(sys.implementation.name, \
 c.get_path('include'), c.get_config_var('EXT_SUFFIX'), sep=';', end='')"
     OUTPUT_VARIABLE facts)
   list(POP_FRONT facts python_implementation python_include python_suffix)
+  if(COMMAND vmprof_adapt_python)
+    vmprof_adapt_python()
+  endif()
   if(NOT EXISTS ${python_include}/Python.h)
     message(FATAL_ERROR "${python} has no Python.h: install its development package (python3-dev)")
   endif()

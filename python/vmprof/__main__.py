@@ -76,6 +76,19 @@ def _record_flags(args: dict[str, Any]) -> list[str]:
     return [*flags, "--view" if args["web"] else "--summary"]
 
 
+def _become(command: str, arguments: list[str]) -> NoReturn:
+    if os.name != "nt":
+        os.execv(command, ["vmprof", *arguments])
+    # On Windows, exec starts a new process and has this one return to the shell at once.
+    import signal
+    import subprocess
+
+    for name in ("SIGINT", "SIGBREAK"):  # the program hears of them for itself
+        signal.signal(getattr(signal, name), signal.SIG_IGN)
+    status = subprocess.call([f"{command}.exe", *arguments], close_fds=False)
+    sys.exit(status - 2**32 if status >= 2**31 else status)
+
+
 def main() -> NoReturn:
     args = cli._parse_plain(sys.argv[1:]) or vars(cli.parse_args(sys.argv[1:]))
     try:
@@ -94,7 +107,7 @@ def main() -> NoReturn:
     command = os.path.join(os.path.dirname(__file__), "vmprof")
     python = [sys.executable, *_interpreter_flags(), *program, *args["args"]]
     try:
-        os.execv(command, ["vmprof", "record", *_record_flags(args), "--", *python])
+        _become(command, ["record", *_record_flags(args), "--", *python])
     except OSError as error:
         _fail(f"cannot run {command}: {error.strerror}", 1)
 

@@ -30,3 +30,8 @@ typedef VP_ARRAY(char *) vp_paths;
 /* Appends the paths of the regular files in `directory`, sorted, without hidden or empty ones. */
 bool vp_list_files(const char *directory, vp_paths *paths, vp_error *error);
 void vp_paths_free(vp_paths *paths);
+
+/* For the platform's vp_list_files(): adds an entry if it is wanted, and sorts those from `first`.
+ */
+bool vp_paths_add(vp_paths *paths, const char *directory, const char *name, vp_error *error);
+void vp_paths_sort(vp_paths *paths, size_t first);

@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#define VP_SCREEN_ENTER "\033[?1049h\033[?25l\033[?7l" /* second screen, no cursor, no wrapping */
+#define VP_SCREEN_LEAVE "\033[0m\033[?7h\033[?25h\033[?1049l"
+
 /* False unless standard input and output are both a terminal. From here on the terminal is put
  * back by vp_screen_close(), by any signal that can be caught, and while the process is stopped. */
 bool vp_screen_open(void);

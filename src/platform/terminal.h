@@ -11,3 +11,5 @@ typedef struct {
 } vp_terminal;
 
 vp_terminal vp_terminal_of(FILE *stream);
+/* For the platform's: what the system says, as the environment overrides it. */
+vp_terminal vp_terminal_as_wished(bool present, unsigned columns, unsigned rows);

@@ -35,7 +35,7 @@ static bool has_work(const vp_profile *profile) {
         const vp_function *function = vp_frame_function(profile, frame);
         if (is_native(function) &&
             (profile->frames.items[frame].address || vp_starts_with(function->name, "_Z") ||
-             vp_starts_with(function->name, "_R")))
+             vp_starts_with(function->name, "_R") || function->name[0] == '?'))
             return true;
     }
     return false;
@@ -84,10 +84,11 @@ static void refine_frame(refiner *self, vp_id id) {
     for (size_t i = 0; i < count; i++) {
         if (i && !found[i].name[0])
             continue;
-        if (i) {
+        /* A function that had no symbol goes by its module and address. */
+        if (i || (found[i].name[0] && strstr(function.name, "+0x")))
             function.name = found[i].name;
+        if (i)
             frame.flags |= VP_FRAME_INLINED;
-        }
         function.file = found[i].file;
         function.line = found[i].first_line;
         frame.line = found[i].line;

@@ -20,7 +20,8 @@ def leave_the_path() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
     sys.path_importer_cache.pop(FOLDER, None)
     first, *others = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    if os.path.abspath(first) != FOLDER:
+    # On Windows nothing else leads to the program's children.
+    if os.path.abspath(first) != FOLDER or os.name == "nt":
         return
     if others:
         os.environ["PYTHONPATH"] = os.pathsep.join(others)
@@ -38,9 +39,27 @@ def load_privately(name: str) -> ModuleType:
     return module
 
 
+def join_as_cpython() -> None:
+    """With the extension module beside us, or else the one installed for this interpreter."""
+    from importlib.machinery import PathFinder
+
+    folders = [os.path.dirname(FOLDER), *(os.path.join(entry, "vmprof") for entry in sys.path)]
+    spec = PathFinder.find_spec("vmprof._capture", folders)
+    for folder in folders:
+        sys.path_importer_cache.pop(folder, None)
+    module = spec and spec.loader and spec.loader.create_module(spec)
+    if not (spec and spec.loader and module):
+        raise ImportError(f"vmprof-next is not installed for {sys.executable}")
+    spec.loader.exec_module(module)
+    module.join_run()
+
+
 leave_the_path()
 try:
-    load_privately("_pypy").join_run(os.environ["VMPROF_RECORD"])
+    if sys.implementation.name == "cpython":
+        join_as_cpython()
+    else:
+        load_privately("_pypy").join_run(os.environ["VMPROF_RECORD"])
 except Exception as error:
     print(f"vmprof: cannot record this process: {error}", file=sys.stderr)
 

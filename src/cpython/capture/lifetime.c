@@ -33,18 +33,16 @@ static void end(void) {
 
 static char description[32];
 
-static const vmprof_vm python_vm = {.size = sizeof python_vm,
-                                    .name = "python",
-                                    .description = description,
-                                    .walk = vp_python_walk,
-                                    .line = vp_python_line,
-                                    .full_name =
-                                        VP_HAS_QUALIFIED_NAMES ? NULL : vp_python_qualified_name,
-                                    .native_name = vp_python_native_name,
-                                    .own_address = (const void *)PyEval_EvalCode,
-                                    .begin = begin,
-                                    .end = end,
-                                    .survey = vp_python_survey};
+static vmprof_vm python_vm = {.size = sizeof python_vm,
+                              .name = "python",
+                              .description = description,
+                              .walk = vp_python_walk,
+                              .line = vp_python_line,
+                              .full_name = VP_HAS_QUALIFIED_NAMES ? NULL : vp_python_qualified_name,
+                              .native_name = vp_python_native_name,
+                              .begin = begin,
+                              .end = end,
+                              .survey = vp_python_survey};
 
 static void register_vm(void) {
     static atomic_flag registered = ATOMIC_FLAG_INIT;
@@ -53,6 +51,8 @@ static void register_vm(void) {
     const char *version = Py_GetVersion();
     snprintf(description, sizeof description, "cpython %.*s" VP_ABI_FLAGS,
              (int)strcspn(version, " "), version);
+    /* As a constant, this would be the address of a stub in our own DLL. */
+    python_vm.own_address = (const void *)PyEval_EvalCode;
     vp_python_locate_interpreter();
     /* If another copy of this module was first, it does the work. */
     vmprof_register_vm(&python_vm);

@@ -44,6 +44,12 @@ static PyObject *disable(PyObject *module, PyObject *unused) {
     return vp_python_result(result);
 }
 
+static PyObject *join_run(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    vmprof_join_run();
+    Py_RETURN_NONE;
+}
+
 static PyObject *is_enabled(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     return PyBool_FromLong(vmprof_is_enabled());
@@ -87,6 +93,7 @@ static int fill_module(PyObject *module) {
 
 static PyMethodDef functions[] = {{"enable", enable, METH_VARARGS},
                                   {"disable", disable, METH_NOARGS},
+                                  {"join_run", join_run, METH_NOARGS},
                                   {"is_enabled", is_enabled, METH_NOARGS},
                                   {"profile_path", profile_path, METH_NOARGS},
                                   {"stop_sampling", stop_sampling, METH_NOARGS},

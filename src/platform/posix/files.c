@@ -48,33 +48,15 @@ bool vp_read_regular_file(const char *path, uint64_t limit,
     return !left;
 }
 
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 bool vp_list_files(const char *directory, vp_paths *paths, vp_error *error) {
     DIR *listing = opendir(directory);
     if (!listing)
         return vp_fail_system(error, "cannot read %s", directory);
     size_t first = paths->count;
     bool ok = true;
-    for (const struct dirent *entry = readdir(listing); ok && entry; entry = readdir(listing)) {
-        vp_buffer path = {0};
-        vp_buffer_printf(&path, "%s/%s", directory, entry->d_name);
-        bool wanted = entry->d_name[0] != '.' && vp_file_size(vp_buffer_text(&path));
-        ok = (!path.failed && (!wanted || vp_array_push(paths, (char *)path.bytes))) ||
-             vp_fail_memory(error);
-        if (!ok || !wanted)
-            vp_buffer_free(&path);
-    }
+    for (const struct dirent *entry = readdir(listing); ok && entry; entry = readdir(listing))
+        ok = vp_paths_add(paths, directory, entry->d_name, error);
     closedir(listing);
-    if (paths->count > first)
-        qsort((void *)(paths->items + first), paths->count - first, sizeof(char *), compare_paths);
+    vp_paths_sort(paths, first);
     return ok;
-}
-
-void vp_paths_free(vp_paths *paths) {
-    for (size_t i = 0; i < paths->count; i++)
-        free(paths->items[i]);
-    vp_array_free(paths);
 }

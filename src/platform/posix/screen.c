@@ -26,13 +26,13 @@ static void take(void) {
     raw.c_cc[VTIME] = 0;
     taken = true;
     tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-    send_codes("\033[?1049h\033[?25l\033[?7l"); /* second screen, no cursor, no wrapping */
+    send_codes(VP_SCREEN_ENTER);
 }
 
 void vp_screen_close(void) {
     if (!taken)
         return;
-    send_codes("\033[0m\033[?7h\033[?25h\033[?1049l");
+    send_codes(VP_SCREEN_LEAVE);
     tcsetattr(STDIN_FILENO, TCSANOW, &original);
     taken = false;
 }

@@ -1,0 +1,46 @@
+set(VMPROF_CPU x86_64)
+set(VMPROF_PLATFORM_FOLDERS platform/windows unwind/pe symbols/pe)
+set(VMPROF_PLATFORM_SOURCES src/unwind/x86_64/generated.c)
+set(VMPROF_PYTHON_FOLDER windows)
+set(VMPROF_SYSTEM_LIBRARIES ntdll synchronization)
+target_include_directories(vmprof_settings INTERFACE src/unwind/x86_64)
+target_compile_definitions(vmprof_settings INTERFACE _WIN32_WINNT=0x0A00 NOMINMAX)
+
+# The library keeps one name with every compiler, and lies beside the modules that import it.
+set(CMAKE_SHARED_LIBRARY_PREFIX lib)
+set(CMAKE_STATIC_LIBRARY_PREFIX lib)
+set(VMPROF_LIBRARY_DEFINITIONS "VMPROF_API=__declspec(dllexport)")
+
+set(command ${PROJECT_SOURCE_DIR}/src/platform/windows/command)
+if(MSVC)
+  target_compile_options(vmprof_settings INTERFACE /experimental:c11atomics /utf-8)
+  target_compile_definitions(vmprof_settings INTERFACE _CRT_SECURE_NO_WARNINGS
+                             _CRT_NONSTDC_NO_WARNINGS)
+  set(VMPROF_COMMAND_SOURCES ${command}/console.c ${command}/vmprof.manifest)
+else()
+  enable_language(RC)
+  # In a PE file, sections of their own would have zeroed variables take up room.
+  target_compile_options(vmprof_settings INTERFACE -fno-data-sections)
+  # GCC 12 takes MinGW's NtCurrentTeb() for the use of a null pointer.
+  target_compile_options(vmprof_settings INTERFACE $<$<C_COMPILER_ID:GNU>:--param=min-pagesize=0>)
+  set(VMPROF_RESIDENT_LINK_OPTIONS LINKER:--gc-sections)
+  set(VMPROF_COMMAND_SOURCES ${command}/console.c ${command}/manifest.rc)
+endif()
+
+# Extension modules link to their interpreter, whose paths are Windows's even under Wine.
+macro(vmprof_adapt_python)
+  string(REPLACE "\\" / python_home "${python_include}")
+  get_filename_component(python_home ${python_home} DIRECTORY)
+  if(CMAKE_CROSSCOMPILING)
+    string(REGEX REPLACE "^Z:" "" python_home ${python_home})
+  endif()
+  set(python_include ${python_home}/include)
+  string(REGEX MATCH "3[0-9]+t?" python_abi ${python_suffix})
+  set(python_library python${python_suffix})
+  add_library(${python_library} INTERFACE)
+  target_link_libraries(${python_library} INTERFACE ${python_home}/libs/python${python_abi}.lib)
+  target_compile_definitions(${python_library} INTERFACE $<$<NOT:$<BOOL:${MSVC}>>:MS_WIN64>)
+  if(python_abi MATCHES t)
+    target_compile_definitions(${python_library} INTERFACE Py_GIL_DISABLED=1)
+  endif()
+endmacro()

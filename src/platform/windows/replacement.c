@@ -1,0 +1,73 @@
+#include "platform/files.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "platform/windows/win32.h"
+
+typedef struct {
+    vp_output output;
+    HANDLE file;
+    char target[VP_MAX_NAME];
+    char temporary[VP_MAX_NAME]; /* empty when the target is written directly */
+} replacement;
+
+static bool write_all(vp_output *output, const void *bytes, size_t size, vp_error *error) {
+    replacement *self = (replacement *)output;
+    return vp_write_file(self->file, bytes, size) ||
+           vp_fail_system(error, "cannot write %s", self->target);
+}
+
+static HANDLE open_target(replacement *self, const char *path) {
+    snprintf(self->target, sizeof self->target, "%s", path);
+    if (strcmp(path, "-") == 0)
+        return vp_copy_descriptor(1);
+    HANDLE file = vp_open_file(path, GENERIC_WRITE, OPEN_EXISTING);
+    if (file ? GetFileType(file) != FILE_TYPE_DISK : errno != ENOENT || !*path)
+        return file;
+    if (file) {
+        vp_path_of_file(file, self->target);
+        CloseHandle(file);
+    }
+    /* Beside the target, since a rename cannot leave its volume. */
+    int folder = (int)(vp_base_name(self->target) - self->target);
+    unsigned attempt = 0;
+    do {
+        snprintf(self->temporary, sizeof self->temporary, "%.*s.vmprof-%lu-%u.tmp", folder,
+                 self->target, GetCurrentProcessId(), attempt++);
+        file = vp_open_file(self->temporary, GENERIC_WRITE, CREATE_NEW);
+    } while (!file && errno == EEXIST);
+    return file;
+}
+
+vp_output *vp_replacement_open(const char *path, vp_error *error) {
+    replacement *self = calloc(1, sizeof *self);
+    if (self && (self->file = open_target(self, path))) {
+        self->output.write = write_all;
+        return &self->output;
+    }
+    vp_fail_system(error, "cannot write %s", path);
+    free(self);
+    return NULL;
+}
+
+/* ReplaceFile keeps who may read the old file, but needs there to be one. */
+static bool take_place(const replacement *self) {
+    vp_wide target, temporary;
+    return ReplaceFileW(vp_widen(&target, self->target), vp_widen(&temporary, self->temporary),
+                        NULL, REPLACEFILE_IGNORE_MERGE_ERRORS, NULL, NULL) ||
+           vp_move_file(self->temporary, self->target, true);
+}
+
+bool vp_replacement_close(vp_output *output, bool keep, vp_error *error) {
+    replacement *self = (replacement *)output;
+    CloseHandle(self->file);
+    if (keep && *self->temporary && !take_place(self))
+        keep = vp_fail_system(error, "cannot write %s", self->target);
+    if (!keep && *self->temporary)
+        vp_delete_file(self->temporary);
+    free(self);
+    return keep;
+}

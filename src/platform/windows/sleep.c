@@ -1,0 +1,65 @@
+/* Runs while a thread is suspended. */
+/* Looks at threads that sleep. Their CPU time is too coarse to show that they slept on, so they are
+ * held for as long as they are read. */
+#include "platform/threads.h"
+#include "platform/windows/known.h"
+#include "unwind/registers.h"
+
+static bool could_be_lock(uintptr_t value, const vp_view *view, uint32_t system_module) {
+    vp_place place;
+    return value % sizeof(void *) == 0 && (value < view->low || value >= view->high) &&
+           value - (uintptr_t)vp_current_block() >= 2 * (uintptr_t)VP_PAGE &&
+           !(vp_modules_find(value, &place) && place.module == system_module) &&
+           vp_memory_probe(value);
+}
+
+/* The system does not say which lock a thread waits for. But ntdll needs it again on waking, and so
+ * keeps it in a register that calls preserve: one that its caller had something else in. */
+static uintptr_t find_lock(const CONTEXT *context) {
+    vp_stack_extent stack = {0};
+    vp_stack_prove(&stack, context->Rsp);
+    vp_view view = {stack.low, stack.high};
+    vp_cursor cursor, outermost;
+    vp_place ntdll, place;
+    vp_cursor_from_signal(&cursor, context);
+    if (!vp_modules_find(cursor.pc, &ntdll))
+        return context->Rsp;
+    do
+        outermost = cursor;
+    while (vp_unwind_step(&cursor, &view, &place) == VP_STEP_CALLER &&
+           vp_modules_find(cursor.pc, &place) && place.module == ntdll.module);
+    for (unsigned number = 0; number < VP_RA; number++) {
+        uintptr_t inside, outside;
+        if (number != VP_SP && vp_register_get(&outermost, &view, number, &inside) &&
+            vp_register_get(&cursor, &view, number, &outside) && inside != outside &&
+            could_be_lock(inside, &view, ntdll.module))
+            return inside;
+    }
+    return context->Rsp; /* some lock, but nobody's that is known */
+}
+
+static void release(void) {
+    vp_hold_release();
+    vp_known_unlock();
+}
+
+bool vp_thread_sleeps(uint64_t tid, vp_sleep *sleep) {
+    vp_known_lock();
+    vp_known_thread *thread = vp_known_get(tid);
+    const vp_held *held = thread && !thread->running ? vp_hold(thread) : NULL;
+    if (!held) {
+        vp_known_unlock();
+        return false;
+    }
+    if (held->where == VP_IN_PROGRAM) {
+        release();
+        return false;
+    }
+    const CONTEXT *context = &held->context;
+    *sleep = (vp_sleep){.pc = context->Rip,
+                        .sp = context->Rsp,
+                        .futex = held->where == VP_IN_LOCK_WAIT ? find_lock(context) : 0,
+                        .context = context,
+                        .release = release};
+    return true;
+}

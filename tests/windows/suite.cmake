@@ -1,0 +1,27 @@
+# Fits the lists of tests/CMakeLists.txt to Windows.
+add_library(cmocka STATIC windows/cmocka.c)
+target_include_directories(cmocka PUBLIC windows)
+set(CMOCKA cmocka)
+
+file(GLOB own_tests CONFIGURE_DEPENDS windows/test_*.c)
+list(APPEND tests ${own_tests})
+
+# A test that includes one of these is listed as not run, under a name that says why.
+set(absent "(dlfcn|elf|link|ucontext|sys/(auxv|mman|resource|socket|wait))\\.h|.*/(elf|linux/|posix/)")
+foreach(source ${tests} ${support})
+  file(STRINGS ${source} lacking LIMIT_COUNT 1 REGEX "^#include [<\"](${absent})")
+  if(NOT lacking)
+    continue()
+  endif()
+  get_filename_component(name ${source} NAME_WE)
+  string(REGEX MATCH "[a-z_]+\\.[ch]" header ${lacking})
+  if(source IN_LIST tests)
+    add_test(NAME ${name}-needs-${header} COMMAND ${name})
+    set_tests_properties(${name}-needs-${header} PROPERTIES DISABLED ON)
+  endif()
+  list(REMOVE_ITEM tests ${source})
+  list(REMOVE_ITEM support ${source})
+endforeach()
+
+# The other fixtures are ELF files, or make Linux's system calls.
+set(fixtures fixtures/synthesize.cmake windows/fixtures.cmake)
