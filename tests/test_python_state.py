@@ -42,12 +42,14 @@ for _ in range(100):
 
 
 def by_label(*flags):
+    """Each function with the label that most of its time has."""
     totals = {}
     for stack, seconds in folded("out.vmprof", "--group-by", "route", *flags):
         for function in "cart", "search", "plain":
             if any(frame.startswith(f"{function} (") for frame in stack):
                 totals[stack[0], function] = totals.get((stack[0], function), 0) + seconds
-    return {key for key, seconds in totals.items() if seconds > 0.02}
+    heaviest = sorted(totals, key=totals.get)
+    return set({function: (label, function) for label, function in heaviest}.values())
 
 
 LABELLED = {("[route=/cart]", "cart"), ("[route=/search]", "search"), ("[no route]", "plain")}

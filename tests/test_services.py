@@ -106,20 +106,12 @@ asyncio.run(main())
 def hog():
     sum(range(80_000_000))
 
-def answer():
-    start, slept = monotonic(), 0
-    while hogging.is_alive() or not slept:
-        time.sleep(0.002)
-        slept += 0.002
-    for _ in range(200):
-        time.sleep(0.002)
-        slept += 0.002
-    print(1 - (slept + thread_time()) / (monotonic() - start))
-
-hogging = threading.Thread(target=hog, name="report builder")
-threading.Thread(target=answer, name="requests").start()
-hogging.start()
+start = monotonic()
+threading.Thread(target=hog, name="report builder").start()
 time.sleep(0.001)
+stalled = monotonic() - start
+time.sleep(stalled)
+print(stalled / (monotonic() - start))
 """,
         "gil",
         ["waiting for the GIL", "report builder", "held it in hog (app.py:10)"],
@@ -171,7 +163,7 @@ print(theirs / (theirs + process_time()))
 
 
 def findings():
-    return {finding["id"]: finding for finding in report("out.vmprof")["findings"]}
+    return {finding["id"]: finding for finding in reversed(report("out.vmprof")["findings"])}
 
 
 @pytest.mark.parametrize("fault", FAULTS)

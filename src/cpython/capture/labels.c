@@ -57,16 +57,43 @@ static PyObject *set_scope(PyObject *scope) {
     return token ? Py_NewRef(Py_None) : NULL;
 }
 
-static bool add_pairs(const labels_object *self, vmprof_labels *labels) {
-    for (Py_ssize_t i = 0; i < self->ob_base.ob_size; i += 2) {
-        const char *key = PyUnicode_AsUTF8(self->texts[i]);
-        const char *value = key ? PyUnicode_AsUTF8(self->texts[i + 1]) : NULL;
-        if (!value)
-            return false;
-        vmprof_result result = vmprof_labels_with(*labels, key, value, labels);
-        if (result)
-            return vp_python_result(result);
+/* A program enters the same few labels again and again, so each thread remembers the latest. */
+static bool add_pair(PyObject *key_object, PyObject *value_object, vmprof_labels *labels) {
+    typedef struct {
+        vmprof_labels base, result;
+        char key[24], value[96];
+    } recent_pair;
+    static _Thread_local recent_pair recent[16];
+    Py_ssize_t key_size, value_size;
+    const char *key = PyUnicode_AsUTF8AndSize(key_object, &key_size);
+    const char *value = key ? PyUnicode_AsUTF8AndSize(value_object, &value_size) : NULL;
+    if (!value)
+        return false;
+    size_t hash =
+        *labels + (size_t)key_size + 3 * (size_t)value_size + (uint8_t)value[value_size / 2];
+    recent_pair *known = &recent[hash % Py_ARRAY_LENGTH(recent)];
+    if (known->result && known->base == *labels && !strcmp(known->key, key) &&
+        !strcmp(known->value, value)) {
+        *labels = known->result;
+        return true;
     }
+    vmprof_labels base = *labels;
+    vmprof_result result = vmprof_labels_with(base, key, value, labels);
+    if (result)
+        return vp_python_result(result);
+    if ((size_t)key_size < sizeof known->key && (size_t)value_size < sizeof known->value) {
+        known->base = base;
+        known->result = *labels;
+        memcpy(known->key, key, (size_t)key_size + 1);
+        memcpy(known->value, value, (size_t)value_size + 1);
+    }
+    return true;
+}
+
+static bool add_pairs(const labels_object *self, vmprof_labels *labels) {
+    for (Py_ssize_t i = 0; i < self->ob_base.ob_size; i += 2)
+        if (!add_pair(self->texts[i], self->texts[i + 1], labels))
+            return false;
     return true;
 }
 

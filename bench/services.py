@@ -1,0 +1,114 @@
+"""What idle threads, suspended tasks, a busy event loop and labels cost.
+
+The collector's share of a core is read from the OS by the program itself, once it has settled.
+"""
+
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+
+from harness import CPYTHONS, DEFAULT_PYTHON, Python
+
+SECONDS = 3
+PRELUDE = f"""
+import asyncio, os, threading, time
+
+def collector_seconds():
+    ours = {{thread.native_id for thread in threading.enumerate()}}
+    others = (tid for tid in os.listdir("/proc/self/task") if int(tid) not in ours)
+    return sum(int(open(f"/proc/self/task/{{tid}}/schedstat").read().split()[0]) for tid in others) / 1e9
+
+async def measure():
+    await asyncio.sleep(1)
+    used, start = collector_seconds(), time.monotonic()
+    await asyncio.sleep({SECONDS})
+    print((collector_seconds() - used) / (time.monotonic() - start), used, flush=True)
+    os._exit(0)
+
+async def forever(work):
+    while True:
+        await work()
+
+async def beside(*coroutines):
+    tasks = list(map(asyncio.create_task, coroutines))
+    await measure()
+
+def idle_tasks():
+    event = asyncio.Event()
+    return (forever(event.wait) for _ in range(10_000))
+
+async def request():
+    await asyncio.sleep(0)
+    sum(range(300))
+"""
+LOADS = {
+    "an idle loop": "asyncio.run(beside())",
+    "1,000 idle threads": """
+        event = threading.Event()
+        for _ in range(1000):
+            threading.Thread(target=event.wait).start()
+        asyncio.run(beside())""",
+    "1,000 threads at a held lock": """
+        lock = threading.Lock()
+        with lock:
+            for _ in range(1000):
+                threading.Thread(target=lambda: lock.acquire()).start()
+            asyncio.run(beside())""",
+    "10,000 suspended tasks": "asyncio.run(beside(*idle_tasks()))",
+    "those and a 100 Hz heartbeat": (
+        "asyncio.run(beside(*idle_tasks(), forever(lambda: asyncio.sleep(0.01))))"
+    ),
+    "a busy loop, 100 clients": (
+        "asyncio.run(beside(*(forever(lambda: asyncio.create_task(request())) for _ in range(100))))"
+    ),
+}
+LABELS = """
+import time, vmprof
+
+def best(function):
+    times = []
+    for _ in range(200):
+        start = time.perf_counter_ns()
+        function()
+        times.append((time.perf_counter_ns() - start) / 1000)
+    return min(times)
+
+def empty():
+    for _ in range(1000):
+        pass
+
+def fresh():
+    for _ in range(1000):
+        with vmprof.labels(route="/cart"):
+            pass
+
+def kept(labels=vmprof.labels(route="/cart")):
+    for _ in range(1000):
+        with labels:
+            pass
+
+print(best(fresh) - best(empty), best(kept) - best(empty))
+"""
+
+
+def main() -> None:
+    python = Python(CPYTHONS[sys.argv[1]] if sys.argv[1:] else DEFAULT_PYTHON)
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "out.vmprof")
+        print(f"{python.name:<30} {'collector':>10} {'first second':>13}")
+        for name, source in LOADS.items():
+            program = PRELUDE + textwrap.dedent(source)
+            share, first = map(float, python.record("-c", program, output=output).stdout.split())
+            print(f"{name:<30} {share:>10.2%} {first * 1000:>10.0f} ms")
+        print(f"\n{'labels: enter and leave':<30} {'made anew':>10} {'kept':>13}")
+        for name, executable in CPYTHONS.items():
+            result = Python(executable).record("-c", LABELS, output=output)
+            fresh, kept = map(float, result.stdout.split())
+            print(f"{name:<30} {fresh:>7.0f} ns {kept:>10.0f} ns")
+
+
+if __name__ == "__main__":
+    main()
