@@ -9,11 +9,15 @@ from browser import chromium, visit
 from harness import DEFAULT_PYTHON, vmprof
 
 SERVICE = """\
-import fractions, json, random, re, sqlite3, statistics, threading, time, zlib
+import fractions, json, random, re, sqlite3, threading, time, zlib
+from statistics import median
+
+def order(n):
+    price = random.randint(1, 999)
+    return {"id": n, "price": price, "note": f"gift {n}"}
 
 def make_orders(count):
-    return [{"id": n, "price": random.randint(1, 999), "note": f"gift for customer {n}"}
-            for n in range(count)]
+    return [order(n) for n in range(count)]
 
 def store(orders):
     database = sqlite3.connect(":memory:")
@@ -25,7 +29,8 @@ def tax(price):
     return fractions.Fraction(price, 100) * fractions.Fraction(19, 100)
 
 def price(orders):
-    return statistics.median([tax(order["price"]) for order in orders])
+    taxes = [tax(order["price"]) for order in orders]
+    return median(taxes)
 
 def render(order):
     return re.sub(r"\\d+", "#", order["note"]).title()
@@ -64,7 +69,7 @@ def take_picture(folder):
     vmprof("convert", "orders.vmprof", "-o", "orders.html", cwd=folder)
     with chromium() as browser:
         tab = visit(
-            browser.new_page(viewport={"width": 1280, "height": 800}), folder / "orders.html"
+            browser.new_page(viewport={"width": 1360, "height": 850}), folder / "orders.html"
         )
         shown = tab.inner_text("body")
         assert str(folder) not in shown and str(Path.home()) not in shown, "a path is in view"

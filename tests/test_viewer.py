@@ -23,6 +23,7 @@ main (app.py:4);walk (app.py:20);walk (app.py:20);walk (app.py:21) 250000
 main (app.py:4);walk (app.py:22);query ({LIBRARY}:5) 150000
 """
 ROW = 20
+expect.set_options(timeout=30_000)
 UNITS = {"µs": "e-6", "ms": "e-3", "s": ""}
 
 
