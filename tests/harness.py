@@ -8,6 +8,8 @@ import subprocess
 import textwrap
 from pathlib import Path
 
+import wine
+
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 PROGRAMS = ROOT / "tests" / "programs"
@@ -55,7 +57,8 @@ def write_script(source, name="app.py"):
 
 @functools.cache
 def _identify(executable):
-    probe = "import sys; print(sys.implementation.name, *sys.version_info[:2], sys.abiflags)"
+    flags = "getattr(sys, 'abiflags', '')"
+    probe = f"import sys; print(sys.implementation.name, *sys.version_info[:2], {flags})"
     name, major, minor, *flags = run(executable, "-c", probe).stdout.split()
     return f"{name}{major}.{minor}{''.join(flags)}", (int(major), int(minor))
 
@@ -72,7 +75,17 @@ class Python:
         return vmprof("record", "-o", output, *flags, "--", self.executable, *arguments, **options)
 
 
-_BUILT_FOR = re.search(r"^VMPROF_PYTHONS:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)
-PYTHONS = {Python(path).name: path for path in _BUILT_FOR[1].split(";")}
+def _setting(name):
+    return re.search(rf"^{name}:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
+
+
+_BUILT_FOR = _setting("VMPROF_PYTHONS").split(";")
+WINDOWS = _BUILT_FOR[0].endswith(".exe")
+if WINDOWS:
+    _WINE = _setting("CMAKE_CROSSCOMPILING_EMULATOR")
+    for _program in [f"{VMPROF}.exe", *FIXTURES.glob("*.exe")]:
+        wine.launcher(_program, _WINE)
+    _BUILT_FOR = [str(wine.launcher(path, _WINE)) for path in _BUILT_FOR]
+PYTHONS = {Python(path).name: path for path in _BUILT_FOR}
 CPYTHONS = {name: path for name, path in PYTHONS.items() if name.startswith("cpython")}
 DEFAULT_PYTHON = next(iter(CPYTHONS.values()))
