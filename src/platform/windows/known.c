@@ -125,7 +125,8 @@ vp_known_thread *vp_known_get(uint64_t tid) {
     } facts = {0};
     NtQueryInformationThread(handle, (THREADINFOCLASS)BASIC_INFORMATION, &facts, sizeof facts,
                              NULL);
-    if (facts.process == GetCurrentProcessId() && !is_ours(handle) &&
+    /* One that has no block yet will tell of its start, and may turn out to be ours. */
+    if (facts.block && facts.process == GetCurrentProcessId() && !is_ours(handle) &&
         (thread = malloc(sizeof *thread)) && vp_map_put(&known, tid, (uintptr_t)thread)) {
         uint64_t now = vp_monotonic_ns();
         *thread = (vp_known_thread){(DWORD)tid,  handle,          facts.block,

@@ -43,6 +43,8 @@ static int errno_for(DWORD code) {
     case ERROR_BAD_EXE_FORMAT:
     case ERROR_EXE_MACHINE_TYPE_MISMATCH:
         return ENOEXEC;
+    case ERROR_FILE_TOO_LARGE:
+        return EFBIG;
     case ERROR_FILENAME_EXCED_RANGE:
         return ENAMETOOLONG;
     case ERROR_INVALID_HANDLE:
