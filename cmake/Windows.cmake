@@ -11,12 +11,13 @@ set(CMAKE_SHARED_LIBRARY_PREFIX lib)
 set(CMAKE_STATIC_LIBRARY_PREFIX lib)
 set(VMPROF_LIBRARY_DEFINITIONS "VMPROF_API=__declspec(dllexport)")
 
-set(command ${PROJECT_SOURCE_DIR}/src/platform/windows/command)
+set(entry ${PROJECT_SOURCE_DIR}/src/platform/windows/entry)
+set(VMPROF_SHARED_SOURCES ${entry}/library.c)
 if(MSVC)
   target_compile_options(vmprof_settings INTERFACE /experimental:c11atomics /utf-8)
   target_compile_definitions(vmprof_settings INTERFACE _CRT_SECURE_NO_WARNINGS
                              _CRT_NONSTDC_NO_WARNINGS)
-  set(VMPROF_COMMAND_SOURCES ${command}/console.c ${command}/vmprof.manifest)
+  set(VMPROF_COMMAND_SOURCES ${entry}/command.c ${entry}/vmprof.manifest)
 else()
   enable_language(RC)
   # In a PE file, sections of their own would have zeroed variables take up room.
@@ -24,7 +25,7 @@ else()
   # GCC 12 takes MinGW's NtCurrentTeb() for the use of a null pointer.
   target_compile_options(vmprof_settings INTERFACE $<$<C_COMPILER_ID:GNU>:--param=min-pagesize=0>)
   set(VMPROF_RESIDENT_LINK_OPTIONS LINKER:--gc-sections)
-  set(VMPROF_COMMAND_SOURCES ${command}/console.c ${command}/manifest.rc)
+  set(VMPROF_COMMAND_SOURCES ${entry}/command.c ${entry}/manifest.rc)
 endif()
 
 # Extension modules link to their interpreter, whose paths are Windows's even under Wine.

@@ -60,7 +60,7 @@ VMPROF_API vmprof_result vmprof_enable(const char *path, double period, unsigned
 /* The same, to a descriptor, which stays the caller's to close. */
 VMPROF_API vmprof_result vmprof_enable_fd(int fd, double period, unsigned flags);
 /* Starts recording if `vmprof record` has launched this process or a parent of it. Loading the
- * library does so already, except on Windows, where a DLL cannot start a thread as it loads. */
+ * library does so already, except by LoadLibrary() on Windows. */
 VMPROF_API void vmprof_join_run(void);
 /* Ends the recording. VMPROF_SYSTEM means that it ended, but part of it could not be written. */
 VMPROF_API vmprof_result vmprof_disable(void);

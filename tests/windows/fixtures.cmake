@@ -1,0 +1,20 @@
+foreach(flags "plain;-O2" "pointer;-O2;-fno-omit-frame-pointer" "debug;-O0")
+  list(POP_FRONT flags name)
+  add_library(frames_${name} MODULE fixtures/native/frames.c)
+  target_include_directories(frames_${name} PRIVATE windows)
+  target_compile_options(frames_${name} PRIVATE ${flags})
+  add_dependencies(test_support frames_${name})
+endforeach()
+
+list(GET VMPROF_PYTHONS 0 python)
+get_filename_component(python_home ${python} DIRECTORY)
+target_compile_definitions(test_pe PRIVATE PYTHON_HOME="${python_home}")
+
+# Each with the library in it, and as a DLL.
+foreach(source windows/restless.c ../examples/first.c)
+  get_filename_component(name ${source} NAME_WE)
+  foreach(library static shared)
+    add_executable(${name}_${library} ${source})
+    target_link_libraries(${name}_${library} PRIVATE vmprof_settings vmprof_${library})
+  endforeach()
+endforeach()

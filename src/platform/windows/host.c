@@ -17,6 +17,18 @@ static void NTAPI on_thread_event(void *module, DWORD event, void *unused) {
 
 VP_IN_SECTION(".CRT$XLV") const PIMAGE_TLS_CALLBACK vp_thread_callback = on_thread_event;
 
+/* Only an executable's constructors run outside the loader's lock. */
+static void on_construction(void) {
+    HMODULE own;
+    if (GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS |
+                               GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
+                           (LPCWSTR)&vp_thread_callback, &own) &&
+        own == GetModuleHandleW(NULL))
+        vp_on_load();
+}
+
+VP_IN_SECTION(".CRT$XCV") void (*const vp_constructor)(void) = on_construction;
+
 static void NTAPI exit_in_order(LONG status) {
     vp_on_ending(VP_ENDING_EXITED, status);
     vp_hold_no_more();

@@ -47,8 +47,7 @@ bool vp_inject_recorder(const char *name, const char *value, vp_error *error) {
 }
 
 const char *vp_why_not_entered(void) {
-    return "on Windows only CPython can be, without -E, -I or -S, and programs that call "
-           "vmprof_join_run()";
+    return "on Windows it must be CPython, without -E, -I or -S, or be linked with libvmprof";
 }
 
 /* So that the C library of the command reads the same word back. */

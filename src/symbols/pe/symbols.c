@@ -12,6 +12,7 @@
 
 typedef struct {
     uint32_t address, text;
+    bool is_private;
 } name;
 
 typedef struct {
@@ -61,7 +62,8 @@ static void add_name(table *self, uint32_t address, const char *text, size_t roo
         return;
     vp_buffer_add(&self->texts, text, strnlen(text, VP_MIN(room, VP_MAX_NAME - 1)));
     vp_buffer_add_byte(&self->texts, 0);
-    if (!self->texts.failed && vp_array_push(&self->names, (name){address, (uint32_t)start}) &&
+    if (!self->texts.failed &&
+        vp_array_push(&self->names, (name){address, (uint32_t)start, text[0] == '_'}) &&
         text[0] != '?')
         vp_name_drop_suffixes((char *)self->texts.bytes + start);
 }
@@ -110,11 +112,13 @@ static void read_coff_symbols(table *self, const vp_pe_file *file) {
     }
 }
 
-/* Of those at one address, the one that was read first comes last, and is the one found. */
+/* Of those at one address, the last is the one found: a public one, and the first that was read. */
 static int compare_names(const void *first, const void *second) {
     const name *a = first, *b = second;
     if (a->address != b->address)
         return a->address < b->address ? -1 : 1;
+    if (a->is_private != b->is_private)
+        return a->is_private ? -1 : 1;
     return (a->text < b->text) - (a->text > b->text);
 }
 
