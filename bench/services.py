@@ -19,7 +19,8 @@ import asyncio, os, threading, time
 def collector_seconds():
     ours = {{thread.native_id for thread in threading.enumerate()}}
     others = (tid for tid in os.listdir("/proc/self/task") if int(tid) not in ours)
-    return sum(int(open(f"/proc/self/task/{{tid}}/schedstat").read().split()[0]) for tid in others) / 1e9
+    totals = (open(f"/proc/self/task/{{tid}}/schedstat").read().split()[0] for tid in others)
+    return sum(map(int, totals)) / 1e9
 
 async def measure():
     await asyncio.sleep(1)
@@ -40,7 +41,10 @@ def idle_tasks():
     event = asyncio.Event()
     return (forever(event.wait) for _ in range(10_000))
 
-async def request():
+def request():
+    return asyncio.create_task(handle())
+
+async def handle():
     await asyncio.sleep(0)
     sum(range(300))
 """
@@ -61,9 +65,7 @@ LOADS = {
     "those and a 100 Hz heartbeat": (
         "asyncio.run(beside(*idle_tasks(), forever(lambda: asyncio.sleep(0.01))))"
     ),
-    "a busy loop, 100 clients": (
-        "asyncio.run(beside(*(forever(lambda: asyncio.create_task(request())) for _ in range(100))))"
-    ),
+    "a busy loop, 100 clients": ("asyncio.run(beside(*(forever(request) for _ in range(100))))"),
 }
 LABELS = """
 import time, vmprof

@@ -287,6 +287,7 @@ typedef struct vmprof_walk {
     uintptr_t stack_low;    /* its C stack can be read in place from here... */
     uintptr_t stack_high;   /* ...to here */
     uintptr_t wait_address; /* of the futex that it sleeps on, or 0 */
+    bool asleep;            /* it waits for something, and was not interrupted */
     bool wants_name;        /* now and then, it is worth calling vmprof_walk_name_thread() */
 
     /* The walker may set these. */

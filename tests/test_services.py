@@ -162,8 +162,10 @@ print(theirs / (theirs + process_time()))
 }
 
 
-def findings():
-    return {finding["id"]: finding for finding in reversed(report("out.vmprof")["findings"])}
+def findings(*flags):
+    return {
+        finding["id"]: finding for finding in reversed(report("out.vmprof", *flags)["findings"])
+    }
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -220,41 +222,62 @@ asyncio.run(main())
     assert "<lambda> (app.py:12)" in findings()["loop_blocked"]["text"]
 
 
-HOLDERS = """
-def hold():
-    {holding}
+def test_an_idle_loop_gives_way_to_its_tasks(python):
+    source = """
+import asyncio
 
-def bystander():
-    with threading.Lock():
-        time.sleep(0.7)
+async def query():
+    await asyncio.sleep(1)
 
-def has_left():
-    {leaving}
+async def main():
+    await asyncio.gather(query(), query())
 
-lock = {lock}
-for target in has_left, bystander, hold:
-    threading.Thread(target=target, name=target.__name__).start()
-    time.sleep(0.03)
-with lock:
-    pass
+asyncio.run(main())
 """
-INSIDE = "with lock:\n        time.sleep(0.6)"
-BY_HAND = "lock.acquire(); time.sleep(0.6); lock.release()"
-AFTER = "with lock:\n        pass\n    time.sleep(0.7)"
+    python.record(write_script(PRELUDE + source))
+    assert "in query (app.py:12)" in findings()["waiting"]["text"]
 
 
-@pytest.mark.parametrize(
-    "lock, holding, leaving, known",
-    [
-        ("threading.Lock()", INSIDE, AFTER, True),
-        ("threading.RLock()", BY_HAND, AFTER, True),
-        ("threading.Condition(threading.Lock())", INSIDE, "with lock: lock.wait(0.8)", True),
-        ("threading.Lock()", BY_HAND, AFTER, False),
-    ],
-    ids=["Lock", "RLock", "Condition", "unknowable"],
-)
-def test_a_lock_holder_is_named_only_if_known(each_python, lock, holding, leaving, known):
-    source = HOLDERS.format(lock=lock, holding=holding, leaving=leaving)
+def test_a_lock_holder_is_named_only_if_known(each_python):
+    source = """
+import queue
+
+def inside(lock):
+    with lock:
+        time.sleep(0.6)
+
+def by_hand(lock):
+    lock.acquire(); time.sleep(0.6); lock.release()
+
+def has_left(lock):
+    with lock:
+        pass
+    time.sleep(0.7)
+
+def has_let_go(lock):
+    with lock:
+        lock.wait(0.7)
+
+def wait_for(lock):
+    time.sleep(0.15)
+    items.put(1) if lock is items.mutex else lock.acquire() and lock.release()
+
+items = queue.Queue()
+cases = {
+    "plain": (threading.Lock(), has_left, inside),
+    "reentrant": (threading.RLock(), has_left, by_hand),
+    "condition": (threading.Condition(threading.Lock()), has_let_go, inside),
+    "queue": (items.mutex, has_left, inside),
+    "unknowable": (threading.Lock(), has_left, by_hand),
+}
+for name, (lock, bystander, holder) in cases.items():
+    for target in bystander, holder, wait_for:
+        threading.Thread(target=target, args=[lock], name=f"{name} {target.__name__}").start()
+        time.sleep(0.01)
+"""
     each_python.record(write_script(PRELUDE + source))
-    text = findings()["lock"]["text"]
-    assert ("held it in hold (app.py:" in text, "held it" in text) == (known, known), text
+    holders = dict(plain="inside", reentrant="by_hand", condition="inside", queue="inside")
+    for name, holder in holders.items():
+        text = findings("--thread", f"{name} wait_for")["lock"]["text"]
+        assert f'thread "{name} {holder}" held it in {holder} (app.py:' in text
+    assert "held it" not in findings("--thread", "unknowable wait_for")["lock"]["text"]

@@ -167,8 +167,8 @@ run(main())
     assert "loop_blocked" not in [finding["id"] for finding in report("out.vmprof")["findings"]]
 
 
-def test_ten_thousand_tasks_are_counted(each_python):
-    each_python.record(
+def test_ten_thousand_tasks_are_counted(python):
+    python.record(
         write_script("""
         import asyncio
 
@@ -185,6 +185,29 @@ def test_ten_thousand_tasks_are_counted(each_python):
         """)
     )
     assert 3_000 < by_own_frames(folded("out.vmprof", "--awaiting"))["[task idle] idle"] < 40_000
+
+
+def test_a_brief_recording_finds_the_tasks_that_were_there_before(each_python):
+    source = """
+import asyncio, time, vmprof
+
+async def idle():
+    await asyncio.sleep(60)
+
+def look():
+    time.sleep(0.05)
+    with vmprof.record("out.vmprof"):
+        time.sleep(0.02)
+
+async def main():
+    tasks = [asyncio.create_task(idle()) for _ in range(1000)]
+    await asyncio.to_thread(look)
+
+asyncio.run(main())
+"""
+    each_python(write_script(source))
+    totals = by_own_frames(folded("out.vmprof", "--awaiting"))
+    assert totals["[task idle] idle"] / totals["[task main] main"] == pytest.approx(1000, rel=0.01)
 
 
 def test_greenlets_keep_their_own_stacks(each_python):

@@ -50,6 +50,8 @@ static void charge_until(uint64_t time_ns) {
 
 void vmprof_walk_suspended(vmprof_walk *given, uint32_t count) {
     vp_walk *walk = (vp_walk *)given;
+    if (!walk->surveys)
+        return;
     vp_thread_slot *thread = vp_thread_with_handle(given->thread);
     vp_sample_message *sample =
         thread && atomic_load(&thread->watched) && walk->trail->count ? vp_walk_send(walk) : NULL;

@@ -20,6 +20,7 @@ static void send_stack(vp_thread_slot *thread, const vp_sleep *sleep, uint64_t c
         atomic_compare_exchange_strong(&thread->handle, &unknown, vp_thread_handle_of(thread->tid));
     vmprof_walk given = {.thread = atomic_load(&thread->handle),
                          .wait_address = sleep->futex,
+                         .asleep = true,
                          .wants_name = vp_thread_wants_name(thread),
                          .wait = sleep->futex ? VMPROF_WAIT_LOCK : VMPROF_WAIT_OTHER};
     walk->thread = thread->clock.token;

@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "profile/origin.h"
+
 /* The share of the run that a wait must have lasted to be worth a sentence. */
 static const double notable = 0.1;
 
@@ -139,6 +141,23 @@ void vp_notice_lock_contention(vp_summary *summary) {
                               say_holder(summary, wait->state, wait->frame, wait->ns)));
 }
 
+/* An idle event loop is no answer: what its tasks wait for is. NULL if there are none. */
+static const char *say_awaited(vp_summary *summary) {
+    const vp_wait *longest = NULL;
+    for (size_t i = summary->waits.count; i--;) {
+        const vp_wait *wait = &summary->waits.items[i];
+        if (wait->state == VP_STATE_AWAITING &&
+            vp_origin_of(vp_frame_function(summary->profile, wait->frame)) == VP_ORIGIN_USER)
+            longest = wait;
+    }
+    if (!longest || share_of_run(summary, longest->ns) < notable)
+        return NULL;
+    return vp_say(
+        summary, "Its tasks spent %s of their waiting (%s) in %s.",
+        vp_say_share(summary, vp_share_of(longest->ns, summary->state_ns[VP_STATE_AWAITING])),
+        vp_say_time(summary, longest->ns), vp_quote_frame(summary, longest->frame));
+}
+
 void vp_notice_waiting(vp_summary *summary) {
     static const char *const doing[] = {[VP_WAIT_EXTERNAL] = "blocked in",
                                         [VP_WAIT_JOINING] =
@@ -158,7 +177,10 @@ void vp_notice_waiting(vp_summary *summary) {
         !mostly ? ""
                 : vp_say(summary, "The program mostly waits: it used %s of CPU time in %s.",
                          vp_say_time(summary, cpu_ns), vp_say_time(summary, summary->wall_ns));
-    if (!wait || !wait->frame) {
+    const char *awaited = wait && wait->reason == VP_WAIT_NO_WORK ? say_awaited(summary) : NULL;
+    if (awaited)
+        text = vp_say(summary, "%s %s", text, awaited);
+    if (!wait || !wait->frame || awaited) {
         if (mostly)
             vp_add_finding(summary, "waiting", 0.99, summary->wall_ns - cpu_ns,
                            1 - share_of_run(summary, cpu_ns), text);

@@ -111,7 +111,7 @@ static inline bool vp_frame_position(vmprof_walk *walk, const PyThreadState *thr
     if (frame->tlbc_index) {
         enum { ATTACHED = 1 };
         const _PyCodeArray *copies = code->co_tlbc;
-        if (walk->on_thread && thread->state == ATTACHED &&
+        if (walk->on_thread && thread && thread->state == ATTACHED &&
             (size_t)frame->tlbc_index < (size_t)copies->size)
             bytecode = copies->entries[frame->tlbc_index];
         else if (!vmprof_walk_read(walk, copies->entries + frame->tlbc_index, (void *)&bytecode,

@@ -54,7 +54,7 @@ bool vp_python_walk(vmprof_walk *walk) {
     if (!vp_python_walk_frames(walk, &thread, &step))
         return false;
     /* A loop counts its steps by entering a context for each. */
-    if (in_loop && (step.is_under_way || walk->on_thread))
+    if (in_loop && (step.is_under_way || !walk->asleep))
         walk->step = thread.context_ver;
     return true;
 }
