@@ -79,8 +79,9 @@ static const PyObject *future_behind(vmprof_walk *walk, const PyObject *callback
         !is_function(walk, callback, "_on_completion") &&
         !is_function(walk, callback, "_inner_done_callback"))
         return NULL;
-    const PyObject *cells = VP_MEMBER(walk, PyFunctionObject, callback, func_closure), *cell;
-    for (Py_ssize_t i = 0; i < 16 && (cell = vp_python_element(walk, cells, i)); i++) {
+    const PyObject *cells = VP_MEMBER(walk, PyFunctionObject, callback, func_closure);
+    for (Py_ssize_t i = 0; i < 16; i++) {
+        const PyObject *cell = vp_python_element(walk, cells, i);
         const PyObject *value = VP_MEMBER(walk, PyCellObject, cell, ob_ref);
         if (is_plain_future(walk, value))
             return value;

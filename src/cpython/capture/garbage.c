@@ -33,9 +33,8 @@ static bool is_marked(vmprof_walk *walk, uintptr_t object) {
 /* While it looks for what is unreachable it marks objects in their lists, and runs no other code.
  */
 static bool is_searching(vmprof_walk *walk, const PyInterpreterState *interpreter) {
-    const struct gc_generation *generations = &interpreter->gc.permanent_generation;
-    for (ptrdiff_t i = 1; i <= NUM_GENERATIONS; i++) {
-        const PyGC_Head *list = &generations[-i].head;
+    for (size_t i = 0; i < NUM_GENERATIONS; i++) {
+        const PyGC_Head *list = &vp_generations(interpreter)[i].head;
         if (is_marked(walk, list->_gc_next) || is_marked(walk, list->_gc_prev))
             return true;
     }

@@ -30,7 +30,7 @@ static const PyObject *value_at(vmprof_walk *walk, const open_frame *open, int i
 static bool is_waited_for(vmprof_walk *walk, const PyObject *lock) {
     return lock &&
            ((uintptr_t)vp_pointer_at(walk, lock + 1) == walk->wait_address ||
-            vp_pointer_at(walk, (const char *)walk->wait_address - sizeof lock) == lock + 1);
+            vp_pointer_at(walk, (const char *)walk->wait_address - sizeof(void *)) == lock + 1);
 }
 
 /* Values above the top of the stack are stale, but harmless: only the right lock can match. */
@@ -50,8 +50,8 @@ static const PyObject *find_lock(vmprof_walk *walk, const open_frame *open) {
 /* Six bits a byte, high ones first. */
 static bool read_number(vmprof_walk *walk, const char **next, const char *end, ptrdiff_t *number) {
     uint8_t byte = 64;
-    for (*number = 0; byte & 64; *number = (*number << 6 | (byte & 63)) & INT32_MAX)
-        if (*next >= end || !vmprof_walk_read(walk, (*next)++, &byte, 1))
+    for (*number = 0; byte & 64; *number = (*number << 6 | (byte & 63)) & INT32_MAX, ++*next)
+        if (*next >= end || !vmprof_walk_read(walk, *next, &byte, 1))
             return false;
     return true;
 }

@@ -42,7 +42,7 @@ static int32_t read_index(vmprof_walk *walk, const char *indices, size_t width, 
 static const PyObject *look_up(vmprof_walk *walk, const vp_dict_keys *address,
                                PyObject *const *values, Py_hash_t hash) {
     vp_dict_keys keys;
-    if (!vmprof_walk_read(walk, address, &keys, offsetof(vp_dict_keys, dk_indices)))
+    if (!address || !vmprof_walk_read(walk, address, &keys, offsetof(vp_dict_keys, dk_indices)))
         return NULL;
     size_t size = vp_dict_slots(&keys), width = size <= 0xff ? 1 : size <= 0xffff ? 2 : 4;
     size_t words = vp_dict_holds_hashes(&keys) ? 3 : 2;

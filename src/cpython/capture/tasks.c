@@ -231,12 +231,12 @@ static void count_task(const task *leaf) {
 
 static void report(vmprof_walk *walk, const stack *found) {
     const task *next = found->example;
+    walk->thread = next->thread;
     for (int depth = 0; next && depth < MOST_ANCESTORS; depth++, next = next->parent) {
         const chain *kept = (const chain *)survey.chains.records + next->reading.chain - 1;
         for (size_t i = kept->count; i--;)
             vmprof_walk_frame(walk, kept->awaits[i].code, kept->awaits[i].position, 0);
     }
-    walk->thread = found->example->thread;
     walk->labels = found->labels;
     vmprof_walk_suspended(walk, found->count);
 }

@@ -216,6 +216,12 @@ static inline int64_t vp_python_now_ns(void) {
 #define VP_HAS_GIL 1
 #endif
 
+/* They go by several names, but always lie just before the permanent one. */
+static inline const struct gc_generation *vp_generations(const PyInterpreterState *interpreter) {
+    return (const struct gc_generation *)((uintptr_t)&interpreter->gc.permanent_generation -
+                                          NUM_GENERATIONS * sizeof(struct gc_generation));
+}
+
 /* ---- Dicts and attributes ---- */
 
 #if VP_SINCE(11)
