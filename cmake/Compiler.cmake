@@ -11,7 +11,7 @@ add_library(vmprof_settings INTERFACE)
 target_include_directories(vmprof_settings INTERFACE include src ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(vmprof_settings INTERFACE _GNU_SOURCE VP_VERSION="${PROJECT_VERSION}")
 if(NOT MSVC)
-  target_compile_options(vmprof_settings INTERFACE -Wall -Wextra -Wshadow -Wstrict-prototypes
+  target_compile_options(vmprof_settings INTERFACE -Wall -Wextra -Wshadow
                          -Wno-missing-field-initializers -ffunction-sections -fdata-sections
                          $<$<BOOL:${VMPROF_TESTS}>:-Werror>)
 endif()

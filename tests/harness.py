@@ -16,7 +16,11 @@ PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("VMPROF_BUILD", ROOT / "build" / "release")).resolve()
 FIXTURES = BUILD / "tests"
 VMPROF = BUILD / "python" / "vmprof" / "vmprof"
-ENVIRONMENT = {**os.environ, "PYTHONPATH": str(BUILD / "python")}
+ENVIRONMENT = {
+    **os.environ,
+    "PYTHONPATH": os.pathsep.join(map(str, [BUILD / "python", PROGRAMS])),
+    "FIXTURES": str(FIXTURES),
+}
 
 
 def run(*command, status=0, timeout=120, env=None, **options):
@@ -71,8 +75,12 @@ class Python:
     def __call__(self, *arguments, **options):
         return run(self.executable, *arguments, **options)
 
+    def recorder(self, *flags, output="out.vmprof"):
+        """The words that come before a command, to record it."""
+        return [VMPROF, "record", "-o", output, *flags, "--"]
+
     def record(self, *arguments, flags=(), output="out.vmprof", **options):
-        return vmprof("record", "-o", output, *flags, "--", self.executable, *arguments, **options)
+        return run(*self.recorder(*flags, output=output), self.executable, *arguments, **options)
 
 
 def _setting(name):

@@ -1,0 +1,23 @@
+"""What the tests' programs spend their time on."""
+
+import ctypes
+import os
+import time
+
+
+def spin(seconds):
+    """Uses that much CPU time in Python code."""
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        for _ in range(2000):
+            pass
+
+
+def fixture(name):
+    return os.path.join(os.environ["FIXTURES"], name)
+
+
+def awkward(function, *arguments):
+    """Calls a function of tests/fixtures/hosts/awkward.c, without the GIL."""
+    converted = [ctypes.c_double(a) if isinstance(a, float) else a for a in arguments]
+    return getattr(ctypes.CDLL(fixture("libawkward.so")), function)(*converted)

@@ -1,0 +1,246 @@
+"""Every reported stack existed, and its time is its own."""
+
+import json
+import platform
+
+import pytest
+
+from harness import FIXTURES, PROGRAMS, folded, report, run, write_script
+from stacks import impossible_stacks, named_stacks, seconds_in
+
+
+def test_no_impossible_stack_at_the_highest_rate(each_python):
+    truth = json.loads(each_python(PROGRAMS / "call_graph.py", "sample", 1, 1e-4).stdout)
+    impossible, seconds = impossible_stacks("out.vmprof", truth["stacks"])
+    summary = report("out.vmprof")
+    assert impossible == {}
+    assert seconds > 0.7
+    assert summary["lost"] < summary["samples"] / 10
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 can single-step itself")
+def test_no_impossible_stack_at_any_instruction(each_python):
+    result = each_python(PROGRAMS / "call_graph.py", "step", FIXTURES / "libstepper.so")
+    truth = json.loads(result.stdout)
+    impossible, seconds = impossible_stacks("out.vmprof", truth["stacks"])
+    assert impossible == {}
+    assert seconds > 0
+    assert report("out.vmprof")["samples"] > truth["steps"] * 0.8 > 10_000
+
+
+SHARES = """
+    import json, mmap, os, time
+    from work import spin
+
+    def in_python():
+        spin(0.02)
+
+    def in_short_calls():
+        end = time.thread_time() + 0.015
+        while time.thread_time() < end:
+            os.urandom(2000)
+
+    def in_one_long_call():
+        os.urandom(4_000_000)
+
+    def in_page_faults():
+        with mmap.mmap(-1, 4 << 20) as memory:
+            memory[::4096] = bytes(1024)
+
+    def after_the_kernel():
+        spin(0.003)
+
+    steps = [in_python, in_short_calls, after_the_kernel, in_one_long_call, after_the_kernel,
+             in_page_faults]
+    used = {step.__name__: 0 for step in steps}
+    while sum(used.values()) < 2.5:
+        for step in steps:
+            start = time.thread_time()
+            step()
+            used[step.__name__] += time.thread_time() - start
+    print(json.dumps(used))
+"""
+
+
+@pytest.mark.parametrize("denied", ["", "perf_event_open"])
+def test_shares_match_each_functions_own_clock(python, denied):
+    command = [FIXTURES / "forbid", denied, python.executable, write_script(SHARES)]
+    used = json.loads(run(*python.recorder(), *command).stdout)
+    stacks, summary = named_stacks(), report("out.vmprof")
+    # At 250 Hz there are 600 samples, so a share's standard error is at most 2 points.
+    for name, seconds in used.items():
+        assert seconds_in(stacks, name) == pytest.approx(seconds, abs=0.07 * sum(used.values()))
+    assert summary["cpu_seconds"] > 0.93 * summary["os_cpu_seconds"]
+    assert summary["clock"] == "cpu-timer" or not denied
+
+
+@pytest.mark.parametrize(("period", "rate"), [(0.001, 1000), (0.0101, 99), (1e-6, 10_000)])
+def test_the_rate_is_the_one_asked_for(python, period, rate):
+    python.record("-c", "import work; work.spin(1)", flags=["-p", period])
+    summary = report("out.vmprof")
+    if summary["clock"] != "perf" and rate > 250:
+        pytest.skip("the perf clock is denied here")
+    # A busy machine delays short timers, and never hastens them.
+    assert rate * 0.6 < summary["rate_hz"] < rate * 1.2
+    assert summary["complete"]
+
+
+def test_the_clock_does_not_lock_onto_a_periodic_program(python):
+    script = write_script("""
+        import time
+        def first(end):
+            while time.perf_counter() < end: pass
+        def second(end):
+            while time.perf_counter() < end: pass
+        while time.thread_time() < 1.5:
+            start = time.perf_counter() // 0.001 * 0.001
+            first(start + 0.0005)
+            second(start + 0.001)
+    """)
+    python.record(script, flags=["-p", "0.001"])
+    stacks = named_stacks()
+    assert 0.6 < seconds_in(stacks, "first") / seconds_in(stacks, "second") < 1.6
+
+
+def test_names_are_qualified_and_every_frame_has_its_line(each_python):
+    script = write_script('''
+        from work import spin
+        class Café:
+            """A docstring
+        def not_a_function():
+            """
+            class Inner:
+                @staticmethod
+                def method():
+                    def local():
+                        spin(0.1)
+                    local()
+                    exec(compile("\\n\\nspin(0.1)", "<made up>", "exec"))
+        Café.Inner.method()
+    ''')
+    each_python.record(script)
+    lines = {
+        tuple(f.replace(f"{script}", "").rpartition("/")[2] for f in frames if "app.py" in f)
+        + tuple(f for f in frames if "<made up>" in f)
+        for frames, _ in folded("out.vmprof")
+        if any(f.startswith("spin ") for f in frames)
+    }
+    assert lines == {(":14)", ":12)", ":11)"), (":14)", ":13)", "<module> (<made up>:3)")}
+    path = ["<module>", "Café.Inner.method", "Café.Inner.method.<locals>.local", "spin"]
+    assert seconds_in(named_stacks(), *path) > 0.07
+
+
+def test_time_never_goes_to_dead_code_at_a_reused_address(each_python):
+    script = write_script("""
+        import gc
+        from work import spin
+        def run_even(function): function()
+        def run_odd(function): function()
+        addresses = set()
+        for i in range(300):
+            kind = ("even", "odd")[i % 2]
+            scope = {"spin": spin}
+            exec(f"def {kind}(): spin(0.002)", scope)
+            addresses.add(id(scope[kind].__code__))
+            globals()["run_" + kind](scope.pop(kind))
+            gc.collect(0)
+        print(len(addresses))
+    """)
+    distinct_addresses = int(each_python.record(script).stdout)
+    stacks = named_stacks()
+    assert distinct_addresses < 300 or each_python.name.endswith("t")
+    assert seconds_in(stacks, "run_even", "odd") == seconds_in(stacks, "run_odd", "even") == 0
+    assert min(seconds_in(stacks, "run_even", "even"), seconds_in(stacks, "run_odd", "odd")) > 0.15
+
+
+@pytest.mark.parametrize("depth", [2048, 20_000])
+def test_a_deep_stack_keeps_its_root_and_its_leaf(each_python, depth):
+    if depth > 2048 and each_python.version < (3, 11):
+        pytest.skip("it would overflow the C stack")
+    script = write_script(f"""
+        import sys
+        from work import spin
+        sys.setrecursionlimit({depth} + 100)
+        def down(n):
+            return down(n - 1) if n > 1 else spin(0.3)
+        def root():
+            down({depth})
+        root()
+    """)
+    each_python.record(script)
+    deep = [(frames, seconds) for frames, seconds in named_stacks() if "spin" in frames]
+    assert sum(seconds for _, seconds in deep) > 0.2
+    for frames, _ in deep:
+        assert frames[:3] == ["<module>", "root", "down"]
+        assert ("[truncated]" in frames) == (depth > 2048) == (frames.count("down") < depth)
+
+
+def test_threads_that_began_before_the_recording(each_python):
+    script = write_script("""
+        import threading, time, vmprof
+        from work import spin
+        go = threading.Event()
+        def early_worker():
+            go.wait()
+            spin(0.2)
+        def early_sleeper():
+            done.wait()
+        done = threading.Event()
+        threads = [threading.Thread(target=f) for f in (early_worker, early_sleeper)]
+        for thread in threads:
+            thread.start()
+        with vmprof.record("out.vmprof"):
+            go.set()
+            threads[0].join()
+        done.set()
+    """)
+    each_python(script)
+    assert seconds_in(named_stacks(), "early_worker", "spin") == pytest.approx(0.2, abs=0.04)
+    assert seconds_in(named_stacks("out.vmprof", "--wall"), "early_sleeper", "Event.wait") > 0.15
+
+
+def test_subinterpreters(each_python):
+    script = write_script("""
+        try:
+            import _interpreters as interpreters
+        except ImportError:
+            import _xxsubinterpreters as interpreters
+        for _ in range(3):
+            interpreter = interpreters.create()
+            interpreters.run_string(interpreter, '''if True:
+                import time
+                def inside():
+                    end = time.thread_time() + 0.1
+                    while time.thread_time() < end:
+                        sum(range(1000))
+                inside()
+            ''')
+            interpreters.destroy(interpreter)
+    """)
+    each_python.record(script)
+    assert seconds_in(named_stacks(), "inside") == pytest.approx(0.3, abs=0.06)
+
+
+def test_thousands_of_threads_that_live_a_millisecond(python):
+    python.record("-c", "import work; work.awkward('run_threads', 1500, 0.001, 0)")
+    summary = report("out.vmprof")
+    assert seconds_in(named_stacks(), "work_in_thread") == pytest.approx(1.5, rel=0.25)
+    assert summary["cpu_seconds"] > 0.8 * summary["os_cpu_seconds"]
+
+
+def test_waiting_is_charged_to_the_call_that_waited(each_python):
+    script = write_script("""
+        import time
+        from work import spin
+        def short_nap(): time.sleep(0.02)
+        def long_nap(): time.sleep(0.06)
+        for _ in range(10):
+            short_nap()
+            spin(0.01)
+            long_nap()
+    """)
+    each_python.record(script)
+    stacks = named_stacks("out.vmprof", "--wall")
+    assert seconds_in(stacks, "<module>", "short_nap") == pytest.approx(0.2, abs=0.13)
+    assert seconds_in(stacks, "<module>", "long_nap") == pytest.approx(0.6, abs=0.15)
+    assert seconds_in(named_stacks(), "long_nap") < 0.02

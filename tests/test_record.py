@@ -1,0 +1,214 @@
+"""`vmprof record`, as if it were not there."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, ENVIRONMENT, FIXTURES, report, run, vmprof, write_script
+from stacks import named_stacks, seconds_in
+
+INTROSPECTION = """
+    import pickle, sys
+    class Own: pass
+    print(__name__, sys.argv, sys.path, sys.flags, sorted(sys.modules), sorted(globals()))
+    print(type(pickle.loads(pickle.dumps(Own()))), sys.gettrace(), sys.getprofile(), input())
+    print("to stderr", file=sys.stderr)
+    raise SystemExit(42)
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["-I", "-S"]])
+def test_the_program_sees_what_plain_python_gives_it(each_python, flags):
+    arguments = [*flags, write_script(INTROSPECTION), "-o", "two words", "--"]
+    plain = each_python(*arguments, input="typed\n", status=42)
+    recorded = each_python.record(*arguments, input="typed\n", status=42)
+    assert (recorded.stdout, recorded.stderr) == (plain.stdout, plain.stderr)
+
+
+def test_a_virtual_environment_needs_nothing_installed(python):
+    python("-m", "venv", "--without-pip", "env")
+    code = "def own():\n for _ in range(5_000_000): pass\nown()"
+    vmprof("record", "--", "env/bin/python", "-c", code, env={"PYTHONPATH": ""})
+    assert seconds_in(named_stacks("profile.vmprof"), "own") > 0
+
+
+def test_for_another_python_it_says_what_to_install(python):
+    installed = Path("a folder [1]")
+    shutil.copytree(BUILD / "python/vmprof", installed, ignore=shutil.ignore_patterns("_*"))
+    command = [python.executable, "-c", "import work; work.spin(0.1); print('ran')"]
+    result = run(installed / "vmprof", "record", "--", *command)
+    assert result.stdout == "ran\n"
+    assert f"{python.executable} -m pip install" in result.stderr
+    assert report("profile.vmprof")["samples"] > 10
+
+
+COUNTS_SIGNALS = """
+    import signal, sys, time
+    got = []
+    signal.signal(int(sys.argv[1]), lambda *_: got.append(1))
+    print("ready", flush=True)
+    while not got:
+        time.sleep(0.01)
+    time.sleep(0.3)
+    print(len(got))
+"""
+
+
+def start(python, *arguments):
+    command = [*map(str, [*python.recorder(), python.executable, *arguments])]
+    return subprocess.Popen(
+        command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True, start_new_session=True
+    )
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
+def test_a_signal_reaches_the_command_once(python, send, number):
+    with start(python, write_script(COUNTS_SIGNALS), int(number)) as process:
+        assert process.stdout.readline() == "ready\n"
+        send(process.pid, number)
+        assert process.communicate(timeout=60)[0] == "1\n"
+    assert process.returncode == 0
+
+
+def test_killing_the_launcher_kills_the_command(python):
+    with start(python, "-c", "import time; print(flush=True); time.sleep(100)") as process:
+        process.stdout.readline()
+        process.kill()
+        started = time.monotonic()
+        assert process.stdout.read() == ""
+        assert time.monotonic() - started < 50
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["-p", "1", "--", "true"], 2, "period"),
+        (["-p", "1e-7", "--", "true"], 2, "period"),
+        (["-p", "nan", "--", "true"], 2, "period"),
+        (["-p", "soon", "--", "true"], 2, "period"),
+        ([], 2, "needs a command"),
+        (["--", "no-such-command"], 127, "no-such-command"),
+        (["--", "./old.vmprof"], 126, "Permission denied"),
+        (["--", FIXTURES / "static_program"], 1, "statically linked"),
+    ],
+)
+@pytest.mark.parametrize("output", ["old.vmprof", "old.folded"])
+def test_bad_input_gets_one_line_and_loses_nothing(arguments, status, cause, output):
+    for name in ("old.vmprof", "old.folded"):
+        Path(name).write_text("precious")
+    result = vmprof("record", "-o", output, *arguments, status=status)
+    assert cause in result.stderr
+    assert result.stderr.count("\n") == 1
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {
+        "old.vmprof": "precious",
+        "old.folded": "precious",
+    }
+
+
+def test_a_missing_script_leaves_the_old_profile(python):
+    Path("out.vmprof").write_text("precious")
+    assert "left as it was" in python.record("missing.py", status=2).stderr
+    assert os.listdir() == ["out.vmprof"]
+    assert Path("out.vmprof").read_text() == "precious"
+
+
+@pytest.mark.parametrize("output", ["nowhere/out.vmprof", "nowhere/out.folded", "."])
+def test_an_unwritable_output_is_refused_before_the_run(output):
+    result = vmprof("record", "-o", output, "--", "echo", "ran", status=1)
+    assert result.stdout == ""
+    assert f"cannot write {output}" in result.stderr
+
+
+def test_a_second_run_replaces_the_first(python):
+    python.record("-c", "import work\ndef first(): work.spin(0.05)\nfirst()")
+    python.record("-c", "import work\ndef second(): work.spin(0.3)\nsecond(); 1 / 0", status=1)
+    assert os.listdir() == ["out.vmprof"]
+    stacks = named_stacks()
+    assert seconds_in(stacks, "first") == 0 < seconds_in(stacks, "second")
+
+
+def test_other_formats_and_the_summary(python):
+    command = ["-c", "import work; work.spin(0.1)"]
+    assert "spin" in python.record(*command, output="out.folded", flags=["-s"]).stdout
+    assert "spin (" in Path("out.folded").read_text()
+    assert "spin" in vmprof("record", "--summary", "--", python.executable, *command).stdout
+    assert os.listdir() == ["out.folded"]
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_children_land_in_the_one_file(python, method):
+    script = write_script(f"""
+        import multiprocessing, subprocess, sys
+        from work import spin
+        def in_pool(_): spin(0.1)
+        if __name__ == "__main__":
+            with multiprocessing.get_context("{method}").Pool(2) as pool:
+                pool.map(in_pool, range(4))
+                pool.close()
+                pool.join()
+            code = "import work\\ndef in_shell(): work.spin(0.1)\\nin_shell()"
+            subprocess.run(["sh", "-c", '"$0" -c "$1"; true', sys.executable, code], check=True)
+    """)
+    python.record(script)
+    stacks = named_stacks()
+    assert seconds_in(stacks, "in_pool") == pytest.approx(0.4, abs=0.06)
+    assert seconds_in(stacks, "in_shell") == pytest.approx(0.1, abs=0.03)
+
+
+def test_a_daemon_that_outlives_its_parent(python):
+    script = write_script("""
+        import os
+        from work import spin
+        def as_daemon(): spin(0.3)
+        if not os.fork():
+            os.setsid()
+            if not os.fork():
+                os.chdir("/")
+                as_daemon()
+    """)
+    python.record(script)  # returns when the daemon lets go of the pipes
+    assert seconds_in(named_stacks(), "as_daemon") == pytest.approx(0.3, abs=0.05)
+
+
+def test_a_profile_holds_no_arguments_or_environment(python):
+    secret = "hunter2" * 3
+    write_script("import work; work.spin(0.05)")
+    for arguments in (["app.py", secret], ["-c", f"import work; work.spin(0.05) # {secret}"]):
+        python.record(*arguments, env={"TOKEN": secret})
+        summary = vmprof("report", "--json", "out.vmprof").stdout
+        assert "hunter2" not in summary
+        assert f"python {arguments[0]}" in summary
+
+
+def test_the_handler_calls_only_what_is_safe_there():
+    """Files that say they run in the handler may call each other, and these."""
+    safe = {
+        *("memcpy", "memmove", "memset", "memcmp", "memchr", "strlen", "strnlen", "strcmp"),
+        *("syscall", "clock_gettime", "getpid", "getppid", "getauxval", "pthread_self"),
+        *("sigaddset", "sigdelset", "sigfillset", "sigismember", "sigorset"),
+        *("__errno_location", "__stack_chk_fail", "_GLOBAL_OFFSET_TABLE_"),
+        *("PyGILState_GetThisThreadState", "_PyThreadState_UncheckedGet"),
+        *("Py_IsFinalizing", "_Py_IsFinalizing", "PyCode_Type", "PyBytes_Type"),
+        *("PyInterpreterState_Head", "PyInterpreterState_Main"),
+    }
+    defined, wanted, variables = set(), {}, set()
+    for built in (BUILD / "CMakeFiles").glob("*.dir/src/**/*.c.o"):
+        source = Path(__file__).parent.parent / str(built).partition(".dir/")[2][:-2]
+        if not source.exists():
+            continue
+        in_handler = source.read_text().startswith("/* Runs in the signal handler. */")
+        for name, kind, *_ in map(str.split, run("nm", "-gP", built).stdout.splitlines()):
+            if kind in "BDR":
+                variables.add(name)
+            elif in_handler and kind == "U":
+                wanted[name] = source.name
+            elif in_handler:
+                defined.add(name)
+    assert "vp_on_interrupt" in defined
+    assert {n: f for n, f in wanted.items() if n not in safe | defined | variables} == {}
