@@ -179,6 +179,7 @@ def run(seconds):
 
 
 def step(stepper):
+    stepper.start_stepping, stepper.stop_stepping  # noqa: B018  (looked up before they are stepped)
     for warm_up in (0, 200):  # as compiled, then as specialised
         for _ in range(warm_up):
             cycle(True)
