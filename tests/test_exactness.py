@@ -36,8 +36,7 @@ SHARES = """
         spin(0.02)
 
     def in_short_calls():
-        end = time.thread_time() + 0.015
-        while time.thread_time() < end:
+        for _ in range(2000):
             os.urandom(2000)
 
     def in_one_long_call():

@@ -194,9 +194,11 @@ def test_the_handler_calls_only_what_is_safe_there():
         *("sigaddset", "sigdelset", "sigfillset", "sigismember", "sigorset"),
         *("__errno_location", "__stack_chk_fail", "_GLOBAL_OFFSET_TABLE_"),
         *("PyGILState_GetThisThreadState", "_PyThreadState_UncheckedGet"),
-        *("Py_IsFinalizing", "_Py_IsFinalizing", "PyCode_Type", "PyBytes_Type"),
+        *("Py_IsFinalizing", "_Py_IsFinalizing", "PyHash_GetFuncDef"),
         *("PyInterpreterState_Head", "PyInterpreterState_Main"),
     }
+    # Called only for a thread that sleeps, and so on the collector's thread.
+    safe |= {"vp_python_sleeping_thread", "vp_python_classify_wait", "vp_python_find_lock_holder"}
     defined, wanted, variables = set(), {}, set()
     for built in (BUILD / "CMakeFiles").glob("*.dir/src/**/*.c.o"):
         source = Path(__file__).parent.parent / str(built).partition(".dir/")[2][:-2]
@@ -206,9 +208,9 @@ def test_the_handler_calls_only_what_is_safe_there():
         for name, kind, *_ in map(str.split, run("nm", "-gP", built).stdout.splitlines()):
             if kind in "BDR":
                 variables.add(name)
-            elif in_handler and kind == "U":
+            elif in_handler and kind == "U" and not name.endswith("_Type"):
                 wanted[name] = source.name
-            elif in_handler:
+            elif in_handler and kind != "U":
                 defined.add(name)
     assert "vp_on_interrupt" in defined
     assert {n: f for n, f in wanted.items() if n not in safe | defined | variables} == {}

@@ -52,6 +52,7 @@ static void await_answer(uint64_t timeout_ns) {
 }
 
 static void ask(vp_ending ending, int code) {
+    atomic_store(&vp_shared->asking_tid, vp_thread_id());
     atomic_store(&collector.ending, ending);
     atomic_store(&collector.code, code);
     atomic_fetch_add(&collector.asked, 1);
@@ -90,15 +91,19 @@ static void follow_loader(void) {
 
 /* How long to sleep. Looking at threads more often only sharpens where waits begin and end, so it
  * gets a small share of a core, and only while some thread does both run and wait. */
-static uint64_t next_interval(uint64_t interval, uint64_t cost_ns, bool stirred, size_t drained) {
+static uint64_t next_interval(uint64_t interval, uint64_t cost_ns, vp_survey_result found) {
     uint64_t period = vp_shared->clock.period_ns;
     if (vp_shared->flags & VMPROF_REAL_TIME)
         return VP_MIN(VP_MAX(period, 10 * cost_ns), FLUSH_INTERVAL_NS);
-    if (drained > VP_QUEUE_HALF / 8)
+    if (found.drained > VP_QUEUE_HALF / 8)
         return VP_MAX(interval / 2, VP_MILLISECOND);
     uint64_t thrift = period < vp_shared->clock.tick_ns ? 300 : 1000;
-    uint64_t wanted = stirred ? VP_MAX(BUSY_INTERVAL_NS, thrift * cost_ns) : FLUSH_INTERVAL_NS / 2;
-    return VP_MIN(VP_MIN(wanted, interval + interval / 2), FLUSH_INTERVAL_NS);
+    /* A program that mostly waits is not slowed by it. */
+    if (found.ran_ns < interval / 2)
+        thrift /= 3;
+    uint64_t wanted =
+        found.stirred ? VP_MAX(BUSY_INTERVAL_NS, thrift * cost_ns) : FLUSH_INTERVAL_NS / 2;
+    return VP_MIN(VP_MIN(wanted, interval + interval / 4), FLUSH_INTERVAL_NS);
 }
 
 /* Returns once the program has asked for the end, or nothing more can be written. */
@@ -144,7 +149,7 @@ static void collect(void) {
         else if (interval >= FLUSH_INTERVAL_NS)
             cost_ns -= cost_ns / 8;
         own_cpu_ns = cpu_ns;
-        interval = next_interval(interval, cost_ns, found.stirred, found.drained);
+        interval = next_interval(interval, cost_ns, found);
     }
 }
 

@@ -121,7 +121,8 @@ static bool is_startup(const char *module, const char *symbol) {
 static vp_named_frame name_native(vp_frames *frames, vp_place place) {
     const vp_loaded_module *module = vp_modules_get(place.module);
     const char *file_name = vp_base_name(module->path);
-    if (vp_starts_with(file_name, "libvmprof") && !frames->keep_plumbing)
+    if ((vp_starts_with(file_name, "libvmprof") || strstr(module->path, "vmprof/_capture.")) &&
+        !frames->keep_plumbing)
         return (vp_named_frame){0, VP_ROLE_OURS};
     vp_symbol symbol = vp_symbols_find(frames->symbols, place);
     vp_frame_role role = is_startup(file_name, symbol.name) ? VP_ROLE_STARTUP : VP_ROLE_SHOWN;

@@ -6,6 +6,7 @@
 #include "base/intern.h"
 #include "capture/lock.h"
 #include "capture/result.h"
+#include "platform/thread_local.h"
 
 static vp_lock lock;
 static vp_intern sets; /* each is its keys and values in turn, with their NULs */
@@ -80,6 +81,18 @@ vmprof_result vmprof_labels_with(vmprof_labels base, const char *key, const char
     vmprof_result outcome = add(base, key, value, result);
     vp_lock_release(&lock);
     return outcome;
+}
+
+vmprof_labels vmprof_labels_swap(vmprof_labels labels) {
+    static const vmprof_vm vm = {sizeof vm, "labels", .walk = vp_walk_thread_labels};
+    static atomic_bool registered;
+    if (!atomic_load_explicit(&registered, memory_order_relaxed) &&
+        !atomic_exchange(&registered, true))
+        vmprof_register_vm(&vm);
+    volatile vmprof_labels *current = vp_own_labels();
+    vmprof_labels before = *current;
+    *current = labels;
+    return before;
 }
 
 vmprof_result vmprof_add_caveat(const char *sentence) {

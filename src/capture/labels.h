@@ -11,6 +11,8 @@ enum {
 
 /* Returns how many pairs the set has. Their texts live as long as the process. */
 uint32_t vp_labels_get(vmprof_labels labels, vp_label pairs[VP_MAX_LABELS]);
+/* A walker that reports no frame, and the labels that C code gave the thread. */
+bool vp_walk_thread_labels(vmprof_walk *walk);
 /* NULL after the last. */
 const char *vp_caveat_at(unsigned index);
 

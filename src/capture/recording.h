@@ -16,6 +16,7 @@ typedef struct {
      * other threads are a fair draw from that time, so they stand for it. */
     _Atomic uint64_t short_lives_ns;
     atomic_bool clock_refused;
+    _Atomic uint64_t asking_tid; /* the thread that last asked something of the collector */
 
     /* The collector reads threads that may wake at any moment, so what it learns of an address is
      * kept apart until it has seen that they slept on. */
@@ -29,6 +30,8 @@ typedef struct {
 /* For the collector, and for those inside the gate. */
 extern vp_recording *vp_shared;
 
+/* The id of the process that is being recorded; 0 when disabled. */
+extern atomic_uint vp_recording_process;
 /* How many more times sampling was stopped than started. */
 extern atomic_uint vp_pauses;
 

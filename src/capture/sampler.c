@@ -9,7 +9,16 @@
 #include "platform/system.h"
 
 vp_recording *vp_shared;
-atomic_uint vp_pauses;
+atomic_uint vp_recording_process, vp_pauses;
+
+bool vp_is_recording_process(void) {
+    unsigned process = atomic_load(&vp_recording_process);
+    return process && process == vp_process_id();
+}
+
+bool vmprof_is_enabled(void) {
+    return atomic_load(&vp_recording_process);
+}
 
 /* After a sample, the thread runs this long for each frame, which is many times what the frame
  * cost. So however deep the stack, the program keeps nearly all of its time. */

@@ -21,17 +21,7 @@
 vp_lock vp_session_lock;
 
 static vp_settings settings;
-static atomic_uint recording_process; /* 0 when disabled */
 static unsigned turns;
-
-bool vp_is_recording_process(void) {
-    unsigned process = atomic_load(&recording_process);
-    return process && process == vp_process_id();
-}
-
-bool vmprof_is_enabled(void) {
-    return atomic_load(&recording_process);
-}
 
 const char *vmprof_profile_path(void) {
     return vmprof_is_enabled() ? settings.path : NULL;
@@ -48,7 +38,7 @@ static void release_shared(void) {
 
 /* Undoes start(), once the collector is gone. */
 static void leave_host(void) {
-    atomic_store(&recording_process, 0);
+    atomic_store(&vp_recording_process, 0);
     release_shared();
     vp_vm_recording(false);
     vp_vms_end();
@@ -65,7 +55,7 @@ static bool start(vp_error *error) {
     vp_vm_recording(true);
     vp_shared = vp_pages_map(shared_size());
     if (vp_shared ? vp_collector_start(&settings, turns, error) : vp_fail_memory(error)) {
-        atomic_store(&recording_process, vp_process_id());
+        atomic_store(&vp_recording_process, vp_process_id());
         return true;
     }
     leave_host();

@@ -85,7 +85,7 @@ static bool look_at(vp_thread_slot *thread, vp_survey_kind kind) {
             vp_clock_tune(&thread->clock);
         }
     }
-    bool stirred = vp_wait_look(thread, now, cpu_ns);
+    bool stirred = vp_wait_look(thread, now, cpu_ns, kind == VP_SURVEY_LAST);
     notes->seen_ns = now;
     notes->cpu_ns = cpu_ns;
     return stirred;
@@ -115,8 +115,11 @@ vp_survey_result vp_survey(vp_survey_kind kind) {
     uint64_t now = vp_monotonic_ns();
     vp_waits_begin_round();
     for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));)
-        if (kind != VP_SURVEY_ACTIVE || thread->notes.ran_ns + IDLE_NS > now)
+        if (kind != VP_SURVEY_ACTIVE || thread->notes.ran_ns + IDLE_NS > now) {
+            uint64_t cpu_ns = thread->notes.cpu_ns;
             result.stirred |= look_at(thread, kind);
+            result.ran_ns += thread->notes.cpu_ns - cpu_ns;
+        }
     if (kind != VP_SURVEY_LAST)
         vp_threads_discover(false);
     if (kind == VP_SURVEY_ALL)

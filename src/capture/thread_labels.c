@@ -1,11 +1,9 @@
 /* Runs in the signal handler. */
 /* The labels that C code gives its thread. They reach a sample as a VM with no frames. */
-#include <stdatomic.h>
-
+#include "capture/labels.h"
 #include "platform/thread_local.h"
-#include "vmprof.h"
 
-static bool walk_labels(vmprof_walk *walk) {
+bool vp_walk_thread_labels(vmprof_walk *walk) {
     volatile vmprof_labels *current = vp_own_labels();
     vmprof_labels labels = 0;
     if (walk->on_thread)
@@ -16,16 +14,4 @@ static bool walk_labels(vmprof_walk *walk) {
     if (labels)
         walk->labels = labels;
     return true;
-}
-
-vmprof_labels vmprof_labels_swap(vmprof_labels labels) {
-    static const vmprof_vm vm = {sizeof vm, "labels", .walk = walk_labels};
-    static atomic_bool registered;
-    if (!atomic_load_explicit(&registered, memory_order_relaxed) &&
-        !atomic_exchange(&registered, true))
-        vmprof_register_vm(&vm);
-    volatile vmprof_labels *current = vp_own_labels();
-    vmprof_labels before = *current;
-    *current = labels;
-    return before;
 }

@@ -84,7 +84,7 @@ void vp_waits_begin_round(void) {
     reread = 0;
 }
 
-bool vp_wait_look(vp_thread_slot *thread, uint64_t now_ns, uint64_t cpu_ns) {
+bool vp_wait_look(vp_thread_slot *thread, uint64_t now_ns, uint64_t cpu_ns, bool last) {
     vp_thread_notes *notes = &thread->notes;
     if (!atomic_load(&thread->watched) || atomic_load(&vp_pauses)) {
         notes->waiting = false;
@@ -98,13 +98,23 @@ bool vp_wait_look(vp_thread_slot *thread, uint64_t now_ns, uint64_t cpu_ns) {
     /* A lock can pass from one holder to another without waking this thread. */
     if (!ran_ns && notes->waiting && !notes->holder && !vp_shared->clock.coarse)
         return false;
+    bool woke = notes->waiting && ran_ns;
     notes->waiting = false;
     if (ran_ns && notes->off_ns >= owed_ns + NOTICEABLE_NS)
         charge_delay(thread, now_ns);
+    bool stirred = ran_ns && notes->off_ns >= owed_ns + VP_MAX(NOTICEABLE_NS, passed_ns / 32);
+    /* The thread that has asked for the last look is waiting for us, and for nothing of its own. */
     vp_sleep sleep = {0};
-    if (vp_thread_cpu_ns(thread->tid) == cpu_ns && vp_thread_sleeps(thread->tid, &sleep))
+    bool sleeps = !(last && thread->tid == atomic_load(&vp_shared->asking_tid)) &&
+                  vp_thread_cpu_ns(thread->tid) == cpu_ns && vp_thread_sleeps(thread->tid, &sleep);
+    if (sleeps)
         (sleep.context ? send_stopped_stack : send_stack)(thread, &sleep, cpu_ns);
-    return ran_ns && notes->off_ns >= owed_ns + VP_MAX(NOTICEABLE_NS, passed_ns / 32);
+    /* The wait that it woke from went on for a while after the look before. */
+    uint64_t tail_ns = !woke ? 0 : sleeps ? notes->off_ns / 2 : notes->off_ns;
+    notes->off_ns -= tail_ns;
+    notes->wait.weight_ns += tail_ns;
+    notes->wait.time_ns += tail_ns;
+    return stirred;
 }
 
 static void write_wait(vp_thread_slot *thread) {

@@ -9,7 +9,7 @@
 void vp_waits_begin_round(void);
 /* Before the queue is drained. Sends the thread's stack if it has gone to sleep. Returns whether it
  * has both run and waited since the last look. */
-bool vp_wait_look(vp_thread_slot *thread, uint64_t now_ns, uint64_t cpu_ns);
+bool vp_wait_look(vp_thread_slot *thread, uint64_t now_ns, uint64_t cpu_ns, bool last);
 /* That stack, on its arrival. */
 void vp_wait_found(vp_thread_slot *thread, vp_state state, vp_id stack, vp_id labels,
                    uintptr_t holder);

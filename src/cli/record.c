@@ -82,6 +82,14 @@ static bool failed(const vp_exit *exit) {
     return exit->ending != VP_ENDING_EXITED || exit->code;
 }
 
+/* By the statuses with which interpreters and shells say so. `python -m vmprof`, which asks for the
+ * classic format, has looked for its script already. */
+static bool never_got_going(const recording *self) {
+    int status = self->run.exit.ending == VP_ENDING_EXITED ? self->run.exit.code : 0;
+    return (status == 1 || status == 2 || status == 126 || status == 127) &&
+           self->run.cpu_ns < FALSE_START_CPU_NS && !vp_option_value(self->arguments, "classic");
+}
+
 static int finish(recording *self, bool ended_early) {
     vp_run *run = &self->run;
     bool had_output =
@@ -90,7 +98,7 @@ static int finish(recording *self, bool ended_early) {
         vp_shared_file_discard(&run->file);
         return VP_EXIT_FAILURE;
     }
-    if (had_output && ended_early && failed(&run->exit) && run->cpu_ns < FALSE_START_CPU_NS) {
+    if (had_output && ended_early && never_got_going(self)) {
         vp_shared_file_discard(&run->file);
         vp_remark("the command failed at once, so %s is left as it was", self->output);
         return 0;

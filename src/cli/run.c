@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/pypy_parts.h"
@@ -66,9 +67,18 @@ static void append_ending(vp_run *run) {
     vp_recording_file_close(&file);
 }
 
+/* A file that someone has removed may have been written to. */
+static bool is_untouched(const char *path) {
+    FILE *file = fopen(path, "rb");
+    bool empty = file && fgetc(file) == EOF;
+    if (file)
+        fclose(file);
+    return empty;
+}
+
 bool vp_run_wait(vp_run *run, uint64_t timeout_ns) {
     bool ended = vp_launch_wait(timeout_ns, &run->exit, &run->cpu_ns);
-    run->recorded = run->recorded || vp_file_size(run->file.path);
+    run->recorded = run->recorded || !is_untouched(run->file.path);
     if (ended && !(run->settings.flags & VMPROF_CLASSIC))
         append_ending(run);
     return ended;

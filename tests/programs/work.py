@@ -6,11 +6,16 @@ import time
 
 
 def spin(seconds):
-    """Uses that much CPU time in Python code."""
+    """Uses that much CPU time in Python code.
+
+    Reading the CPU clock lets a busy kernel switch threads between its ticks, so it is done seldom.
+    """
     end = time.thread_time() + seconds
-    while time.thread_time() < end:
-        for _ in range(2000):
-            pass
+    while (left := end - time.thread_time()) > 0:
+        pause = time.perf_counter() + left
+        while time.perf_counter() < pause:
+            for _ in range(500):
+                pass
 
 
 def fixture(name):

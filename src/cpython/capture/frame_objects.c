@@ -24,19 +24,23 @@ static bool count_surplus(vmprof_walk *walk, const PyThreadState *thread, long *
     for (const vp_c_record *record = thread->cframe;
          records < LONGEST_CHAIN && outer_record(walk, &record);)
         records++;
-    bool root_is_generator = false;
+    bool root_is_generator = false, top_is_executing = false;
     for (const vp_frame *address = thread->frame; address && frames < LONGEST_CHAIN; frames++) {
         vp_frame copy;
         const vp_frame *frame = open_frame(walk, address, &copy);
         if (!frame)
             return false;
         root_is_generator = frame->f_gen;
+        top_is_executing = frames ? top_is_executing : frame->f_state == FRAME_EXECUTING;
         address = frame->f_back;
     }
     *surplus = records - frames;
     /* A greenlet's chain begins with a record of its own, which runs no frame. */
     if (*surplus > 0 && vp_python_global(walk, thread, "greenlet", "greenlet"))
         --*surplus;
+    /* A frame that is linked without its record has no place among the native frames. */
+    if (*surplus < 0 && !top_is_executing)
+        return false;
     /* While an exception is thrown into nested generators, they are not linked to the thrower. */
     return !root_is_generator || *surplus <= 0;
 }

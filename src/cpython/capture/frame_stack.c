@@ -117,8 +117,9 @@ static inline bool report(chain *state, const vp_frame *frame, uintptr_t anchor,
     vmprof_code number = vp_python_code(state->walk, vp_frame_code(frame), &copy, &code);
     if (!number || !vp_frame_position(state->walk, state->thread, frame, code, &position))
         return false;
-    /* The interpreter's own trampolines never reach a first instruction. */
-    if (code->_co_firsttraceable < code->ob_base.ob_size)
+    /* A call that has not begun may still have the link of an earlier one, which leads to a live
+     * frame but perhaps past its caller. Trampolines never reach a first instruction. */
+    if ((position >= 0 || anchor) && code->_co_firsttraceable < code->ob_base.ob_size)
         *goes_on =
             vmprof_walk_frame(state->walk, number, position < 0 ? 0 : (uint32_t)position, anchor);
     return true;

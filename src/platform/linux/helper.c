@@ -5,16 +5,16 @@
 #include <sys/prctl.h>
 
 #include "platform/linux/imports.h"
+#include "platform/linux/kernel.h"
 #include "platform/threads.h"
 
 static struct {
     pthread_t thread;
-    uint64_t tid;
     void (*main)(void);
 } helper;
 
 static void *run(void *unused) {
-    helper.tid = vp_thread_id();
+    atomic_store(&vp_helper_tid, vp_thread_id());
     prctl(PR_SET_NAME, "vmprof");
     helper.main();
     return unused;
@@ -33,6 +33,6 @@ bool vp_helper_start(void (*main)(void), vp_error *error) {
 
 void vp_helper_join(void) {
     pthread_join(helper.thread, NULL);
-    while (vp_thread_cpu_ns(helper.tid))
+    while (vp_thread_cpu_ns(atomic_load(&vp_helper_tid)))
         sched_yield();
 }

@@ -17,6 +17,10 @@ pid_t vp_hook_waitpid(pid_t pid, int *reported, int options) {
     return note_status(child, status, reported);
 }
 
+pid_t vp_hook_wait(int *reported) {
+    return vp_hook_waitpid(-1, reported, 0);
+}
+
 pid_t vp_hook_wait3(int *reported, int options, struct rusage *usage) {
     return vp_hook_wait4(-1, reported, options, usage);
 }

@@ -23,6 +23,7 @@ typedef void (*vp_signal_handler)(int);
     X(int, execve, const char *, char *const *, char *const *)                                     \
     X(int, execv, const char *, char *const *)                                                     \
     X(int, execvp, const char *, char *const *)                                                    \
+    X(pid_t, wait, int *)                                                                          \
     X(pid_t, waitpid, pid_t, int *, int)                                                           \
     X(pid_t, wait3, int *, int, struct rusage *)                                                   \
     X(pid_t, wait4, pid_t, int *, int, struct rusage *)                                            \

@@ -1,6 +1,7 @@
 /* The parts of Linux's stable interface that we need and that not every C library declares. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -43,6 +44,9 @@ static inline clockid_t vp_thread_clock(uint64_t tid, vp_cpu_measure measure) {
     enum { PER_THREAD = 4 };
     return (clockid_t)(~(uint32_t)tid << 3 | PER_THREAD | measure);
 }
+
+/* The thread that vp_helper_start() last started. */
+extern _Atomic uint64_t vp_helper_tid;
 
 /* Reads a small file of /proc as a C string. For the collector's thread. */
 size_t vp_read_proc(const char *path, char *text, size_t capacity);
