@@ -196,6 +196,7 @@ def test_the_handler_calls_only_what_is_safe_there():
         *("PyGILState_GetThisThreadState", "_PyThreadState_UncheckedGet"),
         *("Py_IsFinalizing", "_Py_IsFinalizing", "PyHash_GetFuncDef"),
         *("PyInterpreterState_Head", "PyInterpreterState_Main"),
+        *("_PyRuntime", "_Py_NoneStruct", "_Py_ctype_table"),
     }
     # Called only for a thread that sleeps, and so on the collector's thread.
     safe |= {"vp_python_sleeping_thread", "vp_python_classify_wait", "vp_python_find_lock_holder"}
