@@ -27,6 +27,7 @@ def raises(kind, words, call, *arguments):
     else:
         raise AssertionError(f"no {{kind}} about {{words}}")
 
+SYSTEM = "win64" if os.name == "nt" else "linux"
 out = open("out.prof", "w+b")
 if True:
 """
@@ -51,7 +52,7 @@ def test_enable_records_functions_lines_and_memory(each_python):
         vmprof.disable()
         vmprof.disable()
         stats = vmprof.read_profile(out)
-        assert not out.closed and stats.interp == "cpython" and stats.meta["os"] == "linux"
+        assert not out.closed and stats.interp == "cpython" and stats.meta["os"] == SYSTEM
         assert 0.22 < seconds(stats, "heavy") < 0.38 and 0.06 < seconds(stats, "light") < 0.14
         assert list(stats.get_tree()["heavy"].lines) == [heavy.__code__.co_firstlineno + 1]
         assert stats.profiles[-1][3] - stats.profiles[0][3] > 60_000
@@ -142,7 +143,7 @@ def test_a_killed_program_leaves_a_profile_with_names(python):
         heavy()
         while b"heavy" not in open("out.prof", "rb").read():
             time.sleep(0.05)
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), 9)
     """
     run_code(python, body, status=-signal.SIGKILL)
     assert total_seconds("out.prof")["heavy"] > 0 and not report("out.prof")["complete"]
@@ -236,7 +237,7 @@ def test_a_failed_record_leaves_everything_as_it_was(python):
                 raise AssertionError("the block ran")
         for name in ("kept.html", "kept.vmprof"):
             raises(ValueError, "period is 2", record, name, 2)
-            raises(FileNotFoundError, "absent/" + name, record, "absent/" + name)
+            raises(FileNotFoundError, "absent", record, "absent/" + name)
             with vmprof.record("outer.vmprof"):
                 raises(ValueError, "already enabled", record, name)
                 assert vmprof.is_enabled()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 import warnings
@@ -231,7 +232,7 @@ def main() -> None:
         sys.stdout.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
-        if isinstance(error, BrokenPipeError):  # as under `| head`
+        if error.errno in (errno.EPIPE, errno.EINVAL):  # as under `| head`; Windows says EINVAL
             return
         sys.exit(f"vmprofshow: cannot print: {error.strerror}")
     if not shown:

@@ -158,7 +158,9 @@ vp_id vp_stream_thread(vp_thread_slot *thread) {
     if (!thread->notes.id) {
         vp_sink *sink = introduced_sink();
         read_name(thread);
-        sink->methods->thread(sink, &(vp_thread){PROCESS, thread->tid, thread->notes.name});
+        /* Readers know the main thread by its having the id of its process, as on Linux. */
+        uint64_t tid = thread->tid == vp_main_thread_id() ? vp_process_id() : thread->tid;
+        sink->methods->thread(sink, &(vp_thread){PROCESS, tid, thread->notes.name});
         thread->notes.id = ++stream.now.thread_count;
     }
     return thread->notes.id;

@@ -13,6 +13,9 @@ enum { VP_THREAD_NAME_SIZE = 64 };
 uint64_t vp_thread_id(void);
 uintptr_t vp_thread_handle(void);
 
+/* The thread that the process began with. */
+uint64_t vp_main_thread_id(void);
+
 /* 0 once the thread has gone. Safe in a signal handler. */
 uint64_t vp_thread_cpu_ns(uint64_t tid);
 

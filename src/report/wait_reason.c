@@ -1,5 +1,6 @@
 #include "report/wait_reason.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -48,8 +49,18 @@ static const known_wait known_waits[] = {
     {"multiprocessing/queues.py", NULL, VP_WAIT_JOINING},
 };
 
+/* The short path of its file, with slashes whichever system it is from. */
+enum { LONGEST_KNOWN = 64 };
+static const char *file_of(const vp_function *function, char file[LONGEST_KNOWN]) {
+    snprintf(file, LONGEST_KNOWN, "%s", vp_short_path(function->file));
+    for (char *slash = file; (slash = strchr(slash, '\\'));)
+        *slash = '/';
+    return file;
+}
+
 static const known_wait *find_known(const vp_function *function) {
-    const char *file = vp_short_path(function->file), *dot = strrchr(function->name, '.');
+    char room[LONGEST_KNOWN];
+    const char *file = file_of(function, room), *dot = strrchr(function->name, '.');
     for (const known_wait *known = known_waits; known < known_waits + VP_COUNT(known_waits);
          known++)
         if (!strcmp(file, known->file) &&
@@ -64,7 +75,8 @@ static bool waits_for_a_child(const vp_function *native) {
 }
 
 static bool only_passes_on(const vp_function *function) {
-    const char *file = vp_short_path(function->file);
+    char room[LONGEST_KNOWN];
+    const char *file = file_of(function, room);
     return !strcmp(file, "threading.py") || !strcmp(file, "selectors.py") ||
            !strcmp(file, "queue.py") || !strcmp(file, "concurrent/futures/_base.py") ||
            !strcmp(function->name, "Pool._wait_for_updates") ||

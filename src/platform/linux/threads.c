@@ -95,3 +95,7 @@ bool vp_thread_sleeps(uint64_t tid, vp_sleep *sleep) {
     sleep->futex = count == MOST_WORDS && words[0] == SYS_futex ? words[1] : 0;
     return true;
 }
+
+uint64_t vp_main_thread_id(void) {
+    return (uint64_t)getpid();
+}

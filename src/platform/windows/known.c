@@ -21,6 +21,7 @@ typedef HRESULT WINAPI description_function(HANDLE thread, wchar_t **description
 
 static next_thread_function *next_thread;
 static description_function *describe_thread;
+static DWORD main_tid;
 static double ns_per_cycle; /* 0 where the system counts none, as Wine does not */
 
 static SRWLOCK lock = SRWLOCK_INIT;
@@ -54,10 +55,19 @@ void vp_known_prepare(void) {
     next_thread = (next_thread_function *)vp_system_function(L"ntdll.dll", "NtGetNextThread");
     describe_thread =
         (description_function *)vp_system_function(L"kernelbase.dll", "GetThreadDescription");
+    HANDLE first;
+    if (next_thread && !next_thread(GetCurrentProcess(), NULL, ACCESS, 0, 0, &first)) {
+        main_tid = GetThreadId(first);
+        CloseHandle(first);
+    }
     ULONG64 cycles = 0;
     if (QueryThreadCycleTime(GetCurrentThread(), &cycles) && cycles)
         measure_cycle();
     vp_hold_prepare();
+}
+
+uint64_t vp_main_thread_id(void) {
+    return main_tid;
 }
 
 bool vp_known_counts_cycles(void) {
