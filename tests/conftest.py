@@ -1,7 +1,14 @@
 import pytest
 
-from harness import CPYTHONS, DEFAULT_PYTHON, Python
+import wine
+from harness import CPYTHONS, DEFAULT_PYTHON, WINDOWS, Python
 from installed import Installed
+
+
+def pytest_collection_modifyitems(items):
+    for item in items if WINDOWS else ():
+        if reason := wine.reason_to_skip(item.nodeid):
+            item.add_marker(pytest.mark.skip(reason))
 
 
 @pytest.fixture(params=sorted(CPYTHONS))

@@ -89,11 +89,11 @@ def _setting(name):
 
 _BUILT_FOR = _setting("VMPROF_PYTHONS").split(";")
 WINDOWS = _BUILT_FOR[0].endswith(".exe")
+WINE = _setting("CMAKE_CROSSCOMPILING_EMULATOR") if WINDOWS else None
 if WINDOWS:
-    _WINE = _setting("CMAKE_CROSSCOMPILING_EMULATOR")
     for _program in [f"{VMPROF}.exe", *FIXTURES.glob("*.exe")]:
-        wine.launcher(_program, _WINE)
-    _BUILT_FOR = [str(wine.launcher(path, _WINE)) for path in _BUILT_FOR]
+        wine.launcher(_program, WINE)
+    _BUILT_FOR = [str(wine.launcher(path, WINE)) for path in _BUILT_FOR]
 PYTHONS = {Python(path).name: path for path in _BUILT_FOR}
 CPYTHONS = {name: path for name, path in PYTHONS.items() if name.startswith("cpython")}
 DEFAULT_PYTHON = next(iter(CPYTHONS.values()))

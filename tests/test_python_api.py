@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PROGRAMS, report, write_script
+from harness import BUILD, PROGRAMS, WINDOWS, report, write_script
 
 PRELUDE = f"""
 import os, signal, sys, threading, time
@@ -145,7 +145,7 @@ def test_a_killed_program_leaves_a_profile_with_names(python):
             time.sleep(0.05)
         os.kill(os.getpid(), 9)
     """
-    run_code(python, body, status=-signal.SIGKILL)
+    run_code(python, body, status=9 if WINDOWS else -signal.SIGKILL)
     assert total_seconds("out.prof")["heavy"] > 0 and not report("out.prof")["complete"]
 
 

@@ -12,14 +12,17 @@ from harness import ENVIRONMENT, FIXTURES, VMPROF, folded, report, run, vmprof, 
 from pyroscope import StandIn
 
 SERVICE = """
-    import os, time
+    import os, subprocess, sys, time
     def serve():
         while not os.path.exists("stop"):
             sum(range(20000))
-    child = os.fork()
+    if hasattr(os, "fork"):
+        child = os.fork()
+    else:
+        child = not sys.argv[1:] and subprocess.Popen([sys.executable, __file__, "child"])
     serve()
     if child:
-        os.wait()
+        os.wait() if hasattr(os, "fork") else child.wait()
         print(sum(os.times()[:4]), "VMPROF_PUSH_CREDENTIALS" in os.environ)
 """
 

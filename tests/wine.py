@@ -4,6 +4,49 @@ import os
 import shlex
 from pathlib import Path
 
+# Why a test cannot run there, and the parts of the names of those that cannot.
+SKIPS = {
+    "Windows has no fork": [
+        "test_a_fork_and_signal",
+        "fault[killed child]",
+        "share[work in children]",
+    ],
+    "Windows has no signals": ["leaves_a_whole_profile[signal."],
+    "Windows has no perf or OProfile": ["test_agents.py"],
+    "the Lua binding is not built for Windows": ["test_lua.py"],
+    "on Windows the holder of a lock is not named": ["test_a_lock_holder_is_named"],
+    "no libcurl for Windows is installed": ["test_push.py", "test_pushing_", "test_a_hung_server"],
+    "no PyPy for Windows is installed": ["test_pypy.py"],
+    "the original vmprof is installed for Linux alone": ["test_classic_peers.py"],
+    "it compiles programs for Linux; see test_windows.py": [
+        "test_embedding.py",
+        "test_native_frames.py",
+    ],
+    "Wine's console does not act on escape sequences": [
+        "test_colour_is_for_terminals",
+        "test_top.py::test_it_",
+        "test_top.py::test_keys",
+        "test_top.py::test_the_terminal",
+        "test_top.py::test_a_command",
+        "test_top.py::test_leaving",
+        "test_top.py::test_a_missing_command",
+    ],
+    "Wine hides Linux's file modes, links and size limits": [
+        "test_replacing_keeps_links",
+        "test_a_failed_conversion_keeps",
+    ],
+    "it needs a finer time.thread_time() than Windows has": ["test_cpu_time_is_under_the_task"],
+    "under Wine, ordinary system calls block on its server": [
+        "test_a_healthy_loop",
+        "test_a_busy_loop_shows",
+        "share[blocked loop]",
+    ],
+}
+
+
+def reason_to_skip(test):
+    return next((why for why, parts in SKIPS.items() if any(p in test for p in parts)), None)
+
 
 def launcher(program, wine):
     """A script that runs `program`, named like it but for ".exe".

@@ -52,7 +52,7 @@ static bool open_file(vp_follower *self, vp_error *error) {
     if (!self->reader)
         return vp_fail_memory(error);
     self->last_growth = time(NULL);
-    self->file = fopen(self->path, "rb");
+    self->file = vp_open_to_follow(self->path);
     return self->file || vp_fail_system(error, "cannot read %s", self->path);
 }
 

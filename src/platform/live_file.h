@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 
+/* Opens it for reading, and leaves others free to rename it. NULL on failure. */
+FILE *vp_open_to_follow(const char *path);
 /* Whether `path` now leads to another file than the open one, or that was emptied since read. */
 bool vp_live_file_began_anew(FILE *file, const char *path);
 /* Gives the file a new name, which must be free, and puts an empty one in its place. Where the

@@ -7,6 +7,10 @@
 
 #include "platform/files.h"
 
+FILE *vp_open_to_follow(const char *path) {
+    return fopen(path, "rb");
+}
+
 bool vp_live_file_began_anew(FILE *file, const char *path) {
     struct stat opened, named;
     return !fstat(fileno(file), &opened) && !stat(path, &named) && S_ISREG(named.st_mode) &&

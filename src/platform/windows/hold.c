@@ -8,6 +8,7 @@
 /* Being suspended wakes a thread that sleeps, for no longer than this. */
 #define WAKING_NS (50 * VP_MICROSECOND)
 
+/* In the order of vp_whereabouts. */
 static const char *const WAITS[] = {"NtWaitForAlertByThreadId", /* the wait of every lock */
                                     "NtWaitForSingleObject",          "NtWaitForMultipleObjects",
                                     "NtSignalAndWaitForSingleObject", "NtDelayExecution",
@@ -50,7 +51,7 @@ static vp_whereabouts locate(uintptr_t pc) {
     enum { STUB_SIZE = 32 };
     for (size_t i = 0; i < VP_COUNT(waits); i++)
         if (waits[i] && pc - waits[i] < STUB_SIZE && !memcmp((char *)pc - 2, "\x0f\x05", 2))
-            return i ? VP_IN_WAIT : VP_IN_LOCK_WAIT;
+            return (vp_whereabouts)VP_MIN(VP_IN_LOCK_WAIT + i, VP_IN_OTHER_WAIT);
     /* Stubs are aligned, so these bytes are on the page that the thread is executing. */
     return pc % 16 == 4 && vp_memory_probe(pc) && !memcmp((char *)pc - 2, "\x0f\x05\xc3", 3)
                ? VP_IN_SYSTEM_CALL

@@ -64,6 +64,7 @@ void vp_known_prepare(void) {
     if (QueryThreadCycleTime(GetCurrentThread(), &cycles) && cycles)
         measure_cycle();
     vp_hold_prepare();
+    vp_sleep_prepare();
 }
 
 uint64_t vp_main_thread_id(void) {

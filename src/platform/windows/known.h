@@ -51,7 +51,14 @@ void vp_known_forget(uint64_t tid);
 uint64_t vp_known_read_cpu(vp_known_thread *thread);
 uint64_t vp_raw_cpu_ns(HANDLE thread);
 
-typedef enum { VP_IN_PROGRAM, VP_IN_SYSTEM_CALL, VP_IN_WAIT, VP_IN_LOCK_WAIT } vp_whereabouts;
+typedef enum {
+    VP_IN_PROGRAM,
+    VP_IN_SYSTEM_CALL, /* at work there, or blocked */
+    VP_IN_LOCK_WAIT,
+    VP_IN_WAIT_FOR_HANDLE,
+    VP_IN_WAIT_FOR_HANDLES,
+    VP_IN_OTHER_WAIT
+} vp_whereabouts;
 
 typedef struct {
     CONTEXT context;
@@ -59,6 +66,7 @@ typedef struct {
 } vp_held;
 
 void vp_hold_prepare(void);
+void vp_sleep_prepare(void);
 /* Suspends it. NULL if it cannot be, and then there is nothing to release. */
 const vp_held *vp_hold(vp_known_thread *thread);
 void vp_hold_release(void);

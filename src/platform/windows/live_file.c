@@ -2,7 +2,13 @@
 
 #include <io.h>
 
+#include "platform/files.h"
 #include "platform/windows/win32.h"
+
+FILE *vp_open_to_follow(const char *path) {
+    int fd = vp_open_input(path);
+    return fd < 0 ? NULL : _fdopen(fd, "rb");
+}
 
 bool vp_live_file_began_anew(FILE *file, const char *path) {
     HANDLE opened = (HANDLE)_get_osfhandle(_fileno(file));

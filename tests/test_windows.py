@@ -1,0 +1,173 @@
+"""What is particular to Windows. The other files run there too, but for the skips of wine.py."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+import wine
+from harness import (
+    BUILD,
+    FIXTURES,
+    ROOT,
+    VMPROF,
+    WINDOWS,
+    WINE,
+    folded,
+    report,
+    run,
+    vmprof,
+    write_script,
+)
+from installed import names, share
+
+pytestmark = pytest.mark.skipif(not WINDOWS, reason="is for `make test-windows`")
+LINUX_VMPROF = ROOT / "build" / "release" / "python" / "vmprof" / "vmprof"
+WORK = """
+def work():
+    total = 0
+    for i in range(3_000_000):
+        total += i
+"""
+
+
+def dll_folder():
+    return {"WINEPATH": f"{VMPROF.parent};{os.environ.get('WINEPATH', '')}"}
+
+
+def test_a_thousand_recordings_amid_threads_that_allocate_and_load():
+    run(FIXTURES / "restless_static", 1000, timeout=600)
+    owners = {"allocate": "allocating", "load_library": "loading", "start_thread": "spawning"}
+    stacks = folded("out.vmprof", "--wall")
+    for stack, _ in stacks:
+        frames = names(stack)
+        jobs = [name for name in frames if name in owners.values()]
+        if "work" in frames:
+            assert frames[frames.index("work") + 1] == jobs[0]
+            assert {owners.get(name, jobs[0]) for name in frames} == {jobs[0]}, stack
+        else:
+            assert not jobs, stack
+    assert all(share(stacks, job) > 0.05 for job in owners.values())
+
+
+@pytest.mark.parametrize("library", ["static", "shared"])
+def test_a_program_with_the_library_is_recorded(library):
+    vmprof("record", "-o", "out.vmprof", "--", FIXTURES / f"first_{library}", env=dll_folder())
+    assert share(folded("out.vmprof"), lambda stack: "fib (fib.my:2)" in stack) > 0.8
+    assert report("out.vmprof")["complete"]
+
+
+@pytest.mark.parametrize("command", [["cmd", "/c", "exit"], [None, "-I", "-c", "pass"]])
+def test_what_cannot_be_entered_is_named(python, command):
+    Path("out.vmprof").write_text("kept")
+    command = [word or python.executable for word in command]
+    result = vmprof("record", "-o", "out.vmprof", "--", *command, status=1)
+    assert "on Windows it must be CPython" in result.stderr
+    assert Path("out.vmprof").read_text() == "kept"
+
+
+def test_shares_of_threads_with_unequal_work(python):
+    script = write_script("""
+        import json, threading, time, zlib
+        data = bytes(range(256)) * 2000
+        used = {}
+        def until(name, seconds, step):
+            while time.thread_time() < seconds:
+                step()
+            used[name] = time.thread_time()
+        def in_python(): until("in_python", 1.5, lambda: sum(i * i for i in range(100_000)))
+        def in_native(): until("in_native", 1.0, lambda: zlib.compress(data * 8))
+        def in_bursts():
+            until("in_bursts", 0.5, lambda: (zlib.compress(data * 4), time.sleep(0.01)))
+        threads = [threading.Thread(target=f) for f in (in_python, in_native, in_bursts)]
+        for thread in threads: thread.start()
+        for thread in threads: thread.join()
+        print(json.dumps(used))
+    """)
+    used = json.loads(python.record(script).stdout)
+    stacks = [(stack, time) for stack, time in folded("out.vmprof") if "until" in names(stack)]
+    for name, seconds in used.items():
+        assert share(stacks, name) == pytest.approx(seconds / sum(used.values()), abs=0.05)
+    assert share(stacks, "deflate") > 0.3
+    assert share(stacks, "[unknown frames]") == 0
+
+
+def test_names_and_lines_come_from_a_pdb(python):
+    python.record(write_script(f"{WORK}work()"), flags=["--plumbing"])
+    functions = {each["name"]: each for each in report("out.vmprof")["functions"]}
+    assert functions["run_mod"]["file"].endswith("pythonrun.c")
+
+
+def test_children_and_unicode_paths(python):
+    folder = Path("größe 日本語")
+    folder.mkdir()
+    source = f"""{WORK}
+if __name__ == "__main__":
+    import multiprocessing, sys, vmprof
+    print(sys.argv[1:] == ['a "b" c\\\\', "", "ñ"])
+    child = multiprocessing.Process(target=work)
+    child.start()
+    child.join()
+    print(vmprof.get_profile_path())
+"""
+    script, output = write_script(source, folder / "ä.py"), folder / "résultat.vmprof"
+    result = python.record(script, 'a "b" c\\', "", "ñ", output=output)
+    assert result.stdout.split("\n")[0] == "True"
+    assert "日本語\\résultat.vmprof" in result.stdout
+    assert any("日本語\\ä.py" in stack[-1] for stack, _ in folded(output) if "work" in names(stack))
+    python("-c", f"import vmprof; vmprof.read_profile({str(output)!r})")
+
+
+@pytest.mark.parametrize(("ending", "status"), [("os._exit(3)", 3), ("sys.exit(4)", 4)])
+def test_ending_amid_running_threads(python, ending, status):
+    source = f"""{WORK}
+import _thread, os, sys, zlib
+def forever():
+    while True:
+        zlib.compress(bytes(1 << 20))
+_thread.start_new_thread(forever, ())
+work()
+{ending}
+"""
+    python.record(write_script(source), status=status)
+    assert report("out.vmprof")["complete"]
+    assert share(folded("out.vmprof"), "work") > 0.1
+
+
+@pytest.mark.skipif(not LINUX_VMPROF.exists(), reason="needs the build for Linux too")
+def test_profiles_read_the_same_on_linux_and_on_windows(python):
+    script = write_script(f"import time\n{WORK}work()\ntime.sleep(0.2)")
+    python.record(script, output="windows.vmprof")
+    python("-m", "vmprof", "-o", "windows.prof", script)
+    run(LINUX_VMPROF, "record", "-o", "linux.vmprof", "--", sys.executable, script)
+    # Debug information is at hand on one side only. Converting adds it to the file.
+    vmprof("convert", "windows.vmprof", "-o", "windows.vmprof")
+    run(LINUX_VMPROF, "convert", "linux.vmprof", "-o", "linux.vmprof")
+    for profile in ("windows.vmprof", "windows.prof", "linux.vmprof"):
+        for ending in ("folded", "speedscope.json", "callgrind"):
+            vmprof("convert", profile, "-o", f"out.{ending}")
+            on_windows = Path(f"out.{ending}").read_bytes()
+            run(LINUX_VMPROF, "convert", profile, "-o", f"out.{ending}")
+            assert on_windows == Path(f"out.{ending}").read_bytes() != b""
+        on_linux = json.loads(run(LINUX_VMPROF, "report", "--json", profile).stdout)
+        assert report(profile)["functions"] == on_linux["functions"] != []
+
+
+def test_the_wheel_installs_and_records(python):
+    [wheel] = (BUILD / "wheel").glob("*-win_amd64.whl")
+    clean = {"PYTHONPATH": ""}
+    python("-m", "venv", "--without-pip", "env", env=clean)
+    scripts = Path("env/Scripts").resolve()
+    python(
+        "-m", "pip", "--python", scripts / "python.exe", "install", "--no-index", wheel, env=clean
+    )
+    own_python = wine.launcher(scripts / "python.exe", WINE)
+    own_vmprof = wine.launcher(scripts / "vmprof.exe", WINE)
+    script = write_script(f"{WORK}work()")
+    assert "work" in run(own_python, "-m", "vmprof", script, env=clean).stdout
+    run(own_python, "-m", "vmprof", "-o", "out.prof", script, env=clean)
+    assert "work" in run(WINE, scripts / "vmprofshow.exe", "out.prof", env=clean).stdout
+    run(own_vmprof, "record", "--", own_python, script, env=clean)
+    assert share(folded("profile.vmprof"), "work") > 0.3
