@@ -29,7 +29,8 @@ lint: build
 	scripts/lint $(TOOLS)
 
 bench: build
-	$(TOOLS)/python bench/all.py
+	@scripts/install-packages bench
+	$(TOOLS)/python bench/all.py $(SUBJECTS)
 
 install:
 	@scripts/install-packages build

@@ -27,15 +27,16 @@ def peer(name):
     return FOLDER / name / "bin" / "python" if (FOLDER / name / "installed").exists() else None
 
 
-def install(name):
+def install(name, steps, python=BASE_PYTHON):
+    if peer(name):
+        return
     folder = FOLDER / name
-    subprocess.run([BASE_PYTHON, "-m", "venv", "--clear", folder], check=True)
-    for arguments in PEERS[name]:
+    subprocess.run([python, "-m", "venv", "--clear", folder], check=True)
+    for arguments in steps:
         subprocess.run([folder / "bin" / "pip", "install", "--quiet", *arguments], check=True)
     (folder / "installed").touch()
 
 
 if __name__ == "__main__":
     for wanted in sys.argv[1:] or PEERS:
-        if not peer(wanted):
-            install(wanted)
+        install(wanted, PEERS[wanted])
