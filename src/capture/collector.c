@@ -17,6 +17,8 @@
 #define FLUSH_INTERVAL_NS (170 * VP_MILLISECOND)
 #define FIRST_INTERVAL_NS (2 * VP_MILLISECOND)
 #define BUSY_INTERVAL_NS (5 * VP_MILLISECOND)
+/* Looks that slowed down during each wait would tend to miss its end. */
+#define LONGEST_LULL_NS (500 * VP_MILLISECOND)
 
 static struct {
     vp_settings *settings;
@@ -90,26 +92,26 @@ static void follow_loader(void) {
 }
 
 /* How long to sleep. Looking at threads more often only sharpens where waits begin and end, so it
- * gets a small share of a core, and only while some thread does both run and wait. */
-static uint64_t next_interval(uint64_t interval, uint64_t cost_ns, vp_survey_result found) {
+ * gets a small share of a core, and only while some thread does both run and wait. A program that
+ * mostly waits can spare more, and has more to gain. */
+static uint64_t next_interval(uint64_t interval, uint64_t cost_ns, bool stirred, size_t drained,
+                              bool mostly_waits) {
     uint64_t period = vp_shared->clock.period_ns;
     if (vp_shared->flags & VMPROF_REAL_TIME)
         return VP_MIN(VP_MAX(period, 10 * cost_ns), FLUSH_INTERVAL_NS);
-    if (found.drained > VP_QUEUE_HALF / 8)
+    if (drained > VP_QUEUE_HALF / 8)
         return VP_MAX(interval / 2, VP_MILLISECOND);
-    uint64_t thrift = period < vp_shared->clock.tick_ns ? 300 : 1000;
-    /* A program that mostly waits is not slowed by it. */
-    if (found.ran_ns < interval / 2)
-        thrift /= 3;
-    uint64_t wanted =
-        found.stirred ? VP_MAX(BUSY_INTERVAL_NS, thrift * cost_ns) : FLUSH_INTERVAL_NS / 2;
-    return VP_MIN(VP_MIN(wanted, interval + interval / 4), FLUSH_INTERVAL_NS);
+    uint64_t thrift = period >= vp_shared->clock.tick_ns ? 1000 : mostly_waits ? 120 : 300;
+    uint64_t wanted = stirred ? VP_MAX(BUSY_INTERVAL_NS, thrift * cost_ns) : FLUSH_INTERVAL_NS / 2;
+    return VP_MIN(VP_MIN(wanted, interval + interval / 2), FLUSH_INTERVAL_NS);
 }
 
 /* Returns once the program has asked for the end, or nothing more can be written. */
 static void collect(void) {
     uint64_t interval = FIRST_INTERVAL_NS, flushed_ns = vp_monotonic_ns(), cost_ns = 0;
     uint64_t own_tid = vp_thread_id(), own_cpu_ns = vp_thread_cpu_ns(own_tid);
+    uint64_t stirred_ns = 0, all_cpu_ns = vp_process_cpu_ns();
+    bool mostly_waits = true;
     for (unsigned request = 1; !vp_stream_failed();) {
         /* Uneven, so as not to keep step with the program. */
         uint64_t now = vp_monotonic_ns(), flush_due = flushed_ns + FLUSH_INTERVAL_NS;
@@ -134,6 +136,9 @@ static void collect(void) {
         vp_vm_reclaim();
         if (flush) {
             vp_stream_flush(ending, atomic_load(&collector.code));
+            uint64_t used_ns = vp_process_cpu_ns() - all_cpu_ns;
+            mostly_waits = used_ns < (now - flushed_ns) / 4;
+            all_cpu_ns += used_ns;
             flushed_ns = now;
         }
         if (was_asked)
@@ -149,7 +154,9 @@ static void collect(void) {
         else if (interval >= FLUSH_INTERVAL_NS)
             cost_ns -= cost_ns / 8;
         own_cpu_ns = cpu_ns;
-        interval = next_interval(interval, cost_ns, found);
+        stirred_ns = found.stirred ? now : stirred_ns;
+        interval = next_interval(interval, cost_ns, now < stirred_ns + LONGEST_LULL_NS,
+                                 found.drained, mostly_waits);
     }
 }
 

@@ -70,7 +70,7 @@ void vp_step_slept(vp_thread_slot *thread, const vp_sample_message *message) {
     vp_step_notes *step = &thread->notes.step;
     uint64_t number = message->state == VP_STATE_GIL ? 0 : message->step;
     if (number != step->asleep_number)
-        step->asleep_since_ns = thread->notes.seen_ns;
+        step->asleep_since_ns = step->asleep_until_ns = thread->notes.seen_ns;
     step->asleep_number = number;
     step->asleep_labels = message->labels;
 }
@@ -78,7 +78,6 @@ void vp_step_slept(vp_thread_slot *thread, const vp_sample_message *message) {
 void vp_step_write_wait(vp_thread_slot *thread, vp_sample wait) {
     const vp_step_notes *step = &thread->notes.step;
     if (step->asleep_number)
-        wait.labels = add_label(step->asleep_labels,
-                                wait.time_ns - VP_MIN(step->asleep_since_ns, wait.time_ns));
+        wait.labels = add_label(step->asleep_labels, step->asleep_until_ns - step->asleep_since_ns);
     vp_stream_sample(thread, wait);
 }

@@ -115,23 +115,22 @@ vp_survey_result vp_survey(vp_survey_kind kind) {
     uint64_t now = vp_monotonic_ns();
     vp_waits_begin_round();
     for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));)
-        if (kind != VP_SURVEY_ACTIVE || thread->notes.ran_ns + IDLE_NS > now) {
-            uint64_t cpu_ns = thread->notes.cpu_ns;
+        if (kind != VP_SURVEY_ACTIVE || thread->notes.ran_ns + IDLE_NS > now)
             result.stirred |= look_at(thread, kind);
-            result.ran_ns += thread->notes.cpu_ns - cpu_ns;
-        }
     if (kind != VP_SURVEY_LAST)
         vp_threads_discover(false);
     if (kind == VP_SURVEY_ALL)
         check_clocks();
 
-    result.exempt_ns = vp_suspended_survey(kind);
+    uint64_t own_tid = vp_thread_id(), looked_ns = vp_thread_cpu_ns(own_tid);
+    vp_suspended_survey(kind);
     vp_stream_memory(kind != VP_SURVEY_ACTIVE);
     result.drained = vp_queue_drain(&vp_shared->queue, receive);
     vp_codes_sweep(vp_stream_codes());
 
     if (kind != VP_SURVEY_ACTIVE)
         vp_suspended_write();
+    result.exempt_ns = vp_thread_cpu_ns(own_tid) - looked_ns;
 
     bool any_goes_on = false;
     for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));) {

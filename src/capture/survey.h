@@ -14,8 +14,7 @@ typedef enum {
 typedef struct {
     bool stirred;       /* some thread has both run and waited */
     bool deserted;      /* the program has no thread left */
-    uint64_t exempt_ns; /* CPU time that was spent under a budget of its own */
-    uint64_t ran_ns;    /* the CPU time that the threads have used since their last look */
+    uint64_t exempt_ns; /* CPU time that looking less often would not save */
     size_t drained;     /* bytes of messages */
 } vp_survey_result;
 

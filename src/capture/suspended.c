@@ -81,11 +81,11 @@ static void survey_vm(unsigned index, bool anew, uint64_t now) {
             census.tallies.items[i].count = 0;
 }
 
-uint64_t vp_suspended_survey(vp_survey_kind kind) {
+void vp_suspended_survey(vp_survey_kind kind) {
     uint64_t now = vp_monotonic_ns();
     if (vp_shared->flags & (VMPROF_NO_WAITS | VMPROF_CLASSIC) ||
         (now < census.paid_ns && kind != VP_SURVEY_LAST))
-        return 0;
+        return;
     uint64_t tid = vp_thread_id(), start_ns = vp_thread_cpu_ns(tid);
     for (unsigned i = 0; vp_vm_at(i); i++)
         if (vp_vm_at(i)->survey)
@@ -95,7 +95,6 @@ uint64_t vp_suspended_survey(vp_survey_kind kind) {
     census.surveyed_ns = now;
     census.paid_ns = VP_MAX(census.paid_ns + MOST_SAVED_NS, now) - MOST_SAVED_NS +
                      VP_MAX(LEAST_THRIFT * cost_ns, VP_MIN(THRIFT * cost_ns, VP_SECOND));
-    return cost_ns;
 }
 
 void vp_suspended_found(vp_thread_slot *thread, unsigned vm, vp_id stack, vp_id labels,

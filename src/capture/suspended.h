@@ -7,8 +7,8 @@
 
 /* Drops every count. `abandon` is for the child of a fork, which must not touch its parent's. */
 void vp_suspended_reset(bool abandon);
-/* Before the queue is drained. Returns the CPU time that it took, which has a budget of its own. */
-uint64_t vp_suspended_survey(vp_survey_kind kind);
+/* Before the queue is drained. Does nothing until its last turn is paid for. */
+void vp_suspended_survey(vp_survey_kind kind);
 /* One of the stacks that it sent, on its arrival. */
 void vp_suspended_found(vp_thread_slot *thread, unsigned vm, vp_id stack, vp_id labels,
                         uint64_t count);

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     uint64_t number, cpu_ns;
     VP_ARRAY(vp_held_sample) held;
-    uint64_t asleep_number, asleep_since_ns;
+    uint64_t asleep_number, asleep_since_ns, asleep_until_ns;
     vmprof_labels asleep_labels;
 } vp_step_notes;
 

@@ -157,8 +157,10 @@ static void find_cause(vp_thread_slot *thread) {
 
 void vp_wait_charge(vp_thread_slot *thread, bool over, bool write) {
     vp_thread_notes *notes = &thread->notes;
-    if (notes->waiting)
+    if (notes->waiting) {
         find_cause(thread);
+        notes->step.asleep_until_ns = notes->seen_ns;
+    }
     if (notes->waiting || (over && notes->wait.stack)) {
         notes->wait.weight_ns += notes->off_ns;
         notes->wait.time_ns = notes->seen_ns;

@@ -1,7 +1,8 @@
 /* Accounts for the time that threads spend off a CPU, without ever signalling them.
  *
- * How much there is follows exactly from the two clocks. Where it went is sampled: it is charged to
- * the stack that the thread is next found asleep in. All for the collector. */
+ * How much there is follows exactly from the two clocks. Where it went is sampled: it is shared
+ * between the stacks that the thread was last and is next found asleep in. All for the collector.
+ */
 #pragma once
 
 #include "capture/threads.h"
