@@ -293,7 +293,7 @@ typedef struct vmprof_walk {
     /* The walker may set these. */
     vmprof_labels labels;
     vmprof_wait wait;
-    uintptr_t holder; /* the thread that holds what it waits for */
+    uintptr_t holder; /* the thread that holds what it waits for; `thread` to be asked again */
     /* In an event loop, a number that changes with each callback and is not 0. A step that sleeps,
      * or computes for long, is reported as blocking the loop. So leave it 0 while the loop idles.
      */

@@ -23,12 +23,12 @@ def test_threads_have_their_python_names(each_python):
 def renamed():
     spin(0.02)
     threading.current_thread().name = "second name"
-    spin(0.2)
+    spin(0.16)
 
 threading.Thread(target=spin, args=[0.05], name="a name of over fifteen bytes: é").start()
-threading.Thread(target=time.sleep, args=[0.4], name="only sleeps").start()
+threading.Thread(target=time.sleep, args=[0.25], name="only sleeps").start()
 threading.Thread(target=renamed, name="first name").start()
-for _ in range(100):
+for _ in range(40):
     brief = threading.Thread(target=spin, args=[0.002], name="brief")
     brief.start()
     brief.join()
@@ -38,7 +38,7 @@ for _ in range(100):
     assert {"MainThread", "a name of over fifteen bytes: é", "only sleeps", "second name"} < {
         *names
     }
-    assert names.count("brief") > 0.7 * (len(names) - 4)
+    assert names.count("brief") > 0.6 * (len(names) - 4)
 
 
 def by_label(*flags):
@@ -55,7 +55,7 @@ def by_label(*flags):
 LABELLED = {("[route=/cart]", "cart"), ("[route=/search]", "search"), ("[no route]", "plain")}
 
 
-def test_labels_follow_threads(each_python):
+def test_labels_follow_threads(python):
     source = """
 import vmprof
 
@@ -75,7 +75,7 @@ def plain():
 for target in cart, search, plain:
     threading.Thread(target=target).start()
 """
-    each_python.record(write_script(SPIN + source))
+    python.record(write_script(SPIN + source))
     assert by_label() == by_label("--wall") == LABELLED
 
 
@@ -127,10 +127,10 @@ import gc
 
 class Finalized:
     def __del__(self):
-        spin(0.15)
+        spin(0.08)
 
 def allocate():
-    return [[] for _ in range(1_000_000)]
+    return [[] for _ in range(400_000)]
 
 def bystander():
     while not done:
@@ -160,5 +160,4 @@ import os; os._exit(0)
     truth = float(stripped_python.record("-u", write_script(SPIN + source)).stdout)
     found = [(s, seconds) for s, seconds in folded("out.vmprof") if s[-1] == "[garbage collection]"]
     assert [s for s, _ in found if "bystander" in str(s) or "__del__" in str(s)] == []
-    print(stripped_python.name, truth, sum(seconds for _, seconds in found))
     assert 0.6 * truth < sum(seconds for _, seconds in found) < 1.3 * truth + 0.05

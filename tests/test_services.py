@@ -177,7 +177,6 @@ def test_the_first_screen_gives_the_fault_its_true_share(python, fault):
     text = vmprof("report", "out.vmprof", env={"COLUMNS": "100"}).stdout
     shown = " ".join(text.split("\n\n")[1].split())
     assert [phrase for phrase in phrases if phrase not in shown] == [], text
-    print(f"{fault}: true {truth:.3f}, reported {findings()[kind]['share']:.3f}\n{text}")
     assert findings()[kind]["share"] == pytest.approx(truth, abs=MARGIN)
 
 
@@ -213,8 +212,8 @@ def test_a_callback_that_sleeps_blocks_the_loop(each_python):
 import asyncio
 
 async def main():
-    asyncio.get_running_loop().call_later(0.1, lambda: time.sleep(0.5))
-    await asyncio.sleep(0.7)
+    asyncio.get_running_loop().call_later(0.02, lambda: time.sleep(0.3))
+    await asyncio.sleep(0.35)
 
 asyncio.run(main())
 """

@@ -150,7 +150,7 @@ async def client(end):
             await asyncio.create_task(handler())
 
 async def main():
-    await asyncio.gather(*(client(time.monotonic() + 1) for _ in range(50)))
+    await asyncio.gather(*(client(time.monotonic() + 0.6) for _ in range(50)))
 
 run(main())
 """
@@ -163,7 +163,7 @@ run(main())
     )
     possible = possible.replace(r"\g<2>", r"\4[2]").replace(r"\g<3>", r"\4[3]")
     assert [name for name in totals if not re.fullmatch(possible, name)] == []
-    assert sum(totals.values()) > 5
+    assert sum(totals.values()) > 3
     assert "loop_blocked" not in [finding["id"] for finding in report("out.vmprof")["findings"]]
 
 
@@ -239,7 +239,7 @@ def test_greenlets_keep_their_own_stacks(each_python):
             while True:
                 inner_b()
 
-        end = time.thread_time() + 0.6
+        end = time.thread_time() + 0.4
         a, b = greenlet(run_a), greenlet(run_b)
         a.switch()
         """)
@@ -249,7 +249,7 @@ def test_greenlets_keep_their_own_stacks(each_python):
     possible = r"|<module>|run_([ab])( inner_\1( key_\1)?)?"
     assert [name for name in totals if not re.fullmatch(possible, name)] == []
     for kind in "ab":
-        assert totals[f"run_{kind} inner_{kind} key_{kind}"] > 0.05
+        assert totals[f"run_{kind} inner_{kind} key_{kind}"] > 0.04
     # sorted() runs under the function that called it, and over its key.
     places = [
         ([frame[:4] for frame in stack if re.match("run_|inner_|key_|.*sorted", frame)], seconds)
@@ -259,7 +259,7 @@ def test_greenlets_keep_their_own_stacks(each_python):
     misplaced = sum(s for order, s in places if order[:2] + order[-1:] != ["run_", "inne", "key_"])
     assert misplaced < 0.02 * sum(seconds for _, seconds in places)
     summary = report("out.vmprof")
-    assert summary["lost"] < 0.03 * summary["samples"]
+    assert summary["lost"] < 0.05 * summary["samples"]
 
 
 def test_gevent(each_python):

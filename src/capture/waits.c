@@ -61,13 +61,16 @@ static void send_stopped_stack(vp_thread_slot *thread, const vp_sleep *sleep, ui
 
 /* Takes out of the time off a CPU what the thread spent ready to run, and charges that to where it
  * last ran. */
-static void charge_delay(vp_thread_slot *thread, uint64_t now_ns) {
+static void charge_delay(vp_thread_slot *thread, uint64_t now_ns, bool hardly_ran) {
     vp_thread_notes *notes = &thread->notes;
     uint64_t total_ns = vp_thread_delay_ns(thread->tid);
     uint64_t delay_ns = VP_MIN(total_ns - VP_MIN(notes->delay_ns, total_ns), notes->off_ns);
     if (delay_ns < NOTICEABLE_NS || !notes->stack)
         return;
     notes->delay_ns = total_ns;
+    /* A thread that waits for the GIL wakes every few milliseconds, only to wait on. */
+    if (hardly_ran && notes->wait.state == VP_STATE_GIL)
+        return;
     notes->off_ns -= delay_ns;
     vp_step_delayed(thread, (vp_sample){.time_ns = now_ns,
                                         .weight_ns = delay_ns,
@@ -101,7 +104,7 @@ bool vp_wait_look(vp_thread_slot *thread, uint64_t now_ns, uint64_t cpu_ns, bool
     bool woke = notes->waiting && ran_ns;
     notes->waiting = false;
     if (ran_ns && notes->off_ns >= owed_ns + NOTICEABLE_NS)
-        charge_delay(thread, now_ns);
+        charge_delay(thread, now_ns, ran_ns < passed_ns / 16);
     bool stirred = ran_ns && notes->off_ns >= owed_ns + VP_MAX(NOTICEABLE_NS, passed_ns / 32);
     /* The thread that has asked for the last look is waiting for us, and for nothing of its own. */
     vp_sleep sleep = {0};

@@ -134,49 +134,49 @@ static bool is_inside_with(vmprof_walk *walk, const PyThreadState *thread, const
     return false;
 }
 
-static uintptr_t search_threads(vmprof_walk *walk, const PyInterpreterState *interpreter,
-                                const PyObject *lock) {
+static const PyThreadState *search_threads(vmprof_walk *walk, const PyInterpreterState *interpreter,
+                                           const PyObject *lock) {
     const PyThreadState *holder = NULL;
     const PyThreadState *next =
         vp_pointer_at(walk, (const void *)vp_first_thread_field(interpreter));
     PyThreadState thread;
     for (int count = 0; next; next = thread.next) {
         if (++count > MOST_THREADS || !vmprof_walk_read(walk, next, &thread, sizeof thread))
-            return 0;
+            return NULL;
         if (!is_inside_with(walk, &thread, lock))
             continue;
         if (holder)
-            return 0;
+            return NULL;
         holder = next;
     }
-    /* It may be running, so what was read of it counts only if it is read again. */
-    vmprof_walk_refresh(walk);
+    return holder;
+}
+
+/* A holder may be running, so a search's result counts only if it is read again. */
+static uintptr_t confirm(vmprof_walk *walk, const PyThreadState *holder, const PyObject *lock) {
+    PyThreadState thread;
     return vmprof_walk_read(walk, holder, &thread, sizeof thread) &&
                    is_inside_with(walk, &thread, lock)
                ? thread.thread_id
                : 0;
 }
 
-/* The waiters of one lock are looked at one after another, and share one search. Searches that take
- * more than their share of the time are left out. */
+/* The last holder is asked first. Searches get 2% of the time, and may save up for a burst. */
 static uintptr_t find_holder(vmprof_walk *walk, const PyThreadState *thread, const PyObject *lock) {
-    enum { SHARED_NS = 500000, THRIFT = 50, MOST_SAVED_NS = 200000000 };
-    static struct {
-        const PyObject *lock;
-        uintptr_t holder;
-        int64_t time_ns, paid_ns;
-    } last;
+    enum { THRIFT = 50, MOST_CHARGED_NS = 2000000, MOST_SAVED_NS = 500000000 };
+    static const PyThreadState *last_holders[64]; /* by a hash of the lock */
+    static int64_t paid_ns;
+    const PyThreadState **last =
+        &last_holders[vp_mix(0, (uintptr_t)lock) % Py_ARRAY_LENGTH(last_holders)];
+    uintptr_t holder = confirm(walk, *last, lock);
     int64_t start = vp_python_now_ns();
-    if (lock == last.lock && start - last.time_ns < SHARED_NS)
-        return last.holder;
-    if (start < last.paid_ns)
-        return 0;
-    last.lock = lock;
-    last.holder = search_threads(walk, thread->interp, lock);
-    last.time_ns = vp_python_now_ns();
-    last.paid_ns = Py_MAX(last.paid_ns, start - MOST_SAVED_NS) +
-                   THRIFT * Py_MIN(last.time_ns - start, 4 * SHARED_NS);
-    return last.holder;
+    if (holder || start < paid_ns)
+        return holder ? holder : walk->thread;
+    *last = search_threads(walk, thread->interp, lock);
+    paid_ns = Py_MAX(paid_ns, start - MOST_SAVED_NS) +
+              THRIFT * Py_MIN(vp_python_now_ns() - start, MOST_CHARGED_NS);
+    vmprof_walk_refresh(walk);
+    return confirm(walk, *last, lock);
 }
 
 void vp_python_find_lock_holder(vmprof_walk *walk, const PyThreadState *thread) {
