@@ -1,7 +1,6 @@
 """The real readers of our exports. Each gives {function: (own, total)} in nanoseconds."""
 
 import json
-import os
 import re
 import shutil
 import tempfile
@@ -11,11 +10,9 @@ from pathlib import Path
 import pytest
 
 from harness import run
+from install_peers import CACHE
 
-# npm install --prefix ~/.cache/vmprof-next/node speedscope @firefox-devtools/profiler-cli
-NODE_MODULES = Path(
-    os.environ.get("VMPROF_NODE_MODULES", Path.home() / ".cache/vmprof-next/node/node_modules")
-)
+NODE_MODULES = CACHE / "node_modules"
 
 
 def program(name):

@@ -4,11 +4,13 @@ Tests and benchmarks that need one find it with `peer()`, and are skipped where 
 Building the original needs libunwind-dev and libdw-dev.
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
-FOLDER = Path.home() / ".cache" / "vmprof-next" / "peers"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vmprof-next"
+FOLDER = CACHE / "peers"
 BASE_PYTHON = "/usr/bin/python3"
 
 # The arguments of each `pip install`. Clients come without the vmprof that they ask for.
