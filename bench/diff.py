@@ -7,11 +7,10 @@ The defaults are the full size, and take seven minutes. Recordings in --keep are
 
 import argparse
 import json
-import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from measuring import show
 
 from harness import DEFAULT_PYTHON, Python, run, vmprof
 
@@ -90,12 +89,12 @@ def main() -> None:
     drifts = sorted(100 * (result["drift"] - 1) for result in results["same"])
     print(f"{settings.pairs} pairs, {settings.seconds:g} s a side")
     print(f"unchanged runs differed by {drifts[0]:+.0f}% to {drifts[-1]:+.0f}%")
-    print(f"false alarms: {alarms}")
+    show("false alarms", str(alarms), "1 in 20", alarms <= settings.pairs / 20)
     for kind, title in [("program", "the program 10%"), ("function", "a fifth of it 10%")]:
         firsts = [result["functions"][0] for result in results[kind]]
         named = [row for row in firsts if row["name"] == "score"]
         sure = sum("slower" in verdicts(row) for row in named)
-        print(f"{title} slower: listed first {len(named)}, and beyond noise {sure}")
+        show(f"{title} slower: listed first; beyond noise", f"{len(named)}; {sure}")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -16,6 +17,11 @@ sys.path.insert(0, str(HERE.parent / "tests"))
 
 from harness import BUILD, ENVIRONMENT, run  # noqa: E402
 
+# As in an installed package, bytecode is cached.
+ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)
+# Its idle threads spin, on a core that the profilers need.
+ENVIRONMENT["OPENBLAS_NUM_THREADS"] = "1"
+
 Key = TypeVar("Key")
 Figures = dict[str, float]
 
@@ -23,6 +29,7 @@ Figures = dict[str, float]
 class Usage(NamedTuple):
     seconds: float
     mebibytes: float
+    wall_seconds: float
 
 
 def bounded(*command: object, seconds: int = 120) -> list[str]:
@@ -34,12 +41,14 @@ def usage(*command: object, env: Mapping[str, str] = ENVIRONMENT, runs: int = 1)
     """CPU time and peak memory of a command with its children: the best of some runs."""
     found = []
     for _ in range(runs):
+        start = time.perf_counter()
         child = subprocess.Popen(bounded(*command), env=env, stdout=subprocess.DEVNULL)
         _, status, used = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode:
             raise subprocess.CalledProcessError(child.returncode, child.args)
-        found.append(Usage(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024))
+        wall_seconds = time.perf_counter() - start
+        found.append(Usage(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, wall_seconds))
     return min(found)
 
 
@@ -65,6 +74,14 @@ def scratch_folder() -> Iterator[Path]:
             yield Path(folder)
         finally:
             os.chdir(before)
+
+
+def run_parts(*parts: Callable[[], None]) -> None:
+    """Those that the command line names, or else all."""
+    by_name = {part.__name__: part for part in parts}
+    with scratch_folder():
+        for name in sys.argv[1:] or by_name:
+            by_name[name]()
 
 
 @functools.cache

@@ -6,14 +6,15 @@ Each is asked for the same rate, and writes the most compact format it has that 
 """
 
 import functools
+import json
 import platform
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CompletedProcess
 
-from measuring import bounded, library
+from measuring import Figures, bounded, interleaved, library
 
 from harness import CPYTHONS, DEFAULT_PYTHON, VMPROF, Python, folded, report, run
 from install_peers import FOLDER, install
@@ -31,11 +32,13 @@ MUSL = [f"--platform=musllinux_1_{minor}_{platform.machine()}" for minor in (1, 
 PACKAGES = {
     ORIGINAL: [["vmprof", "numpy"]],
     "py-spy": [["py-spy"]],
+    "pyperformance": [
+        ["--no-deps", f"--target={FOLDER}/pyperformance/site", "pyperformance", "pyperf", "psutil"]
+    ],
     "austin": [
         ["austin-python"],
         ["--only-binary=:all:", *MUSL, f"--target={FOLDER}/austin/musl", "austin-dist"],
     ],
-    "pyperformance": [["--no-deps", "pyperformance", "pyperf"]],
 }
 
 
@@ -195,6 +198,24 @@ if PYTHON_WITH_SAMPLER:
         _bundled("3.15 sampler, pausing", "--blocking"),
         _bundled("3.15 sampler, not pausing"),
     ]
+
+
+def measure_gaps(
+    profilers: Iterable[Profiler], program: Callable[[Profiler], Words], period: float, rounds: int
+) -> dict[Profiler, Figures]:
+    """What each takes from a program that calls gaps.c, and uses beside it, over no profiler."""
+
+    def spin(profiler: Profiler) -> Figures:
+        lines = profiler.run(*program(profiler), period=period).stdout.splitlines()
+        return json.loads(next(line for line in lines if line.startswith("{")))
+
+    found = interleaved({p: functools.partial(spin, p) for p in [NOTHING, *profilers]}, rounds)
+    noise = found.pop(NOTHING)["stolen"]
+    for figures in found.values():
+        figures["stolen"] -= noise
+        figures["all"] = figures["stolen"] + figures["others"]
+    return found
+
 
 if __name__ == "__main__":
     for wanted in PACKAGES:

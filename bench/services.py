@@ -3,12 +3,9 @@
 The collector's share of a core is read from the OS by the program itself, once it has settled.
 """
 
-import sys
-import tempfile
 import textwrap
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from measuring import print_table, run_parts
 
 from harness import CPYTHONS, DEFAULT_PYTHON, Python
 
@@ -96,21 +93,22 @@ print(best(fresh) - best(empty), best(kept) - best(empty))
 """
 
 
-def main() -> None:
-    python = Python(CPYTHONS[sys.argv[1]] if sys.argv[1:] else DEFAULT_PYTHON)
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "out.vmprof")
-        print(f"{python.name:<30} {'collector':>10} {'first second':>13}")
-        for name, source in LOADS.items():
-            program = PRELUDE + textwrap.dedent(source)
-            share, first = map(float, python.record("-c", program, output=output).stdout.split())
-            print(f"{name:<30} {share:>10.2%} {first * 1000:>10.0f} ms")
-        print(f"\n{'labels: enter and leave':<30} {'made anew':>10} {'kept':>13}")
-        for name, executable in CPYTHONS.items():
-            result = Python(executable).record("-c", LABELS, output=output)
-            fresh, kept = map(float, result.stdout.split())
-            print(f"{name:<30} {fresh:>7.0f} ns {kept:>10.0f} ns")
+def loads() -> None:
+    rows = [("", "collector", "first second")]
+    for name, source in LOADS.items():
+        result = Python(DEFAULT_PYTHON).record("-c", PRELUDE + textwrap.dedent(source))
+        share, first = map(float, result.stdout.split())
+        rows.append((name, f"{share:.2%}", f"{first * 1000:.0f} ms"))
+    print_table(rows)
+
+
+def labels() -> None:
+    rows = [("labels: enter and leave", "made anew", "kept")]
+    for name, executable in CPYTHONS.items():
+        times = Python(executable).record("-c", LABELS).stdout.split()
+        rows.append((name, *(f"{float(ns):.0f} ns" for ns in times)))
+    print_table(rows)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(loads, labels)

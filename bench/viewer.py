@@ -1,22 +1,19 @@
 """The viewer on a million samples with 100,000 distinct stacks, beside speedscope.
 
-    python bench/viewer.py [FOLDER]
-
-FOLDER is speedscope's npm package: after `npm install speedscope`, node_modules/speedscope. It is
-loaded as its own command loads it. Times are wall milliseconds in headless Chromium, from the start
-of navigation or from an input event to the end of the next frame.
+Speedscope is loaded as its own command loads it. Times are wall milliseconds in headless Chromium,
+from the start of navigation or from an input event to the end of the next frame.
 """
 
 import base64
 import statistics
-import sys
-import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from measuring import print_table, run_parts
+
 from browser import chromium, drag, visit
 from harness import FIXTURES, run, vmprof
+from install_peers import CACHE
 
 WINDOW = {"width": 1440, "height": 900}
 SEARCHES = ["r", "render", "render_1", "sqlite", "Cart.total_4"]
@@ -83,11 +80,11 @@ def measure_viewer(browser, page):
     return times
 
 
-def measure_speedscope(browser, package, export):
+def measure_speedscope(browser, export):
     script = export.with_suffix(".js")
     encoded = base64.b64encode(export.read_bytes()).decode()
     script.write_text(f'speedscope.loadFileFromBase64("{export.name}", "{encoded}")')
-    page = (package / "dist" / "release" / "index.html").resolve()
+    page = CACHE / "node_modules" / "speedscope" / "dist" / "release" / "index.html"
     with new_tab(browser) as tab:
         tab.goto(f"{page.as_uri()}#localProfilePath={script}")
         times = {"draw": [tab.evaluate("drawn")]}
@@ -100,10 +97,10 @@ def spread(times):
     return f"{statistics.median(times):.0f} ms (worst {max(times):.0f})" if times else "-"
 
 
-def main(folder, speedscope):
+def large():
+    folder = Path.cwd()
     profile, page, export = (folder / f"big.{end}" for end in ("vmprof", "html", "speedscope.json"))
     run(FIXTURES / "synthesize", profile, "samples=1000000", "stacks=100000")
-    print(f"{'':16}{'vmprof':>24}{'speedscope':>24}")
     costs = []
     for output in (page, export):
         start = time.perf_counter()
@@ -111,14 +108,12 @@ def main(folder, speedscope):
         costs.append(
             f"{output.stat().st_size / 2**20:.1f} MiB in {time.perf_counter() - start:.2f} s"
         )
-    print(f"{'file':16}{costs[0]:>24}{costs[1]:>24}")
     with chromium() as browser:
         ours = measure_viewer(browser, page)
-        theirs = measure_speedscope(browser, speedscope, export) if speedscope else {}
-    for what, times in ours.items():
-        print(f"{what:16}{spread(times):>24}{spread(theirs.get(what)):>24}")
+        theirs = measure_speedscope(browser, export)
+    rows = [(what, spread(times), spread(theirs.get(what))) for what, times in ours.items()]
+    print_table([("", "vmprof", "speedscope"), ("file", *costs), *rows])
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary), Path(sys.argv[1]) if sys.argv[1:] else None)
+    run_parts(large)

@@ -3,34 +3,37 @@
 python bench/vm.py [calls] [stacks] [lua]
 """
 
-import os
+import functools
 import re
-import statistics
-import sys
-import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from measuring import HERE, library, run_parts, show
+from profilers import FLOOR, KILOHERTZ, OURS, measure_gaps
 
 from harness import PROGRAMS, folded, report, run
 from installed import Installed, impossible_lua_stacks, impossible_toy_stacks, share
 
-HERE = Path(__file__).resolve().parent
 SPIN = """
-local gaps = require "gaps"
-if arg[1] == "floor" then gaps.floor() end
+local measure = assert(package.loadlib(arg[1], "measure_gaps_for_a_second"))
 local function descend(depth)
-  if depth == 0 then print(gaps.spin(1)) else descend(depth - 1) end
+  if depth > 0 then
+    descend(depth - 1)
+  else
+    while os.clock() < 0.15 do end -- the profiler has started by then
+    measure()
+  end
 end
 coroutine.wrap(descend)(30)
 """
 
 
-def show(what: str, figure: str) -> None:
-    print(f"{what:48} {figure}")
+@functools.cache
+def install() -> Installed:
+    return Installed(Path.cwd())
 
 
-def calls(installed: Installed) -> None:
+def calls() -> None:
+    installed = install()
     static = [installed.lib / "libvmprof.a", "-lz", "-lm", "-ldl", "-pthread"]
     run("cc", "-O2", f"-I{installed.prefix}/include", HERE / "vm.c", *static, "-o", "calls")
     runs = [dict(line.split("\t") for line in run("./calls").stdout.splitlines()) for _ in range(3)]
@@ -41,7 +44,8 @@ def calls(installed: Installed) -> None:
     show("calls and atomics in enter + leave", str(len(costly)))
 
 
-def stacks(installed: Installed) -> None:
+def stacks() -> None:
+    installed = install()
     toy, churn = installed.example("toy_static"), PROGRAMS / "lua" / "churn.lua"
     busy = PROGRAMS / "vm" / "calls.toy"
     for what, command, find_impossible in [
@@ -59,34 +63,19 @@ def stacks(installed: Installed) -> None:
         show(f"impossible stacks, {what}", f"{impossible} in {samples:,} ({lost} lost)")
 
 
-def lua(installed: Installed) -> None:
-    flags = run("pkg-config", "--cflags", "lua5.4").stdout.split()
-    flags.append("-Wl,-z,nodelete")  # the floor's handler outlives the Lua state
-    run("cc", "-O2", "-shared", "-fPIC", *flags, HERE / "vm_lua.c", "-o", "gaps.so")
+def lua() -> None:
     Path("spin.lua").write_text(SPIN)
-    ways = {
-        "floor": lambda: run("lua5.4", "spin.lua", "floor"),
-        "vmprof": lambda: installed.record("lua5.4", "spin.lua"),
-    }
-    rounds = [{name: way().stdout.split() for name, way in ways.items()} for _ in range(11)]
-    for name in ways:
-        own, other = (statistics.median(float(r[name][i]) for r in rounds) for i in (0, 1))
-        show(f"Lua at 1 kHz, 30 deep, {name}", f"{own:.1f} µs a sample, {abs(other):.2%} beside")
-    installed.record("lua5.4", PROGRAMS / "lua" / "shares.lua", 0.3)
-    found = folded("out.vmprof")
+    spin = ["lua5.4", "spin.lua", library("gaps")]
+    costs = measure_gaps([FLOOR, OURS], lambda _: spin, KILOHERTZ, 11)
+    floor, cost = costs[FLOOR]["all"], costs[OURS]["all"]
+    show("floor at 1 kHz", f"{floor:.2%}")
+    show("Lua at 1 kHz, 30 frames, all in", f"{cost:.2%}", "floor + 1", cost <= floor + 0.01)
+    OURS.run("lua5.4", PROGRAMS / "lua" / "shares.lua", 0.3)
+    found = folded(OURS.output)
     truth = {"Account:deposit": 0.4, "relay": 0.3, "sorted": 0.2, "matching": 0.1}
     worst = max(abs(share(found, name) - part) for name, part in truth.items())
     show("Lua, worst error of a share", f"{100 * worst:.2f} points")
 
 
-def main() -> None:
-    parts = {"calls": calls, "stacks": stacks, "lua": lua}
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        installed = Installed(Path(folder))
-        for name in sys.argv[1:] or parts:
-            parts[name](installed)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(calls, stacks, lua)

@@ -28,11 +28,15 @@ def seconds_in(stacks, *names):
 
 
 def impossible_stacks(profile, possible):
+    return impossible_among(folded(profile), possible)
+
+
+def impossible_among(stacks, possible):
     """The stacks of programs/call_graph.py that never existed, and the time of all its stacks."""
     possible = {tuple(stack) for stack in possible}
     inner_names = {name for stack in possible for name in stack}
     impossible, total = {}, 0
-    for frames, seconds in folded(profile):
+    for frames, seconds in stacks:
         names = [name_of(f).rpartition(".")[2] for f in frames if is_python(f)]
         if not inner_names & set(names) - {"__init__", "__enter__", "__exit__"}:
             continue

@@ -1,6 +1,6 @@
 """A program whose every possible stack is known, because it first traces itself.
 
-usage: call_graph.py sample SECONDS PERIOD | step STEPPER_LIBRARY | run SECONDS
+usage: call_graph.py sample SECONDS PERIOD | step STEPPER_LIBRARY | run SECONDS | list
 
 Callees share stack slots under different callers, so a stale link makes a stack that never was.
 """

@@ -1,0 +1,13 @@
+"""Runs the benchmarks, one at a time. Usage: all.py [SUBJECT...]"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+USUAL = ["cost", "native", "vm", "services", "servers", "classic", "analysis", "viewer"]
+# `diff` takes seven minutes, so it runs only when named.
+
+if __name__ == "__main__":
+    for subject in sys.argv[1:] or USUAL:
+        print(f"\n== {subject}", flush=True)
+        subprocess.run([sys.executable, Path(__file__).with_name(f"{subject}.py")], check=True)
