@@ -1,4 +1,4 @@
-"""The program behaves as it does unprofiled. Each test is a way in which profilers have failed to."""
+"""The program behaves as it does unprofiled. Each test is a way in which profilers have failed."""
 
 import os
 import textwrap
@@ -242,7 +242,7 @@ def test_nothing_stays_changed_after_a_recording(each_python):
             facts = [status[key] for key in ("SigCgt", "SigIgn", "SigBlk", "SigPnd", "Threads")]
             return facts, os.listdir("/proc/self/fd"), os.listdir("/proc/self/task")
         import threading
-        warm_up = threading.Thread(target=int)  # the C library takes two signals with a first thread
+        warm_up = threading.Thread(target=int)  # libc takes two signals with a first thread
         warm_up.start()
         warm_up.join()
         while len(os.listdir("/proc/self/task")) > 1: pass

@@ -102,7 +102,8 @@ static void a_thousand_recordings_leave_the_last_one_exact(void **state) {
     for (unsigned left = 1000; left--;) {
         assert_int_equal(vmprof_enable(path, 1e-4, 0), VMPROF_OK);
         usleep(left % 4 ? 0 : 4000);
-        for (uint64_t start = vp_process_cpu_ns(); !left && vp_process_cpu_ns() - start < VP_SECOND;)
+        for (uint64_t start = vp_process_cpu_ns();
+             !left && vp_process_cpu_ns() - start < VP_SECOND;)
             usleep(10000);
         assert_int_equal(vmprof_disable(), VMPROF_OK);
     }

@@ -1,4 +1,4 @@
-"""A loopback server and its client. Each request takes a thread and new code; some take a process."""
+"""A loopback server and its client. Each request takes a thread and new code, some a process."""
 
 import http.client
 import http.server
