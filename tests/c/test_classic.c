@@ -154,12 +154,12 @@ static void mutated_files_are_read_safely(void **state) {
     build_mixed_samples();
     for (size_t i = 0; i < VP_COUNT(modes); i++) {
         write_and_parse(modes[i]);
-        mutate(LLVMFuzzerTestOneInput, written.bytes.bytes, written.bytes.size);
+        mutate("classic", LLVMFuzzerTestOneInput, written.bytes.bytes, written.bytes.size);
     }
     write_and_parse(VP_CLASSIC_MEMORY);
     written.bytes.bytes[VERSION_AT] = 7; /* and what was memory is now a stamp */
     written.bytes.bytes[VERSION_AT + 1] = 0;
-    mutate(LLVMFuzzerTestOneInput, written.bytes.bytes, written.bytes.size);
+    mutate("classic", LLVMFuzzerTestOneInput, written.bytes.bytes, written.bytes.size);
     assert_true(classic_trees_found > fuzz_rounds());
 }
 

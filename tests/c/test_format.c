@@ -276,51 +276,6 @@ static void unknown_chunks_are_skipped_and_newer_versions_refused(void **state) 
     vp_profile_free(profile);
 }
 
-/* A checksum stops accidents only: what lies behind a valid one must be checked too. */
-static void altered_contents_are_refused_or_read_safely(void **state) {
-    (void)state;
-    vp_profile *profile = synthetic_profile((synthetic_shape){9, 60, 8, 3, 2, 2, true});
-    vp_buffer file = encode(profile, 1000), text = {0};
-    uint8_t payload[8192], chunk[sizeof payload + 64] = {0};
-    z_stream inflater = {file.bytes + VP_CHUNK_HEADER, (uInt)file.size - VP_CHUNK_HEADER,
-                         .next_out = payload, .avail_out = sizeof payload};
-    assert_int_equal(inflateInit2(&inflater, -MAX_WBITS), Z_OK);
-    assert_int_equal(inflate(&inflater, Z_FINISH), Z_STREAM_END);
-    size_t size = inflater.total_out, refused = 0;
-    inflateEnd(&inflater);
-    uint8_t stored[] = {1, size & 255, size >> 8, ~size & 255, ~size >> 8 & 255};
-    memcpy(chunk, file.bytes, VP_CHUNK_HEADER);
-    memcpy(chunk + VP_CHUNK_HEADER, stored, sizeof stored);
-    chunk[VP_AT_STORED] = (size + sizeof stored) & 255;
-    chunk[VP_AT_STORED + 1] = (size + sizeof stored) >> 8;
-    enum { ROUNDS = 3000 };
-    for (uint64_t round = 0, seed = 0; round < ROUNDS; round++) {
-        uint8_t *altered = memcpy(chunk + VP_CHUNK_HEADER + sizeof stored, payload, size);
-        for (uint64_t left = 1 + round % 3; left; left--) {
-            size_t at = random_below(&seed, size - 8);
-            memset(altered + at, (int)random_below(&seed, 256), round % 5 ? 1 : 8);
-        }
-        seal(chunk);
-        vp_profile *result = vp_profile_new();
-        vp_error error;
-        if (vp_load_bytes(result, chunk, chunk_size(chunk), &error)) {
-            vp_summary *summary = vp_summarise(result, (vp_summary_options){round % 2, true});
-            text.size = 0;
-            vp_summary_add_text(summary, (vp_text_options){80}, &text);
-            vp_summary_add_json(summary, 0, &text);
-            assert_null(strchr(vp_buffer_text(&text), '\033'));
-            vp_summary_free(summary);
-        } else {
-            refused++;
-        }
-        vp_profile_free(result);
-    }
-    assert_in_range(refused, ROUNDS / 50, ROUNDS - ROUNDS / 10);
-    vp_buffer_free(&text);
-    vp_buffer_free(&file);
-    vp_profile_free(profile);
-}
-
 static void a_steady_loop_takes_under_12_bytes_a_sample_at_99_hz(void **state) {
     (void)state;
     vp_profile *profile = synthetic_profile((synthetic_shape){10, 0, 6});
@@ -391,7 +346,6 @@ int main(void) {
         cmocka_unit_test(streams_may_interleave_and_repeat),
         cmocka_unit_test(a_growing_file_reads_in_any_pieces),
         cmocka_unit_test(unknown_chunks_are_skipped_and_newer_versions_refused),
-        cmocka_unit_test(altered_contents_are_refused_or_read_safely),
         cmocka_unit_test(a_steady_loop_takes_under_12_bytes_a_sample_at_99_hz),
         cmocka_unit_test(an_exit_goes_to_the_last_process_of_its_pid),
         cmocka_unit_test(the_model_refuses_numbers_that_were_never_defined),

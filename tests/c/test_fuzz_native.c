@@ -26,7 +26,7 @@ static void elf_symbols(void **state) {
     (void)state;
     size_t size;
     uint8_t *file = read_fixture(&size);
-    mutate(fuzz_elf_symbols, file, size);
+    mutate("elf_symbols", fuzz_elf_symbols, file, size);
     assert_true(elf_symbols_found > fuzz_rounds());
     free(file);
 }
@@ -38,9 +38,9 @@ static void unwind_tables(void **state) {
     const Elf64_Phdr *segment = (Elf64_Phdr *)(file + ((Elf64_Ehdr *)file)->e_phoff);
     while (segment->p_type != PT_GNU_EH_FRAME)
         segment++;
-    mutate(fuzz_unwind_tables, file + segment->p_offset, 600);
+    mutate("unwind_tables", fuzz_unwind_tables, file + segment->p_offset, 600);
     assert_true(unwind_rows_found > fuzz_rounds());
-    mutate(fuzz_unwind_tables, (const void *)mutate, 300); /* real machine code */
+    mutate("unwind_tables", fuzz_unwind_tables, (const void *)mutate, 300); /* real machine code */
     free(file);
 }
 
@@ -50,7 +50,7 @@ static void rust_names(void **state) {
         "_RNCINvXC3appINtB5_3BoxdENtB5_5Shape4areaRL_ShFUKCAlj4_EuDNtB5_1Tp1XlEL_Kb1_Es_0",
         "_ZN33_$LT$a..B$u20$as$u20$c..Draw$GT$_4draw17h0123456789abcdefE"};
     for (size_t i = 0; i < VP_COUNT(seeds); i++)
-        mutate(fuzz_rust_names, seeds[i], strlen(seeds[i]));
+        mutate("rust_names", fuzz_rust_names, seeds[i], strlen(seeds[i]));
     assert_true(rust_names_found > fuzz_rounds() / 10);
 }
 
