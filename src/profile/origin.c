@@ -1,5 +1,6 @@
 #include "profile/origin.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -12,16 +13,51 @@ static const char *inside(const char *path, const char *part) {
     return found ? found + 1 : NULL;
 }
 
+/* On Windows the standard library is in a folder called Lib or lib, as is much other code. */
+static const char STANDARD_MODULES[] =
+    " abc aifc annotationlib argparse ast asynchat asyncio asyncore base64 bdb binhex bisect bz2 "
+    "cProfile calendar cgi cgitb chunk cmd code codecs codeop collections colorsys compileall "
+    "compression concurrent configparser contextlib contextvars copy copyreg csv ctypes "
+    "dataclasses datetime dbm decimal difflib dis distutils doctest email encodings ensurepip "
+    "enum filecmp fileinput fnmatch fractions ftplib functools genericpath getopt getpass gettext "
+    "glob graphlib gzip hashlib heapq hmac html http idlelib imaplib imghdr imp importlib inspect "
+    "io ipaddress json keyword lib2to3 linecache locale logging lzma mailbox mailcap mimetypes "
+    "modulefinder msilib multiprocessing netrc nntplib ntpath nturl2path numbers opcode operator "
+    "optparse os pathlib pdb pickle pickletools pipes pkgutil platform plistlib poplib posixpath "
+    "pprint profile profiling pstats py_compile pyclbr pydoc queue quopri random re reprlib "
+    "rlcompleter runpy sched secrets selectors shelve shlex shutil signal site smtpd smtplib "
+    "sndhdr socket socketserver sqlite3 sre_compile sre_constants sre_parse ssl stat statistics "
+    "string stringprep struct subprocess sunau symtable sysconfig tabnanny tarfile telnetlib "
+    "tempfile textwrap threading timeit tkinter token tokenize tomllib trace traceback "
+    "tracemalloc turtle types typing unittest urllib uu uuid venv warnings wave weakref "
+    "webbrowser wsgiref xdrlib xml xmlrpc zipapp zipfile zipimport zoneinfo ";
+
+static bool starts_with_standard_module(const char *path) {
+    char word[32];
+    snprintf(word, sizeof word, " %.*s ", (int)strcspn(path, "./\\"), path);
+    return path[0] == '_' ? path[1] != '_' : strstr(STANDARD_MODULES, word) != NULL;
+}
+
+static const char *inside_windows_library(const char *path) {
+    static const char *const folders[] = {"\\Lib\\", "\\lib\\", "/Lib/", "/Lib\\"};
+    for (size_t i = 0; i < VP_COUNT(folders); i++)
+        for (const char *part = path; (part = inside(part, folders[i]));)
+            if (starts_with_standard_module(part))
+                return part;
+    return NULL;
+}
+
 static const char *library_part(const char *path, vp_origin *origin) {
     static const char *const packages[] = {"site-packages", "dist-packages"};
     static const char *const standard[] = {"/lib/python3", "/lib64/python3", "/lib/python2",
-                                           "/lib/pypy",    "/lib-python/3",  "\\Lib\\"};
+                                           "/lib/pypy", "/lib-python/3"};
     const char *part = NULL;
     for (size_t i = 0; !part && i < VP_COUNT(packages); i++)
         part = inside(path, packages[i]);
     *origin = part ? VP_ORIGIN_PACKAGE : VP_ORIGIN_STANDARD;
     for (size_t i = 0; !part && i < VP_COUNT(standard); i++)
         part = inside(path, standard[i]);
+    part = part ? part : inside_windows_library(path);
     return part ? part : vp_starts_with(path, "<frozen ") ? path : NULL;
 }
 
