@@ -5,7 +5,7 @@ TOOLS := $(CACHE)/tools/bin
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 export PATH := $(PATH):$(TOOLS)
 
-.PHONY: demo test test-c test-python lint bench install build tools clean
+.PHONY: demo test test-c test-python test-windows lint bench install build tools clean
 
 demo:
 	@scripts/install-packages build python
@@ -24,6 +24,11 @@ test-c: tools
 test-python: build
 	$(TOOLS)/python tests/install_peers.py
 	$(TOOLS)/pytest -q -rs -n $(JOBS)
+
+# With SHORT=1, a port runs the C tests and only those of the others that are marked `core`.
+test-windows: tools
+	@scripts/install-packages windows
+	scripts/test-windows $(CACHE) $(if $(SHORT),-m core)
 
 lint: build
 	scripts/lint $(TOOLS)

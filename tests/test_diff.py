@@ -34,6 +34,7 @@ def changed(result):
     return [pair for pair in own if pair[1] != "noise"]
 
 
+@pytest.mark.core
 def test_functions_match_when_lines_and_paths_move():
     before = write_run("a")
     after = write_run("b", {**COSTS, "query": 6000}, folder="/opt/v2/lib", line=99)

@@ -9,6 +9,7 @@ from harness import FIXTURES, PROGRAMS, folded, report, run, write_script
 from stacks import impossible_stacks, named_stacks, seconds_in
 
 
+@pytest.mark.core
 def test_no_impossible_stack_at_the_highest_rate(each_python):
     truth = json.loads(each_python(PROGRAMS / "call_graph.py", "sample", 1, 1e-4).stdout)
     impossible, seconds = impossible_stacks("out.vmprof", truth["stacks"])
@@ -153,6 +154,7 @@ def test_time_never_goes_to_dead_code_at_a_reused_address(each_python):
 
 
 @pytest.mark.parametrize("depth", [2048, 20_000])
+@pytest.mark.core
 def test_a_deep_stack_keeps_its_root_and_its_leaf(each_python, depth):
     if depth > 2048 and each_python.version < (3, 11):
         pytest.skip("it would overflow the C stack")

@@ -61,6 +61,7 @@ def test_enable_records_functions_lines_and_memory(each_python):
     run_code(each_python, body)
 
 
+@pytest.mark.core
 def test_native_frames_are_on_unless_refused(python):
     body = """
         import zlib
@@ -76,6 +77,7 @@ def test_native_frames_are_on_unless_refused(python):
     run_code(python, body)
 
 
+@pytest.mark.core
 def test_real_time_counts_the_waiting_of_chosen_threads(python):
     body = """
         def chosen(): time.sleep(0.5)
@@ -98,6 +100,7 @@ def test_real_time_counts_the_waiting_of_chosen_threads(python):
     run_code(python, body)
 
 
+@pytest.mark.core
 def test_bad_input_raises_what_the_original_raised(python):
     body = """
         raises(ValueError, "must be a float", vmprof.enable, out.fileno(), 1)
@@ -137,6 +140,7 @@ def test_a_fork_and_signal_dispositions_are_left_alone(python):
     run_code(python, body)
 
 
+@pytest.mark.core
 def test_a_killed_program_leaves_a_profile_with_names(python):
     body = """
         vmprof.enable(out.fileno())

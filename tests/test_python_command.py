@@ -27,6 +27,7 @@ def state_of(python, path):
     return json.loads(python("-c", code).stdout)
 
 
+@pytest.mark.core
 def test_without_an_output_it_prints_the_summary_and_keeps_nothing(python):
     assert "burn" in python("-m", "vmprof", TWO_LOOPS).stdout
     assert not list(Path().iterdir())

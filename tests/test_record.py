@@ -125,6 +125,7 @@ def test_an_unwritable_output_is_refused_before_the_run(output):
     assert f"cannot write {output}" in result.stderr
 
 
+@pytest.mark.core
 def test_a_second_run_replaces_the_first(python):
     python.record("-c", "import work\ndef first(): work.spin(0.05)\nfirst()")
     python.record("-c", "import work\ndef second(): work.spin(0.3)\nsecond(); 1 / 0", status=1)
@@ -133,6 +134,7 @@ def test_a_second_run_replaces_the_first(python):
     assert seconds_in(stacks, "first") == 0 < seconds_in(stacks, "second")
 
 
+@pytest.mark.core
 def test_other_formats_and_the_summary(python):
     command = ["-c", "import work; work.spin(0.1)"]
     assert "spin" in python.record(*command, output="out.folded", flags=["-s"]).stdout

@@ -33,6 +33,7 @@ def complaint(*arguments, status=1):
     return result.stderr
 
 
+@pytest.mark.core
 def test_version_1_files_stay_readable():
     # Written by `synthesize version1.vmprof samples=300 stacks=20`. Never write it again once a
     # release has used version 1.
@@ -43,6 +44,7 @@ def test_version_1_files_stay_readable():
 
 
 @pytest.mark.parametrize("flags", [(), ("--wall",)])
+@pytest.mark.core
 def test_every_total_agrees(flags):
     summary = report(synthesize(), *flags)
     expected = pytest.approx(summary["view_seconds"], abs=1e-3)

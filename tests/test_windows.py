@@ -53,6 +53,7 @@ def test_a_thousand_recordings_amid_threads_that_allocate_and_load():
 
 
 @pytest.mark.parametrize("library", ["static", "shared"])
+@pytest.mark.core
 def test_a_program_with_the_library_is_recorded(library):
     vmprof("record", "-o", "out.vmprof", "--", FIXTURES / f"first_{library}", env=dll_folder())
     assert share(folded("out.vmprof"), lambda stack: "fib (fib.my:2)" in stack) > 0.8
@@ -60,6 +61,7 @@ def test_a_program_with_the_library_is_recorded(library):
 
 
 @pytest.mark.parametrize("command", [["cmd", "/c", "exit"], [None, "-I", "-c", "pass"]])
+@pytest.mark.core
 def test_what_cannot_be_entered_is_named(python, command):
     Path("out.vmprof").write_text("kept")
     command = [word or python.executable for word in command]
@@ -100,6 +102,7 @@ def test_names_and_lines_come_from_a_pdb(python):
     assert functions["run_mod"]["file"].endswith("pythonrun.c")
 
 
+@pytest.mark.core
 def test_children_and_unicode_paths(python):
     folder = Path("größe 日本語")
     folder.mkdir()
@@ -121,6 +124,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize(("ending", "status"), [("os._exit(3)", 3), ("sys.exit(4)", 4)])
+@pytest.mark.core
 def test_ending_amid_running_threads(python, ending, status):
     source = f"""{WORK}
 import _thread, os, sys, zlib
@@ -137,6 +141,7 @@ work()
 
 
 @pytest.mark.skipif(not LINUX_VMPROF.exists(), reason="needs the build for Linux too")
+@pytest.mark.core
 def test_profiles_read_the_same_on_linux_and_on_windows(python):
     script = write_script(f"import time\n{WORK}work()\ntime.sleep(0.2)")
     python.record(script, output="windows.vmprof")
