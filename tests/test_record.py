@@ -201,7 +201,7 @@ def test_the_handler_calls_only_what_is_safe_there():
         *("_PyRuntime", "_Py_NoneStruct", "_Py_ctype_table"),
     }
     # Called only for a thread that sleeps, and so on the collector's thread.
-    safe |= {"vp_python_sleeping_thread", "vp_python_classify_wait", "vp_python_find_lock_holder"}
+    safe |= {"vp_python_find_lock_holder"}
     defined, wanted, variables = set(), {}, set()
     for built in (BUILD / "CMakeFiles").glob("*.dir/src/**/*.c.o"):
         source = Path(__file__).parent.parent / str(built).partition(".dir/")[2][:-2]

@@ -3,10 +3,11 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import ENVIRONMENT, FIXTURES, report, run, vmprof, write_script
+from harness import ENVIRONMENT, FIXTURES, VMPROF, report, run, vmprof, write_script
 from stacks import named_stacks, seconds_in
 
 ENDINGS = {
@@ -135,3 +136,16 @@ def test_a_library_replaced_on_disk_gives_no_wrong_name(python):
     python.record(script)
     assert "step" not in vmprof("convert", "out.vmprof", "-f", "folded", "-o", "-").stdout
     assert report("out.vmprof")["cpu_seconds"] > 0.25
+
+
+def test_a_conversion_that_is_killed_leaves_only_the_old_file():
+    try:
+        os.close(os.open(".", os.O_TMPFILE | os.O_WRONLY))
+    except OSError:
+        pytest.skip("this file system has no nameless files")
+    write_script("".join(f"main;f{i} {i}\n" for i in range(1000)), "in.folded")
+    write_script("old", "out.folded")
+    limit = ["sh", "-c", 'ulimit -c 0; ulimit -f 1; exec "$@"', "sh"]
+    run(*limit, VMPROF, "convert", "in.folded", "-o", "out.folded", status=-signal.SIGXFSZ)
+    assert sorted(os.listdir()) == ["in.folded", "out.folded"]
+    assert Path("out.folded").read_text() == "old"

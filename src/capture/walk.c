@@ -105,6 +105,10 @@ static bool walk_native(vp_walk *walk) {
         vp_place place;
         uintptr_t sp = cursor->sp;
         step = vp_unwind_step(cursor, &walk->view, &place);
+        if (step == VP_STEP_NO_MODULE && !vp_cursor_is_code(cursor, &walk->view)) {
+            add_step(trail, mark(VP_MARK_UNKNOWN), sp);
+            return false;
+        }
         if (!add_step(trail,
                       step == VP_STEP_NO_MODULE
                           ? mark(VP_MARK_GENERATED)

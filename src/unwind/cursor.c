@@ -18,6 +18,10 @@ size_t vp_cursor_preserved_registers(const vp_cursor *cursor, uintptr_t values[V
     return count;
 }
 
+bool vp_cursor_is_code(const vp_cursor *cursor, vp_view *view) {
+    return cursor->exact || vp_cpu_follows_call(view, cursor->pc);
+}
+
 static vp_step leave_generated(vp_cursor *cursor, vp_view *view, uintptr_t pc, uintptr_t sp,
                                const uintptr_t *fp) {
     if (!vp_cpu_follows_call(view, vp_cpu_strip_signature(pc)))

@@ -41,5 +41,8 @@ typedef enum {
 /* Says where the cursor's frame is executing, and moves on to its caller. */
 vp_step vp_unwind_step(vp_cursor *cursor, vp_view *view, vp_place *place);
 
+/* Whether a frame that is in no module is one at all: it was executing, or a call left it. */
+bool vp_cursor_is_code(const vp_cursor *cursor, vp_view *view);
+
 /* Steps out of generated code. `frame_size` is as in vmprof_jit_rule. */
 vp_step vp_unwind_step_generated(vp_cursor *cursor, vp_view *view, uint32_t frame_size);

@@ -23,6 +23,7 @@ static struct {
         uintptr_t slot, address;
     } calls[LONGEST_WALK];
     size_t depth, steps, lost, wrong, wrong_asleep, lost_asleep, misdecoded;
+    size_t jumps; /* how many more steps may show a jump as made */
     uintptr_t pc, sp;
     walk base, first_bad;
 } seen;
@@ -56,6 +57,18 @@ static bool agrees(const walk *found) {
     return found->ending != VP_STEP_ROOT || found->count == seen.depth + seen.base.count;
 }
 
+/* In the last instructions of a jump out of several frames, the tables say that it has been made.
+ * So the frames between are gone, and the one that it goes to is at its new place. */
+static bool agrees_after_jump(const walk *found) {
+    size_t kept = found->count - seen.base.count;
+    if (!seen.jumps || found->ending != VP_STEP_ROOT || kept < 2 || kept > seen.depth + 1)
+        return false;
+    for (size_t i = 2; i <= kept; i++)
+        if (found->pcs[i] != seen.calls[kept - i].address)
+            return false;
+    return true;
+}
+
 static void on_step(int number, siginfo_t *info, void *context) {
     (void)number, (void)info;
     static walk found;
@@ -66,7 +79,9 @@ static void on_step(int number, siginfo_t *info, void *context) {
     walk_from(&cursor, &view, &found);
     if (!seen.steps++)
         seen.base = found;
-    bool wrong = !agrees(&found), lost = found.ending != VP_STEP_ROOT;
+    bool jumping = !agrees(&found) && agrees_after_jump(&found);
+    seen.jumps -= jumping;
+    bool wrong = !jumping && !agrees(&found), lost = found.ending != VP_STEP_ROOT;
     if (wrong ? !seen.wrong : lost && !seen.lost && !seen.wrong)
         seen.first_bad = found;
     seen.wrong += wrong;
@@ -74,7 +89,7 @@ static void on_step(int number, siginfo_t *info, void *context) {
 
     vp_cursor_from_sleep(&cursor, seen.pc, seen.sp);
     walk_from(&cursor, &view, &found);
-    if (!agrees(&found) && !seen.wrong_asleep++ && !seen.wrong)
+    if (!jumping && !agrees(&found) && !seen.wrong_asleep++ && !seen.wrong)
         seen.first_bad = found;
     seen.lost_asleep += found.count <= seen.depth;
 }
@@ -92,8 +107,9 @@ static void on_trap(int number, siginfo_t *info, void *context) {
         on_step(number, info, context);
 }
 
-static void check(void (*work)(void), size_t least_steps, double share_lost) {
+static void check_jumping(void (*work)(void), size_t least_steps, double share_lost, size_t jumps) {
     memset(&seen, 0, sizeof seen);
+    seen.jumps = jumps;
     vp_modules_refresh();
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
     step_through(work);
@@ -105,6 +121,10 @@ static void check(void (*work)(void), size_t least_steps, double share_lost) {
     assert_true(seen.steps >= least_steps);
     assert_int_equal(seen.wrong + seen.wrong_asleep + seen.misdecoded, 0);
     assert_true((double)seen.lost <= share_lost * (double)seen.steps);
+}
+
+static void check(void (*work)(void), size_t least_steps, double share_lost) {
+    check_jumping(work, least_steps, share_lost, 0);
 }
 
 static int (*entry)(int (*)(void));
@@ -200,6 +220,34 @@ static void openssl_assembly(void **state) {
     check(use_openssl, 3000, 0.01); /* its hand-written tables skip some instructions */
 }
 
+static void throw_once(void) {
+    sink = entry(NULL);
+}
+
+static void cxx_exceptions(void **state) {
+    (void)state;
+    void *library;
+    entry = fixture_function("catching", "throw_and_catch", &library);
+    throw_once();
+    check_jumping(throw_once, 5000, 0, 10);
+}
+
+static VP_NOINLINE void jump_to(jmp_buf place) {
+    longjmp(place, 1);
+}
+
+static void jump_back(void) {
+    jmp_buf place;
+    if (!setjmp(place))
+        jump_to(place);
+}
+
+static void long_jumps(void **state) {
+    (void)state;
+    jump_back();
+    check_jumping(jump_back, 50, 0, 40);
+}
+
 static struct {
     size_t steps, whole;
     uintptr_t interrupted;
@@ -244,6 +292,7 @@ int main(void) {
         FOR_EACH_FRAMES_LIBRARY(compiled_frames), cmocka_unit_test(assembly_without_tables),
         cmocka_unit_test(libc_and_vdso),          cmocka_unit_test(zlib),
         cmocka_unit_test(openssl_assembly),       cmocka_unit_test(return_from_a_signal),
+        cmocka_unit_test(cxx_exceptions),         cmocka_unit_test(long_jumps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,9 @@
 /* Copies the state of the walk's thread. `found` is its address, or NULL if it is in no Python
  * code; the result is false if that cannot be told. */
 bool vp_python_thread(vmprof_walk *walk, PyThreadState *thread, const PyThreadState **found);
+/* As vp_python_thread(), by a search, which serves for a thread that sleeps. */
+bool vp_python_sleeping_thread(vmprof_walk *walk, PyThreadState *thread,
+                               const PyThreadState **found);
 /* Set once the interpreter may free other threads' states under them: the thread that ends it. */
 extern _Atomic uintptr_t vp_python_ending_thread;
 
@@ -51,9 +54,6 @@ static inline bool vp_read_pointer(vmprof_walk *walk, const void *field, void *p
 
 /* ---- For the collector ---- */
 
-/* As vp_python_thread(), for a thread that sleeps. */
-bool vp_python_sleeping_thread(vmprof_walk *walk, PyThreadState *thread,
-                               const PyThreadState **found);
 void vp_python_classify_wait(vmprof_walk *walk, const PyThreadState *thread);
 void vp_python_find_lock_holder(vmprof_walk *walk, const PyThreadState *thread);
 bool vp_python_survey(vmprof_walk *walk, bool anew);

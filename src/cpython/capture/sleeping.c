@@ -1,3 +1,4 @@
+/* Runs in the signal handler. */
 /* Finds the state of a thread that sleeps, in lists that other threads change meanwhile. */
 #include "adapter.h"
 

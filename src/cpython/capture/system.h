@@ -23,5 +23,7 @@ static inline bool vp_ranges_hold(const vp_range ranges[VP_SEGMENTS], const void
 /* Called once, before the first walk. */
 void vp_python_find_segments(vp_segments *segments);
 
-/* As PyGILState_GetThisThreadState(), for a walk that is `on_thread`. Safe in a signal handler. */
+/* As PyGILState_GetThisThreadState(), for a walk that is `on_thread`; or VP_STATE_OUT_OF_REACH if
+ * the state has to be searched for. Safe in a signal handler. */
+#define VP_STATE_OUT_OF_REACH ((const PyThreadState *)UINTPTR_MAX)
 const PyThreadState *vp_python_own_state(vmprof_walk *walk);

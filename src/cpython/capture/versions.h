@@ -21,6 +21,9 @@
 #define VP_ABI_FLAGS ""
 #endif
 
+/* From 3.15, PyGILState_GetThisThreadState() reads a thread-local variable, not a thread key. */
+#define VP_HAS_STATE_VARIABLE VP_SINCE(15)
+
 /* ---- Frames ---- */
 
 #if VP_SINCE(14)

@@ -24,6 +24,8 @@ bool vp_python_thread(vmprof_walk *walk, PyThreadState *thread, const PyThreadSt
     if (!walk->on_thread)
         return vp_python_sleeping_thread(walk, thread, found);
     const PyThreadState *own = vp_python_own_state(walk);
+    if (own == VP_STATE_OUT_OF_REACH && !vp_python_sleeping_thread(walk, thread, &own))
+        return false;
     *found = own;
     if (!own)
         return true;

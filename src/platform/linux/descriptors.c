@@ -39,10 +39,30 @@ int vp_borrow_descriptor(int fd) {
     return open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 }
 
+typedef struct {
+    char path[48];
+} proc_link;
+
+static proc_link link_to(int fd) {
+    proc_link link;
+    snprintf(link.path, sizeof link.path, "/proc/thread-self/fd/%d", fd);
+    return link;
+}
+
+int vp_nameless_open(const char *folder, unsigned mode) {
+    int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    if (fd < 0 || !access(link_to(fd).path, F_OK))
+        return fd;
+    close(fd); /* without /proc, it could never be given a name */
+    return -1;
+}
+
+int vp_nameless_link(int fd, const char *path) {
+    return linkat(AT_FDCWD, link_to(fd).path, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
+}
+
 void vp_descriptor_path(int fd, char *path, size_t capacity) {
-    char link[48];
-    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
-    ssize_t size = readlink(link, path, capacity - 1);
+    ssize_t size = readlink(link_to(fd).path, path, capacity - 1);
     if (size > 0)
         path[path[0] == '/' ? size : 0] = 0;
 }

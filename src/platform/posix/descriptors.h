@@ -7,3 +7,8 @@
 int vp_borrow_descriptor(int fd);
 /* Leaves `path` as it was if the file has none. */
 void vp_descriptor_path(int fd, char *path, size_t capacity);
+
+/* A new file in `folder` that has no name until it is linked; -1 if the file system has none such.
+ */
+int vp_nameless_open(const char *folder, unsigned mode);
+int vp_nameless_link(int fd, const char *path);

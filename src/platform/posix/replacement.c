@@ -8,12 +8,14 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "platform/posix/descriptors.h"
 
 typedef struct {
     vp_output output;
     int fd;
     char *target;
-    vp_buffer temporary; /* empty when the target is written directly */
+    bool nameless;       /* so that it goes with the process, however that ends */
+    vp_buffer temporary; /* empty unless the file has a name that is not yet the target's */
 } replacement;
 
 static bool write_all(vp_output *output, const void *bytes, size_t size, vp_error *error) {
@@ -27,18 +29,30 @@ static bool write_all(vp_output *output, const void *bytes, size_t size, vp_erro
     return true;
 }
 
-/* Beside the target, since a rename cannot leave its file system. */
-static int open_temporary(replacement *self, mode_t mode) {
-    int folder = (int)(vp_base_name(self->target) - self->target);
-    for (unsigned attempt = 0;; attempt++) {
+/* Beside the target, since a rename cannot leave its file system. Gives the nameless file that
+ * name, or else makes a new one. Negative on failure. */
+static int take_temporary_name(replacement *self, mode_t mode) {
+    int folder = (int)(vp_base_name(self->target) - self->target), result;
+    unsigned attempt = 0;
+    do {
         self->temporary.size = 0;
         vp_buffer_printf(&self->temporary, "%.*s.vmprof-%ld-%u.tmp", folder, self->target,
-                         (long)getpid(), attempt);
-        int fd =
-            open(vp_buffer_text(&self->temporary), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        if (fd >= 0 || errno != EEXIST)
-            return fd;
-    }
+                         (long)getpid(), attempt++);
+        const char *name = vp_buffer_text(&self->temporary);
+        result = self->nameless ? vp_nameless_link(self->fd, name)
+                                : open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    } while (result < 0 && errno == EEXIST);
+    return result;
+}
+
+static int open_temporary(replacement *self, mode_t mode) {
+    vp_buffer folder = {0};
+    vp_buffer_printf(&folder, "%.*s.", (int)(vp_base_name(self->target) - self->target),
+                     self->target);
+    int fd = vp_nameless_open(vp_buffer_text(&folder), mode);
+    vp_buffer_free(&folder);
+    self->nameless = fd >= 0;
+    return self->nameless ? fd : take_temporary_name(self, mode);
 }
 
 static int open_target(replacement *self, const char *path) {
@@ -87,6 +101,8 @@ vp_output *vp_replacement_open(const char *path, vp_error *error) {
 
 bool vp_replacement_close(vp_output *output, bool keep, vp_error *error) {
     replacement *self = (replacement *)output;
+    if (keep && self->nameless && take_temporary_name(self, 0) < 0)
+        keep = vp_fail_system(error, "cannot write %s", self->target);
     const char *temporary = vp_buffer_text(&self->temporary);
     bool closed = close(self->fd) == 0;
     if (keep && (!closed || (*temporary && rename(temporary, self->target) != 0)))

@@ -37,6 +37,7 @@ typedef struct {
     int32_t cfa_offset, cfa_expression, operands[VP_COLUMNS];
     uint8_t cfa_register; /* or VP_CFA_EXPRESSION */
     uint8_t recoveries[VP_COLUMNS];
+    uint8_t first_saved; /* a bit for each of the first eight registers that it has saved */
 } vp_row;
 
 typedef struct {

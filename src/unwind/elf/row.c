@@ -112,6 +112,7 @@ static bool change_row(machine *m, uint8_t code) {
     vp_row *row = m->row;
     switch (code >= OFFSET ? code & RESTORE : code) {
     case OFFSET:
+        row->first_saved |= (uint8_t)(1ULL << (code - OFFSET));
         set(m, code - OFFSET, VP_AT_OFFSET, read_scaled(m, false));
         return true;
     case RESTORE:

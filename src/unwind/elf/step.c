@@ -6,6 +6,7 @@
 #include "unwind/elf/infer.h"
 #include "unwind/elf/mappings.h"
 #include "unwind/elf/rules.h"
+#include "unwind/elf/throwing.h"
 #include "unwind/registers.h"
 
 /* Interrupts land anywhere, so a long stretch of one rule is cached once for each block. */
@@ -167,10 +168,19 @@ static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint3
         has_row = vp_infer_row(view, cursor->pc, !cursor->exact, &row, &span.end);
     }
     int32_t depth;
-    if (covered && purpose & VP_FOR_SP && row.cfa_register == VP_FP &&
+    bool on_frame_pointer = covered && row.cfa_register == VP_FP;
+    if (on_frame_pointer && purpose & VP_FOR_SP &&
         vp_infer_frame_depth(view, (vp_span){fde.start, fde.end}, cursor->pc, &depth)) {
         row.cfa_register = VP_SP;
         row.cfa_offset = (int32_t)((uint32_t)row.cfa_offset + depth);
+    }
+    if (covered && vp_row_lands_exceptions(&row)) {
+        uintptr_t sp = cursor->sp;
+        bool frameless = cursor->exact && !on_frame_pointer;
+        vp_step step = follow_row(cursor, &reader, fde.common, &row);
+        if (step == VP_STEP_CALLER)
+            vp_undo_landing(cursor, view, fde.start, sp, frameless);
+        return step;
     }
     if (has_row && !reduce(&row, &rule))
         return follow_row(cursor, &reader, covered ? fde.common : 0, &row);

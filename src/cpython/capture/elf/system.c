@@ -1,6 +1,8 @@
-#include "cpython/capture/system.h"
+#include "cpython/capture/elf/own_state.h"
 
 #include <link.h>
+#include <pthread.h>
+#include <sys/auxv.h>
 
 static int note_segments(struct dl_phdr_info *module, size_t size, void *context) {
     (void)size;
@@ -18,6 +20,33 @@ static int note_segments(struct dl_phdr_info *module, size_t size, void *context
     return vp_ranges_hold(found->executable, (const void *)PyEval_EvalCode);
 }
 
+/* The variable is not exported, and may hold nothing yet. It is the word that the interpreter
+ * reports a change to. */
+static void find_state_variable(void *volatile *words, size_t count) {
+    for (size_t i = 0; words && i < count && !vp_python_state_offset; i++) {
+        void *value = words[i];
+        words[i] = &vp_python_state_offset;
+        if ((void *)PyGILState_GetThisThreadState() == &vp_python_state_offset)
+            vp_python_state_offset = (uintptr_t)&words[i] - (uintptr_t)pthread_self();
+        words[i] = value;
+    }
+}
+
+/* Only modules that came with the program, and so precede the loader, have their variables at a
+ * fixed distance from each thread. */
+static int note_variables(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)unused;
+    if (!note_segments(module, size, &(vp_segments){0}))
+        return module->dlpi_addr == getauxval(AT_BASE) && module->dlpi_addr;
+    for (int i = 0; i < module->dlpi_phnum; i++)
+        if (module->dlpi_phdr[i].p_type == PT_TLS)
+            find_state_variable(module->dlpi_tls_data,
+                                module->dlpi_phdr[i].p_memsz / sizeof(void *));
+    return 1;
+}
+
 void vp_python_find_segments(vp_segments *segments) {
     dl_iterate_phdr(note_segments, segments);
+    if (VP_HAS_STATE_VARIABLE)
+        dl_iterate_phdr(note_variables, NULL);
 }

@@ -1,0 +1,42 @@
+/* Runs in the signal handler. */
+#include "unwind/elf/throwing.h"
+
+#include "unwind/cpu.h"
+#include "unwind/registers.h"
+
+/* Whether the x86-64 instruction that ends at `address` calls `function`, by name. */
+static bool calls(vp_view *view, uintptr_t address, uintptr_t function) {
+    uint8_t code[VP_PLT_ENTRY];
+    int32_t distance;
+    if (!vp_view_read(view, address - 6, code, 6))
+        return false;
+    memcpy(&distance, code + 2, sizeof distance);
+    uintptr_t target = address + (uintptr_t)(intptr_t)distance, pointer = 0;
+    if (code[0] == 0xff && code[1] == 0x15)
+        pointer = target;
+    else if (code[1] != 0xe8)
+        return false;
+    else if (target != function && vp_view_read(view, target, code, sizeof code))
+        pointer = vp_cpu_plt_pointer(code, target);
+    return (!pointer || vp_read_word(view, pointer, &target)) && target == function;
+}
+
+void vp_undo_landing(vp_cursor *cursor, vp_view *view, uintptr_t function, uintptr_t sp,
+                     bool frameless) {
+    enum { LARGEST_FRAME = 4096 };
+    if (calls(view, cursor->pc, function))
+        return;
+    if (frameless) {
+        cursor->exact = true; /* it is about to jump there, and no call precedes it */
+        return;
+    }
+    /* Its locals still hold the caller's stack pointer and return address, side by side. */
+    uintptr_t pair[2];
+    for (; cursor->sp - sp <= LARGEST_FRAME && vp_view_read(view, sp, pair, sizeof pair);
+         sp += sizeof sp)
+        if (pair[0] == cursor->sp && calls(view, pair[1], function)) {
+            cursor->pc = pair[1];
+            cursor->known = 0;
+            return;
+        }
+}

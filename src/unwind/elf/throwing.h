@@ -1,0 +1,16 @@
+/* To land a C++ or Rust exception, libgcc overwrites its own frame's saved registers and return
+ * address with those of the frame that catches. Its unwind tables do not show that.
+ * All safe in a signal handler. */
+#pragma once
+
+#include "unwind/elf/eh_frame.h"
+
+/* On x86-64, such a function saves rax and rdx, which carry the exception. */
+static inline bool vp_row_lands_exceptions(const vp_row *row) {
+    return VP_CALL_PUSHES != 0 && (row->first_saved & 3) == 3;
+}
+
+/* Corrects a cursor that has just left such a function, whose stack pointer was `sp`. It was
+ * `frameless` if interrupted after it had given up its frame. */
+void vp_undo_landing(vp_cursor *cursor, vp_view *view, uintptr_t function, uintptr_t sp,
+                     bool frameless);
