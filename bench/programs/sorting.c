@@ -1,4 +1,4 @@
-/* Sorts through the C library, under a tree of calls. With an argument, measures gaps there instead. */
+/* Sorts through the C library, under many calls. With an argument, it measures gaps instead. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -91,18 +91,22 @@ static void follow_loader(void) {
     vp_lock_release(&loader_lock);
 }
 
+/* Whoever asks for a slow clock wants low cost. A program that mostly waits can spare more, and has
+ * more to gain. */
+static unsigned thrift(bool mostly_waits) {
+    return vp_shared->clock.period_ns >= vp_shared->clock.tick_ns ? 1000 : mostly_waits ? 120 : 300;
+}
+
 /* How long to sleep. Looking at threads more often only sharpens where waits begin and end, so it
- * gets a small share of a core, and only while some thread does both run and wait. A program that
- * mostly waits can spare more, and has more to gain. */
-static uint64_t next_interval(uint64_t interval, uint64_t cost_ns, bool stirred, size_t drained,
-                              bool mostly_waits) {
+ * gets a small share of a core, and only while some thread does both run and wait. */
+static uint64_t next_interval(uint64_t interval, uint64_t cost_ns, bool stirred, size_t drained) {
     uint64_t period = vp_shared->clock.period_ns;
     if (vp_shared->flags & VMPROF_REAL_TIME)
         return VP_MIN(VP_MAX(period, 10 * cost_ns), FLUSH_INTERVAL_NS);
     if (drained > VP_QUEUE_HALF / 8)
         return VP_MAX(interval / 2, VP_MILLISECOND);
-    uint64_t thrift = period >= vp_shared->clock.tick_ns ? 1000 : mostly_waits ? 120 : 300;
-    uint64_t wanted = stirred ? VP_MAX(BUSY_INTERVAL_NS, thrift * cost_ns) : FLUSH_INTERVAL_NS / 2;
+    uint64_t calm = period >= vp_shared->clock.tick_ns ? FLUSH_INTERVAL_NS : FLUSH_INTERVAL_NS / 2;
+    uint64_t wanted = stirred ? VP_MAX(BUSY_INTERVAL_NS, vp_shared->thrift * cost_ns) : calm;
     return VP_MIN(VP_MIN(wanted, interval + interval / 2), FLUSH_INTERVAL_NS);
 }
 
@@ -111,7 +115,7 @@ static void collect(void) {
     uint64_t interval = FIRST_INTERVAL_NS, flushed_ns = vp_monotonic_ns(), cost_ns = 0;
     uint64_t own_tid = vp_thread_id(), own_cpu_ns = vp_thread_cpu_ns(own_tid);
     uint64_t stirred_ns = 0, all_cpu_ns = vp_process_cpu_ns();
-    bool mostly_waits = true;
+    vp_shared->thrift = thrift(true);
     for (unsigned request = 1; !vp_stream_failed();) {
         /* Uneven, so as not to keep step with the program. */
         uint64_t now = vp_monotonic_ns(), flush_due = flushed_ns + FLUSH_INTERVAL_NS;
@@ -127,7 +131,8 @@ static void collect(void) {
         if (!was_asked && ending != VP_ENDING_EXITED)
             ending = VP_ENDING_NONE;
         now = vp_monotonic_ns();
-        bool flush = was_asked || now >= flush_due;
+        /* A little early, rather than wake again for it. */
+        bool flush = was_asked || now + interval / 3 >= flush_due;
 
         if (!was_asked)
             follow_loader();
@@ -137,7 +142,7 @@ static void collect(void) {
         if (flush) {
             vp_stream_flush(ending, atomic_load(&collector.code));
             uint64_t used_ns = vp_process_cpu_ns() - all_cpu_ns;
-            mostly_waits = used_ns < (now - flushed_ns) / 4;
+            vp_shared->thrift = thrift(used_ns < (now - flushed_ns) / 4);
             all_cpu_ns += used_ns;
             flushed_ns = now;
         }
@@ -155,8 +160,8 @@ static void collect(void) {
             cost_ns -= cost_ns / 8;
         own_cpu_ns = cpu_ns;
         stirred_ns = found.stirred ? now : stirred_ns;
-        interval = next_interval(interval, cost_ns, now < stirred_ns + LONGEST_LULL_NS,
-                                 found.drained, mostly_waits);
+        interval =
+            next_interval(interval, cost_ns, now < stirred_ns + LONGEST_LULL_NS, found.drained);
     }
 }
 

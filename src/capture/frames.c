@@ -13,6 +13,7 @@ void vp_frames_forget(vp_frames *frames) {
     vp_intern_free(&frames->functions);
     vp_intern_free(&frames->frames);
     vp_map_free(&frames->by_raw);
+    vp_map_free(&frames->by_native_function);
     vp_map_free(&frames->source_hashes);
     vp_map_free(&frames->modules);
 }
@@ -118,19 +119,14 @@ static bool is_startup(const char *module, const char *symbol) {
            (symbol && !strcmp(symbol, "_start"));
 }
 
-static vp_named_frame name_native(vp_frames *frames, vp_place place) {
+static vp_named_frame name_function(vp_frames *frames, vp_place place, vp_symbol symbol,
+                                    const vmprof_vm *vm) {
     const vp_loaded_module *module = vp_modules_get(place.module);
     const char *file_name = vp_base_name(module->path);
-    if ((vp_starts_with(file_name, "libvmprof") || strstr(module->path, "vmprof/_capture.")) &&
-        !frames->keep_plumbing)
-        return (vp_named_frame){0, VP_ROLE_OURS};
-    vp_symbol symbol = vp_symbols_find(frames->symbols, place);
     vp_frame_role role = is_startup(file_name, symbol.name) ? VP_ROLE_STARTUP : VP_ROLE_SHOWN;
     char name[VP_MAX_NAME];
-    const vmprof_vm *vm = frames->keep_plumbing ? NULL : vm_that_owns(place.module);
     if (vm) {
         symbol.name = vm->native_name((const void *)(module->bias + symbol.start), symbol.name);
-        symbol.has_lines = false;
         if (!symbol.name) {
             snprintf(name, sizeof name, "[%s runtime]", vm->name);
             return (vp_named_frame){define_marker(frames, VP_KIND_MARKER, name), VP_ROLE_PLUMBING};
@@ -148,6 +144,30 @@ static vp_named_frame name_native(vp_frames *frames, vp_place place) {
     return (vp_named_frame){define_frame(frames, function, frame), role};
 }
 
+static vp_named_frame unpack(uint64_t known) {
+    return (vp_named_frame){(vp_id)known, (vp_frame_role)(known >> 32)};
+}
+
+static vp_named_frame name_native(vp_frames *frames, vp_place place) {
+    const char *path = vp_modules_get(place.module)->path;
+    if ((vp_starts_with(vp_base_name(path), "libvmprof") || strstr(path, "vmprof/_capture.")) &&
+        !frames->keep_plumbing)
+        return (vp_named_frame){0, VP_ROLE_OURS};
+    vp_symbol symbol = vp_symbols_find(frames->symbols, place);
+    const vmprof_vm *vm = frames->keep_plumbing ? NULL : vm_that_owns(place.module);
+    symbol.has_lines &= !vm;
+    if (symbol.has_lines)
+        return name_function(frames, place, symbol, vm);
+    /* Without lines, all the addresses of a function are one frame. */
+    uint64_t key = vp_pair(place.module, symbol.start);
+    uint64_t known = vp_map_get(&frames->by_native_function, key);
+    if (known)
+        return unpack(known);
+    vp_named_frame named = name_function(frames, place, symbol, vm);
+    vp_map_put(&frames->by_native_function, key, vp_pair(named.role, named.id));
+    return named;
+}
+
 static vp_named_frame name_anew(vp_frames *frames, vp_raw_frame raw) {
     if (vp_raw_kind_of(raw) != VP_RAW_NATIVE)
         return name_code(frames, raw);
@@ -159,7 +179,7 @@ static vp_named_frame name_anew(vp_frames *frames, vp_raw_frame raw) {
 vp_named_frame vp_frames_name(vp_frames *frames, vp_raw_frame raw) {
     uint64_t known = vp_map_get(&frames->by_raw, raw);
     if (known)
-        return (vp_named_frame){(vp_id)known, (vp_frame_role)(known >> 32)};
+        return unpack(known);
     if (vp_intern_count(&frames->frames) >= VP_TABLE_LIMIT / 3)
         vp_frames_forget(frames);
     if (frames->by_raw.count >= VP_TABLE_LIMIT)

@@ -29,7 +29,7 @@ typedef struct {
     vp_symbols *symbols;
     bool keep_plumbing;
 
-    vp_map by_raw, modules, source_hashes;
+    vp_map by_raw, by_native_function, modules, source_hashes;
     vp_intern functions, frames;
     vp_id functions_before, frames_before; /* defined before the tables last started again */
     vp_id module_count;

@@ -9,6 +9,7 @@
 typedef struct {
     unsigned flags;
     vp_clock_kind clock;
+    unsigned thrift; /* looking for waits may take one part in so many of a core */
 
     _Atomic uint64_t lost_ns[VP_LOST_REASONS];
     _Atomic uint64_t truncated;

@@ -7,10 +7,8 @@
 #include "capture/vms.h"
 #include "platform/system.h"
 
-/* Surveys get half a percent of a core, and may save up for a burst. Those that cost so much that
- * they would be over a second apart get up to one percent. */
-enum { THRIFT = 200, LEAST_THRIFT = 100 };
-#define MOST_SAVED_NS VP_SECOND
+/* Surveys may save up for a burst that uses this much CPU time. */
+#define MOST_SAVED_NS (5 * VP_MILLISECOND)
 
 typedef struct {
     unsigned vm;
@@ -93,8 +91,10 @@ void vp_suspended_survey(vp_survey_kind kind) {
     uint64_t cost_ns = vp_thread_cpu_ns(tid) - start_ns;
     census.is_counted = true;
     census.surveyed_ns = now;
-    census.paid_ns = VP_MAX(census.paid_ns + MOST_SAVED_NS, now) - MOST_SAVED_NS +
-                     VP_MAX(LEAST_THRIFT * cost_ns, VP_MIN(THRIFT * cost_ns, VP_SECOND));
+    /* They get half the share that looks do, or as much if they would be over a second apart. */
+    uint64_t thrift = vp_shared->thrift, saved_ns = 2 * thrift * MOST_SAVED_NS;
+    census.paid_ns = VP_MAX(census.paid_ns + saved_ns, now) - saved_ns +
+                     VP_MAX(thrift * cost_ns, VP_MIN(2 * thrift * cost_ns, VP_SECOND));
 }
 
 void vp_suspended_found(vp_thread_slot *thread, unsigned vm, vp_id stack, vp_id labels,

@@ -9,7 +9,7 @@
 
 /* About 70 KiB of deflate state. Columns of small numbers gain little from a longer search. */
 enum { LEVEL = 2, WINDOW_BITS = 13, MEMORY_LEVEL = 6 };
-enum { FULL_CHUNK = 64 << 10, OWN_BLOCK = 256, SOURCE_SLOTS = 1024 };
+enum { FULL_CHUNK = 64 << 10, OWN_BLOCK = 1024, WORTH_DEFLATING = 256, SOURCE_SLOTS = 1024 };
 
 typedef struct {
     uint64_t hash;
@@ -66,6 +66,7 @@ static bool write_chunk(writer *self, vp_error *error) {
     deflateReset(&self->deflater);
     self->deflater.next_out = chunk + VP_CHUNK_HEADER;
     self->deflater.avail_out = (uInt)room;
+    deflateParams(&self->deflater, expanded < WORTH_DEFLATING ? 0 : LEVEL, Z_DEFAULT_STRATEGY);
     bool ok = deflate_part(self, preface, Z_NO_FLUSH);
     /* A long column is worth a Huffman table of its own. */
     for (int i = 0; ok && i < VP_COLUMNS; i++)

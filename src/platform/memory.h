@@ -24,6 +24,7 @@ typedef struct {
      * Otherwise it may wake at any time, and pages are copied here, VP_VIEW_PAGES of them. */
     uint8_t (*copies)[VP_PAGE];
     uintptr_t pages[VP_VIEW_PAGES]; /* probed or copied; zeroed before each sample */
+    uint32_t used_last;             /* a bit for each pair of them */
 } vp_view;
 
 bool vp_view_read_pages(vp_view *view, uintptr_t address, void *into, size_t size);

@@ -3,10 +3,21 @@
 
 #include "base/compiler.h"
 
+/* A page has two slots to choose from, and takes the one that was not used last. */
+static size_t slot_for(vp_view *view, uintptr_t page) {
+    size_t pair = page / VP_PAGE % (VP_VIEW_PAGES / 2);
+    size_t half = view->used_last >> pair & 1;
+    if (view->pages[2 * pair + half] != page) {
+        half ^= 1;
+        view->used_last ^= 1U << pair;
+    }
+    return 2 * pair + half;
+}
+
 static const uint8_t *open_page(vp_view *view, uintptr_t page) {
-    size_t slot = page / VP_PAGE % VP_VIEW_PAGES;
     if (!page)
         return NULL;
+    size_t slot = slot_for(view, page);
     if (view->pages[slot] != page) {
         view->pages[slot] = 0;
         if (view->copies ? !vp_memory_copy(view->copies[slot], page, VP_PAGE)

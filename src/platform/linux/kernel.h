@@ -47,6 +47,3 @@ static inline clockid_t vp_thread_clock(uint64_t tid, vp_cpu_measure measure) {
 
 /* The thread that vp_helper_start() last started. */
 extern _Atomic uint64_t vp_helper_tid;
-
-/* Reads a small file of /proc as a C string. For the collector's thread. */
-size_t vp_read_proc(const char *path, char *text, size_t capacity);

@@ -1,22 +1,9 @@
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "platform/linux/kernel.h"
+#include "platform/linux/proc.h"
 #include "platform/system.h"
-
-size_t vp_read_proc(const char *path, char *text, size_t capacity) {
-    ssize_t size = 0;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        size = read(fd, text, capacity - 1);
-        close(fd);
-    }
-    size = VP_MAX(size, 0);
-    text[size] = 0;
-    return (size_t)size;
-}
 
 uint64_t vp_resident_bytes(void) {
     char text[128];

@@ -6,17 +6,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "platform/linux/kernel.h"
+#include "platform/linux/proc.h"
 
 #define TASKS "/proc/self/task"
 
 size_t vp_threads_count(void) {
-    struct stat folder;
-    return stat(TASKS, &folder) || folder.st_nlink < 2 ? 0 : folder.st_nlink - 2;
+    size_t links = vp_proc_links(TASKS);
+    return links < 2 ? 0 : links - 2;
 }
 
 void vp_threads_list(void (*found)(uint64_t tid, void *context), void *context) {

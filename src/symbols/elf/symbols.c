@@ -4,10 +4,14 @@
 
 #include "base/array.h"
 #include "base/compiler.h"
-#include "base/map.h"
 #include "symbols/elf/table.h"
 #include "unwind/elf/eh_frame.h"
 #include "unwind/elf/mappings.h"
+
+typedef struct {
+    uint32_t start, size;
+    char *name;
+} known_function;
 
 typedef struct {
     bool loaded, has_lines, exports_only;
@@ -15,16 +19,11 @@ typedef struct {
     vp_symbol_table table;
     char *debug_path; /* when the table is a separate file's */
     uint64_t stamp, debug_stamp;
+    VP_ARRAY(known_function) known; /* by start: most new addresses are in a function seen before */
 } module_symbols;
-
-typedef struct {
-    uint32_t module, start, size;
-    char *name;
-} recent_function;
 
 struct vp_symbols {
     VP_ARRAY(module_symbols *) modules;
-    recent_function recent[1024]; /* most new addresses are in a function seen before */
     vp_found_symbol found;
     char path[VP_LONGEST_PATH];
     uint8_t pages[VP_VIEW_PAGES][VP_PAGE];
@@ -37,6 +36,9 @@ vp_symbols *vp_symbols_new(void) {
 static void unload(module_symbols *module) {
     vp_symbol_table_free(&module->table);
     free(module->debug_path);
+    for (size_t i = 0; i < module->known.count; i++)
+        free(module->known.items[i].name);
+    vp_array_free(&module->known);
     *module = (module_symbols){0};
 }
 
@@ -48,8 +50,6 @@ void vp_symbols_free(vp_symbols *symbols) {
             unload(symbols->modules.items[i]);
         free(symbols->modules.items[i]);
     }
-    for (size_t i = 0; i < VP_COUNT(symbols->recent); i++)
-        free(symbols->recent[i].name);
     vp_array_free(&symbols->modules);
     free(symbols);
 }
@@ -180,14 +180,39 @@ static void find_extent(vp_symbols *symbols, vp_place place, bool named, vp_foun
     found->size = covered ? end - start : 0;
 }
 
+/* How many of the known functions start at or before the address. */
+static size_t count_known_before(const module_symbols *module, uint32_t address) {
+    size_t low = 0, high = module->known.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (module->known.items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void remember(module_symbols *module, const vp_found_symbol *found) {
+    known_function function = {found->start, found->size, strdup(found->name)};
+    size_t place = count_known_before(module, found->start), later = module->known.count - place;
+    if (!function.name || !vp_array_push(&module->known, function)) {
+        free(function.name);
+        return;
+    }
+    known_function *at = module->known.items + place;
+    memmove(at + 1, at, later * sizeof *at);
+    *at = function;
+}
+
 vp_symbol vp_symbols_find(vp_symbols *symbols, vp_place place) {
     module_symbols *module = symbols_of(symbols, place.module);
     if (!module)
         return (vp_symbol){NULL, place.address, false};
-    uint64_t key = vp_pair(place.module, place.address / 256);
-    recent_function *recent = &symbols->recent[vp_hash(key) % VP_COUNT(symbols->recent)];
-    if (recent->module == place.module && place.address - recent->start < recent->size)
-        return (vp_symbol){recent->name, recent->start, module->has_lines};
+    size_t before = count_known_before(module, place.address);
+    const known_function *known = before ? &module->known.items[before - 1] : NULL;
+    if (known && place.address - known->start < known->size)
+        return (vp_symbol){known->name[0] ? known->name : NULL, known->start, module->has_lines};
 
     vp_image image = open_module(place.module);
     if (!module->loaded || module->stamp != image.stamp)
@@ -199,8 +224,7 @@ vp_symbol vp_symbols_find(vp_symbols *symbols, vp_place place) {
     if (!named || !found->size)
         find_extent(symbols, place, named, found);
 
-    free(recent->name);
-    *recent = (recent_function){place.module, found->start, found->size,
-                                found->name[0] ? strdup(found->name) : NULL};
-    return (vp_symbol){recent->name, recent->start, module->has_lines};
+    if (place.address - found->start < found->size)
+        remember(module, found);
+    return (vp_symbol){found->name[0] ? found->name : NULL, found->start, module->has_lines};
 }
