@@ -5,7 +5,7 @@ TOOLS := $(CACHE)/tools/bin
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 export PATH := $(PATH):$(TOOLS)
 
-.PHONY: demo test test-c test-python test-windows lint bench install build tools clean
+.PHONY: demo test test-c test-races test-python test-windows stress lint bench install build tools clean
 
 demo:
 	@scripts/install-packages build python
@@ -14,12 +14,18 @@ demo:
 	@build/demo/bin/pip install --quiet .
 	build/demo/bin/python -m vmprof examples/demo.py
 
-test: test-c test-python
+test: test-c test-races test-python
 
 test-c: tools
 	cmake -S . -B build/sanitized -G Ninja -DVMPROF_TESTS=ON -DVMPROF_SANITIZE=address,undefined
 	cmake --build build/sanitized --target c_tests
 	cd build/sanitized && ctest --output-on-failure -j $(JOBS)
+
+RACES := test_races test_vm_jit test_vm_registry
+test-races: tools
+	cmake -S . -B build/races -G Ninja -DVMPROF_TESTS=ON -DVMPROF_SANITIZE=thread
+	cmake --build build/races --target $(RACES)
+	for test in $(RACES); do build/races/tests/$$test || exit; done
 
 test-python: build
 	$(TOOLS)/python tests/install_peers.py
@@ -29,6 +35,11 @@ test-python: build
 test-windows: tools
 	@scripts/install-packages windows
 	scripts/test-windows $(CACHE) $(if $(SHORT),-m core)
+
+# Hours of it. RUNS="soak kills" picks some.
+stress: build
+	@scripts/install-packages stress
+	scripts/stress $(TOOLS) $(RUNS)
 
 lint: build
 	scripts/lint $(TOOLS)

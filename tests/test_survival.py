@@ -1,5 +1,6 @@
 """A profile survives its program, and a program survives its profiler's failure."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -54,6 +55,7 @@ def test_a_full_disk_is_reported_once_and_the_program_runs_on(python):
     assert result.stderr.count("\n") == 1
     assert "cannot write" in result.stderr
     assert "runs on" in result.stderr
+    assert not report("out.vmprof")["complete"]
 
 
 def test_a_deleted_output_harms_nothing(python):
@@ -72,6 +74,124 @@ def test_an_output_that_no_one_reads_neither_stalls_the_program_nor_its_exit(pyt
         print("done")
     """)
     assert python(script, timeout=30).stdout == "done\n"
+
+
+def test_a_slow_output_delays_samples_and_not_the_program(python):
+    script = write_script("""
+        import fcntl, os, threading, vmprof
+        from work import spin
+        os.mkfifo("slow.vmprof")
+        reader = os.open("slow.vmprof", os.O_RDONLY | os.O_NONBLOCK)
+        with open("slow.vmprof", "wb", buffering=0) as filler:
+            stuffing = filler.write(bytes(fcntl.fcntl(filler, fcntl.F_GETPIPE_SZ)))
+        def copy():
+            os.set_blocking(reader, True)
+            with open(reader, "rb") as pipe, open("out.vmprof", "wb") as file:
+                file.write(pipe.read()[stuffing:])
+        def while_stalled(): spin(0.5)
+        with vmprof.record("slow.vmprof"):
+            while_stalled()
+            threading.Thread(target=copy).start()
+    """)
+    python(script, timeout=60)
+    assert report("out.vmprof")["complete"]
+    assert seconds_in(named_stacks(), "while_stalled") == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_reader_that_goes_away_sends_the_program_no_sigpipe(python):
+    script = write_script("""
+        import os, signal, vmprof
+        from work import spin
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        reader, writer = os.pipe()
+        vmprof.enable(writer)
+        os.close(reader)
+        spin(0.3)
+        print("done")
+    """)
+    assert python(script, timeout=30).stdout == "done\n"
+
+
+@pytest.mark.parametrize("limit", ["MEMLOCK, (0, 0)", "NOFILE, (3, 3)", "SIGPENDING, (0, 0)"])
+def test_with_a_resource_used_up_all_time_is_sampled_or_counted_as_lost(python, limit):
+    script = write_script(f"""
+        import resource, threading
+        from work import spin
+        resource.setrlimit(resource.RLIMIT_{limit})
+        threads = [threading.Thread(target=spin, args=(0.12,)) for _ in range(4)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        print("done")
+    """)
+    assert python.record(script).stdout == "done\n"
+    summary = report("out.vmprof")
+    assert summary["complete"]
+    lost_seconds = summary["lost"] * summary["period_seconds"]
+    assert seconds_in(named_stacks(), "spin") + lost_seconds > 0.4
+
+
+def test_without_proc(python):
+    hidden = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]
+    if run(*hidden, "true", status=None).returncode:
+        pytest.skip("mount namespaces are denied here")
+    script = write_script("""
+        import threading
+        from work import spin
+        def worker(): spin(0.15)
+        threading.Thread(target=worker).start()
+        spin(0.15)
+    """)
+    # The loader itself needs /proc to find a library that lies beside the program.
+    libraries = os.pathsep.join([str(VMPROF.parent), f"{Path(python.executable).parent}/../lib"])
+    for launcher in (python.recorder(), []):
+        module = [] if launcher else ["-m", "vmprof", "-o", "out.vmprof"]
+        command = [*launcher, python.executable, *module, script]
+        run(*hidden, *command, env={"LD_LIBRARY_PATH": libraries})
+        assert seconds_in(named_stacks(), "spin") > 0.25
+        os.unlink("out.vmprof")
+
+
+def short_of_memory(*command, step):
+    """Runs a command again and again, and lets it have a few more allocations each time."""
+    for allowed in itertools.count(1, step):
+        Path("refused").unlink(missing_ok=True)
+        scarcity = {"LD_PRELOAD": str(FIXTURES / "libscarce.so"), "SCARCE_AT": str(allowed)}
+        result = run(*command, status=None, env=scarcity)
+        if not Path("refused").exists():
+            assert allowed > 3 * step
+            return
+        yield result
+
+
+def test_a_collector_that_runs_out_of_memory_leaves_the_program_and_the_file_sound(python):
+    script = write_script("""
+        import contextlib, vmprof
+        from work import spin
+        with contextlib.suppress(MemoryError), vmprof.record("out.vmprof"), vmprof.labels(a="b"):
+            spin(0.02)
+        print("done")
+    """)
+    Path("out.vmprof").touch()
+    for result in short_of_memory(python.executable, script, step=11):
+        assert (result.returncode, result.stdout) == (0, "done\n")
+        report("out.vmprof")
+
+
+@pytest.mark.parametrize("format", ["vmprof", "classic", "folded", "pprof", "callgrind"])
+def test_a_conversion_that_runs_out_of_memory_says_so_and_keeps_the_old_file(format):
+    write_script("main (a.py:1);f (libf.so) 5000\n", "in.folded")
+    write_script("old", "out")
+    for result in short_of_memory(
+        VMPROF, "convert", "in.folded", "-f", format, "-o", "out", step=1
+    ):
+        if result.returncode:
+            assert "memory" in result.stderr
+            assert Path("out").read_text() == "old"
+        else:
+            assert Path("out").stat().st_size > 30
+            write_script("old", "out")
 
 
 def test_without_a_clock_it_says_so_and_counts_the_loss(python):

@@ -88,6 +88,8 @@ def test_foreign_stacks(host):
         assert awkward("run_thread_on_smallest_stack", 0.1) == 0
         awkward("run_on_signal_stack", 50)
         awkward("run_coroutines", 20)
+        awkward("run_beside_small_signal_stack", 0.05)
+        spin(0.05)
     """)
     stacks = named_stacks()
     assert seconds_in(stacks, "work_in_thread") > 0.05

@@ -47,8 +47,9 @@ static vp_id identify_function(writer *self, const vp_function *function) {
     self->scratch.size = 0;
     if (*object)
         vp_buffer_printf(&self->scratch, "[%s]", vp_base_name(object));
-    return identify(self, object, *function->file ? function->file : vp_buffer_text(&self->scratch),
-                    vp_export_name(function));
+    const char *file = *function->file ? function->file : vp_buffer_text(&self->scratch);
+    self->text.failed |= self->scratch.failed;
+    return identify(self, object, file, vp_export_name(function));
 }
 
 static void add_cost(writer *self, cost item) {

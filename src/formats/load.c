@@ -50,6 +50,8 @@ static bool read_more(gzFile file, vp_buffer *content, uint64_t wanted, vp_error
             return vp_fail_memory(error);
         int got = gzread(file, room, READ_SIZE), problem;
         gzerror(file, &problem);
+        if (got < 0 && problem == Z_MEM_ERROR)
+            return vp_fail_memory(error);
         if (got < 0)
             return vp_fail(error, "%s",
                            problem == Z_ERRNO ? strerror(errno) : "the gzip data is damaged");

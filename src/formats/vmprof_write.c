@@ -90,7 +90,10 @@ static bool write_chunk(writer *self, vp_error *error) {
 
 static void flush(vp_sink *sink) {
     writer *self = (writer *)sink;
-    if (!sink->failed && pending_size(self))
+    bool pending = pending_size(self) || self->record.failed;
+    for (int i = 0; i < VP_COLUMNS; i++)
+        pending |= self->columns[i].failed;
+    if (!sink->failed && pending)
         sink->failed = !write_chunk(self, &sink->error);
     for (int i = 0; i < VP_COLUMNS; i++)
         self->columns[i].size = 0;

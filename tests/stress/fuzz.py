@@ -1,7 +1,7 @@
 """fuzz.py BUILD [SECONDS [HARNESS...]]: runs libFuzzer on each harness of tests/fuzz, in turn.
 
-BUILD is the folder that `make fuzzers` fills. The seeds are those of the short pass in tests/c.
-Each corpus is kept, so a later run goes on from it.
+BUILD is a build folder in which the target `fuzzers` is made. The seeds are those of the short
+pass in tests/c. Each corpus is kept, so a later run goes on from it.
 """
 
 import re

@@ -65,6 +65,6 @@ int vp_nameless_link(int fd, const char *path) {
 
 void vp_descriptor_path(int fd, char *path, size_t capacity) {
     ssize_t size = readlink(link_to(fd).path, path, capacity - 1);
-    if (size > 0)
+    if (size > 0) /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): it fits, as asked */
         path[path[0] == '/' ? size : 0] = 0;
 }

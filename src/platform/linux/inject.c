@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -15,7 +16,7 @@ static bool find_preload(char found[PATH_MAX], vp_error *error) {
     static const char *const PLACES[] = {"", "../lib*/", "../lib/*-linux-*/",
                                          "../lib*/p*/*-packages/vmprof/"};
     char own[PATH_MAX];
-    if (!realpath("/proc/self/exe", own))
+    if (!realpath("/proc/self/exe", own) && !realpath((const char *)getauxval(AT_EXECFN), own))
         return vp_fail_system(error, "cannot tell where vmprof is installed");
     time_t newest = -1;
     for (size_t i = 0; i < VP_COUNT(PLACES) && (newest < 0 || i > 1); i++) {
