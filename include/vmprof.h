@@ -69,6 +69,14 @@ VMPROF_API bool vmprof_is_enabled(void);
 /* NULL when disabled, "" when the output has no path. Valid until vmprof_disable(). */
 VMPROF_API const char *vmprof_profile_path(void);
 
+/* Lets `vmprof attach`, `dump` and `top` into this process and those that it forks, if they are run
+ * by its own user or by root. Until one comes, all there is of it is a thread that sleeps. Loading
+ * the library with VMPROF_ATTACH=1 in the environment does the same. Linux only. */
+VMPROF_API vmprof_result vmprof_allow_attach(void);
+/* The same for one visit, which must begin within 3 seconds; then the thread ends. It is for a VM
+ * that a debugger can ask to make this call. */
+VMPROF_API vmprof_result vmprof_allow_attach_once(void);
+
 /* Pauses all threads' samples until the matching start. Pairs nest, recording or not. No sample is
  * being taken once stop returns. Start fails, with VMPROF_WRONG_STATE, only if it is unmatched. */
 VMPROF_API void vmprof_stop_sampling(void);

@@ -39,9 +39,13 @@ c.get_path('include'), c.get_config_var('EXT_SUFFIX'), sep=';', end='')"
   endif()
 endforeach()
 
+if(SKBUILD)
+  install(FILES python/vmprof-attach.pth DESTINATION .)
+endif()
+
 if(VMPROF_PYTHONS AND NOT SKBUILD)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-       python/*.py python/*.pyi python/*.typed)
+       python/*.py python/*.pyi python/*.typed python/*.pth)
   foreach(file ${files})
     get_filename_component(folder ${PROJECT_BINARY_DIR}/${file} DIRECTORY)
     file(MAKE_DIRECTORY ${folder})

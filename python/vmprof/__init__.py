@@ -27,6 +27,7 @@ __all__ = [
     "IS_PYPY",
     "Profiler",
     "Stats",
+    "allow_attach",
     "cli",
     "disable",
     "enable",
@@ -119,6 +120,15 @@ def disable() -> None:
             _vmprof.disable()
     except OSError as error:
         raise OSError(f"Error while writing profile: {error}") from error
+
+
+def allow_attach() -> None:
+    """Lets this user's `vmprof attach`, `dump` and `top` into this process and its forks."""
+    if IS_PYPY:
+        raise ValueError("a running PyPy cannot be attached to: use `vmprof record`")
+    from vmprof import _capture
+
+    _capture.allow_attach()
 
 
 def is_enabled() -> bool:

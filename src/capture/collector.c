@@ -69,9 +69,11 @@ static bool begin(void) {
     if (!vp_clocks_begin(period_ns, &vp_shared->clock, &collector.error) ||
         !vp_stream_open(settings, period_ns, &collector.error))
         return false;
-    vp_thread_slot *starter = vp_threads_add(collector.starter_tid, collector.starter_handle,
-                                             vp_thread_cpu_ns(collector.starter_tid));
-    atomic_store(&starter->watched, !(settings->flags & VMPROF_NO_WAITS));
+    if (!(settings->flags & VP_FOR_VISITOR)) {
+        vp_thread_slot *starter = vp_threads_add(collector.starter_tid, collector.starter_handle,
+                                                 vp_thread_cpu_ns(collector.starter_tid));
+        atomic_store(&starter->watched, !(settings->flags & VMPROF_NO_WAITS));
+    }
     vp_suspended_reset(true);
     vp_threads_discover(true);
     vp_gate_open(collector.turns);

@@ -11,6 +11,7 @@
 #include "capture/result.h"
 #include "capture/vms.h"
 #include "formats/formats.h"
+#include "platform/door.h"
 #include "platform/host.h"
 #include "platform/system.h"
 #include "vm/registry.h"
@@ -62,13 +63,30 @@ static bool start(vp_error *error) {
     return false;
 }
 
+/* The door's thread has to be hidden from the program for as long as it is there. */
+static void unwatch_host(void) {
+    if (!vmprof_is_enabled() && !vp_door_thread())
+        vp_host_unwatch();
+}
+
+static bool stop(vp_error *error) {
+    bool written = vp_collector_stop(error);
+    leave_host();
+    unwatch_host();
+    return written;
+}
+
+static bool is_visited(void) {
+    return vp_is_recording_process() && settings.flags & VP_FOR_VISITOR;
+}
+
 static bool start_afresh(vp_error *error) {
     vp_note_standard_error();
     vp_host_watch();
     vp_modules_refresh();
     if (start(error))
         return true;
-    vp_host_unwatch();
+    unwatch_host();
     return false;
 }
 
@@ -80,6 +98,9 @@ static vmprof_result enable(const vp_settings *wanted) {
         return vp_refuse(VMPROF_INVALID, "unknown flags 0x%x", wanted->flags);
     vmprof_result result = VMPROF_OK;
     vp_lock_take(&vp_session_lock);
+    /* The program cannot know of a visitor, so its own recording must not fail for one. */
+    if (is_visited())
+        stop(&error);
     if (vmprof_is_enabled()) {
         result = vp_refuse(VMPROF_WRONG_STATE, "vmprof is already enabled");
     } else {
@@ -122,9 +143,7 @@ vmprof_result vmprof_disable(void) {
         return vp_refuse(VMPROF_WRONG_STATE, "vmprof is not enabled");
     }
     vp_error error;
-    bool written = vp_collector_stop(&error);
-    leave_host();
-    vp_host_unwatch();
+    bool written = stop(&error);
     vp_lock_release(&vp_session_lock);
     return written ? VMPROF_OK : vp_refuse_with(&error);
 }
@@ -141,14 +160,78 @@ vmprof_result vmprof_start_sampling(void) {
     return pauses ? VMPROF_OK : vp_refuse(VMPROF_WRONG_STATE, "sampling was not stopped");
 }
 
+static vmprof_result open_door(bool lasting) {
+    vp_error error = {0};
+    vp_lock_take(&vp_session_lock);
+    if (!vmprof_is_enabled())
+        vp_host_watch();
+    bool opened = vp_door_open(lasting, &error);
+    unwatch_host();
+    vp_lock_release(&vp_session_lock);
+    if (opened)
+        return VMPROF_OK;
+    return error.system_code ? vp_refuse_with(&error)
+                             : vp_refuse(VMPROF_UNSUPPORTED, "%s", error.message);
+}
+
+vmprof_result vmprof_allow_attach(void) {
+    return open_door(true);
+}
+
+vmprof_result vmprof_allow_attach_once(void) {
+    return open_door(false);
+}
+
+static void answer_with(vp_visit_answer *answer, bool done, const vp_error *error) {
+    answer->outcome = done ? VP_VISIT_DONE : VP_VISIT_FAILED;
+    snprintf(answer->text, sizeof answer->text, "%s", done ? "" : error->message);
+}
+
+void vp_on_visit(const vp_visit *visit, int fd, vp_visit_answer *answer) {
+    enum { CHOICES = VMPROF_NO_NATIVE | VMPROF_PLUMBING | VMPROF_NO_WAITS };
+    vp_error error;
+    vp_lock_take(&vp_session_lock);
+    if (vmprof_is_enabled()) {
+        answer->outcome = VP_VISIT_BUSY;
+        snprintf(answer->text, sizeof answer->text, "%s", settings.path);
+    } else {
+        settings = (vp_settings){.period = visit->period,
+                                 .flags = (visit->flags & CHOICES) | VP_FOR_VISITOR,
+                                 .mode = VP_OPEN_DESCRIPTOR,
+                                 .fd = fd};
+        answer_with(answer, vp_check_period(visit->period, &error) && start_afresh(&error), &error);
+    }
+    vp_lock_release(&vp_session_lock);
+}
+
+void vp_on_visit_end(vp_visit_answer *answer) {
+    vp_error error;
+    vp_lock_take(&vp_session_lock);
+    answer_with(answer, !is_visited() || stop(&error), &error);
+    vp_lock_release(&vp_session_lock);
+}
+
+void vp_on_door_closed(void) {
+    vp_lock_take(&vp_session_lock);
+    unwatch_host();
+    vp_lock_release(&vp_session_lock);
+}
+
 void vp_on_load(void) {
     vp_error error;
     /* The call reaches another copy, if the loader has put one before ours. */
     bool (*volatile is_enabled)(void) = vmprof_is_enabled;
-    if (is_enabled() || !vp_settings_from_environment(&settings) || vp_host_has_other_copy())
+    if (is_enabled())
         return;
+    bool is_in_run = vp_settings_from_environment(&settings);
+    bool wants_door = vp_environment_allows_attach();
+    if (!(is_in_run || wants_door) || vp_host_has_other_copy())
+        return;
+    /* If it cannot open, `vmprof attach` says so: the program's own streams are not the place. */
+    if (wants_door)
+        vmprof_allow_attach();
     vp_lock_take(&vp_session_lock);
-    if (!start_afresh(&error) && vp_is_first_process(settings.root))
+    if (is_in_run && !start_afresh(&error) && vp_is_first_process(settings.root))
         vp_tell_user(error.message);
     vp_lock_release(&vp_session_lock);
 }
@@ -168,6 +251,7 @@ void vp_on_ending(vp_ending ending, int code) {
 }
 
 void vp_on_need_to_be_alone(void) {
+    vp_door_close();
     if (vp_is_recording_process())
         vmprof_disable();
 }
@@ -189,6 +273,7 @@ void vp_after_fork_in_child(void) {
     vp_labels_after_fork();
     vp_collector_after_fork(true);
     vp_gate_reset();
+    vp_door_after_fork();
     if (vmprof_is_enabled()) {
         vp_error ignored;
         if (settings.flags & VMPROF_CLASSIC || settings.mode == VP_OPEN_DESCRIPTOR) {

@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "platform/door.h"
 #include "platform/system.h"
 
 bool vp_check_period(double period, vp_error *error) {
@@ -37,4 +39,9 @@ bool vp_settings_from_environment(vp_settings *settings) {
     /* A classic file holds one program: the last that the first process became. */
     settings->mode = VP_OPEN_REPLACE;
     return vp_is_first_process(settings->root);
+}
+
+bool vp_environment_allows_attach(void) {
+    const char *value = vp_trusted_environment(VP_ATTACH_VARIABLE);
+    return value && *value && strcmp(value, "0") != 0;
 }

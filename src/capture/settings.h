@@ -12,6 +12,8 @@ enum {
     VP_PUBLIC_FLAGS = 0xff,
     /* When the output is renamed, go on in the file that has taken its place. */
     VP_FOLLOW_ROTATION = 1 << 16,
+    /* `vmprof attach` has asked for it, and the door's thread begins it. */
+    VP_FOR_VISITOR = 1 << 17,
 };
 
 typedef struct {
@@ -28,3 +30,5 @@ bool vp_check_period(double period, vp_error *error);
 void vp_settings_to_text(const vp_settings *settings, vp_buffer *text);
 /* False unless this process is part of a run, and is to be recorded. */
 bool vp_settings_from_environment(vp_settings *settings);
+/* Whether the environment asks this process to let `vmprof attach` in. */
+bool vp_environment_allows_attach(void);

@@ -6,6 +6,7 @@
 #include "capture/gate.h"
 #include "capture/recording.h"
 #include "capture/result.h"
+#include "platform/door.h"
 #include "platform/host.h"
 #include "platform/system.h"
 
@@ -81,7 +82,7 @@ static void note_listed(uint64_t tid, void *listed) {
 }
 
 void vp_threads_discover(bool first) {
-    size_t known = 1;
+    size_t known = 1 + (vp_door_thread() != 0);
     for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));)
         known += !thread->notes.gone;
     if (vp_threads_count() <= known)
@@ -91,6 +92,7 @@ void vp_threads_discover(bool first) {
     /* A listed thread that will announce itself has either done so, or is still starting. */
     if (first || !vp_host_thread_is_starting()) {
         vp_map_remove(&listed, vp_thread_id());
+        vp_map_remove(&listed, vp_door_thread());
         for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));)
             vp_map_remove(&listed, thread->tid);
         for (size_t i = 0; i < listed.capacity; i++) {

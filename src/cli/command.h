@@ -35,7 +35,7 @@ typedef struct {
     bool dashes_first; /* "--" came before any operand */
 } vp_arguments;
 
-enum { VP_OPTION_LISTS = 4 };
+enum { VP_OPTION_LISTS = 5 };
 
 struct vp_command {
     const char *name;

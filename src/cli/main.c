@@ -10,17 +10,28 @@ extern const vp_command vp_report_command;
 extern const vp_command vp_convert_command;
 extern const vp_command vp_diff_command;
 extern const vp_command vp_top_command;
+extern const vp_command vp_attach_command;
+extern const vp_command vp_dump_command;
+extern const vp_command vp_attachable_command;
 extern const vp_command vp_push_command;
 extern const vp_command vp_man_command;
 extern const vp_command vp_completion_command;
 
 /* In the order that the help lists them. */
 const vp_command *const vp_commands[] = {
-    &vp_record_command,     &vp_report_command,
-    &vp_view_command,       &vp_convert_command,
-    &vp_diff_command,       &vp_top_command,
-    &vp_push_command,       &vp_man_command,
-    &vp_completion_command, NULL,
+    &vp_record_command,
+    &vp_report_command,
+    &vp_view_command,
+    &vp_convert_command,
+    &vp_diff_command,
+    &vp_top_command,
+    &vp_attach_command,
+    &vp_dump_command,
+    &vp_attachable_command,
+    &vp_push_command,
+    &vp_man_command,
+    &vp_completion_command,
+    NULL,
 };
 
 static int print_help(const vp_command *command) {

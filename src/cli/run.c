@@ -40,8 +40,13 @@ static bool prepare_environment(uint32_t pid, void *context, vp_error *error) {
     return done;
 }
 
-int vp_run_start(vp_run *run, char *const *command, const char *path) {
+int vp_complain_of_launch(const vp_error *error) {
     enum { CANNOT_RUN = 126, NOT_FOUND = 127 };
+    vp_complain(error);
+    return error->system_code == ENOENT ? NOT_FOUND : CANNOT_RUN;
+}
+
+int vp_run_start(vp_run *run, char *const *command, const char *path) {
     vp_error error;
     if (!vp_shared_file_create(&run->file, path, &error))
         return vp_complain(&error);
@@ -49,8 +54,7 @@ int vp_run_start(vp_run *run, char *const *command, const char *path) {
     if (vp_launch(command, prepare_environment, &run->settings, &error))
         return 0;
     vp_shared_file_discard(&run->file);
-    vp_complain(&error);
-    return error.system_code == ENOENT ? NOT_FOUND : CANNOT_RUN;
+    return vp_complain_of_launch(&error);
 }
 
 static void append_ending(vp_run *run) {

@@ -19,6 +19,9 @@ typedef struct {
     bool recorded; /* some process wrote to the file */
 } vp_run;
 
+/* Gives the exit status that a shell would. */
+int vp_complain_of_launch(const vp_error *error);
+
 /* The caller fills in the period and flags. With no `path`, it records to a temporary file. Returns
  * 0, or complains and gives the exit status. */
 int vp_run_start(vp_run *run, char *const *command, const char *path);

@@ -7,13 +7,14 @@
 #include "cli/follower.h"
 #include "cli/run.h"
 #include "cli/top_page.h"
+#include "cli/visit.h"
 #include "platform/launch.h"
 #include "platform/screen.h"
 #include "platform/terminal.h"
 #include "profile/filter.h"
 #include "symbols/refine.h"
 
-enum { REDRAW_MILLISECONDS = 500 };
+enum { REDRAW_MILLISECONDS = 500, FIRST_PAGE_MILLISECONDS = 250 };
 
 typedef struct {
     const vp_arguments *arguments;
@@ -67,7 +68,7 @@ static bool take_key(viewer *self, int key) {
     self->page.wall ^= key == 'w';
     self->page.by_total ^= key == 't';
     self->paused ^= key == ' ';
-    return key != 'q' && key != VP_KEYS_ENDED;
+    return key != 'q' && key != VP_KEYS_ENDED && !atomic_load(&vp_interrupted);
 }
 
 static bool refresh(viewer *self, vp_error *error) {
@@ -83,6 +84,36 @@ static bool watch_file(viewer *self, vp_error *error) {
            take_key(self, vp_screen_key(self->on_screen ? REDRAW_MILLISECONDS : 1000)))
         ok = refresh(self, error);
     vp_screen_close();
+    return ok;
+}
+
+/* A process that is being recorded already is watched through that file. */
+static bool watch_process(viewer *self, vp_target *target, vp_error *error) {
+    vp_settings settings;
+    vp_shared_file file;
+    vp_buffer instead = {0};
+    vp_catch_interrupts();
+    if (!vp_read_sampling_options(self->arguments, &settings, error) ||
+        !vp_enter(self->arguments, target, error) || !vp_shared_file_create(&file, NULL, error))
+        return false;
+    bool ok = vp_begin_visit(target, &settings, file.path, &instead, error);
+    self->follower.path = instead.size ? vp_buffer_text(&instead) : file.path;
+    if (ok && !instead.size)
+        vp_screen_key(vp_option_value(self->arguments, "once") ? 1000 : FIRST_PAGE_MILLISECONDS);
+    ok = ok && watch_file(self, error) && vp_end_visit(target, error);
+    vp_shared_file_discard(&file);
+    vp_buffer_free(&instead);
+    return ok;
+}
+
+static bool watch(viewer *self, const char *name, vp_error *error) {
+    uint32_t pid;
+    if (!vp_parse_pid(name, &pid))
+        return watch_file(self, error);
+    vp_target *target = vp_target_open(pid, error);
+    bool ok = target && watch_process(self, target, error);
+    if (target)
+        target->methods->close(target);
     return ok;
 }
 
@@ -156,12 +187,13 @@ static int run(const vp_arguments *arguments) {
     if (!vp_option_number(arguments, "window", 0.1, 86400, &window, &error))
         return vp_complain_of_usage(arguments->command, "%s", error.message);
     if (!launches && (arguments->operand_count > 1 || vp_option_value(arguments, "output")))
-        return vp_complain_of_usage(arguments->command, "top takes one file, or -- and a command");
+        return vp_complain_of_usage(arguments->command,
+                                    "top takes one file or process id, or -- and a command");
     const char *name = arguments->operand_count ? *arguments->operands : VP_DEFAULT_PROFILE;
     viewer self = {arguments,
                    {name, (uint64_t)(window * 1e9)},
                    {name, .wall = vp_option_value(arguments, "wall") != NULL}};
-    int status = launches ? launch(&self) : watch_file(&self, &error) ? 0 : vp_complain(&error);
+    int status = launches ? launch(&self) : watch(&self, name, &error) ? 0 : vp_complain(&error);
     vp_follower_free(&self.follower);
     return status;
 }
@@ -175,18 +207,20 @@ static const vp_option options[] = {
 
 static const vp_example examples[] = {
     {"vmprof top -- python app.py", "Run a program and watch it; its output follows at the end."},
+    {"vmprof top 4321", "Watch a running process, entering it as `vmprof attach` does."},
     {"vmprof top app.vmprof", "Watch a recording that another terminal is making."},
     {0},
 };
 
 const vp_command vp_top_command = {
     .name = "top",
-    .operands = "[FILE | -- COMMAND...]",
+    .operands = "[FILE | PID | -- COMMAND...]",
     .summary = "watch hot functions and thread states live",
-    .description =
-        "Shows the last seconds of a command, or of a recording as it grows and rotates. "
-        "Without a terminal it prints a page a second until the recording ends.",
-    .options = {options, vp_sampling_options, vp_view_options, vp_filter_options},
+    .description = "Shows the last seconds of a command, of a running process, or of a recording "
+                   "as it grows and rotates. "
+                   "Without a terminal it prints a page a second until the recording ends.",
+    .options = {options, vp_sampling_options, vp_entering_options, vp_view_options,
+                vp_filter_options},
     .examples = examples,
     .run = run,
 };

@@ -1,5 +1,6 @@
-/* `vmprof record` preloads this into every process of a run. By then libvmprof, which it links, has
- * begun to record. All that is left is to load the adapter for the VM that the process holds. */
+/* `vmprof record` and `vmprof attachable` preload this into every process of a run. By then
+ * libvmprof, which it links, has begun to record or opened its door. All that is left is to load
+ * the adapter for the VM that the process holds. */
 #include "preload/preload.h"
 
 #include <dlfcn.h>
@@ -8,6 +9,7 @@
 #include <string.h>
 
 #include "base/compiler.h"
+#include "capture/settings.h"
 #include "vmprof.h"
 
 static void start_lua(const char *folder) {
@@ -37,7 +39,8 @@ bool vp_start_adapter(const char *path) {
 __attribute__((constructor)) static void start_adapters(void) {
     int saved_errno = errno;
     Dl_info own;
-    if (vmprof_is_enabled() && dladdr((void *)start_adapters, &own)) {
+    if ((vmprof_is_enabled() || vp_environment_allows_attach()) &&
+        dladdr((void *)start_adapters, &own)) {
         char folder[VMPROF_MAX_TEXT];
         const char *slash = strrchr(own.dli_fname, '/');
         snprintf(folder, sizeof folder, "%.*s", slash ? (int)(slash - own.dli_fname) : 0,

@@ -1,29 +1,12 @@
 /* Runs in the signal handler. */
 /* Copies what names a code object, the first time that it is seen. */
 #include "adapter.h"
+#include "cpython/characters.h"
 
 typedef struct {
     char name[VMPROF_MAX_TEXT], file[VMPROF_MAX_TEXT];
     char line_table[VMPROF_SCRATCH_SIZE - 2 * (size_t)VMPROF_MAX_TEXT];
 } description;
-
-/* Returns how many bytes it wrote, at most four. */
-static size_t encode(Py_UCS4 character, char *text) {
-    /* How Python holds the bytes of a path that are not UTF-8. */
-    if (character >= 0xdc80 && character <= 0xdcff) {
-        *text = (char)(character & 0xff);
-        return 1;
-    }
-    if (character < 0x80) {
-        *text = character ? (char)character : '?';
-        return 1;
-    }
-    size_t size = character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i; i--, character >>= 6)
-        text[i] = (char)(0x80 | (character & 0x3f));
-    *text = (char)(0xf00U >> size | character);
-    return size;
-}
 
 bool vp_python_text(vmprof_walk *walk, const PyObject *address, char *text, size_t capacity) {
     PyASCIIObject header;
@@ -47,7 +30,7 @@ bool vp_python_text(vmprof_walk *walk, const PyObject *address, char *text, size
             Py_UCS4 unit = 0;
             if (!vmprof_walk_read(walk, data + (size_t)i * width, &unit, width))
                 return false;
-            size += encode(PyUnicode_READ((int)width, &unit, 0), text + size);
+            size += vp_encode_character(PyUnicode_READ((int)width, &unit, 0), text + size);
         }
     }
     text[size] = 0;

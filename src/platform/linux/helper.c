@@ -1,5 +1,6 @@
+#include "platform/linux/helper.h"
+
 #include <errno.h>
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -20,15 +21,20 @@ static void *run(void *unused) {
     return unused;
 }
 
-bool vp_helper_start(void (*main)(void), vp_error *error) {
+bool vp_start_own_thread(pthread_t *thread, void *(*main)(void *)) {
     sigset_t all, before;
     sigfillset(&all);
-    helper.main = main;
     vp_libc.pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = vp_libc.pthread_create(&helper.thread, NULL, run, NULL);
+    int failure = vp_libc.pthread_create(thread, NULL, main, NULL);
     vp_libc.pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = failure;
-    return !failure || vp_fail_system(error, "cannot start the collector's thread");
+    return !failure;
+}
+
+bool vp_helper_start(void (*main)(void), vp_error *error) {
+    helper.main = main;
+    return vp_start_own_thread(&helper.thread, run) ||
+           vp_fail_system(error, "cannot start the collector's thread");
 }
 
 void vp_helper_join(void) {

@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "base/compiler.h"
+#include "platform/door.h"
 #include "platform/host.h"
 #include "platform/linux/imports.h"
 #include "platform/system.h"
+#include "platform/threads.h"
 
 /* Not from malloc: freeing it would give an arena to a thread that needs none. */
 typedef struct {
@@ -21,6 +23,9 @@ static pthread_key_t ending_key;
 
 static void on_thread_end(void *unused) {
     (void)unused;
+    /* The process is now to end with its last thread, and the door's would never end. */
+    if (vp_door_thread() && vp_thread_id() == vp_main_thread_id())
+        vp_door_close();
     vp_on_thread_end();
 }
 
@@ -73,8 +78,8 @@ int vp_hook_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     return vp_libc.pthread_create(thread, attributes, main, argument);
 }
 
-/* A copy of the status line with one thread fewer, or NULL. */
-static FILE *without_our_thread(FILE *status) {
+/* A copy of the status line without our threads, or NULL. */
+static FILE *without_our_threads(FILE *status, int ours) {
     enum { FIELDS_FROM_NAME_TO_THREADS = 18, LONGEST_LINE = 2048 };
     char line[LONGEST_LINE];
     char *field = fgets(line, sizeof line, status) ? strrchr(line, ')') : NULL;
@@ -84,7 +89,7 @@ static FILE *without_our_thread(FILE *status) {
     if (copy) {
         char *rest;
         long threads = strtol(field, &rest, 10);
-        fprintf(copy, "%.*s %ld%s", (int)(field - line), line, threads - 1, rest);
+        fprintf(copy, "%.*s %ld%s", (int)(field - line), line, threads - ours, rest);
     }
     return copy;
 }
@@ -92,9 +97,9 @@ static FILE *without_our_thread(FILE *status) {
 /* CPython, for one, reads its number of threads here, to warn that a fork is unsafe. */
 FILE *vp_hook_fopen(const char *path, const char *mode) {
     FILE *file = vp_libc.fopen(path, mode);
-    if (!file || strcmp(path, "/proc/self/stat") != 0 || !vp_is_recording_process())
+    if (!file || strcmp(path, "/proc/self/stat") != 0)
         return file;
-    FILE *copy = without_our_thread(file);
+    FILE *copy = without_our_threads(file, vp_is_recording_process() + (vp_door_thread() != 0));
     if (copy) {
         fclose(file);
         file = copy;

@@ -7,12 +7,13 @@
 
 #include "base/text.h"
 #include "platform/launch.h"
+#include "platform/linux/target_state.h"
 
 #define PRELOAD "libvmprof-preload.so"
 
 /* Beside us in the package, else where `make install` or pip put it. Of the packages of several
  * Pythons, the newest is the one that this program came with. */
-static bool find_preload(char found[PATH_MAX], vp_error *error) {
+bool vp_find_preload(char found[PATH_MAX], vp_error *error) {
     static const char *const PLACES[] = {"", "../lib*/", "../lib/*-linux-*/",
                                          "../lib*/p*/*-packages/vmprof/"};
     char own[PATH_MAX];
@@ -50,7 +51,7 @@ static bool append_to_list(const char *name, const char *item, size_t length) {
 
 bool vp_inject_recorder(const char *name, const char *value, vp_error *error) {
     char path[PATH_MAX];
-    if (!find_preload(path, error))
+    if (!vp_find_preload(path, error))
         return false;
     if (strchr(path, ':'))
         return vp_fail(error, "the loader cannot preload %s, which has a colon in its path", path);

@@ -1,0 +1,126 @@
+/* Another process's memory and modules. Nothing here stops it. */
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "platform/linux/proc.h"
+#include "platform/linux/target_state.h"
+#include "symbols/elf/image.h"
+
+bool vp_target_open_memory(vp_target *target, vp_error *error) {
+    vp_linux_target *self = (vp_linux_target *)target;
+    if (self->memory < 0)
+        self->memory = openat(self->folder, "mem", O_RDWR | O_CLOEXEC);
+    if (self->memory >= 0)
+        return true;
+    char scope[8];
+    bool is_yama =
+        vp_read_proc("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope) && scope[0] != '0';
+    return vp_fail(error,
+                   "the system lets no debugger into it%s: run this with sudo, or in a "
+                   "container add the capability SYS_PTRACE",
+                   is_yama ? " (kernel.yama.ptrace_scope)" : "");
+}
+
+bool vp_target_read(vp_target *target, uint64_t address, void *into, size_t size) {
+    return pread(((vp_linux_target *)target)->memory, into, size, (off_t)address) == (ssize_t)size;
+}
+
+bool vp_target_write(vp_target *target, uint64_t address, const void *bytes, size_t size) {
+    return pwrite(((vp_linux_target *)target)->memory, bytes, size, (off_t)address) ==
+           (ssize_t)size;
+}
+
+/* From where the file's first byte is mapped; 0 if it has no such section. */
+static uint64_t section_offset(const vp_image *image, const char *name) {
+    Elf64_Ehdr file;
+    Elf64_Phdr first = {0};
+    Elf64_Shdr names, section;
+    if (!vp_image_read(image, 0, &file, sizeof file) ||
+        memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 ||
+        !vp_image_read(image, file.e_shoff + file.e_shstrndx * sizeof names, &names, sizeof names))
+        return 0;
+    for (size_t i = 0; i < file.e_phnum && first.p_type != PT_LOAD; i++)
+        vp_image_read(image, file.e_phoff + i * sizeof first, &first, sizeof first);
+    for (size_t i = 0; i < file.e_shnum; i++) {
+        char found[32];
+        if (vp_image_read(image, file.e_shoff + i * sizeof section, &section, sizeof section) &&
+            vp_image_text(image, &(vp_section){names.sh_offset, names.sh_size}, section.sh_name,
+                          found, sizeof found) &&
+            !strcmp(found + 1, name))
+            return section.sh_addr - (first.p_vaddr - first.p_offset);
+    }
+    return 0;
+}
+
+static uint64_t section_offset_in(vp_target *target, const char *path, const char *name) {
+    /* An upgrade may have removed the executable, which /proc can still open. */
+    char executable[PATH_MAX] = "";
+    vp_buffer ours = {0};
+    if (readlinkat(((vp_linux_target *)target)->folder, "exe", executable, PATH_MAX - 1) > 0 &&
+        !strcmp(path, executable))
+        vp_buffer_printf(&ours, "/proc/%" PRIu32 "/exe", target->pid);
+    else
+        target->methods->locate(target, path, &ours);
+    vp_image image;
+    uint64_t offset = 0;
+    if (vp_image_open(&image, vp_buffer_text(&ours))) {
+        offset = section_offset(&image, name);
+        vp_image_close(&image);
+    }
+    vp_buffer_free(&ours);
+    return offset;
+}
+
+uint64_t vp_target_find_section(vp_target *target, const char *name) {
+    int fd = openat(((vp_linux_target *)target)->folder, "maps", O_RDONLY | O_CLOEXEC);
+    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!maps)
+        return 0;
+    uint64_t address = 0;
+    char *line = NULL;
+    /* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
+    for (size_t room = 0; !address && getline(&line, &room, maps) > 0;) {
+        line[strcspn(line, "\n")] = 0;
+        const char *path = strchr(line, '/');
+        uint64_t offset =
+            path && strstr(line, "p 00000000 ") ? section_offset_in(target, path, name) : 0;
+        address = offset ? strtoull(line, NULL, 16) + offset : 0;
+    }
+    free(line);
+    fclose(maps);
+    return address;
+}
+
+/* In its own /tmp, which a service manager or a container may have made private. */
+const char *vp_target_make_file(vp_target *target, vp_error *error) {
+    vp_linux_target *self = (vp_linux_target *)target;
+    /* By a way that will still lead there when the process has ended. */
+    self->root = openat(self->folder, "root", O_PATH | O_CLOEXEC);
+    snprintf(self->handed_path, sizeof self->handed_path,
+             "/proc/self/fd/%d/tmp/vmprof-attach-XXXXXX", self->root);
+    self->handed = self->root < 0 ? -1 : mkostemp(self->handed_path, O_CLOEXEC);
+    if (self->handed >= 0)
+        return strstr(self->handed_path, "/tmp/");
+    vp_fail_system(error, "cannot write to its /tmp");
+    return NULL;
+}
+
+bool vp_target_fill_file(vp_target *target, const vp_buffer *text, vp_error *error) {
+    vp_linux_target *self = (vp_linux_target *)target;
+    self->handed_size = text->size;
+    return (write(self->handed, text->bytes, text->size) == (ssize_t)text->size &&
+            !fchown(self->handed, self->user, (gid_t)-1)) ||
+           vp_fail_system(error, "cannot write to its /tmp");
+}
+
+void vp_target_read_reply(vp_target *target, vp_buffer *reply) {
+    vp_linux_target *self = (vp_linux_target *)target;
+    char text[1024];
+    ssize_t size = pread(self->handed, text, sizeof text, (off_t)self->handed_size);
+    vp_buffer_add(reply, text, (size_t)VP_MAX(size, 0));
+}
