@@ -17,7 +17,8 @@ if(NOT MSVC)
 endif()
 
 if(VMPROF_SANITIZE)
-  add_compile_options(-g -O1 -fsanitize=${VMPROF_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_options(-g -O1 -fsanitize=${VMPROF_SANITIZE} -fno-sanitize-recover=all
+                      $<$<C_COMPILER_ID:GNU>:-Wno-tsan>) # one fence orders reads that the kernel makes
   add_link_options(-fsanitize=${VMPROF_SANITIZE})
 endif()
 

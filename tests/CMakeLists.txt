@@ -8,6 +8,7 @@ if(WIN32)
 else()
   find_library(CMOCKA cmocka REQUIRED)
 endif()
+include_directories(stepping/${VMPROF_CPU})
 add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC vmprof_settings vmprof_static ${CMOCKA})
 target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"

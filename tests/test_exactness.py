@@ -1,7 +1,6 @@
 """Every reported stack existed, and its time is its own."""
 
 import json
-import platform
 
 import pytest
 
@@ -19,7 +18,6 @@ def test_no_impossible_stack_at_the_highest_rate(each_python):
     assert summary["lost"] < summary["samples"] / 10
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 can single-step itself")
 def test_no_impossible_stack_at_any_instruction(each_python):
     result = each_python(PROGRAMS / "call_graph.py", "step", FIXTURES / "libstepper.so")
     truth = json.loads(result.stdout)

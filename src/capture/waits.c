@@ -36,6 +36,8 @@ static void send_stack(vp_thread_slot *thread, const vp_sleep *sleep, uint64_t c
     }
     vp_lost_reason reason;
     bool whole = vp_walk_thread(walk, &given, sleep->pc ? &cursor : NULL, false, &reason);
+    /* As in a sequence lock: a weakly ordered CPU could otherwise read frames after the clock. */
+    atomic_thread_fence(memory_order_acquire);
     if (!sleep->context && vp_thread_cpu_ns(thread->tid) != cpu_ns) {
         for (uint32_t i = 0; i < walk->new_code_count; i++)
             vp_forget_code_in(walk->codes, walk->new_codes[i]);

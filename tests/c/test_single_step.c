@@ -1,7 +1,7 @@
 /* Stops at every instruction, and compares the walk with the calls that were seen to be made. */
 #include "testing.h"
 
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#ifndef __SANITIZE_THREAD__
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,30 +12,34 @@
 #include <zlib.h>
 
 #include "base/compiler.h"
+#include "stepping.h"
 #include "unwind/cpu.h"
 #include "unwind/elf/instruction.h"
 #include "walking.h"
 
-enum { TRAP_FLAG = 0x100 };
-
 static struct {
     struct {
-        uintptr_t slot, address;
+        uintptr_t sp, address;
     } calls[LONGEST_WALK];
     size_t depth, steps, lost, wrong, wrong_asleep, lost_asleep, misdecoded;
     size_t jumps; /* how many more steps may show a jump as made */
     uintptr_t pc, sp;
+    bool stepping;
     walk base, first_bad;
 } seen;
 
-__attribute__((no_sanitize_address)) static void follow_calls(uintptr_t pc, uintptr_t sp,
-                                                              vp_view *view) {
-    uintptr_t top = *(const uintptr_t *)sp;
-    while (seen.depth && sp > seen.calls[seen.depth - 1].slot)
-        seen.depth--;
-    if (sp == seen.sp - 8 && top - seen.pc - 2 < 8 && pc != top) {
-        seen.calls[seen.depth].slot = sp;
-        seen.calls[seen.depth++].address = top;
+static void follow_calls(const ucontext_t *context, uintptr_t pc, uintptr_t sp, vp_view *view) {
+    uintptr_t back = stepping_called(seen.pc, seen.sp, context);
+    /* Where a call pushes nothing, a leaf has the stack pointer of its caller. */
+    bool has_left = VP_CALL_PUSHES != 0;
+    for (; seen.depth; seen.depth--, has_left = true) {
+        uintptr_t caller_sp = seen.calls[seen.depth - 1].sp;
+        if (sp == caller_sp ? !has_left && pc != seen.calls[seen.depth - 1].address : sp < caller_sp)
+            break;
+    }
+    if (back) {
+        seen.calls[seen.depth].sp = seen.sp;
+        seen.calls[seen.depth++].address = back;
     }
     uint8_t code[VP_CODE_WINDOW];
     vp_instruction last;
@@ -69,13 +73,12 @@ static bool agrees_after_jump(const walk *found) {
     return true;
 }
 
-static void on_step(int number, siginfo_t *info, void *context) {
-    (void)number, (void)info;
+static void on_step(const ucontext_t *context) {
     static walk found;
     vp_view view = {0};
     vp_cursor cursor;
     vp_cursor_from_signal(&cursor, context);
-    follow_calls(cursor.pc, cursor.sp, &view);
+    follow_calls(context, cursor.pc, cursor.sp, &view);
     walk_from(&cursor, &view, &found);
     if (!seen.steps++)
         seen.base = found;
@@ -95,16 +98,19 @@ static void on_step(int number, siginfo_t *info, void *context) {
 }
 
 static VP_NOINLINE void step_through(void (*work)(void)) {
-    __asm__ volatile("int3; nop" ::: "memory");
+    STEPPING_BREAK();
     work();
-    __asm__ volatile("int3" ::: "memory");
+    STEPPING_BREAK();
 }
 
 static void on_trap(int number, siginfo_t *info, void *context) {
-    if (info->si_code == SI_KERNEL)
-        ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] ^= TRAP_FLAG;
+    (void)number;
+    if (stepping_arrive(info, context))
+        on_step(context);
     else
-        on_step(number, info, context);
+        seen.stepping = !seen.stepping;
+    if (seen.stepping)
+        stepping_go_on(context);
 }
 
 static void check_jumping(void (*work)(void), size_t least_steps, double share_lost, size_t jumps) {
@@ -250,7 +256,7 @@ static void long_jumps(void **state) {
 
 static struct {
     size_t steps, whole;
-    uintptr_t interrupted;
+    vp_place interrupted;
 } in_handler;
 
 static void on_handler_step(int number, siginfo_t *info, void *context) {
@@ -258,21 +264,21 @@ static void on_handler_step(int number, siginfo_t *info, void *context) {
     static walk found;
     vp_view view = {0};
     vp_cursor cursor;
-    if (info->si_code == SI_KERNEL) {
-        ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
-        return;
-    }
+    stepping_arrive(info, context);
     vp_cursor_from_signal(&cursor, context);
+    stepping_go_on(context);
     walk_from(&cursor, &view, &found);
-    in_handler.steps++;
+    in_handler.steps += found.count != 0; /* without a vDSO, the way back is in no module */
     for (size_t i = 0; i < found.count; i++)
-        in_handler.whole += found.pcs[i] == in_handler.interrupted && found.ending == VP_STEP_ROOT;
+        in_handler.whole += found.ending == VP_STEP_ROOT && !memcmp(&found.places[i], &in_handler.interrupted, sizeof(vp_place));
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {
     (void)number, (void)info;
-    in_handler.interrupted = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
-    __asm__ volatile("int3" ::: "memory"); /* stepping ends when the old flags come back */
+    vp_cursor cursor;
+    vp_cursor_from_signal(&cursor, context);
+    vp_modules_find(cursor.pc, &in_handler.interrupted);
+    STEPPING_BREAK(); /* stepping ends when the old registers come back */
     sink = leaf();
 }
 
@@ -298,7 +304,7 @@ int main(void) {
 }
 #else
 int main(void) {
-    print_message("skipped: needs the trap flag of x86-64, and signals delivered at once\n");
+    print_message("skipped: ThreadSanitizer does not deliver signals at once\n");
     return 0;
 }
 #endif

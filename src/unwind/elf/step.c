@@ -5,6 +5,7 @@
 #include "unwind/cpu.h"
 #include "unwind/elf/infer.h"
 #include "unwind/elf/mappings.h"
+#include "unwind/elf/mend.h"
 #include "unwind/elf/rules.h"
 #include "unwind/elf/throwing.h"
 #include "unwind/registers.h"
@@ -167,6 +168,8 @@ static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint3
     } else if (!reader.failed) {
         has_row = vp_infer_row(view, cursor->pc, !cursor->exact, &row, &span.end);
     }
+    if (has_row)
+        vp_cpu_mend_row(view, cursor->pc, !covered, &row);
     int32_t depth;
     bool on_frame_pointer = covered && row.cfa_register == VP_FP;
     if (on_frame_pointer && purpose & VP_FOR_SP &&
