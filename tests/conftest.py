@@ -1,13 +1,15 @@
 import pytest
 
+import skips
 import wine
-from harness import CPYTHONS, DEFAULT_PYTHON, WINDOWS, Python
+from harness import CPYTHONS, DEFAULT_PYTHON, QEMU, WINDOWS, Python
 from installed import Installed
 
 
 def pytest_collection_modifyitems(items):
-    for item in items if WINDOWS else ():
-        if reason := wine.reason_to_skip(item.nodeid):
+    table = wine.SKIPS if WINDOWS else skips.QEMU if QEMU else {}
+    for item in items:
+        if reason := skips.reason_to_skip(item.nodeid, table):
             item.add_marker(pytest.mark.skip(reason))
 
 

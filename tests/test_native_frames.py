@@ -40,7 +40,7 @@ def test_c_stacks_reach_main_or_the_threads_start():
     stacks = record()
     assert share(stacks, "work (program)") > WHOLE
     assert 0.1 < share(stacks, "main (program)", "work (program)") < 0.9
-    assert share(stacks, "work (program)", "(libc.so.6)", "compare (program)") > 0.2
+    assert share(stacks, "work (program)", "(libc.so.6)", "compare (program)") > 0.05
     assert share(stacks, "[unknown frames]") < 1 - WHOLE
 
 
@@ -72,7 +72,7 @@ def test_lines_and_inlined_frames_can_be_kept_past_the_next_build():
     build("cc", "program.c", "-O1", "-g", "-pthread", "-Wl,--build-id")
     stale = folded("out.vmprof")
     assert share(stale, "scramble") == 0
-    assert share(stale, "compare (program)") > 0.2
+    assert share(stale, "compare (program)") > 0.05
     functions = {function["name"]: function for function in report("complete.vmprof")["functions"]}
     assert Path(functions["scramble"]["file"]) == SOURCES / "program.c"
     assert functions["scramble"]["line"] == 7

@@ -216,4 +216,5 @@ def test_the_handler_calls_only_what_is_safe_there():
             elif in_handler and kind != "U":
                 defined.add(name)
     assert "vp_on_interrupt" in defined
+    safe |= {name for name in wanted if name.startswith("__aarch64_")}  # libgcc's atomics
     assert {n: f for n, f in wanted.items() if n not in safe | defined | variables} == {}

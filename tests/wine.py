@@ -44,10 +44,6 @@ SKIPS = {
 }
 
 
-def reason_to_skip(test):
-    return next((why for why, parts in SKIPS.items() if any(p in test for p in parts)), None)
-
-
 def launcher(program, wine):
     """A script that runs `program`, named like it but for ".exe".
 

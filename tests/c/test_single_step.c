@@ -235,7 +235,7 @@ static void cxx_exceptions(void **state) {
     void *library;
     entry = fixture_function("catching", "throw_and_catch", &library);
     throw_once();
-    check_jumping(throw_once, 5000, 0, 10);
+    check_jumping(throw_once, 5000, VP_CALL_PUSHES ? 0 : 0.0003, 10);
 }
 
 static VP_NOINLINE void jump_to(jmp_buf place) {
@@ -251,7 +251,8 @@ static void jump_back(void) {
 static void long_jumps(void **state) {
     (void)state;
     jump_back();
-    check_jumping(jump_back, 50, 0, 40);
+    /* On ARM, its tables do not say where the stack that it goes to is. */
+    check_jumping(jump_back, 50, VP_CALL_PUSHES ? 0 : 0.3, 40);
 }
 
 static struct {

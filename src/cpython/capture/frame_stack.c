@@ -125,6 +125,33 @@ static inline bool report(chain *state, const vp_frame *frame, uintptr_t anchor,
     return true;
 }
 
+/* Without C records, nothing vouches for the link of an entry frame, which builds for ARM store
+ * after they have made the call current. So if the call may only be beginning, that link has to
+ * lead to the very top of what is left of the frame stack. */
+static bool entry_is_linked(const chain *state, const vp_frame *top, const vp_frame *entry) {
+#if !VP_HAS_C_RECORDS
+    vmprof_walk *walk = state->walk;
+    PyCodeObject code;
+    vp_frame caller;
+    ptrdiff_t position;
+    if (!walk->on_thread ||
+        (top->owner == FRAME_OWNED_BY_THREAD &&
+         vp_frame_position(walk, state->thread, top, vp_frame_code(top), &position) && position > 0))
+        return true;
+    uintptr_t address = (uintptr_t)vp_frame_caller(entry, state->thread);
+    if (!address) /* The first chunk leaves its first word unused. */
+        return !state->next_chunk && state->high - state->low <= sizeof(PyObject *);
+    if (address < state->low || address >= state->high)
+        return address != (uintptr_t)top;
+    return vmprof_walk_read(walk, (const void *)address, &caller, VP_FRAME_HEADER) &&
+           vmprof_walk_read(walk, vp_frame_code(&caller), &code, sizeof code) &&
+           address + (size_t)code.co_framesize * sizeof(PyObject *) == state->high;
+#else
+    (void)state, (void)top, (void)entry;
+    return true;
+#endif
+}
+
 bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread, vp_python_step *step) {
     const vp_frame *address;
     if (!vp_top_frame(walk, thread, &address))
@@ -138,14 +165,17 @@ bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread, vp_py
 #endif
     enter_next_chunk(&state, thread->datastack_top);
 
+    const vp_frame *top = address;
     bool at_entry = false, goes_on = true;
-    for (unsigned entries_in_a_row = 0; address && goes_on;) {
+    for (unsigned entries_in_a_row = 0, passed = 0; address && goes_on; passed++) {
         vp_frame copy;
         const vp_frame *frame = open_frame(&state, address, &copy);
         if (!frame)
             return false;
         at_entry = vp_frame_is_entry(frame);
         if (at_entry && !leave_c_call(&state, address, frame))
+            return false;
+        if (at_entry && passed == 1 && !entries_in_a_row && !entry_is_linked(&state, top, frame))
             return false;
         if (at_entry && VP_HAS_ENTRY_FRAMES) {
             vmprof_walk_anchor(walk, state.anchor);

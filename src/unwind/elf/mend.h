@@ -5,3 +5,6 @@
 
 /* Corrects the row for `pc` where the system's own code is known to mislead. */
 void vp_cpu_mend_row(vp_view *view, uintptr_t pc, bool inferred, vp_row *row);
+/* What the instruction that ends at `address` calls: the function itself or, if it is `*indirect`,
+ * the place of a pointer to it. 0 if the instruction does not say. */
+uintptr_t vp_cpu_callee(vp_view *view, uintptr_t address, bool *indirect);

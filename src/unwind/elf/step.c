@@ -1,6 +1,8 @@
 /* Runs in the signal handler. */
 #include "unwind/unwind.h"
 
+#include <sys/auxv.h>
+
 #include "base/compiler.h"
 #include "unwind/cpu.h"
 #include "unwind/elf/infer.h"
@@ -12,6 +14,7 @@
 
 /* Interrupts land anywhere, so a long stretch of one rule is cached once for each block. */
 enum { BLOCK = 128, SHORTEST_STRETCH = 24 };
+enum { LONGEST_ENTRY_POINT = 64 };
 
 static uintptr_t block_key(uintptr_t address) {
     return ~(address / BLOCK);
@@ -167,6 +170,9 @@ static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint3
         has_row = covered = vp_fde_row(&reader, &fde, address, &row, &span);
     } else if (!reader.failed) {
         has_row = vp_infer_row(view, cursor->pc, !cursor->exact, &row, &span.end);
+        /* The entry points of older C libraries have no tables, and never return. */
+        if (!has_row && address - getauxval(AT_ENTRY) < LONGEST_ENTRY_POINT)
+            rule.kind = VP_RULE_ROOT;
     }
     if (has_row)
         vp_cpu_mend_row(view, cursor->pc, !covered, &row);
@@ -179,7 +185,7 @@ static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint3
     }
     if (covered && vp_row_lands_exceptions(&row)) {
         uintptr_t sp = cursor->sp;
-        bool frameless = cursor->exact && !on_frame_pointer;
+        bool frameless = cursor->exact && !on_frame_pointer && row.cfa_offset <= VP_CALL_PUSHES;
         vp_step step = follow_row(cursor, &reader, fde.common, &row);
         if (step == VP_STEP_CALLER)
             vp_undo_landing(cursor, view, fde.start, sp, frameless);

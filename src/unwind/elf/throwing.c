@@ -2,20 +2,16 @@
 #include "unwind/elf/throwing.h"
 
 #include "unwind/cpu.h"
+#include "unwind/elf/mend.h"
 #include "unwind/registers.h"
 
-/* Whether the x86-64 instruction that ends at `address` calls `function`, by name. */
+/* Whether the instruction that ends at `address` calls `function`, by name. */
 static bool calls(vp_view *view, uintptr_t address, uintptr_t function) {
     uint8_t code[VP_PLT_ENTRY];
-    int32_t distance;
-    if (!vp_view_read(view, address - 6, code, 6))
-        return false;
-    memcpy(&distance, code + 2, sizeof distance);
-    uintptr_t target = address + (uintptr_t)(intptr_t)distance, pointer = 0;
-    if (code[0] == 0xff && code[1] == 0x15)
+    bool indirect = false;
+    uintptr_t target = vp_cpu_callee(view, address, &indirect), pointer = 0;
+    if (indirect)
         pointer = target;
-    else if (code[1] != 0xe8)
-        return false;
     else if (target != function && vp_view_read(view, target, code, sizeof code))
         pointer = vp_cpu_plt_pointer(code, target);
     return (!pointer || vp_read_word(view, pointer, &target)) && target == function;

@@ -5,9 +5,9 @@
 
 #include "unwind/elf/eh_frame.h"
 
-/* On x86-64, such a function saves rax and rdx, which carry the exception. */
+/* Such a function saves the first two registers, which carry the exception. */
 static inline bool vp_row_lands_exceptions(const vp_row *row) {
-    return VP_CALL_PUSHES != 0 && (row->first_saved & 3) == 3;
+    return (row->first_saved & 3) == 3;
 }
 
 /* Corrects a cursor that has just left such a function, whose stack pointer was `sp`. It was

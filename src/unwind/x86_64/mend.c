@@ -5,3 +5,13 @@
 void vp_cpu_mend_row(vp_view *view, uintptr_t pc, bool inferred, vp_row *row) {
     (void)view, (void)pc, (void)inferred, (void)row;
 }
+
+uintptr_t vp_cpu_callee(vp_view *view, uintptr_t address, bool *indirect) {
+    uint8_t code[6];
+    int32_t distance;
+    if (!vp_view_read(view, address - sizeof code, code, sizeof code))
+        return 0;
+    memcpy(&distance, code + 2, sizeof distance);
+    *indirect = code[0] == 0xff && code[1] == 0x15;
+    return *indirect || code[1] == 0xe8 ? address + (uintptr_t)(intptr_t)distance : 0;
+}
