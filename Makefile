@@ -6,6 +6,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 export PATH := $(PATH):$(TOOLS)
 
 .PHONY: demo test test-c test-races test-python test-windows stress lint bench install build tools clean
+.PHONY: test-aarch64 test-musl
 
 demo:
 	@scripts/install-packages build python
@@ -35,6 +36,14 @@ test-python: build
 test-windows: tools
 	@scripts/install-packages windows
 	scripts/test-windows $(CACHE) $(if $(SHORT),-m core)
+
+test-aarch64: tools
+	@scripts/install-packages aarch64
+	scripts/test-aarch64 $(CACHE) $(if $(SHORT),-m core)
+
+test-musl:
+	@scripts/install-packages build musl
+	scripts/test-musl $(CACHE)
 
 # Hours of it. RUNS="soak kills" picks some.
 stress: build

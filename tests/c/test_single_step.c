@@ -34,7 +34,8 @@ static void follow_calls(const ucontext_t *context, uintptr_t pc, uintptr_t sp, 
     bool has_left = VP_CALL_PUSHES != 0;
     for (; seen.depth; seen.depth--, has_left = true) {
         uintptr_t caller_sp = seen.calls[seen.depth - 1].sp;
-        if (sp == caller_sp ? !has_left && pc != seen.calls[seen.depth - 1].address : sp < caller_sp)
+        if (sp == caller_sp ? !has_left && pc != seen.calls[seen.depth - 1].address
+                            : sp < caller_sp)
             break;
     }
     if (back) {
@@ -271,7 +272,8 @@ static void on_handler_step(int number, siginfo_t *info, void *context) {
     walk_from(&cursor, &view, &found);
     in_handler.steps += found.count != 0; /* without a vDSO, the way back is in no module */
     for (size_t i = 0; i < found.count; i++)
-        in_handler.whole += found.ending == VP_STEP_ROOT && !memcmp(&found.places[i], &in_handler.interrupted, sizeof(vp_place));
+        in_handler.whole += found.ending == VP_STEP_ROOT &&
+                            !memcmp(&found.places[i], &in_handler.interrupted, sizeof(vp_place));
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {

@@ -136,7 +136,8 @@ static bool entry_is_linked(const chain *state, const vp_frame *top, const vp_fr
     ptrdiff_t position;
     if (!walk->on_thread ||
         (top->owner == FRAME_OWNED_BY_THREAD &&
-         vp_frame_position(walk, state->thread, top, vp_frame_code(top), &position) && position > 0))
+         vp_frame_position(walk, state->thread, top, vp_frame_code(top), &position) &&
+         position > 0))
         return true;
     uintptr_t address = (uintptr_t)vp_frame_caller(entry, state->thread);
     if (!address) /* The first chunk leaves its first word unused. */

@@ -36,9 +36,9 @@ static inline bool stepping_arrive(const siginfo_t *info, ucontext_t *context) {
 static inline uintptr_t stepping_slot_for(uint32_t word) {
     size_t count = 1 << STEPPING_SLOT_BITS, index = word * 0x9e3779b1 >> (32 - STEPPING_SLOT_BITS);
     if (!stepping_state.slots)
-        stepping_state.slots = mmap(NULL, count * sizeof *stepping_state.slots,
-                                    PROT_READ | PROT_WRITE | PROT_EXEC,
-                                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        stepping_state.slots =
+            mmap(NULL, count * sizeof *stepping_state.slots, PROT_READ | PROT_WRITE | PROT_EXEC,
+                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     uint32_t *slot = stepping_state.slots[index];
     if (slot[0] != word) {
         slot[0] = word;
@@ -66,8 +66,8 @@ static inline uint32_t stepping_relocate(uint32_t word, mcontext_t *cpu) {
         return (word & ~(((1U << width) - 1) << 5)) | 2 << 5;
     } else if ((word & 0x1f000000) == 0x10000000) { /* adr, adrp */
         int64_t distance = stepping_field(word, 5, 19) * 4 + (word >> 29 & 3);
-        cpu->regs[word & 31] = word >> 31 ? (cpu->pc & ~0xfffULL) + distance * 4096
-                                          : cpu->pc + distance;
+        cpu->regs[word & 31] =
+            word >> 31 ? (cpu->pc & ~0xfffULL) + distance * 4096 : cpu->pc + distance;
     } else if ((word & 0xbf000000) == 0x18000000) { /* ldr of a literal */
         const void *literal = (const void *)(cpu->pc + stepping_field(word, 5, 19) * 4);
         cpu->regs[word & 31] = word >> 30 ? *(const uint64_t *)literal : *(const uint32_t *)literal;
