@@ -163,6 +163,40 @@ def test_children_land_in_the_one_file(python, method):
     assert seconds_in(stacks, "in_shell") == pytest.approx(0.1, abs=0.03)
 
 
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_a_pool_that_terminates_its_workers_is_complete(python, method):
+    script = write_script(f"""
+        import multiprocessing, time
+        from work import spin
+        def in_pool(_): spin(0.05)
+        if __name__ == "__main__":
+            with multiprocessing.get_context("{method}").Pool(2) as pool:
+                pool.map(in_pool, range(2), 1)
+                pool.map_async(time.sleep, [60, 60], 1).wait(0.02)
+                workers = multiprocessing.active_children()
+            print(*(worker.exitcode for worker in workers))
+    """)
+    assert python.record(script).stdout == python(script).stdout
+    summary = report("out.vmprof")
+    assert summary["complete"], summary["trust"]
+    assert "killed" not in [finding["id"] for finding in summary["findings"]]
+    assert seconds_in(named_stacks(), "in_pool") == pytest.approx(0.1, abs=0.03)
+
+
+def test_a_child_that_handles_sigterm_gets_it_once_and_from_its_parent(python):
+    script = write_script("""
+        import os, signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        if child := os.fork():
+            os.kill(child, signal.SIGTERM)
+            os.wait()
+        else:
+            print(signal.sigwaitinfo([signal.SIGTERM]).si_pid == os.getppid())
+            print(signal.sigtimedwait([signal.SIGTERM], 0.1))
+    """)
+    assert python.record(script).stdout == "True\nNone\n"
+
+
 def test_a_daemon_that_outlives_its_parent(python):
     script = write_script("""
         import os
@@ -202,6 +236,8 @@ def test_the_handler_calls_only_what_is_safe_there():
     }
     # Called only for a thread that sleeps, and so on the collector's thread.
     safe |= {"vp_python_find_lock_holder"}
+    # Made for handlers, in a file that is not: it only wakes the collector, and waits for it.
+    safe |= {"vp_on_ending"}
     defined, wanted, variables = set(), {}, set()
     for built in (BUILD / "CMakeFiles").glob("*.dir/src/**/*.c.o"):
         source = Path(__file__).parent.parent / str(built).partition(".dir/")[2][:-2]

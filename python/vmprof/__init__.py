@@ -15,6 +15,7 @@ from vmprof import _conflict
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import Any
 
     from vmprof import cli, profiler, reader, stats
     from vmprof._capture import labels
@@ -177,3 +178,10 @@ def sample_stack_now(skip: int = 0) -> list[int]:
     import _vmprof
 
     return _vmprof.sample_stack_now(skip)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext vmprof` calls this."""
+    from vmprof._ipython import ProfilerMagics
+
+    shell.register_magics(ProfilerMagics)

@@ -9,7 +9,7 @@ import os
 import sys
 
 import vmprof
-from vmprof import cli
+from vmprof import _command, cli
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -104,12 +104,11 @@ def main() -> NoReturn:
     program = ["-m" if args["module"] else "--", args["program"]]
     if not args["module"] and (args["program"] == "-" or not args["program"].startswith("-")):
         del program[0]
-    command = os.path.join(os.path.dirname(__file__), "vmprof")
     python = [sys.executable, *_interpreter_flags(), *program, *args["args"]]
     try:
-        _become(command, ["record", *_record_flags(args), "--", *python])
+        _become(_command.PATH, ["record", *_record_flags(args), "--", *python])
     except OSError as error:
-        _fail(f"cannot run {command}: {error.strerror}", 1)
+        _fail(f"cannot run {_command.PATH}: {error.strerror}", 1)
 
 
 def _undo_locale_coercion() -> None:

@@ -31,10 +31,13 @@ static bool any_goes_on(const target_list *targets) {
 }
 
 static void stay(const target_list *targets, double seconds) {
-    uint64_t start = vp_monotonic_ns();
-    for (double left = seconds; left > 0 && !atomic_load(&vp_interrupted) && any_goes_on(targets);
-         left = seconds - (double)(vp_monotonic_ns() - start) / 1e9)
+    for (uint64_t start = vp_monotonic_ns();
+         !atomic_load(&vp_interrupted) && any_goes_on(targets);) {
+        double left = seconds - (double)(vp_monotonic_ns() - start) / 1e9;
+        if (left <= 0)
+            return;
         vp_wait_on(&vp_interrupted, 0, (uint64_t)(VP_MIN(left, 0.1) * 1e9));
+    }
 }
 
 static int end_visits(const target_list *targets) {

@@ -10,6 +10,9 @@
 #include "platform/files.h"
 #include "platform/launch.h"
 
+/* For helpers that end only because the command has, such as a fork server. */
+#define STRAGGLERS_NS (500 * VP_MILLISECOND)
+
 const vp_option vp_sampling_options[] = {
     {"period", 'p', "SECONDS", "CPU time between a thread's samples (default: 0.00099)"},
     {"no-native", 'n', NULL, "leave native frames out"},
@@ -82,6 +85,8 @@ static bool is_untouched(const char *path) {
 
 bool vp_run_wait(vp_run *run, uint64_t timeout_ns) {
     bool ended = vp_launch_wait(timeout_ns, &run->exit, &run->cpu_ns);
+    if (ended)
+        vp_shared_file_await_writers(&run->file, STRAGGLERS_NS);
     run->recorded = run->recorded || !is_untouched(run->file.path);
     if (ended && !(run->settings.flags & VMPROF_CLASSIC))
         append_ending(run);

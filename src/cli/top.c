@@ -101,6 +101,7 @@ static bool watch_process(viewer *self, vp_target *target, vp_error *error) {
     if (ok && !instead.size)
         vp_screen_key(vp_option_value(self->arguments, "once") ? 1000 : FIRST_PAGE_MILLISECONDS);
     ok = ok && watch_file(self, error) && vp_end_visit(target, error);
+    self->follower.path = NULL;
     vp_shared_file_discard(&file);
     vp_buffer_free(&instead);
     return ok;

@@ -17,3 +17,5 @@ bool vp_shared_file_create(vp_shared_file *file, const char *path, vp_error *err
 void vp_shared_file_keep(vp_shared_file *file);
 /* Removes the file, and puts the backup in its place. */
 void vp_shared_file_discard(vp_shared_file *file);
+/* Waits, for at most that long, until no process is recording to it. */
+void vp_shared_file_await_writers(const vp_shared_file *file, uint64_t timeout_ns);

@@ -93,7 +93,7 @@ typedef enum {
     VP_ENDING_STOPPED, /* the recording was stopped or rotated, and the program went on */
     VP_ENDING_EXITED,  /* `code` is the exit status */
     VP_ENDING_EXEC,
-    VP_ENDING_KILLED, /* `code` is the signal; only its parent can say so */
+    VP_ENDING_KILLED, /* `code` is the signal; its parent says so, unless it was forewarned */
 } vp_ending;
 
 typedef enum {

@@ -148,19 +148,17 @@ static void notice_children(vp_summary *summary) {
 }
 
 static void notice_killed(vp_summary *summary) {
-    /* Pools end their idle workers with this one. */
-    enum { TERMINATE = 15 };
     const vp_profile *profile = summary->profile;
     const vp_process_row *first = NULL;
     size_t count = 0;
     for (size_t i = 0; i < summary->processes.count; i++) {
         const vp_process_row *row = &summary->processes.items[i];
         const vp_status *status = &profile->statuses.items[row->process];
-        if (status->ending != VP_ENDING_KILLED)
+        if (status->ending != VP_ENDING_KILLED || vp_ended_in_order(status))
             continue;
         count++;
-        if (!first || (status->code != TERMINATE &&
-                       profile->statuses.items[first->process].code == TERMINATE))
+        if (!first || (status->code != VP_TERMINATE &&
+                       profile->statuses.items[first->process].code == VP_TERMINATE))
             first = row;
     }
     if (!first)
@@ -169,7 +167,7 @@ static void notice_killed(vp_summary *summary) {
     const vp_status *status = &profile->statuses.items[first->process];
     double share = vp_share_of(first->cpu_ns, summary->state_ns[VP_STATE_RUNNING]);
     vp_add_finding(
-        summary, "killed", status->code == TERMINATE ? 0.01 : 2, first->cpu_ns, share,
+        summary, "killed", status->code == VP_TERMINATE ? 0.01 : 2, first->cpu_ns, share,
         vp_say(summary,
                "%s %" PRIu32 " (%s) was %s after about %s, having used %s of the CPU time.%s",
                first->is_child ? "Child process" : "Process", process->pid,

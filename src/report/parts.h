@@ -37,5 +37,9 @@ static inline vp_id vp_place_of_stack(const vp_summary *summary, vp_id stack) {
     return own ? own : summary->same_line[summary->profile->stacks.items[stack].frame];
 }
 
+/* The signal with which pools end their workers. One that is forewarned finishes its recording. */
+enum { VP_TERMINATE = 15 };
+bool vp_ended_in_order(const vp_status *status);
+
 /* Whether the program used a CPU for less than half of its time, and waiting was recorded. */
 bool vp_mostly_waits(const vp_summary *summary);

@@ -21,10 +21,10 @@ const char *vp_lost_reason_name(vp_lost_reason reason) {
     return lost_reasons[reason][0];
 }
 
-static bool ended_in_order(const vp_status *status) {
+bool vp_ended_in_order(const vp_status *status) {
     if (status->ending == VP_ENDING_NONE)
         return !status->time_ns;
-    return !status->cut_off && status->ending != VP_ENDING_KILLED;
+    return !status->cut_off && (status->ending != VP_ENDING_KILLED || status->code == VP_TERMINATE);
 }
 
 static void add_up(vp_summary *summary) {
@@ -141,7 +141,7 @@ static bool add_incompleteness(vp_summary *summary, vp_buffer *text) {
         add_notes(summary, VP_NOTE_INCOMPLETE, "The profile is incomplete: ", ". ", text);
     size_t cut = 0, example = 0;
     for (size_t id = 1; id < profile->statuses.count; id++) {
-        if (ended_in_order(&profile->statuses.items[id]))
+        if (vp_ended_in_order(&profile->statuses.items[id]))
             continue;
         if (!cut++ || profile->statuses.items[id].ending == VP_ENDING_KILLED)
             example = id;

@@ -170,6 +170,7 @@ static bool may_ask(const vp_remote *python, const vp_remote_thread *main, vp_er
 bool vp_remote_enter(const vp_remote *python, uint64_t patience_ns, atomic_uint *cancelled,
                      vp_error *error) {
     vp_target *target = python->target;
+    static atomic_uint never;
     request self = {python};
     vp_remote_threads threads = {0};
     vp_buffer reply = {0};
@@ -185,7 +186,7 @@ bool vp_remote_enter(const vp_remote *python, uint64_t patience_ns, atomic_uint 
         }
         /* Its file must outlast the script, or the program would print that it is missing. */
         if (take_back(&self) && !reply.size)
-            await_door(target, GRACE_NS, &(atomic_uint){0}, &reply);
+            await_door(target, GRACE_NS, &never, &reply);
         entered = target->methods->has_door(target) || explain(target, &reply, patience_ns, error);
         /* Of several threads, another may be just about to read it. */
         if (entered && self.asked.count == 1)

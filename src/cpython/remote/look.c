@@ -86,7 +86,10 @@ static vp_id read_frame(look *self, uint64_t frame) {
         (vp_remote_word(python, frame + python->at.instruction) - bytecode) / CODE_UNIT;
     uint64_t key = vp_hash(code) ^ position;
     vp_id id = (vp_id)vp_map_get(&self->frames, key);
-    if (!id && (id = describe(self, code, (uint32_t)position)))
+    if (id)
+        return id;
+    id = describe(self, code, (uint32_t)position);
+    if (id)
         vp_map_put(&self->frames, key, id);
     return id;
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "platform/linux/imports.h"
+#include "platform/linux/termination.h"
 #include "unwind/modules.h"
 
 /* Tells other copies of this library that this module has one. */
@@ -97,6 +98,8 @@ static void before_signalling_self(int signal) {
 int vp_hook_kill(pid_t pid, int signal) {
     if (pid == getpid())
         before_signalling_self(signal);
+    else if (signal == SIGTERM && vp_terminate_in_order(pid))
+        return 0;
     return vp_libc.kill(pid, signal);
 }
 

@@ -6,6 +6,7 @@
 
 #include "platform/linux/imports.h"
 #include "platform/linux/kernel.h"
+#include "platform/linux/termination.h"
 #include "platform/posix/time.h"
 
 vp_interrupts_state vp_interrupts;
@@ -35,7 +36,8 @@ void vp_handle_signal(int signal, siginfo_t *info, void *context) {
         interrupt.token = atomic_load(&vp_interrupts.token_of_fd[info->si_fd]);
         interrupt.fast = true;
     } else {
-        pass_to_program(signal, info, context);
+        if (!vp_obey_termination(info, context))
+            pass_to_program(signal, info, context);
         return;
     }
     int saved_errno = errno;

@@ -143,7 +143,7 @@ static const vp_target_methods methods = {.is_stopped = is_stopped,
 static bool check(vp_linux_target *self, vp_error *error) {
     uint32_t pid = self->base.pid;
     char status[LONGEST_FILE], *next;
-    if (!read_file(&self->base, 0, "status", status))
+    if (self->folder < 0 || !read_file(&self->base, 0, "status", status))
         return vp_fail(error, "there is no process %" PRIu32, pid);
     if (has_ended(&self->base))
         return vp_fail(error, "process %" PRIu32 " has ended", pid);

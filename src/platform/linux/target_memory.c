@@ -85,7 +85,9 @@ uint64_t vp_target_find_section(vp_target *target, const char *name) {
     char *line = NULL;
     /* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
     for (size_t room = 0; !address && getline(&line, &room, maps) > 0;) {
-        line[strcspn(line, "\n")] = 0;
+        char *end = strchr(line, '\n');
+        if (end)
+            *end = 0;
         const char *path = strchr(line, '/');
         uint64_t offset =
             path && strstr(line, "p 00000000 ") ? section_offset_in(target, path, name) : 0;

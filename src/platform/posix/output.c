@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -74,6 +75,8 @@ bool vp_recording_file_open(vp_recording_file *file, vp_open_mode mode, const ch
         if (file->fd < 0)
             return vp_fail_system(error, "cannot write %s", path);
     }
+    if (mode == VP_OPEN_JOIN) /* for vp_shared_file_await_writers() */
+        flock(file->fd, LOCK_SH | LOCK_NB);
     struct stat opened = {0};
     fstat(file->fd, &opened);
     file->device = (uint64_t)opened.st_dev;

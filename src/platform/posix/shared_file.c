@@ -6,10 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "platform/posix/time.h"
+#include "platform/system.h"
 
 _Static_assert(VP_MAX_NAME >= PATH_MAX, "realpath() fills the path");
 
@@ -68,4 +71,16 @@ void vp_shared_file_discard(vp_shared_file *file) {
     else
         unlink(file->path);
     file->backup[0] = 0;
+}
+
+/* Each writer holds a shared lock. */
+void vp_shared_file_await_writers(const vp_shared_file *file, uint64_t timeout_ns) {
+    int fd = open(file->path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return;
+    struct timespec moment = vp_timespec(2 * VP_MILLISECOND);
+    for (uint64_t start = vp_monotonic_ns(); flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK &&
+                                             vp_monotonic_ns() - start < timeout_ns;)
+        nanosleep(&moment, NULL);
+    close(fd);
 }

@@ -51,3 +51,9 @@ void vp_shared_file_discard(vp_shared_file *file) {
         vp_delete_file(file->path);
     *file->backup = 0;
 }
+
+/* Asking whether a file is open would shut out a writer that is just opening it. The helpers that
+ * this is for, multiprocessing's fork server and resource tracker, do not exist here. */
+void vp_shared_file_await_writers(const vp_shared_file *file, uint64_t timeout_ns) {
+    (void)file, (void)timeout_ns;
+}

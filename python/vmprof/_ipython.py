@@ -1,0 +1,82 @@
+"""%vmprof and %%vmprof, once `%load_ext vmprof` has been run."""
+
+from __future__ import annotations
+
+import ast
+import html
+import linecache
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
+from IPython.display import display
+
+import vmprof
+from vmprof import _command
+
+# The shell's own frames, which lie under every cell.
+SHELL = r"[/\\](IPython|ipykernel|traitlets)[/\\]|ipykernel_launcher|[/\\]vmprof[/\\]_ipython\.py"
+
+
+@magics_class
+class ProfilerMagics(Magics):
+    @no_var_expand
+    @line_cell_magic
+    def vmprof(self, line: str, cell: str | None = None) -> Any:
+        """Profiles a statement or a cell, and shows the viewer.
+
+        %vmprof [-o FILE] [-p SECONDS] [--wall] statement
+        %%vmprof [-o FILE] [-p SECONDS] [--wall]
+
+        -o FILE     also keep the profile; the ending picks the format
+        -p SECONDS  CPU time between samples
+        --wall      begin with wall time, waiting included
+        """
+        options, rest = self.parse_options(
+            line, "o:p:", "wall", posix=False, preserve_non_opts=True
+        )
+        if bool(cell) == bool(rest.strip()):
+            raise UsageError("give a statement after %vmprof, or a cell under %%vmprof")
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "cell.vmprof")
+            try:
+                recorder = vmprof.record(path, float(options.get("p", vmprof.DEFAULT_PERIOD)))
+            except ValueError as error:
+                raise UsageError(str(error)) from None
+            statements, value = self._compile(cell or rest, Path(folder))
+            try:
+                with recorder:
+                    exec(statements, self.shell.user_global_ns, self.shell.user_ns)
+                    return eval(value, self.shell.user_global_ns, self.shell.user_ns)
+            finally:  # a cell that was interrupted for being slow is the one most worth seeing
+                if path.exists():
+                    self._show(path, options)
+
+    def _compile(self, cell: str, folder: Path) -> tuple[Any, Any]:
+        """All but a last expression, and that. The source is a file, for the viewer to show."""
+        source = self.shell.transform_cell(cell)
+        file = folder / f"cell-{self.shell.execution_count}.py"
+        file.write_text(source, encoding="utf-8")
+        name = str(file)
+        linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+        tree = self.shell.transform_ast(self.shell.compile.ast_parse(source, name))
+        ends_in_value = tree.body and isinstance(tree.body[-1], ast.Expr)
+        last = ast.Expression(tree.body.pop().value) if ends_in_value else "None"
+        return self.shell.compile(tree, name, "exec"), self.shell.compile(last, name, "eval")
+
+    def _show(self, path: Path, options: dict[str, str]) -> None:
+        if "o" in options:
+            print(_command.output_of("convert", str(path), "-o", options["o"].strip("'\"")), end="")
+        shown = [str(path), "--hide", SHELL, *(["--wall"] if "wall" in options else [])]
+        report = _command.output_of("report", *shown)
+        if not hasattr(self.shell, "kernel"):
+            print(report, _command.output_of("view", *shown), sep="\n", end="")
+            return
+        page = html.escape(_command.output_of("view", *shown, "-o", "-"))
+        frame = (
+            f'<iframe title="Profile" sandbox="allow-scripts" srcdoc="{page}" '
+            'style="width: 100%; height: 720px; border: 0"></iframe>'
+        )
+        display({"text/html": frame, "text/plain": report}, raw=True)

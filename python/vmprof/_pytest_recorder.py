@@ -1,0 +1,74 @@
+"""pytest --vmprof."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Generator
+
+import pytest
+
+import vmprof
+from vmprof import _command
+
+LONGEST_LABEL = 500  # characters: the id of a test holds its parameters
+
+
+def _join(path: str, period: float) -> None:
+    """Appends to a recording that another process has begun, as under `vmprof record`."""
+    from vmprof import _capture
+
+    os.environ["VMPROF_RECORD"] = f"{period * 1e6:.0f}e-6 0 0 {path}"
+    _capture.join_run()
+    del os.environ["VMPROF_RECORD"]
+
+
+class Recorder:
+    def __init__(self, config: pytest.Config) -> None:
+        self.name: str = config.option.vmprof_output
+        self.path = str(config.invocation_params.dir / self.name)
+        self.period: float = config.option.vmprof_period
+        self.is_worker = hasattr(config, "workerinput")  # of pytest-xdist
+        self.records = False
+        self.failure: OSError | None = None
+        if vmprof.IS_PYPY:
+            raise pytest.UsageError("--vmprof needs CPython, since PyPy's sampler has no labels")
+        if not self.name.endswith(".vmprof"):
+            raise pytest.UsageError(
+                "--vmprof-output must end in .vmprof; `vmprof convert` makes the other formats"
+            )
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        if vmprof.is_enabled():  # under `vmprof record`, the labels are all that is missing
+            return
+        try:
+            if self.is_worker:
+                _join(self.path, self.period)
+            else:
+                vmprof.record(self.path, self.period).__enter__()
+        except (OSError, ValueError) as error:
+            raise pytest.UsageError(f"--vmprof: {error}") from None
+        self.records = True
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, None, None]:
+        with vmprof.labels(test=item.nodeid[:LONGEST_LABEL]):
+            yield
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self) -> None:
+        try:
+            if self.records:
+                vmprof.disable()
+        except OSError as error:
+            self.failure = error
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if not self.records or self.is_worker:
+            return
+        terminalreporter.section("vmprof")
+        if self.failure:
+            terminalreporter.line(str(self.failure))
+        terminalreporter.write(_command.output_of("report", "--group-by", "test", self.path))
+        terminalreporter.line(f"\nMore: vmprof view --group-by test {shlex.quote(self.name)}")

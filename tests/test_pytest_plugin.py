@@ -1,0 +1,68 @@
+"""pytest --vmprof. The tests' own pytest runs it, on an interpreter that vmprof was built for."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import ENVIRONMENT, ROOT, report, write_script
+
+PLUGIN = re.search(r'pytest11\]\nvmprof = "(.*)"', (ROOT / "pyproject.toml").read_text())[1]
+SUITE = """
+    import sys, pytest
+    from work import spin
+    @pytest.fixture
+    def slow_setup(): spin(0.1)
+    def test_slow(slow_setup): spin(0.2)
+    @pytest.mark.parametrize("text", ["x" * 5000])
+    def test_quick(text): spin(0.1)
+    def test_failing(): assert "vmprof._capture" not in sys.modules
+"""
+
+
+@pytest.fixture
+def run_pytest(python):
+    write_script(SUITE, "test_app.py")
+    path = os.pathsep.join([ENVIRONMENT["PYTHONPATH"], str(Path(pytest.__file__).parent.parent)])
+    env = {"PYTHONPATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+
+    def run_pytest(*flags, status=1, launch=python):
+        return launch("-m", "pytest", "-p", PLUGIN, *flags, env=env, status=status)
+
+    return run_pytest
+
+
+def check_labels(profile):
+    summary = report(profile)
+    seconds = {label["name"][:28]: label["seconds"] for label in summary["labels"]}
+    assert summary["complete"]
+    assert seconds["test=test_app.py::test_slow"] == pytest.approx(0.3, abs=0.06)
+    assert seconds["test=test_app.py::test_quick"] == pytest.approx(0.1, abs=0.05)
+
+
+@pytest.mark.parametrize("flags", [[], ["-p", "xdist.plugin", "-n", "2"]], ids=["alone", "xdist"])
+def test_each_test_is_a_label(run_pytest, flags):
+    output = run_pytest("--vmprof", *flags).stdout
+    assert "1 failed, 2 passed" in output
+    assert "test_app.py::test_slow" in output.partition("= vmprof =")[2]
+    check_labels("profile.vmprof")
+
+
+def test_under_record_it_only_labels(run_pytest, python):
+    run_pytest("--vmprof", launch=python.record)
+    check_labels("out.vmprof")
+    assert not Path("profile.vmprof").exists()
+
+
+def test_unused_it_loads_no_profiler(run_pytest):
+    assert "vmprof" not in run_pytest("-q", "-k", "failing", status=0).stdout
+    assert not Path("profile.vmprof").exists()
+
+
+@pytest.mark.parametrize(
+    ("flag", "complaint"),
+    [("output=a.html", "must end in .vmprof"), ("output=no/a.vmprof", "no/a.vmprof")],
+)
+def test_a_bad_option_is_a_usage_error(run_pytest, flag, complaint):
+    assert complaint in run_pytest("--vmprof", f"--vmprof-{flag}", status=4).stderr
