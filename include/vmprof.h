@@ -338,7 +338,8 @@ typedef struct {
 
     /* For a VM whose frames cannot be read at any instruction. Runs in the signal handler in place
      * of `walk`. True promises that this thread will soon call vmprof_safe_point(); after false,
-     * the sample is taken at once, without this VM's frames. */
+     * the sample is taken at once, without this VM's frames. On Windows it runs on the sampler's
+     * thread while this one is suspended, so it cannot use thread-local variables. */
     bool (*request_safe_point)(void);
 
     /* Counts the stacks that are on no thread, such as suspended tasks, with vmprof_walk_frame()
@@ -384,7 +385,8 @@ VMPROF_API const void *vmprof_walk_teb(vmprof_walk *walk);
 /* Copies memory that may be gone. Never faults. */
 VMPROF_API bool vmprof_walk_read(vmprof_walk *walk, const void *address, void *into, size_t size);
 
-/* Off the thread, a page is copied once and then read from the copy. This drops the copies. */
+/* Off the thread, a page is copied once and then read from the copy. This drops the copies. A
+ * walk that is both `asleep` and `on_thread`, as on Windows, reads through copies from then on. */
 VMPROF_API void vmprof_walk_refresh(vmprof_walk *walk);
 /* Gives the thread the VM's name for it, in place of the OS's. The name is copied, and cut to fit.
  */

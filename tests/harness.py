@@ -42,6 +42,11 @@ def vmprof(*arguments, **options):
     return run(VMPROF, *arguments, **options)
 
 
+def forbidding(calls):
+    """The words that come before a command, to deny it these system calls."""
+    return [FIXTURES / "forbid", calls] if calls else []
+
+
 def report(profile, *flags):
     return json.loads(vmprof("report", "--json", *flags, profile).stdout)
 
@@ -74,6 +79,15 @@ class Python:
 
     def __call__(self, *arguments, **options):
         return run(self.executable, *arguments, **options)
+
+    def make_environment(self, folder):
+        """Makes a virtual environment without pip, and gives its interpreter."""
+        if not WINDOWS:
+            self("-m", "venv", "--without-pip", folder)
+            return Path(folder, "bin", "python")
+        # Wine 8 declares CopyFile2, but aborts in it.
+        self("-c", f"import _winapi, venv; del _winapi.CopyFile2; venv.create({folder!r})")
+        return wine.launcher(Path(folder, "Scripts", "python.exe").resolve(), WINE)
 
     def recorder(self, *flags, output="out.vmprof"):
         """The words that come before a command, to record it."""

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import FIXTURES, PROGRAMS, folded, report, run, write_script
+from harness import FIXTURES, PROGRAMS, folded, forbidding, report, run, write_script
 from stacks import impossible_stacks, named_stacks, seconds_in
 
 
@@ -58,10 +58,12 @@ SHARES = """
     steps = [in_python, in_short_calls, after_the_kernel, in_one_long_call, after_the_kernel,
              in_page_faults]
     used = {step.__name__: 0 for step in steps}
+    repeats = 8 if os.name == "nt" else 1  # there the clock moves in steps of 10 ms or more
     while sum(used.values()) < 2.5:
         for step in steps:
             start = time.thread_time()
-            step()
+            for _ in range(repeats):
+                step()
             used[step.__name__] += time.thread_time() - start
     print(json.dumps(used))
 """
@@ -69,7 +71,7 @@ SHARES = """
 
 @pytest.mark.parametrize("denied", ["", "perf_event_open"])
 def test_shares_match_each_functions_own_clock(python, denied):
-    command = [FIXTURES / "forbid", denied, python.executable, write_script(SHARES)]
+    command = [*forbidding(denied), python.executable, write_script(SHARES)]
     used = json.loads(run(*python.recorder(), *command).stdout)
     stacks, summary = named_stacks(), report("out.vmprof")
     # At 250 Hz there are 600 samples, so a share's standard error is at most 2 points.
@@ -125,7 +127,7 @@ def test_names_are_qualified_and_every_frame_has_its_line(each_python):
     ''')
     each_python.record(script)
     lines = {
-        tuple(f.replace(f"{script}", "").rpartition("/")[2] for f in frames if "app.py" in f)
+        tuple(f.rpartition(script)[2] for f in frames if "app.py" in f)
         + tuple(f for f in frames if "<made up>" in f)
         for frames, _ in folded("out.vmprof")
         if any(f.startswith("spin ") for f in frames)

@@ -31,9 +31,9 @@ def test_the_program_sees_what_plain_python_gives_it(each_python, flags):
 
 
 def test_a_virtual_environment_needs_nothing_installed(python):
-    python("-m", "venv", "--without-pip", "env")
+    own_python = python.make_environment("env")
     code = "def own():\n for _ in range(5_000_000): pass\nown()"
-    vmprof("record", "--", "env/bin/python", "-c", code, env={"PYTHONPATH": ""})
+    vmprof("record", "--", own_python, "-c", code, env={"PYTHONPATH": ""})
     assert seconds_in(named_stacks("profile.vmprof"), "own") > 0
 
 
@@ -61,9 +61,8 @@ COUNTS_SIGNALS = """
 
 def start(python, *arguments):
     command = [*map(str, [*python.recorder(), python.executable, *arguments])]
-    return subprocess.Popen(
-        command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True, start_new_session=True
-    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen(command, env=ENVIRONMENT, text=True, start_new_session=True, **pipes)
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
@@ -78,7 +77,7 @@ def test_a_signal_reaches_the_command_once(python, send, number):
 
 def test_killing_the_launcher_kills_the_command(python):
     with start(python, "-c", "import time; print(flush=True); time.sleep(100)") as process:
-        process.stdout.readline()
+        assert process.stdout.readline() == "\n"
         process.kill()
         started = time.monotonic()
         assert process.stdout.read() == ""
@@ -154,9 +153,9 @@ def test_children_land_in_the_one_file(python, method):
                 pool.map(in_pool, range(4))
                 pool.close()
                 pool.join()
-            code = "import work\\ndef in_shell(): work.spin(0.1)\\nin_shell()"
-            subprocess.run(["sh", "-c", '"$0" -c "$1"; true', sys.executable, code], check=True)
+            subprocess.run(f'"{{sys.executable}}" child.py && cd .', shell=True, check=True)
     """)
+    write_script("import work\ndef in_shell(): work.spin(0.1)\nin_shell()", "child.py")
     python.record(script)
     stacks = named_stacks()
     assert seconds_in(stacks, "in_pool") == pytest.approx(0.4, abs=0.06)
@@ -219,7 +218,7 @@ def test_a_profile_holds_no_arguments_or_environment(python):
         python.record(*arguments, env={"TOKEN": secret})
         summary = vmprof("report", "--json", "out.vmprof").stdout
         assert "hunter2" not in summary
-        assert f"python {arguments[0]}" in summary
+        assert f"python {arguments[0]}" in summary.replace(".exe", "")
 
 
 def test_the_handler_calls_only_what_is_safe_there():

@@ -140,8 +140,8 @@ def test_a_hung_server_holds_up_nothing_and_loses_nothing(python):
     assert cpu_sent(server) == cpu_on_disk()
 
 
-def test_the_exit_status_passes_through():
-    vmprof("record", "--rotate", "5", "--", "sh", "-c", "exit 7", status=7)
+def test_the_exit_status_passes_through(python):
+    vmprof("record", "--rotate", "5", "--", python.executable, "-c", "exit(7)", status=7)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ENVIRONMENT, FIXTURES, VMPROF, report, run, vmprof, write_script
+from harness import ENVIRONMENT, FIXTURES, VMPROF, WINDOWS, report, run, vmprof, write_script
 from stacks import named_stacks, seconds_in
 
 ENDINGS = {
@@ -18,6 +18,10 @@ ENDINGS = {
     "crash": ("ctypes.string_at(8)", -signal.SIGSEGV, False),
     "kill": ("os.kill(os.getpid(), signal.SIGKILL)", -signal.SIGKILL, False),
 }
+if WINDOWS:  # Wine passes on the last byte of a status
+    ENDINGS["ctrl-c"] = (ENDINGS["ctrl-c"][0], 0xC000013A & 0xFF, True)
+    ENDINGS["crash"] = ("import faulthandler; faulthandler._raise_exception(0xC0000005)", 5, False)
+    ENDINGS["kill"] = ("os.kill(os.getpid(), 9)", 9, False)
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
@@ -65,10 +69,13 @@ def test_a_deleted_output_harms_nothing(python):
 
 def test_an_output_that_no_one_reads_neither_stalls_the_program_nor_its_exit(python):
     script = write_script("""
-        import fcntl, os, vmprof
+        import contextlib, os, vmprof
         from work import spin
         reader, writer = os.pipe()
-        os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+        os.set_blocking(writer, False)
+        with contextlib.suppress(OSError):
+            while os.write(writer, bytes(512)): pass
+        os.set_blocking(writer, True)
         vmprof.enable(writer)
         spin(0.5)
         print("done")

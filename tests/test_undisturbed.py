@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from harness import FIXTURES, report, run, write_script
+from harness import FIXTURES, forbidding, report, run, write_script
 from stacks import named_stacks, seconds_in
 
 CONDITIONS = {
@@ -23,7 +23,7 @@ class Host:
 
     def recorded(self, *command, **options):
         recorder = self.python.recorder("-p", self.period)
-        return run(FIXTURES / "forbid", self.denied, *recorder, *command, status=None, **options)
+        return run(*forbidding(self.denied), *recorder, *command, status=None, **options)
 
     def compare(self, *command, **options):
         plain = run(*command, status=None, **options)

@@ -1,7 +1,7 @@
 """What is particular to Windows. The other files run there too, but for the skips of wine.py."""
 
 import json
-import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -21,20 +21,17 @@ from harness import (
     vmprof,
     write_script,
 )
-from installed import names, share
+from installed import names, share, vm_frames
 
 pytestmark = pytest.mark.skipif(not WINDOWS, reason="is for `make test-windows`")
 LINUX_VMPROF = ROOT / "build" / "release" / "python" / "vmprof" / "vmprof"
+DLL_FOLDER = {"WINEPATH": str(VMPROF.parent)}
 WORK = """
 def work():
     total = 0
     for i in range(3_000_000):
         total += i
 """
-
-
-def dll_folder():
-    return {"WINEPATH": f"{VMPROF.parent};{os.environ.get('WINEPATH', '')}"}
 
 
 def test_a_thousand_recordings_amid_threads_that_allocate_and_load():
@@ -55,9 +52,68 @@ def test_a_thousand_recordings_amid_threads_that_allocate_and_load():
 @pytest.mark.parametrize("library", ["static", "shared"])
 @pytest.mark.core
 def test_a_program_with_the_library_is_recorded(library):
-    vmprof("record", "-o", "out.vmprof", "--", FIXTURES / f"first_{library}", env=dll_folder())
+    vmprof("record", "-o", "out.vmprof", "--", FIXTURES / f"first_{library}", env=DLL_FOLDER)
     assert share(folded("out.vmprof"), lambda stack: "fib (fib.my:2)" in stack) > 0.8
     assert report("out.vmprof")["complete"]
+
+
+@pytest.mark.core
+def test_safe_points_on_a_second_thread():
+    vmprof("record", "-o", "out.vmprof", "--", FIXTURES / "safe_points_shared", env=DLL_FOLDER)
+    stacks = folded("out.vmprof")
+    heavy = share(stacks, lambda stack: vm_frames(stack, ".toy") == [("root", 7), ("heavy", 5)])
+    assert heavy > 0.3
+
+
+def test_a_file_that_is_no_program_is_named():
+    Path("old.vmprof").write_text("kept")
+    result = vmprof("record", "-o", "old.vmprof", "--", "./old.vmprof", status=126)
+    assert "cannot run ./old.vmprof" in result.stderr
+    assert Path("old.vmprof").read_text() == "kept"
+
+
+def test_a_python_without_the_extension_is_told_what_to_install(python):
+    shutil.copytree(VMPROF.parent, "other", ignore=shutil.ignore_patterns("*.pyd"))
+    other = wine.launcher(Path("other/vmprof.exe").resolve(), WINE)
+    command = [python.executable, "-c", "print('ran')"]
+    result = run(other, "record", "--", *command, env={"PYTHONPATH": ""}, status=1)
+    assert result.stdout == "ran\n"
+    assert "vmprof-next is not installed for" in result.stderr
+
+
+def test_an_output_that_fails_is_reported_once_and_the_program_runs_on(python):
+    script = write_script("""
+        import os, vmprof
+        from work import spin
+        reader, writer = os.pipe()
+        vmprof.enable(writer)
+        os.close(reader)
+        spin(0.6)
+        print("done")
+    """)
+    result = python(script)
+    assert result.stdout == "done\n"
+    assert result.stderr.count("runs on") == 1
+
+
+def test_recordings_leave_no_handle_behind(python):
+    script = write_script("""
+        import ctypes, threading, vmprof
+        def record():
+            with vmprof.record("out.vmprof"):
+                thread = threading.Thread(target=sum, args=[range(100_000)])
+                thread.start()
+                thread.join()
+        def count_handles():
+            ask, flags = ctypes.windll.kernel32.GetHandleInformation, ctypes.c_ulong()
+            return sum(bool(ask(handle, ctypes.byref(flags))) for handle in range(4, 2000, 4))
+        record()
+        before = count_handles()
+        for _ in range(30):
+            record()
+        print(count_handles() - before)
+    """)
+    assert int(python(script).stdout) < 5
 
 
 @pytest.mark.parametrize("command", [["cmd", "/c", "exit"], [None, "-I", "-c", "pass"]])
@@ -161,18 +217,17 @@ def test_profiles_read_the_same_on_linux_and_on_windows(python):
 
 
 def test_the_wheel_installs_and_records(python):
+    builder = [ROOT / "scripts" / "build-windows-wheel", sys.executable]
+    tag = python.name.replace("cpython3.", "cp3")
+    run(*builder, f"{python.executable}.exe", tag, BUILD / "wheel", timeout=900)
     [wheel] = (BUILD / "wheel").glob("*-win_amd64.whl")
     clean = {"PYTHONPATH": ""}
-    python("-m", "venv", "--without-pip", "env", env=clean)
-    scripts = Path("env/Scripts").resolve()
-    python(
-        "-m", "pip", "--python", scripts / "python.exe", "install", "--no-index", wheel, env=clean
-    )
-    own_python = wine.launcher(scripts / "python.exe", WINE)
-    own_vmprof = wine.launcher(scripts / "vmprof.exe", WINE)
+    own_python = python.make_environment("env")
+    python("-m", "pip", "--python", own_python, "install", "--no-index", wheel, env=clean)
+    own_vmprof = wine.launcher(own_python.with_name("vmprof.exe"), WINE)
     script = write_script(f"{WORK}work()")
     assert "work" in run(own_python, "-m", "vmprof", script, env=clean).stdout
     run(own_python, "-m", "vmprof", "-o", "out.prof", script, env=clean)
-    assert "work" in run(WINE, scripts / "vmprofshow.exe", "out.prof", env=clean).stdout
+    assert "work" in run(WINE, own_python.with_name("vmprofshow.exe"), "out.prof", env=clean).stdout
     run(own_vmprof, "record", "--", own_python, script, env=clean)
     assert share(folded("profile.vmprof"), "work") > 0.3

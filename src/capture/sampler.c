@@ -7,6 +7,7 @@
 #include "capture/vms.h"
 #include "platform/host.h"
 #include "platform/system.h"
+#include "platform/thread_local.h"
 
 vp_recording *vp_shared;
 atomic_uint vp_recording_process, vp_pauses;
@@ -89,8 +90,6 @@ static void take_sample(vp_walk *walk, vp_thread_slot *thread, const void *conte
     sample->state = VP_STATE_RUNNING;
 }
 
-static VMPROF_THREAD_LOCAL_ volatile uint32_t deferring_slot;
-
 static bool awaits_safe_point(void) {
     const vmprof_vm *vm;
     for (unsigned i = 0; (vm = vp_vm_at(i)); i++)
@@ -103,7 +102,7 @@ void vmprof_safe_point(void) {
     int saved_errno = errno, turn = vp_gate_enter();
     if (turn < 0)
         return;
-    vp_thread_slot *thread = vp_thread_at(&vp_shared->threads, deferring_slot);
+    vp_thread_slot *thread = vp_thread_at(&vp_shared->threads, *vp_own_deferring_slot());
     uint64_t weight_ns =
         thread && is_calling_thread(thread) ? atomic_exchange(&thread->deferred_ns, 0) : 0;
     if (weight_ns && atomic_load(&vp_pauses))
@@ -123,7 +122,7 @@ void vp_on_interrupt(const vp_interrupt *interrupt) {
     if (thread && !atomic_load(&thread->ended) && is_calling_thread(thread)) {
         uint64_t weight_ns = weigh(thread, interrupt);
         if (weight_ns && awaits_safe_point()) {
-            deferring_slot = interrupt->token;
+            *vp_own_deferring_slot() = interrupt->token;
             atomic_fetch_add(&thread->deferred_ns, weight_ns);
         } else if (weight_ns) {
             take_sample(&vp_shared->walks[turn], thread, interrupt->context, weight_ns);

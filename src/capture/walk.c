@@ -50,6 +50,8 @@ bool vmprof_walk_read(vmprof_walk *given, const void *address, void *into, size_
 void vmprof_walk_refresh(vmprof_walk *given) {
     vp_walk *walk = (vp_walk *)given;
     memset(walk->view.pages, 0, sizeof walk->view.pages);
+    if (given->asleep)
+        walk->view.copies = walk->copies;
     /* A survey answers for the code objects that it has described. */
     if (walk->surveys)
         walk->new_code_count = 0;

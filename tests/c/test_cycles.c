@@ -99,7 +99,8 @@ static void a_thousand_recordings_leave_the_last_one_exact(void **state) {
         next->step_code = code_named(next->step_name);
         assert_int_equal(pthread_create(&next->thread, NULL, work, next), 0);
     }
-    for (unsigned left = 1000; left--;) {
+    const char *cycles = getenv("VMPROF_CYCLES"); /* fewer, for a short run under an emulator */
+    for (unsigned long left = cycles ? strtoul(cycles, NULL, 10) : 1000; left--;) {
         assert_int_equal(vmprof_enable(path, 1e-4, 0), VMPROF_OK);
         usleep(left % 4 ? 0 : 4000);
         for (uint64_t start = vp_process_cpu_ns();

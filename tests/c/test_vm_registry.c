@@ -2,8 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include "base/compiler.h"
 #include "testing.h"
@@ -112,6 +114,17 @@ static void *churn(void *unused) {
     return unused;
 }
 
+static void use_in_forked_child(void) {
+#ifndef _WIN32
+    pid_t child = fork();
+    if (!child)
+        _exit(vmprof_retire_code(0) != VMPROF_INVALID);
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+#endif
+}
+
 static void is_read_and_forked_while_it_changes(void **state) {
     (void)state;
     pthread_t threads[2];
@@ -124,14 +137,8 @@ static void is_read_and_forked_while_it_changes(void **state) {
         assert_true(vp_registry_get(atomic_load(&newest), &info));
         assert_string_equal(info.name, info.file);
         vp_vm_reclaim();
-        if (round % 1000)
-            continue;
-        pid_t child = fork();
-        if (!child)
-            _exit(vmprof_retire_code(0) != VMPROF_INVALID);
-        int status;
-        assert_int_equal(waitpid(child, &status, 0), child);
-        assert_int_equal(status, 0);
+        if (round % 1000 == 0)
+            use_in_forked_child();
     }
     for (size_t i = 0; i < VP_COUNT(threads); i++)
         pthread_join(threads[i], NULL);

@@ -2,7 +2,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
+#endif
 
 #include "base/compiler.h"
 #include "testing.h"
@@ -69,7 +73,13 @@ static void stops_at_damage(void **state) {
 }
 
 /* A function that calls its argument, with a frame pointer and without. */
-#if defined(__x86_64__)
+#if defined(_WIN32)
+static const uint8_t framed[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0x83, 0xec, 0x20, 0xff, 0xd1, 0xc9, 0xc3};
+static const uint8_t frameless[] = {0x48, 0x83, 0xec, 0x28, 0xff, 0xd1,
+                                    0x48, 0x83, 0xc4, 0x28, 0xc3};
+static const vmprof_jit_rule rules[] = {
+    {0, VMPROF_JIT_NO_FRAME}, {4, 48}, {10, VMPROF_JIT_NO_FRAME}};
+#elif defined(__x86_64__)
 static const uint8_t framed[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
 static const uint8_t frameless[] = {0x48, 0x83, 0xec, 0x18, 0xff, 0xd7,
                                     0x48, 0x83, 0xc4, 0x18, 0xc3};
@@ -84,25 +94,64 @@ static const vmprof_jit_rule rules[] = {
 
 typedef void (*caller)(void (*callee)(void));
 static caller call_framed, call_frameless;
-static sigjmp_buf recovery;
 
-static caller generate(const void *code, uint32_t size, size_t rule_count) {
+#ifdef _WIN32
+
+static char *copy_executable(const void *code, size_t size) {
+    char *start = VirtualAlloc(NULL, size, MEM_COMMIT, PAGE_EXECUTE_READWRITE);
+    assert_non_null(start);
+    return memcpy(start, code, size);
+}
+
+static void *recovery[5];
+
+static LONG CALLBACK on_crash(EXCEPTION_POINTERS *exception) {
+    trace(exception->ContextRecord);
+    __builtin_longjmp(recovery, 1);
+}
+
+static void survive(caller generated, void (*crash)(void)) {
+    AddVectoredExceptionHandler(TRUE, on_crash);
+    if (!__builtin_setjmp(recovery))
+        generated(crash);
+}
+
+#else
+
+static char *copy_executable(const void *code, size_t size) {
     char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(start, MAP_FAILED);
     memcpy(start, code, size);
     assert_int_equal(mprotect(start, size, PROT_READ | PROT_EXEC), 0);
+    return start;
+}
+
+static sigjmp_buf recovery;
+
+static void on_crash(int number, siginfo_t *info, void *context) {
+    (void)number, (void)info;
+    trace(context);
+    siglongjmp(recovery, 1);
+}
+
+static void survive(caller generated, void (*crash)(void)) {
+    struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_RESETHAND};
+    sigaction(SIGILL, &action, NULL);
+    sigaction(SIGTRAP, &action, NULL);
+    if (!sigsetjmp(recovery, 1))
+        generated(crash);
+}
+
+#endif
+
+static caller generate(const void *code, uint32_t size, size_t rule_count) {
+    char *start = copy_executable(code, size);
     __builtin___clear_cache(start, start + size);
     const vmprof_jit_span spans[] = {{0, size, g, 5}, {0, size, h, 6}};
     assert_int_equal(vmprof_jit_add(&(vmprof_jit_code){start, size, g, spans, rule_count ? 1 : 2,
                                                        rules, rule_count}),
                      VMPROF_OK);
     return (caller)(uintptr_t)start;
-}
-
-static void on_crash(int number, siginfo_t *info, void *context) {
-    (void)number, (void)info;
-    trace(context);
-    siglongjmp(recovery, 1);
 }
 
 static void crash(void) {
@@ -138,14 +187,10 @@ static void places_jit_frames_among_entries(void **state) {
 
 static void works_in_a_crash_handler(void **state) {
     (void)state;
-    struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_RESETHAND};
-    sigaction(SIGILL, &action, NULL);
-    sigaction(SIGTRAP, &action, NULL);
     caller generated = generate(framed, sizeof framed, 0);
     vmprof_entry entry;
     vmprof_enter(&entry, f);
-    if (!sigsetjmp(recovery, 1))
-        generated(crash);
+    survive(generated, crash);
     vmprof_leave(&entry);
     assert_string_equal(traced, "h:6(inlined) g:5(jit) f:0");
 }

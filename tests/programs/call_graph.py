@@ -7,6 +7,7 @@ Callees share stack slots under different callers, so a stale link makes a stack
 
 import contextlib
 import json
+import os
 import sys
 import time
 
@@ -201,9 +202,8 @@ def main(mode, *arguments):
         with vmprof.record("out.vmprof", period=float(arguments[1])):
             run(float(arguments[0]))
     elif mode == "step":
-        stepper = ctypes.PyDLL(arguments[0])
-        with vmprof.record("out.vmprof", period=0.5):
-            steps = step(stepper)
+        with vmprof.record("out.vmprof", period=1e-4 if os.name == "nt" else 0.5):
+            steps = step(ctypes.PyDLL(arguments[0]))
     print(json.dumps({"stacks": trace_stacks(), "steps": steps}))
 
 

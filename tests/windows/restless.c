@@ -22,7 +22,7 @@ static int take_backtrace(void) {
 }
 
 static void load_library(void) {
-    HMODULE library = LoadLibraryA("libframes_plain.dll");
+    HMODULE library = LoadLibraryA("libframes_plain.so");
     ((int (*)(int (*)(void)))(void (*)(void))GetProcAddress(library, "all_frames"))(take_backtrace);
     FreeLibrary(library);
 }

@@ -6,11 +6,14 @@ set(CMOCKA cmocka)
 file(GLOB own_tests CONFIGURE_DEPENDS windows/test_*.c)
 list(APPEND tests ${own_tests})
 
-# A test that includes one of these is listed as not run, under a name that says why.
-set(absent "(dlfcn|elf|link|ucontext|sys/(auxv|mman|resource|socket|wait))\\.h|.*/(elf|linux/|posix/)")
+# A test that includes one of these is listed as not run, under a name that says why, unless it
+# has code of its own for Windows.
+set(absent "(elf|link|ucontext|sys/(auxv|mman|resource|socket|wait))\\.h|.*/(elf|linux/|posix/)")
+list(FILTER support EXCLUDE REGEX /walking.c)
 foreach(source ${tests} ${support})
   file(STRINGS ${source} lacking LIMIT_COUNT 1 REGEX "^#include [<\"](${absent})")
-  if(NOT lacking)
+  file(STRINGS ${source} adapted REGEX _WIN32)
+  if(adapted OR NOT lacking)
     continue()
   endif()
   get_filename_component(name ${source} NAME_WE)

@@ -97,9 +97,9 @@ static void call_all_frames(void) {
 
 static void walks_gccs_code_at_every_instruction(void **state) {
     (void)state;
-    static const char *const builds[] = {FIXTURE_DIR "/libframes_plain.dll",
-                                         FIXTURE_DIR "/libframes_pointer.dll",
-                                         FIXTURE_DIR "/libframes_debug.dll"};
+    static const char *const builds[] = {FIXTURE_DIR "/libframes_plain.so",
+                                         FIXTURE_DIR "/libframes_pointer.so",
+                                         FIXTURE_DIR "/libframes_debug.so"};
     for (size_t i = 0; i < VP_COUNT(builds); i++) {
         entry = function_of(builds[i], "all_frames");
         step_through(call_all_frames, 300);

@@ -41,7 +41,7 @@ def load_privately(name: str) -> ModuleType:
 
 def join_as_cpython() -> None:
     """With the extension module beside us, or else the one installed for this interpreter."""
-    from importlib.machinery import PathFinder
+    from _frozen_importlib_external import PathFinder  # the public name would load modules
 
     folders = [os.path.dirname(FOLDER), *(os.path.join(entry, "vmprof") for entry in sys.path)]
     spec = PathFinder.find_spec("vmprof._capture", folders)

@@ -1,6 +1,7 @@
 /* Who holds the lock that a thread sleeps on. An RLock says so itself. A Lock is held by the one
  * thread that is inside a `with` on it, as shown by the __exit__ on that thread's value stack. */
 #include "objects.h"
+#include "system.h"
 
 enum { MOST_THREADS = 128, MOST_FRAMES = 256, MOST_VALUES = 64 };
 
@@ -27,19 +28,19 @@ static const PyObject *value_at(vmprof_walk *walk, const open_frame *open, int i
 
 /* A lock is a pointer to a semaphore, or else a mutex whose address a waiter keeps just before a
  * semaphore of its own. */
-static bool is_waited_for(vmprof_walk *walk, const PyObject *lock) {
-    return lock &&
-           ((uintptr_t)vp_pointer_at(walk, lock + 1) == walk->wait_address ||
-            vp_pointer_at(walk, (const char *)walk->wait_address - sizeof(void *)) == lock + 1);
+static bool is_waited_for(vmprof_walk *walk, const char *semaphore, const PyObject *lock) {
+    return lock && (vp_pointer_at(walk, lock + 1) == semaphore ||
+                    vp_pointer_at(walk, semaphore - sizeof(void *)) == lock + 1);
 }
 
 /* Values above the top of the stack are stale, but harmless: only the right lock can match. */
 static const PyObject *find_lock(vmprof_walk *walk, const open_frame *open) {
-    for (int i = 0; i < Py_MIN(open->code.co_stacksize, MOST_VALUES); i++) {
+    const char *semaphore = vp_python_find_semaphore(walk);
+    for (int i = 0; semaphore && i < Py_MIN(open->code.co_stacksize, MOST_VALUES); i++) {
         const PyObject *value = value_at(walk, open, i);
         if (vp_type_of(walk, value) == &PyCFunction_Type)
             value = VP_MEMBER(walk, PyCFunctionObject, value, m_self);
-        if (is_waited_for(walk, value))
+        if (is_waited_for(walk, semaphore, value))
             return value;
     }
     return NULL;
@@ -187,6 +188,9 @@ void vp_python_find_lock_holder(vmprof_walk *walk, const PyThreadState *thread) 
         !open_code(walk, &open) || vp_python_text_is(walk, open.code.co_name, "wait") ||
         vp_python_text_is(walk, open.code.co_name, "_wait_for_tstate_lock"))
         return;
+    /* Stale values and the frames of other threads are safe to read only through copies. */
+    if (walk->on_thread)
+        vmprof_walk_refresh(walk);
     const PyObject *lock = find_lock(walk, &open);
     const PyTypeObject *type = vp_type_of(walk, lock);
     if (vp_python_type_is(walk, type, "_thread.RLock"))

@@ -23,6 +23,9 @@ static inline bool vp_ranges_hold(const vp_range ranges[VP_SEGMENTS], const void
 /* Called once, before the first walk. */
 void vp_python_find_segments(vp_segments *segments);
 
+/* Where the interpreter keeps the semaphore that a thread sleeps on; NULL if that is not known. */
+const void *vp_python_find_semaphore(vmprof_walk *walk);
+
 /* As PyGILState_GetThisThreadState(), for a walk that is `on_thread`; or VP_STATE_OUT_OF_REACH if
  * the state has to be searched for. Safe in a signal handler. */
 #define VP_STATE_OUT_OF_REACH ((const PyThreadState *)UINTPTR_MAX)

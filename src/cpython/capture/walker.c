@@ -46,8 +46,7 @@ bool vp_python_walk(vmprof_walk *walk) {
         return true;
     if (walk->wait_address)
         vp_python_classify_wait(walk, &thread);
-    /* The search reads other threads' frames, which is safe only through copies. */
-    if (walk->wait == VMPROF_WAIT_LOCK && !walk->on_thread)
+    if (walk->wait == VMPROF_WAIT_LOCK && walk->asleep)
         vp_python_find_lock_holder(walk, &thread);
     if (walk->wants_name)
         vp_python_name_thread(walk, &thread);

@@ -91,6 +91,12 @@ static BOOL WINAPI outlive_command(DWORD event) {
     return event == CTRL_C_EVENT || event == CTRL_BREAK_EVENT;
 }
 
+static void limit_job(DWORD flags) {
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {.BasicLimitInformation.LimitFlags =
+                                                       JOB_OBJECT_LIMIT_BREAKAWAY_OK | flags};
+    SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits);
+}
+
 /* The environment is fixed before the command has an id, so the run goes by ours. */
 bool vp_launch(char *const *command, vp_launch_setup setup, void *context, vp_error *error) {
     wchar_t name[64];
@@ -101,10 +107,8 @@ bool vp_launch(char *const *command, vp_launch_setup setup, void *context, vp_er
     if (!create_process(command))
         return vp_fail_system(error, "cannot run %s", command[0]);
     SetConsoleCtrlHandler(outlive_command, TRUE);
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {.BasicLimitInformation.LimitFlags =
-                                                       JOB_OBJECT_LIMIT_BREAKAWAY_OK};
     job = CreateJobObjectW(NULL, NULL); /* adds up the time of its children */
-    SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits);
+    limit_job(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE);
     AssignProcessToJobObject(job, child.hProcess);
     ResumeThread(child.hThread);
     CloseHandle(child.hThread);
@@ -134,6 +138,7 @@ static int signal_like(DWORD code) {
 bool vp_launch_wait(uint64_t timeout_ns, vp_exit *exit, uint64_t *cpu_ns) {
     if (WaitForSingleObject(child.hProcess, vp_milliseconds(timeout_ns)) == WAIT_TIMEOUT)
         return false;
+    limit_job(0); /* the command dies with us, but what it leaves behind lives on */
     GetExitCodeProcess(child.hProcess, &status);
     int signal = signal_like(status);
     *exit = (vp_exit){child.dwProcessId, vp_unix_ns(), signal ? VP_ENDING_KILLED : VP_ENDING_EXITED,

@@ -10,6 +10,7 @@
 typedef struct {
     vp_output output;
     HANDLE file;
+    bool doomed;
     char target[VP_MAX_NAME];
     char temporary[VP_MAX_NAME]; /* empty when the target is written directly */
 } replacement;
@@ -18,6 +19,13 @@ static bool write_all(vp_output *output, const void *bytes, size_t size, vp_erro
     replacement *self = (replacement *)output;
     return vp_write_file(self->file, bytes, size) ||
            vp_fail_system(error, "cannot write %s", self->target);
+}
+
+/* The system deletes a doomed file when it is closed, even if that is because we are killed. */
+static bool doom(HANDLE file, bool doomed) {
+    FILE_DISPOSITION_INFO fate = {doomed};
+    return SetFileInformationByHandle(file, FileDispositionInfo, &fate, sizeof fate) ||
+           vp_set_errno();
 }
 
 static HANDLE open_target(replacement *self, const char *path) {
@@ -37,8 +45,9 @@ static HANDLE open_target(replacement *self, const char *path) {
     do {
         snprintf(self->temporary, sizeof self->temporary, "%.*s.vmprof-%lu-%u.tmp", folder,
                  self->target, GetCurrentProcessId(), attempt++);
-        file = vp_open_file(self->temporary, GENERIC_WRITE, CREATE_NEW);
+        file = vp_open_file(self->temporary, GENERIC_WRITE | DELETE, CREATE_NEW);
     } while (!file && errno == EEXIST);
+    self->doomed = file && doom(file, true);
     return file;
 }
 
@@ -63,6 +72,8 @@ static bool take_place(const replacement *self) {
 
 bool vp_replacement_close(vp_output *output, bool keep, vp_error *error) {
     replacement *self = (replacement *)output;
+    if (keep && self->doomed && !doom(self->file, false))
+        keep = vp_fail_system(error, "cannot write %s", self->target);
     CloseHandle(self->file);
     if (keep && *self->temporary && !take_place(self))
         keep = vp_fail_system(error, "cannot write %s", self->target);

@@ -9,6 +9,7 @@
 typedef struct {
     vmprof_stack stack;
     volatile vmprof_labels labels;
+    volatile uint32_t deferring_slot;
 } variables;
 
 VP_IN_SECTION(".tls$V") static variables pattern;
@@ -29,6 +30,10 @@ vmprof_stack *vmprof_stack_place_(void) {
 
 volatile vmprof_labels *vp_own_labels(void) {
     return &current_variables()->labels;
+}
+
+volatile uint32_t *vp_own_deferring_slot(void) {
+    return &current_variables()->deferring_slot;
 }
 
 /* Threads are read only while they are held, when the caller's copy is theirs. */

@@ -50,3 +50,7 @@ void vp_python_find_segments(vp_segments *segments) {
     if (VP_HAS_STATE_VARIABLE)
         dl_iterate_phdr(note_variables, NULL);
 }
+
+const void *vp_python_find_semaphore(vmprof_walk *walk) {
+    return (const void *)walk->wait_address;
+}

@@ -4,6 +4,8 @@
 
 #include <windows.h>
 
+#include "cpython/capture/objects.h"
+
 /* Offsets in a TEB, which have been the same in every Windows for x86-64. */
 enum { MODULES_STORAGE = 0x58, SLOTS = 0x1480, MORE_SLOTS = 0x1780, MORE_SLOT_COUNT = 1024 };
 
@@ -73,4 +75,16 @@ const PyThreadState *vp_python_own_state(vmprof_walk *walk) {
     for (size_t i = 0; place && i < step_count; i++)
         place = *(const char *const *)(place + steps[i]);
     return (const PyThreadState *)place;
+}
+
+/* The system knows it by a handle. From 3.13 on, that is on the waiter's stack, followed by the
+ * waiter's links in a ring. */
+const void *vp_python_find_semaphore(vmprof_walk *walk) {
+    enum { HANDLE_WORD, NEXT_WORD, PREVIOUS_WORD, WORDS };
+    for (const uintptr_t *words = (const uintptr_t *)walk->stack_low;
+         (uintptr_t)(words + WORDS) <= walk->stack_high; words++)
+        if (words[HANDLE_WORD] == walk->wait_address &&
+            vp_pointer_at(walk, (void *const *)words[NEXT_WORD] + 1) == &words[NEXT_WORD])
+            return words;
+    return NULL;
 }
