@@ -121,7 +121,7 @@ static void collect(void) {
     for (unsigned request = 1; !vp_stream_failed();) {
         /* Uneven, so as not to keep step with the program. */
         uint64_t now = vp_monotonic_ns(), flush_due = flushed_ns + FLUSH_INTERVAL_NS;
-        uint64_t sleep_ns = interval * 3 / 4 + vp_hash(now) % (interval / 2);
+        uint64_t sleep_ns = interval * 3 / 4 + vp_hash(now) % (interval / 2 + 1);
         vp_wait_on(&collector.asked, request,
                    now < flush_due ? VP_MIN(sleep_ns, flush_due - now) : 0);
         bool was_asked = atomic_load(&collector.asked) != request;

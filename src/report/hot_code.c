@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "profile/recursion.h"
 #include "report/words.h"
 
 static int compare_functions(const void *a, const void *b) {
@@ -12,34 +13,19 @@ static int compare_functions(const void *a, const void *b) {
     return order ? order : vp_descending(second->function, first->function);
 }
 
-/* Walks the tree depth first, so that only the outermost call of a recursion counts. */
 static void add_totals(vp_summary *summary, const uint64_t *totals, vp_hot_function *functions) {
     const vp_profile *profile = summary->profile;
-    const vp_stack *stacks = profile->stacks.items;
-    struct {
-        vp_id child, sibling;
-    } *links = vp_summary_alloc(summary, profile->stacks.count, sizeof *links);
-    uint32_t *active = vp_summary_alloc(summary, profile->functions.count, sizeof *active);
-    for (vp_id id = 1; links && id < profile->stacks.count; id++) {
+    bool *outermost = vp_outermost_calls(profile, summary->same_function, profile->functions.count);
+    summary->failed |= !outermost;
+    for (vp_id id = 1; outermost && id < profile->stacks.count; id++) {
         if (!totals[id])
             continue;
-        links[id].sibling = links[stacks[id].parent].child;
-        links[stacks[id].parent].child = id;
-    }
-    for (vp_id id = links && active ? links[0].child : 0; id;) {
         vp_id function = vp_function_of_stack(summary, id);
         functions[function].self_ns += summary->weights[id];
-        if (!active[function]++ && summary->stacks[id].group != id)
+        if (outermost[id] && summary->stacks[id].group != id)
             functions[function].total_ns += totals[id];
-        vp_id next = links[id].child;
-        for (; !next && id; id = stacks[id].parent) {
-            active[vp_function_of_stack(summary, id)]--;
-            next = links[id].sibling;
-        }
-        id = next;
     }
-    free(links);
-    free(active);
+    free(outermost);
 }
 
 static void find_functions(vp_summary *summary, const uint64_t *totals) {

@@ -83,7 +83,7 @@ static bool read_outline(outline *source, uint32_t first_line) {
         size_t indent = strspn(text, " \t\f");
         source->line += at_start;
         if (at_start && !source->quote && source->brackets <= 0 && !source->continued &&
-            !strchr("#\r\n", text[indent]))
+            strcspn(text, "#\r\n") > indent)
             begin_statement(source, text + indent, indent, source->line < first_line);
         skim(source, text);
     }

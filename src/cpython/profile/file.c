@@ -141,7 +141,7 @@ static PyObject *from_samples(PyObject *module, PyObject *arguments) {
         return PyErr_NoMemory();
     PyObject *iterator = PyObject_GetIter(samples);
     PyObject *capsule = iterator ? new_view(&view) : NULL;
-    while (view && !PyErr_Occurred()) {
+    while (capsule && !PyErr_Occurred()) {
         PyObject *sample = PyIter_Next(iterator);
         if (!sample)
             break;

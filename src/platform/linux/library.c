@@ -9,11 +9,11 @@ bool vp_library_load(const char *name, unsigned version, const vp_library_symbol
     char file[64];
     snprintf(file, sizeof file, "lib%s.so.%u", name, version);
     void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-    for (size_t i = 0; library && i < count; i++) {
-        void *address = dlsym(library, symbols[i].name);
-        if (!address)
-            return false;
+    void *address = library;
+    for (size_t i = 0; address && i < count; i++) {
+        address = dlsym(library, symbols[i].name);
         memcpy(symbols[i].pointer, (void *)&address, sizeof address);
     }
-    return library;
+    dlerror(); /* a profiled program must not find our failure there */
+    return address;
 }

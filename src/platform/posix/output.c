@@ -55,26 +55,32 @@ static bool write_all(vp_output *output, const void *bytes, size_t size, vp_erro
     return true;
 }
 
-static bool take_descriptor(vp_recording_file *file, int fd, vp_error *error) {
+/* Negative on failure. */
+static int take_descriptor(int fd, vp_error *error) {
     int flags = fcntl(fd, F_GETFL);
-    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
-        return vp_fail(error, "file descriptor must be writeable, and %d is %s", fd,
-                       flags < 0 ? "not open" : "read-only");
-    file->fd = vp_descriptors_are_private() ? fd : copy_descriptor(fd);
-    return file->fd >= 0 || vp_fail_system(error, "cannot copy file descriptor %d", fd);
+    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY) {
+        vp_fail(error, "file descriptor must be writeable, and %d is %s", fd,
+                flags < 0 ? "not open" : "read-only");
+        return -1;
+    }
+    int taken = vp_descriptors_are_private() ? fd : copy_descriptor(fd);
+    if (taken < 0)
+        vp_fail_system(error, "cannot copy file descriptor %d", fd);
+    return taken;
 }
 
 bool vp_recording_file_open(vp_recording_file *file, vp_open_mode mode, const char *path, int fd,
                             vp_error *error) {
     *file = (vp_recording_file){.output = {write_all}, .fd = -1};
     if (mode == VP_OPEN_DESCRIPTOR) {
-        if (!take_descriptor(file, fd, error))
-            return false;
+        file->fd = take_descriptor(fd, error);
     } else {
         file->fd = open_for_appending(path, mode == VP_OPEN_REPLACE ? O_CREAT | O_TRUNC : 0);
         if (file->fd < 0)
-            return vp_fail_system(error, "cannot write %s", path);
+            vp_fail_system(error, "cannot write %s", path);
     }
+    if (file->fd < 0)
+        return false;
     if (mode == VP_OPEN_JOIN) /* for vp_shared_file_await_writers() */
         flock(file->fd, LOCK_SH | LOCK_NB);
     struct stat opened = {0};

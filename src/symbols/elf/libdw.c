@@ -1,18 +1,10 @@
 #include "symbols/elf/libdw.h"
 
-#include <dlfcn.h>
+#include "base/compiler.h"
+#include "platform/library.h"
 
 bool vp_libdw_load(vp_libdw *dw) {
-    void *library = dlopen("libdw.so.1", RTLD_LAZY); /* stays open */
-    if (!library) {
-        dlerror();
-        return false;
-    }
-    bool ok = true;
-#define LOAD(result, name, parameters)                                                             \
-    *(void **)&dw->name = dlsym(library, #name);                                                   \
-    ok = ok && dw->name;
-    VP_LIBDW_FUNCTIONS(LOAD)
-    dlerror();
-    return ok && dw->elf_version(1);
+#define SYMBOL(result, name, parameters) {#name, (void *)&dw->name},
+    const vp_library_symbol symbols[] = {VP_LIBDW_FUNCTIONS(SYMBOL)};
+    return vp_library_load("dw", 1, symbols, VP_COUNT(symbols)) && dw->elf_version(1);
 }
