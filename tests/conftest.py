@@ -2,7 +2,7 @@ import pytest
 
 import skips
 import wine
-from harness import CPYTHONS, DEFAULT_PYTHON, QEMU, WINDOWS, Python
+from harness import CONDITION, CPYTHONS, DEFAULT_PYTHON, QEMU, WINDOWS, Python
 from installed import Installed
 
 
@@ -19,10 +19,10 @@ def each_python(request):
     return Python(CPYTHONS[request.param])
 
 
-@pytest.fixture
-def python():
+@pytest.fixture(params=sorted(CPYTHONS) if CONDITION else None)
+def python(request):
     """One CPython, for behaviour that does not depend on the version."""
-    return Python(DEFAULT_PYTHON)
+    return Python(CPYTHONS[request.param] if CONDITION else DEFAULT_PYTHON)
 
 
 @pytest.fixture(scope="session")

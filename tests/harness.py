@@ -16,6 +16,8 @@ PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("VMPROF_BUILD", ROOT / "build" / "release")).resolve()
 FIXTURES = BUILD / "tests"
 VMPROF = BUILD / "python" / "vmprof" / "vmprof"
+# "1kHz", "fastest" or "container": `make stress` runs tests under each, on every interpreter.
+CONDITION = os.environ.get("VMPROF_CONDITION")
 ENVIRONMENT = {
     **os.environ,
     "PYTHONPATH": os.pathsep.join(map(str, [BUILD / "python", PROGRAMS])),
@@ -91,7 +93,8 @@ class Python:
 
     def recorder(self, *flags, output="out.vmprof"):
         """The words that come before a command, to record it."""
-        return [VMPROF, "record", "-o", output, *flags, "--"]
+        period = ["-p", "1e-6"] if CONDITION == "fastest" else []
+        return [VMPROF, "record", "-o", output, *period, *flags, "--"]
 
     def record(self, *arguments, flags=(), output="out.vmprof", **options):
         return run(*self.recorder(*flags, output=output), self.executable, *arguments, **options)

@@ -27,8 +27,9 @@ def test_no_impossible_stack_at_any_instruction(each_python):
     assert report("out.vmprof")["samples"] > truth["steps"] * 0.8 > 10_000
 
 
-def test_a_garbage_return_address_is_not_taken_for_generated_code(python):
-    python.record("-c", "import work; work.awkward('work_under_garbage', 0.15)")
+@pytest.mark.parametrize("mapped", [0, 1])
+def test_a_garbage_return_address_is_not_taken_for_generated_code(python, mapped):
+    python.record("-c", f"import work; work.awkward('work_under_garbage', 0.15, {mapped})")
     stacks = named_stacks()
     assert seconds_in(stacks, "[unknown frames]", "work_under_garbage") > 0.1
     assert seconds_in(stacks, "[generated code]", "work_under_garbage") == 0

@@ -1,11 +1,10 @@
 """The program behaves as it does unprofiled. Each test is a way in which profilers have failed."""
 
-import os
 import textwrap
 
 import pytest
 
-from harness import FIXTURES, forbidding, report, run, write_script
+from harness import CONDITION, FIXTURES, forbidding, report, run, write_script
 from stacks import named_stacks, seconds_in
 
 CONDITIONS = {
@@ -35,14 +34,14 @@ class Host:
         )
         return plain
 
-    def __call__(self, source, status=0):
+    def __call__(self, source, status=0, **options):
         script = write_script("from work import *\n" + textwrap.dedent(source))
-        result = self.compare(self.python.executable, "-W", "always", script)
+        result = self.compare(self.python.executable, "-W", "always", script, **options)
         assert result.returncode == status, result.stderr
         return result.stdout
 
 
-@pytest.fixture(params=CONDITIONS)
+@pytest.fixture(params=[CONDITION] if CONDITION else CONDITIONS)
 def host(request, python):
     """For what does not depend on the interpreter: one of them, under each condition."""
     return Host(python, *CONDITIONS[request.param])
@@ -51,7 +50,7 @@ def host(request, python):
 @pytest.fixture
 def each_host(each_python):
     """Every interpreter. VMPROF_CONDITION picks another condition than the highest rate."""
-    return Host(each_python, *CONDITIONS[os.environ.get("VMPROF_CONDITION", "fastest")])
+    return Host(each_python, *CONDITIONS[CONDITION or "fastest"])
 
 
 def test_no_call_is_interrupted(host):
@@ -183,7 +182,7 @@ def test_time_with_our_signal_blocked_is_lost_and_not_misplaced(host):
 
 
 def test_threads_still_run_while_the_interpreter_ends(each_host):
-    each_host("""
+    source = """
         import threading
         def nested(depth, function, *arguments):
             return nested(depth - 1, function, *arguments) if depth else function(*arguments)
@@ -195,7 +194,8 @@ def test_threads_still_run_while_the_interpreter_ends(each_host):
                 while clock() < end: pass
         last = SlowToDie()
         spin(0.05)
-    """)
+    """
+    each_host(source, env={"PYTHONMALLOC": "debug"})  # which scribbles over what is freed
     assert report("out.vmprof")["complete"]
 
 

@@ -85,7 +85,8 @@ static void check_export(const vp_profile *profile, const vp_format *format, boo
     vp_buffer_free(&kept.bytes);
 }
 
-/* Each input gets one of the exports, in one of the views. */
+/* The rest takes far longer than loading. So one input in eight gets it: one export, in one view.
+ */
 static void check_input(const uint8_t *data, size_t size) {
     uint8_t *bytes = calloc(size + 1, 1);
     memcpy(bytes, data, size);
@@ -94,11 +95,12 @@ static void check_input(const uint8_t *data, size_t size) {
     bool loaded = vp_load_bytes(profile, bytes, size, &error);
     free(bytes);
     require(loaded || error.message[0], "a refusal has a reason");
-    if (loaded) {
-        size_t formats = 1, choice = vp_hash_bytes(data, size) >> 32;
+    profiles_found += loaded && profile->samples.count;
+    uint64_t hash = vp_hash_bytes(data, size);
+    if (loaded && hash % 8 == 0) {
+        size_t formats = 1, choice = hash >> 32;
         while (vp_formats[formats].name)
             formats++;
-        profiles_found += profile->samples.count > 0;
         check_reports(profile, choice % 2);
         check_export(profile, &vp_formats[choice / 2 % formats], choice % 2);
     }

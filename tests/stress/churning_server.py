@@ -1,5 +1,6 @@
 """A loopback server and its client. Each request takes a thread and new code, some a process."""
 
+import ast
 import http.client
 import http.server
 import itertools
@@ -18,16 +19,16 @@ numbers = itertools.count()
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         number = next(numbers)
-        names = {}
-        source = f"def view_{number}(): return sum(i * i for i in range(20_000))"
-        exec(compile(source, f"<template {number}>", "exec"), names)
-        body = zlib.compress(str(names[f"view_{number}"]()).encode() * 2000)
+        # Each is another function by its line. CPython would keep new names for ever.
+        tree = ast.parse("lambda: sum(i * i for i in range(20_000))", mode="eval")
+        view = eval(compile(ast.increment_lineno(tree, number), "<template>", "eval"))
+        body = zlib.compress(str(view()).encode() * 2000)
         if number % 100 == 0:
             subprocess.run(["true"], check=True)
         if number % 100 == 50:
             child = os.fork()
             if not child:
-                names[f"view_{number}"]()
+                view()
                 os._exit(0)
             assert os.waitpid(child, 0)[1] == 0
         self.send_response(200)

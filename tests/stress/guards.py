@@ -1,0 +1,107 @@
+"""guards.py [WORD]: takes each guard out of a copy of the source, and expects its test to fail."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import CPYTHONS, DEFAULT_PYTHON, ROOT, run
+
+LINUX, PYTHON = "src/platform/linux/", "src/cpython/capture/"
+# The guard: its file, its text, what takes its place, and part of the name of the test.
+GUARDS = {
+    "no signal in the kernel": (
+        LINUX + "clock.c", ".exclude_kernel = 1", ".exclude_kernel = 0", "no_call_is_interrupted"),
+    "errno is kept": (
+        LINUX + "interrupt.c", "errno = saved_errno;", "errno = !saved_errno;",
+        "no_call_is_interrupted"),
+    "no allocation in the handler": (
+        "src/capture/sampler.c", "vp_cursor cursor;",
+        "vp_cursor cursor; void *volatile block = __builtin_malloc(3000); __builtin_free(block);",
+        "no_deadlock"),
+    "a child records for itself": (
+        LINUX + "host.c", "pthread_atfork(vp_before_fork", "if (0) pthread_atfork(vp_before_fork",
+        "fork_and_exec"),
+    "the collector is not counted at a fork": (
+        LINUX + "host_threads.c", "threads - 1", "threads", "fork_and_exec"),
+    "calls that have not begun are left out": (
+        PYTHON + "frame_stack.c", "(position >= 0 || anchor) && ", "", "at_any_instruction"),
+    "frames are proved live": (
+        PYTHON + "frame_stack.c",
+        "if (address < state->low || address + VP_FRAME_HEADER > state->high)", "if (0)",
+        "at_any_instruction"),
+    "a chain ends at an entry": (
+        PYTHON + "frame_stack.c", "return at_entry || !goes_on;", "return true;",
+        "at_any_instruction"),
+    "the signal is shared": (
+        LINUX + "shared_signal.c", "if (signal != VP_SIGNAL || ", "if (1 || ", "own_signals"),
+    "a blanket mask leaves the signal out": (
+        LINUX + "shared_signal.c", "sigdelset(&narrowed, VP_SIGNAL);", "", "own_signals"),
+    "the handler needs little stack": (
+        "src/capture/sampler.c", "vp_cursor cursor;",
+        "vp_cursor cursor; volatile char room[8192]; room[0] = 0; room[4096] = room[0];",
+        "foreign_stacks"),
+    "memory is probed": (
+        "src/platform/view.c", ": !vp_memory_probe(page))", ": 0)", "garbage_return_address"),
+    "dead code is forgotten": (
+        PYTHON + "lifetime.c", "vmprof_forget_code(code);", "", "reused_address"),
+    "the middle of a deep stack goes": (
+        "src/capture/walk.c", "cut_middle(trail);", "return cut_middle(trail), false;",
+        "deep_stack"),
+    "new threads announce themselves": (
+        LINUX + "host_threads.c", "vp_on_thread_start();", "", "thousands_of_threads"),
+    "older threads are looked for": (
+        "src/capture/threads.c", "vp_threads_count() <= known", "known", "began_before"),
+    "_exit ends the recording": (
+        LINUX + "host.c", "    on_exit_with(status, NULL);", "", "however_it_ends and _exit"),
+    "other threads' frames are left alone at the end": (
+        PYTHON + "walker.c", "if (ending ? ending != walk->thread : vp_is_finalizing())",
+        "if (ending && !walk)", "while_the_interpreter_ends"),
+    "descriptors are private": (
+        LINUX + "descriptors.c", "bool unshared = !syscall", "bool unshared = 0 && !syscall",
+        "daemon_keeps"),
+    "the launcher passes the interpreter's flags": (
+        "python/vmprof/__main__.py", 'return words if joined == "-" else [*words, joined]',
+        "return []", "sees_plain_python"),
+}  # fmt: skip
+TESTS = ["undisturbed", "exactness", "survival", "python_command"]
+
+
+def passes(selection, seconds=90):
+    run("cmake", "--build", "copy/build/release", timeout=1800)
+    files = [f"tests/test_{name}.py" for name in TESTS]
+    command = [sys.executable, "-m", "pytest", "-xq", "-k", selection, *files]
+    clean = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "VMPROF_BUILD")}
+    with open("tests.log", "a") as log:
+        tests = subprocess.Popen(command, cwd="copy", env=clean, stdout=log, start_new_session=True)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        assert tests.wait(seconds) in (0, 1), "no test ran"
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(tests.pid, signal.SIGKILL)  # whatever hangs
+    return tests.wait() == 0
+
+
+for name in run("git", "ls-files", cwd=ROOT).stdout.splitlines():
+    copy = Path("copy", name)
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    if not copy.exists() or copy.read_bytes() != (ROOT / name).read_bytes():
+        shutil.copy(ROOT / name, copy)
+pythons = ";".join([DEFAULT_PYTHON, *filter(None, [CPYTHONS.get("cpython3.12")])])
+settings = ["-DVMPROF_TESTS=ON", f"-DVMPROF_PYTHONS={pythons}"]
+run("cmake", "-S", "copy", "-B", "copy/build/release", "-G", "Ninja", *settings)
+
+chosen = {name: guard for name, guard in GUARDS.items() if "".join(sys.argv[1:]) in name}
+unnoticed = 0
+for name, (file, text, replacement, selection) in chosen.items():
+    path = Path("copy", file)
+    source = path.read_text()
+    assert source.count(text) == 1, name
+    path.write_text(source.replace(text, replacement))
+    unnoticed += (passed := passes(selection))
+    path.write_text(source)
+    print(f"{name}: {'NO TEST FAILS' if passed else 'noticed'}", flush=True)
+assert passes(" or ".join(f"({guard[3]})" for guard in chosen.values()), 1800), "with all guards"
+sys.exit(unnoticed)
