@@ -50,7 +50,9 @@ enum {
     /* Our format always holds what these three add to a classic file. */
     VMPROF_LINES = 1 << 4,
     VMPROF_MEMORY = 1 << 5,
-    VMPROF_REAL_TIME = 1 << 6 /* count waiting too, and look at it once every period */
+    VMPROF_REAL_TIME = 1 << 6, /* count waiting too, and look at it once every period */
+
+    VMPROF_NO_LOOPS = 1 << 7 /* leave out suspended tasks, and what blocks an event loop */
 };
 
 /* Starts sampling every thread, once in each `period` seconds of its CPU time (1e-6 <= period < 1).

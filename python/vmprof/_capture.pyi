@@ -13,6 +13,7 @@ CLASSIC: Final[int]
 LINES: Final[int]
 MEMORY: Final[int]
 REAL_TIME: Final[int]
+NO_LOOPS: Final[int]
 
 def enable(
     target: int | str | bytes | PathLike[str] | PathLike[bytes], period: float, flags: int, /

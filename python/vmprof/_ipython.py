@@ -13,11 +13,22 @@ from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
+import _vmprof  # noqa: F401  (loaded now, to keep its import out of the profile)
 import vmprof
-from vmprof import _command
+from vmprof import _capture, _command
 
 # The shell's own frames, which lie under every cell.
-SHELL = r"[/\\](IPython|ipykernel|traitlets)[/\\]|ipykernel_launcher|[/\\]vmprof[/\\]_ipython\.py"
+SHELL = [
+    r"[/\\](IPython|ipykernel|traitlets)[/\\]",
+    r"vmprof[/\\]_ipython\.py",
+    "^<frozen runpy>",
+    "^builtin_(exec|eval)",
+]
+# A kernel runs each cell as a task of its own event loop.
+KERNEL = [
+    r"[/\\](tornado[/\\]|asyncio[/\\](base_)?events\.py|ipykernel_launcher)",
+    r"^(\[task |context_run$|gen_send|task_(step|wakeup)|TaskStepMethWrapper)",
+]
 
 
 @magics_class
@@ -41,23 +52,28 @@ class ProfilerMagics(Magics):
             raise UsageError("give a statement after %vmprof, or a cell under %%vmprof")
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "cell.vmprof")
-            try:
-                recorder = vmprof.record(path, float(options.get("p", vmprof.DEFAULT_PERIOD)))
-            except ValueError as error:
-                raise UsageError(str(error)) from None
             statements, value = self._compile(cell or rest, Path(folder))
+            self._enable(path, options.get("p", vmprof.DEFAULT_PERIOD))
             try:
-                with recorder:
-                    exec(statements, self.shell.user_global_ns, self.shell.user_ns)
-                    return eval(value, self.shell.user_global_ns, self.shell.user_ns)
+                exec(statements, self.shell.user_global_ns, self.shell.user_ns)
+                return eval(value, self.shell.user_global_ns, self.shell.user_ns)
             finally:  # a cell that was interrupted for being slow is the one most worth seeing
-                if path.exists():
-                    self._show(path, options)
+                vmprof.disable()
+                self._show(path, options)
+
+    def _is_kernel(self) -> bool:
+        return hasattr(self.shell, "kernel")
+
+    def _enable(self, path: Path, period: str | float) -> None:
+        try:
+            _capture.enable(path, float(period), _capture.NO_LOOPS if self._is_kernel() else 0)
+        except (OSError, ValueError) as error:
+            raise UsageError(str(error)) from None
 
     def _compile(self, cell: str, folder: Path) -> tuple[Any, Any]:
         """All but a last expression, and that. The source is a file, for the viewer to show."""
         source = self.shell.transform_cell(cell)
-        file = folder / f"cell-{self.shell.execution_count}.py"
+        file = folder / "cell.py"
         file.write_text(source, encoding="utf-8")
         name = str(file)
         linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
@@ -69,14 +85,15 @@ class ProfilerMagics(Magics):
     def _show(self, path: Path, options: dict[str, str]) -> None:
         if "o" in options:
             print(_command.output_of("convert", str(path), "-o", options["o"].strip("'\"")), end="")
-        shown = [str(path), "--hide", SHELL, *(["--wall"] if "wall" in options else [])]
+        shown = [str(path), "--hide", "|".join(SHELL + KERNEL if self._is_kernel() else SHELL)]
+        shown += ["--wall"] if "wall" in options else []
         report = _command.output_of("report", *shown)
-        if not hasattr(self.shell, "kernel"):
+        if not self._is_kernel():
             print(report, _command.output_of("view", *shown), sep="\n", end="")
             return
         page = html.escape(_command.output_of("view", *shown, "-o", "-"))
         frame = (
             f'<iframe title="Profile" sandbox="allow-scripts" srcdoc="{page}" '
-            'style="width: 100%; height: 720px; border: 0"></iframe>'
+            'style="width: 100%; height: 900px; border: 0"></iframe>'
         )
         display({"text/html": frame, "text/plain": report}, raw=True)

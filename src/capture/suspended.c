@@ -81,7 +81,7 @@ static void survey_vm(unsigned index, bool anew, uint64_t now) {
 
 void vp_suspended_survey(vp_survey_kind kind) {
     uint64_t now = vp_monotonic_ns();
-    if (vp_shared->flags & (VMPROF_NO_WAITS | VMPROF_CLASSIC) ||
+    if (vp_shared->flags & (VMPROF_NO_WAITS | VMPROF_NO_LOOPS | VMPROF_CLASSIC) ||
         (now < census.paid_ns && kind != VP_SURVEY_LAST))
         return;
     uint64_t tid = vp_thread_id(), start_ns = vp_thread_cpu_ns(tid);

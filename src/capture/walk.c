@@ -261,7 +261,7 @@ vp_sample_message *vp_walk_send(vp_walk *walk) {
         atomic_fetch_add(&vp_shared->truncated, 1);
     sample->labels = walk->given.labels;
     sample->holder = walk->given.holder;
-    sample->step = walk->given.step;
+    sample->step = vp_shared->flags & VMPROF_NO_LOOPS ? 0 : walk->given.step;
     state.next = sample->frames + depth;
     bool keeps_native = !(vp_shared->flags & VMPROF_NO_NATIVE);
     /* A VM frame runs inside the native frame that holds its anchor. */
