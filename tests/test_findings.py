@@ -1,5 +1,8 @@
 """Programs with one planted fault each: the default report must name it on its first screen."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from harness import vmprof, write_script
@@ -75,3 +78,36 @@ def test_the_first_screen_names_the_fault(python, fault):
     findings = " ".join(text.split("\n\n")[1].split())
     assert [phrase for phrase in phrases if phrase not in findings] == [], text
     assert len(text.splitlines()) <= 44
+
+
+def test_a_framework_and_its_launcher_are_not_taken_for_the_users_code(python):
+    Path("env/site-packages").mkdir(parents=True)
+    Path("env/bin").mkdir()
+    framework = """
+        import asyncio, app
+        from time import thread_time
+        async def housekeeping():
+            await asyncio.Event().wait()
+        async def serve():
+            task = asyncio.create_task(housekeeping())
+            while thread_time() < 1:
+                sum(range(600_000))
+                app.view()
+                await asyncio.sleep(0)
+        def main():
+            asyncio.run(serve())
+        """
+    write_script(framework, "env/site-packages/framework.py")
+    write_script("def view():\n    sum(range(80_000))")
+    launcher = write_script("import framework\nframework.main()", "env/bin/serve")
+    python.record(launcher, env={"PYTHONPATH": os.pathsep.join([".", "env/site-packages"])})
+    text = " ".join(vmprof("report", "out.vmprof").stdout.split())
+    assert "goes to serve (framework.py:9)" in text and "(serve:2)" not in text
+    assert "Event.wait" not in text and "housekeeping" not in text
+    # Where no line stands out, the user's hottest is still named.
+    Path("flat.folded").write_text(
+        "".join(f"f{i} (/site-packages/framework.py:{i}) 9000\n" for i in range(1, 11))
+        + "view (app.py:2);f0 (/site-packages/framework.py:1) 8000\n"
+    )
+    text = " ".join(vmprof("report", "flat.folded").stdout.split())
+    assert "Of your code, view (app.py:2) takes most, with 8%" in text

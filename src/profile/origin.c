@@ -61,11 +61,24 @@ static const char *library_part(const char *path, vp_origin *origin) {
     return part ? part : vp_starts_with(path, "<frozen ") ? path : NULL;
 }
 
+/* The few lines that an installer writes to start a package's command, such as bin/gunicorn. */
+static bool is_launcher(const vp_function *function) {
+    const char *name = vp_base_name(function->file);
+    size_t folder = (size_t)(name - function->file);
+    bool is_in_bin =
+        folder >= 4 && !strncmp(name - 4, "bin/", 4) && (folder == 4 || name[-5] == '/');
+    return !strcmp(function->name, "<module>") &&
+           ((is_in_bin && !vp_ends_with(name, ".py")) ||
+            vp_ends_with(function->file, ".exe\\__main__.py"));
+}
+
 vp_origin vp_origin_of(const vp_function *function) {
     vp_origin origin;
     if (!vp_is_vm_function(function))
         return VP_ORIGIN_OTHER;
-    return library_part(function->file, &origin) ? origin : VP_ORIGIN_USER;
+    if (library_part(function->file, &origin))
+        return origin;
+    return is_launcher(function) ? VP_ORIGIN_PACKAGE : VP_ORIGIN_USER;
 }
 
 const char *vp_short_path(const char *path) {

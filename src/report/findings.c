@@ -82,6 +82,22 @@ static const vp_hot_line *hottest_line_of(const vp_summary *summary, vp_id funct
     return NULL;
 }
 
+/* Under a framework the hottest function is seldom the user's, who can change only their own. */
+static const char *say_own_line(vp_summary *summary, vp_id hottest) {
+    const vp_profile *profile = summary->profile;
+    for (size_t i = 0; i < summary->own_lines.count &&
+                       vp_origin_of(&profile->functions.items[hottest]) != VP_ORIGIN_USER;
+         i++) {
+        const vp_hot_line *line = &summary->own_lines.items[i];
+        double share = vp_share_of(line->ns, summary->view_ns);
+        if (share >= 0.05 &&
+            vp_origin_of(vp_frame_function(profile, line->frame)) == VP_ORIGIN_USER)
+            return vp_say(summary, " Of your code, %s takes most, with %s.",
+                          vp_quote_frame(summary, line->frame), vp_say_share(summary, share));
+    }
+    return "";
+}
+
 static void notice_hot_code(vp_summary *summary) {
     double importance = importance_of_view(summary);
     if (!summary->functions.count || importance < (vp_mostly_waits(summary) ? 0.2 : 0.01))
@@ -95,12 +111,13 @@ static void notice_hot_code(vp_summary *summary) {
                  vp_origin_of(&summary->profile->functions.items[top->function]) != VP_ORIGIN_USER))
         return;
     const char *percent = vp_say_share(summary, share),
-               *name = vp_say_function(summary, top->function);
+               *name = vp_say_function(summary, top->function),
+               *own = say_own_line(summary, top->function);
     if (share < 0.1) {
         vp_add_finding(summary, "flat", 0, top->self_ns, share,
                        vp_say(summary,
-                              "The %s is spread out: the hottest function, %s, takes %s itself.",
-                              view_name(summary), name, percent));
+                              "The %s is spread out: the hottest function, %s, takes %s itself.%s",
+                              view_name(summary), name, percent, own));
         return;
     }
     const vp_hot_line *line = hottest_line_of(summary, top->function);
@@ -109,8 +126,8 @@ static void notice_hot_code(vp_summary *summary) {
         detail = vp_say(summary, ", mostly on line %" PRIu32,
                         summary->profile->frames.items[line->frame].line);
     vp_add_finding(summary, "hot_function", share * importance, top->self_ns, share,
-                   vp_say(summary, "%s of the %s goes to %s itself%s.", percent, view_name(summary),
-                          name, detail));
+                   vp_say(summary, "%s of the %s goes to %s itself%s.%s", percent,
+                          view_name(summary), name, detail, own));
 }
 
 static void notice_garbage_collection(vp_summary *summary) {

@@ -1,6 +1,7 @@
 /* Where threads wait, and which of that waiting holds up nothing. */
 #include "report/parts.h"
 
+#include "profile/origin.h"
 #include "report/wait_reason.h"
 
 /* One thread's waiting in one stack. */
@@ -20,15 +21,23 @@ static bool is_main(const vp_summary *summary, const vp_thread_row *row) {
            thread->tid == summary->profile->processes.items[thread->process].pid;
 }
 
+/* One task of a library that waits for as long as its loop runs, such as a server's main loop. */
+static bool is_housekeeping(const vp_summary *summary, const stay *at) {
+    double share = vp_share_of(at->ns, summary->threads.items[at->row].life_ns);
+    vp_id own = summary->stacks[at->stack].own;
+    return share > 0.5 && share < 1.05 &&
+           vp_origin_of(vp_frame_function(summary->profile, own)) == VP_ORIGIN_PACKAGE;
+}
+
 static stay examine(const vp_summary *summary, vp_tally_entry entry, vp_state state) {
     stay found = {(uint32_t)(entry.key >> 32), (vp_id)entry.key, entry.amount};
     const vp_thread_row *row = &summary->threads.items[found.row];
     bool asleep = (state == VP_STATE_LOCK || state == VP_STATE_BLOCKED) && !is_main(summary, row);
     found.parked = asleep && vp_share_of(found.ns, row->life_ns) >= 0.95;
     /* Such as the workers of OpenMP and BLAS. */
-    found.reason = asleep && !summary->stacks[found.stack].vm
-                       ? VP_WAIT_NO_WORK
-                       : vp_reason_for_wait(summary, found.stack, state);
+    bool has_no_work = state == VP_STATE_AWAITING ? is_housekeeping(summary, &found)
+                                                  : asleep && !summary->stacks[found.stack].vm;
+    found.reason = has_no_work ? VP_WAIT_NO_WORK : vp_reason_for_wait(summary, found.stack, state);
     return found;
 }
 
@@ -79,9 +88,11 @@ static void add_stay(vp_summary *summary, collection *found, const stay *at, vp_
     if (!wait->stack || vp_tally_get(&found->stacks, vp_pair(place, at->stack)) >
                             vp_tally_get(&found->stacks, vp_pair(place, wait->stack)))
         wait->stack = at->stack;
+    if (state == VP_STATE_AWAITING)
+        return;
     summary->idle_ns += idle ? at->ns : 0;
     summary->threads.items[at->row].idle_ns += idle ? at->ns : 0;
-    if (summary->options.wall && state != VP_STATE_AWAITING && state != VP_STATE_RUNNABLE)
+    if (summary->options.wall && state != VP_STATE_RUNNABLE)
         adjust_view(summary, at, idle);
 }
 
