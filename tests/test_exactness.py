@@ -1,6 +1,7 @@
 """Every reported stack existed, and its time is its own."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -136,6 +137,13 @@ def test_names_are_qualified_and_every_frame_has_its_line(each_python):
     assert lines == {(":14)", ":12)", ":11)"), (":14)", ":13)", "<module> (<made up>:3)")}
     path = ["<module>", "Café.Inner.method", "Café.Inner.method.<locals>.local", "spin"]
     assert seconds_in(named_stacks(), *path) > 0.07
+
+
+def test_names_are_qualified_whatever_ends_the_lines(each_python):
+    source = b"import work\rclass A:\r\n  def f(): \\\r\n pass\r  def g(): work.spin(0.05)\nA.g()"
+    Path("app.py").write_bytes(source)
+    each_python.record("app.py")
+    assert seconds_in(named_stacks(), "A.g", "spin") > 0
 
 
 def test_time_never_goes_to_dead_code_at_a_reused_address(each_python):

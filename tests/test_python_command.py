@@ -82,7 +82,7 @@ def test_any_ending_passes_through_and_leaves_a_whole_profile(python, ending, st
 
 def test_config_fills_in_what_the_command_line_left(python):
     config = (
-        "\ufeff[global]\r\nperiod = 0.02\r\nmem = yes\r\nweb = no\r\noutput = 1%.prof\r\nx=1\r\n"
+        "\ufeff[global]\r\nperiod = 0.02\r\nmem = yes\r\nweb = no\r\noutput = 1%.prof #\r\nx=1\r\n"
     )
     Path("a.ini").write_text(config, encoding="utf-8")
     python("-m", "vmprof", "--config", "a.ini", write_script("pass"))

@@ -64,7 +64,9 @@ def test_a_full_disk_is_reported_once_and_the_program_runs_on(python):
 
 def test_a_deleted_output_harms_nothing(python):
     code = "import os, work; os.unlink('out.vmprof'); work.spin(0.4); print('done')"
-    assert python.record("-c", code).stdout == "done\n"
+    result = python.record("-c", code)
+    assert result.stdout == "done\n"
+    assert result.stderr == "vmprof: out.vmprof was moved or removed during the run\n"
 
 
 def test_an_output_that_no_one_reads_neither_stalls_the_program_nor_its_exit(python):

@@ -96,6 +96,11 @@ def test_foreign_stacks(host):
     assert seconds_in(stacks, "awkward", "work_in_coroutine") > 0.05
 
 
+def test_threads_that_are_cancelled_amid_a_sample(python):
+    Host(python, period="1e-6")("awkward('cancel_threads', 100)")
+    assert report("out.vmprof")["complete"]
+
+
 def test_fork_and_exec(each_host):
     each_host("""
         import subprocess, sys

@@ -18,6 +18,8 @@ SKIPS = {
         "leaves_a_whole_profile[signal.",
         "test_a_signal_reaches",
         "test_being_stopped",
+        "test_threads_that_are_cancelled",
+        "test_single_step.py",
         "test_the_programs_own_signals",
         "test_time_with_our_signal_blocked",
     ],

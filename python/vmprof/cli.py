@@ -84,7 +84,7 @@ def _parse_plain(argv: Sequence[str]) -> dict[str, Any] | None:
 def _apply_config(args: argparse.Namespace) -> None:
     import configparser
 
-    config = configparser.ConfigParser(interpolation=None)
+    config = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
     with open(args.config, encoding="utf-8-sig", errors="surrogateescape") as file:
         try:
             config.read_file(file)

@@ -1,5 +1,7 @@
 #include "cli/destination.h"
 
+#include <sys/stat.h>
+
 #include "cli/report.h"
 #include "cli/view.h"
 #include "platform/files.h"
@@ -65,8 +67,11 @@ static int present(const vp_destination *self, vp_shared_file *recording) {
 
 int vp_destination_deliver(const vp_destination *self, vp_shared_file *recording) {
     int status = self->direct && !self->summary && !self->view ? 0 : present(self, recording);
-    if (!status && self->output && !vp_option_value(self->arguments, "quiet") &&
-        vp_terminal_of(stderr).present)
+    struct stat unused;
+    if (!status && self->direct && stat(recording->path, &unused))
+        vp_remark("%s was moved or removed during the run", self->output);
+    else if (!status && self->output && !vp_option_value(self->arguments, "quiet") &&
+             vp_terminal_of(stderr).present)
         vp_remark("wrote %s", self->output);
     return status;
 }

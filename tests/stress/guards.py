@@ -40,6 +40,9 @@ GUARDS = {
         LINUX + "shared_signal.c", "if (signal != VP_SIGNAL || ", "if (1 || ", "own_signals"),
     "a blanket mask leaves the signal out": (
         LINUX + "shared_signal.c", "sigdelset(&narrowed, VP_SIGNAL);", "", "own_signals"),
+    "no cancellation amid a sample": (
+        LINUX + "shared_signal.c", "memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);",
+        "sigfillset(&ours.sa_mask);", "that_are_cancelled"),
     "the handler needs little stack": (
         "src/capture/sampler.c", "vp_cursor cursor;",
         "vp_cursor cursor; volatile char room[8192]; room[0] = 0; room[4096] = room[0];",

@@ -27,7 +27,7 @@ static void skim(outline *source, const char *next) {
     for (; *next; next++) {
         bool triple = next[1] == *next && next[2] == *next;
         if (*next == '\\' && next[1]) {
-            source->continued = *++next == '\n' || *next == '\r';
+            source->continued = *++next == '\n';
         } else if (source->quote) {
             if (*next == source->quote && (triple || source->quote_length == 1)) {
                 next += source->quote_length - 1;
@@ -74,16 +74,31 @@ static void begin_statement(outline *source, const char *text, size_t indent, bo
     source->scopes[source->depth++].name_size = size;
 }
 
+/* As fgets(), but any of Python's three ends of a line becomes "\n". */
+static bool read_line(FILE *file, char *line, size_t capacity) {
+    size_t size = 0;
+    for (int letter = 0; letter != '\n' && size + 1 < capacity && (letter = getc(file)) != EOF;) {
+        if (letter == '\r' && (letter = getc(file)) != '\n') {
+            ungetc(letter, file);
+            letter = '\n';
+        }
+        line[size++] = (char)letter;
+    }
+    line[size] = 0;
+    return size;
+}
+
 /* Reads up to and with the code's first line. False if the file is shorter. */
 static bool read_outline(outline *source, uint32_t first_line) {
     static char line[1 << 14];
-    for (bool at_start = true; source->line < first_line && fgets(line, sizeof line, source->file);
+    for (bool at_start = true;
+         source->line < first_line && read_line(source->file, line, sizeof line);
          at_start = strchr(line, '\n')) {
         const char *text = line + (!source->line && !strncmp(line, "\xef\xbb\xbf", 3) ? 3 : 0);
         size_t indent = strspn(text, " \t\f");
         source->line += at_start;
         if (at_start && !source->quote && source->brackets <= 0 && !source->continued &&
-            strcspn(text, "#\r\n") > indent)
+            strcspn(text, "#\n") > indent)
             begin_statement(source, text + indent, indent, source->line < first_line);
         skim(source, text);
     }

@@ -1,5 +1,6 @@
 /* Runs in the signal handler. */
 #include <errno.h>
+#include <string.h>
 
 #include "platform/host.h"
 #include "platform/linux/imports.h"
@@ -13,8 +14,9 @@ static int install_handler(void) {
     int restart = vp_has_handler(program) ? program->sa_flags & SA_RESTART : SA_RESTART;
     struct sigaction ours = {.sa_sigaction = vp_handle_signal,
                              .sa_flags = SA_SIGINFO | SA_ONSTACK | restart};
-    /* No other handler may run, or jump away, in the middle of a sample. */
-    sigfillset(&ours.sa_mask);
+    /* No other handler may run, or jump away, in the middle of a sample. That includes the one for
+     * pthread_cancel(), whose signal sigfillset() leaves out. */
+    memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
     return vp_libc.sigaction(VP_SIGNAL, &ours, NULL);
 }
 
