@@ -31,6 +31,9 @@ set_target_properties(vmprof_static vmprof_shared PROPERTIES OUTPUT_NAME vmprof)
 set_target_properties(vmprof_shared PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}
                       LIBRARY_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR} SKIP_BUILD_RPATH ON
                       RUNTIME_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR})
+# With MSVC, the command's import library would otherwise take the place of the DLL's.
+set_target_properties(vmprof_shared PROPERTIES IMPORT_PREFIX lib
+                      IMPORT_SUFFIX .dll${CMAKE_STATIC_LIBRARY_SUFFIX})
 if(SKBUILD)
   install(TARGETS vmprof_shared RUNTIME DESTINATION vmprof LIBRARY DESTINATION vmprof NAMELINK_SKIP
           ARCHIVE DESTINATION vmprof)

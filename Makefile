@@ -35,7 +35,7 @@ test-python: build
 # With SHORT=1, a port runs the C tests and only those of the others that are marked `core`.
 test-windows: tools
 	@scripts/install-packages windows
-	scripts/test-windows $(CACHE) $(if $(SHORT),-m core)
+	$(if $(SHORT),VMPROF_CYCLES=50) scripts/test-windows $(CACHE) $(if $(SHORT),-m core)
 
 test-aarch64: tools
 	@scripts/install-packages aarch64

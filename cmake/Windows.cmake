@@ -20,6 +20,9 @@ if(MSVC)
   set(VMPROF_COMMAND_SOURCES ${entry}/command.c ${entry}/vmprof.manifest)
 else()
   enable_language(RC)
+  # MSVC has none of GCC's extensions. It does let a function's address be a `void *`, as Python asks.
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wpedantic$<SEMICOLON>-Wvla>)
+  set(python_options -Wno-pedantic -Wpointer-arith)
   # In a PE file, sections of their own would have zeroed variables take up room.
   target_compile_options(vmprof_settings INTERFACE -fno-data-sections)
   # GCC 12 takes MinGW's NtCurrentTeb() for the use of a null pointer.
@@ -41,6 +44,7 @@ macro(vmprof_adapt_python)
   add_library(${python_library} INTERFACE)
   target_link_libraries(${python_library} INTERFACE ${python_home}/libs/python${python_abi}.lib)
   target_compile_definitions(${python_library} INTERFACE $<$<NOT:$<BOOL:${MSVC}>>:MS_WIN64>)
+  target_compile_options(${python_library} INTERFACE ${python_options})
   if(python_abi MATCHES t)
     target_compile_definitions(${python_library} INTERFACE Py_GIL_DISABLED=1)
   endif()

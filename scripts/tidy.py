@@ -1,7 +1,9 @@
 """Runs clang-tidy on every C file that the given build folders compile."""
 
+import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,8 +27,8 @@ def commands_to_check(builds: list[str]) -> list[dict[str, str]]:
     return chosen
 
 
-def main(clang_tidy: str, *builds: str) -> int:
-    commands = commands_to_check(list(builds))
+def main(clang_tidy: str, builds: list[str], only: str) -> int:
+    commands = [entry for entry in commands_to_check(builds) if re.search(only, entry["file"])]
     files = sorted({entry["file"] for entry in commands})
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         Path(folder, "compile_commands.json").write_text(json.dumps(commands))
@@ -44,4 +46,8 @@ def main(clang_tidy: str, *builds: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clang_tidy")
+    parser.add_argument("builds", nargs="+")
+    parser.add_argument("--only", default="", help="a pattern that the file's path must hold")
+    sys.exit(main(**vars(parser.parse_args())))

@@ -20,7 +20,9 @@ def test_no_impossible_stack_at_the_highest_rate(each_python):
 
 
 def test_no_impossible_stack_at_any_instruction(each_python):
-    result = each_python(PROGRAMS / "call_graph.py", "step", FIXTURES / "libstepper.so")
+    # On Windows each of the 100,000 steps waits for the sampler.
+    stepper = FIXTURES / "libstepper.so"
+    result = each_python(PROGRAMS / "call_graph.py", "step", stepper, timeout=900)
     truth = json.loads(result.stdout)
     impossible, seconds = impossible_stacks("out.vmprof", truth["stacks"])
     assert impossible == {}

@@ -75,7 +75,7 @@ def test_an_output_that_no_one_reads_neither_stalls_the_program_nor_its_exit(pyt
         from work import spin
         reader, writer = os.pipe()
         os.set_blocking(writer, False)
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # until it is full
             while os.write(writer, bytes(512)): pass
         os.set_blocking(writer, True)
         vmprof.enable(writer)

@@ -1,6 +1,7 @@
 """What is particular to Windows. The other files run there too, but for the skips of wine.py."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -231,3 +232,80 @@ def test_the_wheel_installs_and_records(python):
     assert "work" in run(WINE, own_python.with_name("vmprofshow.exe"), "out.prof", env=clean).stdout
     run(own_vmprof, "record", "--", own_python, script, env=clean)
     assert share(folded("profile.vmprof"), "work") > 0.3
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("command", ["attach", "dump"])
+def test_attaching_is_refused_by_name(command):
+    assert "attaching to a running process" in vmprof(command, 4, status=1).stderr
+    assert not list(Path().iterdir())
+
+
+def test_a_vm_is_built_against_the_installed_library():
+    run("cmake", "--install", BUILD, "--prefix", "prefix")
+    write_script(
+        f"""
+        cmake_minimum_required(VERSION 3.18)
+        project(first C)
+        find_package(vmprof 1 REQUIRED)
+        foreach(library vmprof static)
+          add_executable(first_${{library}} {ROOT}/examples/first.c)
+          target_link_libraries(first_${{library}} PRIVATE vmprof::${{library}})
+          add_custom_command(TARGET first_${{library}} POST_BUILD
+                             COMMAND cp $<TARGET_FILE:vmprof::${{library}}> .)
+        endforeach()
+        """,
+        "CMakeLists.txt",
+    )
+    toolchain = ROOT / "cmake" / "toolchains" / "windows-x86_64.cmake"
+    run("cmake", "-B", "out", "--toolchain", toolchain, f"-DCMAKE_PREFIX_PATH={Path.cwd()}/prefix")
+    run("cmake", "--build", "out")
+    for program in ("out/first_vmprof.exe", "out/first_static.exe"):
+        vmprof("record", "--", Path(program).resolve())
+        assert share(folded("profile.vmprof"), "fib") > 0.5
+
+
+@pytest.mark.core
+def test_nothing_that_takes_a_lock_is_called_while_a_thread_is_suspended():
+    safe = {
+        *("memcpy", "memmove", "memset", "memcmp", "memchr", "strlen", "strnlen", "strcmp"),
+        *("GetCurrentProcess", "GetCurrentThreadId", "RtlCaptureContext", "_tls_used"),
+        *("SuspendThread", "GetThreadContext", "ResumeThread", "VirtualQuery", "ReadProcessMemory"),
+        *("Py_IsFinalizing", "PyHash_GetFuncDef", "_Py_NoneStruct", "_Py_ctype_table"),
+        *("PyInterpreterState_Head", "PyInterpreterState_Main"),
+        # Made for it, in files that also do other things.
+        *("vp_modules_find", "vp_images_enter", "vp_images_find", "vp_images_leave"),
+        *("vp_monotonic_ns", "vp_process_id", "vp_clock_charge"),
+        *("vp_python_own_state", "vp_python_find_lock_holder"),
+        # Called only before a thread is suspended, or after it is resumed.
+        *("vp_known_get", "vp_known_lock", "vp_known_unlock", "vp_system_function"),
+        *("vp_wait_on", "vp_wake_all", "_errno"),
+    }
+    marks = ("/* Runs in the signal handler. */", "/* Runs while a thread is suspended. */")
+    defined, wanted = set(), {}
+    objects = (BUILD / "CMakeFiles").glob("*.dir/src/**/*.c.obj")
+    marked = {path for path in ROOT.glob("src/**/*.c") if path.read_text().startswith(marks)}
+    symbols = run("x86_64-w64-mingw32-nm", "-gPA", *objects).stdout
+    for file, name, kind in re.findall(r"\.dir/(.*)\.obj: (\S+) (\w)", symbols):
+        if kind in "BDR" or (ROOT / file in marked and kind != "U"):
+            defined.add(name)
+        elif ROOT / file in marked and not name.endswith("_Type"):
+            wanted[name.removeprefix("__imp_")] = file
+    assert "vp_hold" in defined
+    assert {name: file for name, file in wanted.items() if name not in safe | defined} == {}
+
+
+@pytest.mark.core
+def test_the_sources_use_nothing_that_mingw_has_and_msvc_lacks():
+    """Beyond what the build refuses by -Wpedantic."""
+    lacking = re.compile(
+        r"\b(__attribute__|__builtin_\w+|__atomic_\w+|__typeof__|__int128|__asm__|__thread)\b"
+        r"|\b(ssize_t|pid_t|mode_t|max_align_t|PATH_MAX|strn?casecmp|strtok_r|S_IS[A-Z]+)\b"
+        r"|\[static |#include <(unistd|pthread|strings|dirent|getopt|libgen|sys/time)\.h>"
+    )
+    with_both_spellings = {"compiler.h", "sections.h", "vmprof.h"}
+    used = run("ninja", "-C", BUILD, "-t", "deps").stdout.split()
+    files = {Path(word) for word in used if word.startswith(f"{ROOT}/src/")}
+    files = [file for file in files if file.exists() and file.name not in with_both_spellings]
+    assert len(files) > 200
+    assert [(f.name, found[0]) for f in files if (found := lacking.search(f.read_text()))] == []

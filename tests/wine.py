@@ -30,12 +30,14 @@ SKIPS = {
         "test_without_the_calls",
         "test_a_daemon_on_a_kernel",
     ],
-    "Windows has no setrlimit or LD_PRELOAD, by which the test starves the program": [
+    "Windows has no setrlimit or LD_PRELOAD, by which the test gets at the program": [
+        "test_single_step.py",
         "test_a_daemon_keeps",
         "test_with_a_resource_used_up",
         "test_without_memory",
         "that_runs_out_of_memory",
     ],
+    "on Windows a running process cannot be attached to": ["test_attach.py"],
     "Windows has no /proc or FIFOs": ["test_without_proc", "test_a_slow_output"],
     "Windows does not let a loaded library be replaced": ["test_a_library_replaced"],
     "on Windows, `record` cannot enter Python under -I": ["gives_it[cpython3.14-flags1"],

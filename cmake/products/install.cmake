@@ -12,6 +12,10 @@ endif()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/vmprof)
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set(shared_from_lib .)
+if(WIN32) # where a DLL is installed with the programs
+  file(RELATIVE_PATH shared_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+endif()
 list(TRANSFORM VMPROF_SYSTEM_LIBRARIES PREPEND -l OUTPUT_VARIABLE system_flags)
 list(JOIN system_flags " " system_flags)
 configure_file(cmake/package/vmprof.pc.in package/vmprof.pc @ONLY)

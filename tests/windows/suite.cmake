@@ -1,4 +1,5 @@
 # Fits the lists of tests/CMakeLists.txt to Windows.
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "") # MinGW alone builds the tests
 add_library(cmocka STATIC windows/cmocka.c)
 target_include_directories(cmocka PUBLIC windows)
 set(CMOCKA cmocka)
