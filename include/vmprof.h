@@ -148,7 +148,7 @@ typedef const vmprof_entry *vmprof_stack;
 #define VMPROF_THREAD_LOCAL_ __declspec(thread)
 #define VMPROF_IN_ORDER_() _ReadWriteBarrier()
 #else
-#ifdef __GLIBC__ /* whose other models allocate at a thread's first access */
+#if defined(__GLIBC__) || defined(__FreeBSD__) /* whose other models allocate at a thread's first access */
 #define VMPROF_THREAD_LOCAL_ __thread __attribute__((tls_model("initial-exec")))
 #else
 #define VMPROF_THREAD_LOCAL_ __thread
@@ -157,7 +157,8 @@ typedef const vmprof_entry *vmprof_stack;
 #endif
 #define VMPROF_SEAL_(entry, caller, code) ((uintptr_t)(entry) + (uintptr_t)(caller) + (code))
 #define VMPROF_SWITCHING_ ((vmprof_stack)1)
-#ifdef _WIN32 /* where a DLL cannot export a thread-local variable */
+/* A DLL cannot export a thread-local variable, and macOS allocates at its first use. */
+#if defined(_WIN32) || defined(__APPLE__)
 VMPROF_API vmprof_stack *vmprof_stack_place_(void);
 #define vmprof_current_stack_ (*vmprof_stack_place_())
 #else

@@ -2,12 +2,12 @@ import pytest
 
 import skips
 import wine
-from harness import CONDITION, CPYTHONS, DEFAULT_PYTHON, QEMU, WINDOWS, Python
+from harness import CONDITION, CPYTHONS, DEFAULT_PYTHON, POSIX, QEMU, WINDOWS, Python
 from installed import Installed
 
 
 def pytest_collection_modifyitems(items):
-    table = wine.SKIPS if WINDOWS else skips.QEMU if QEMU else {}
+    table = wine.SKIPS if WINDOWS else skips.QEMU if QEMU else skips.POSIX if POSIX else {}
     for item in items:
         if reason := skips.reason_to_skip(item.nodeid, table):
             item.add_marker(pytest.mark.skip(reason))

@@ -107,6 +107,7 @@ def _setting(name):
 _BUILT_FOR = _setting("VMPROF_PYTHONS").split(";")
 WINDOWS = _BUILT_FOR[0].endswith(".exe")
 QEMU = "QEMU_LD_PREFIX" in os.environ
+POSIX = not WINDOWS and _setting("VMPROF_POSIX") == "ON"
 WINE = _setting("CMAKE_CROSSCOMPILING_EMULATOR") if WINDOWS else None
 if WINDOWS:
     for _program in [f"{VMPROF}.exe", *FIXTURES.glob("*.exe")]:

@@ -20,6 +20,8 @@ QEMU = {
     "no Rust for ARM is installed": ["test_rust_names"],
 }
 
+POSIX = {}
+
 
 def reason_to_skip(test, skips):
     return next((why for why, parts in skips.items() if any(p in test for p in parts)), None)

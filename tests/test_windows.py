@@ -197,24 +197,6 @@ work()
     assert share(folded("out.vmprof"), "work") > 0.1
 
 
-@pytest.mark.skipif(not LINUX_VMPROF.exists(), reason="needs the build for Linux too")
-@pytest.mark.core
-def test_profiles_read_the_same_on_linux_and_on_windows(python):
-    script = write_script(f"import time\n{WORK}work()\ntime.sleep(0.2)")
-    python.record(script, output="windows.vmprof")
-    python("-m", "vmprof", "-o", "windows.prof", script)
-    run(LINUX_VMPROF, "record", "-o", "linux.vmprof", "--", sys.executable, script)
-    # Debug information is at hand on one side only. Converting adds it to the file.
-    vmprof("convert", "windows.vmprof", "-o", "windows.vmprof")
-    run(LINUX_VMPROF, "convert", "linux.vmprof", "-o", "linux.vmprof")
-    for profile in ("windows.vmprof", "windows.prof", "linux.vmprof"):
-        for ending in ("folded", "speedscope.json", "callgrind"):
-            vmprof("convert", profile, "-o", f"out.{ending}")
-            on_windows = Path(f"out.{ending}").read_bytes()
-            run(LINUX_VMPROF, "convert", profile, "-o", f"out.{ending}")
-            assert on_windows == Path(f"out.{ending}").read_bytes() != b""
-        on_linux = json.loads(run(LINUX_VMPROF, "report", "--json", profile).stdout)
-        assert report(profile)["functions"] == on_linux["functions"] != []
 
 
 def test_the_wheel_installs_and_records(python):

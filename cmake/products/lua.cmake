@@ -6,13 +6,13 @@ vmprof_sources(sources lua)
 add_library(vmprof_lua MODULE ${sources})
 # The shared library comes first, so the static one gives only private helpers.
 target_link_libraries(vmprof_lua PRIVATE vmprof_settings vmprof_shared vmprof_static)
-target_link_options(vmprof_lua PRIVATE ${VMPROF_RESIDENT_LINK_OPTIONS})
+target_link_options(vmprof_lua PRIVATE ${VMPROF_RESIDENT_LINK_OPTIONS} ${VMPROF_HOSTED_LINK_OPTIONS})
 
 # `vmprof record` looks for it beside the library, and `require` in Lua's own folder.
 set(lua_dir lib/lua/5.4)
 file(RELATIVE_PATH lib_from_lua ${CMAKE_INSTALL_PREFIX}/${lua_dir} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(vmprof_lua PROPERTIES OUTPUT_NAME vmprof-lua BUILD_WITH_INSTALL_RPATH ON
-                      INSTALL_RPATH "$ORIGIN;$ORIGIN/${lib_from_lua}"
+                      INSTALL_RPATH "${VMPROF_ORIGIN};${VMPROF_ORIGIN}/${lib_from_lua}"
                       LIBRARY_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR})
 if(SKBUILD)
   install(TARGETS vmprof_lua LIBRARY DESTINATION vmprof)

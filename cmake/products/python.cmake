@@ -13,8 +13,8 @@ function(vmprof_extension name folder)
   add_library(${target} MODULE ${sources})
   target_include_directories(${target} SYSTEM PRIVATE ${python_include})
   target_link_libraries(${target} PRIVATE vmprof_settings ${ARGN} ${python_library})
-  target_link_options(${target} PRIVATE ${VMPROF_RESIDENT_LINK_OPTIONS})
-  set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX "" INSTALL_RPATH "$ORIGIN"
+  target_link_options(${target} PRIVATE ${VMPROF_RESIDENT_LINK_OPTIONS} ${VMPROF_HOSTED_LINK_OPTIONS})
+  set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX "" INSTALL_RPATH "${VMPROF_ORIGIN}"
                         BUILD_WITH_INSTALL_RPATH ON LIBRARY_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR})
   if(SKBUILD)
     install(TARGETS ${target} LIBRARY DESTINATION vmprof)

@@ -146,11 +146,24 @@ static int count_watched(void) {
     return count;
 }
 
+static bool may_yet_be_found(uintptr_t handle) {
+    int turn = vp_gate_enter();
+    if (turn < 0)
+        return false;
+    bool unknown = vp_shared->clock.unannounced && !vp_thread_with_handle(handle);
+    vp_gate_leave(turn);
+    return unknown;
+}
+
 int vmprof_watch_thread(uintptr_t handle, bool watch) {
+    handle = handle ? handle : vp_thread_handle();
+    atomic_uint never = 0;
+    for (unsigned tries = 0; tries < 200 && may_yet_be_found(handle); tries++)
+        vp_wait_on(&never, 0, 5 * VP_MILLISECOND);
     int turn = vp_gate_enter();
     if (turn < 0)
         return vp_refuse(VMPROF_WRONG_STATE, "vmprof is not enabled");
-    vp_thread_slot *thread = vp_thread_with_handle(handle ? handle : vp_thread_handle());
+    vp_thread_slot *thread = vp_thread_with_handle(handle);
     int result;
     if (!thread)
         result = vp_refuse(VMPROF_INVALID, "there is no such thread");

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/text.h"
 #include "capture/settings.h"
+#include "platform/posix/program.h"
 #include "preload/preload.h"
 
 static bool start_match(const char *folder, size_t length, const char *pattern) {
@@ -53,7 +53,7 @@ void vp_start_cpython(const char *folder) {
     snprintf(installed, sizeof installed, "../lib*/python*/*-packages/vmprof%s", module);
 
     /* Ours, or else the one in the environment that the interpreter or script was run from. */
-    const char *program = (const char *)getauxval(AT_EXECFN);
+    const char *program = vp_started_path();
     if (!start_match(folder, strlen(folder), module) &&
         !start_match(program, (size_t)(vp_base_name(program) - program), installed))
         say_what_to_install(major, minor, flags,

@@ -154,7 +154,10 @@ static caller generate(const void *code, uint32_t size, size_t rule_count) {
     return (caller)(uintptr_t)start;
 }
 
+/* It never returns, so without unwind tables only a frame record can tell who called it. */
 static void crash(void) {
+    void *volatile record = __builtin_frame_address(0);
+    (void)record;
     __builtin_trap();
 }
 

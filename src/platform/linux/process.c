@@ -1,8 +1,10 @@
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "platform/linux/proc.h"
+#include "platform/posix/program.h"
 #include "platform/system.h"
 
 uint64_t vp_resident_bytes(void) {
@@ -19,4 +21,12 @@ void vp_process_arguments(vp_buffer *arguments) {
 
 const char *vp_trusted_environment(const char *name) {
     return secure_getenv(name);
+}
+
+bool vp_executable_path(char path[PATH_MAX]) {
+    return realpath("/proc/self/exe", path) || realpath(vp_started_path(), path);
+}
+
+const char *vp_started_path(void) {
+    return (const char *)getauxval(AT_EXECFN);
 }

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "platform/posix/program.h"
 #include "platform/launch.h"
 
 enum { LONGEST_FILE = 8192 };

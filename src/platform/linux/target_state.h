@@ -29,4 +29,3 @@ const char *vp_target_make_file(vp_target *target, vp_error *error);
 bool vp_target_fill_file(vp_target *target, const vp_buffer *text, vp_error *error);
 void vp_target_read_reply(vp_target *target, vp_buffer *reply);
 
-bool vp_find_preload(char found[PATH_MAX], vp_error *error);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "conventions.h"
 
 static const char *variable(const char *name) {
     const char *value = getenv(name);
@@ -38,7 +39,7 @@ static bool start_detached(const char *program, const char *argument) {
     for (int stream = 0; stream < 3; stream++)
         posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    posix_spawnattr_setflags(&attributes, VP_SPAWN_DETACHED);
     char *const words[] = {(char *)program, (char *)argument, NULL};
     pid_t child;
     bool started = !posix_spawnp(&child, program, &actions, &attributes, words, environ);
@@ -53,9 +54,9 @@ bool vp_open_in_browser(const char *path) {
     if (!page)
         return false;
     const char *chosen = variable("BROWSER");
-    bool desktop = variable("DISPLAY") || variable("WAYLAND_DISPLAY");
+    bool desktop = variable(VP_DESKTOP_VARIABLE) || variable("WAYLAND_DISPLAY");
     bool started =
-        (chosen && start_detached(chosen, page)) || (desktop && start_detached("xdg-open", page));
+        (chosen && start_detached(chosen, page)) || (desktop && start_detached(VP_DESKTOP_OPENER, page));
     free(page);
     return started;
 }

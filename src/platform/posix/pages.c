@@ -1,12 +1,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "conventions.h"
 #include "platform/system.h"
 
 void *vp_pages_map(size_t size) {
-    /* MAP_STACK keeps huge pages away, each of which would make 2 MiB resident at one touch. */
     void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+                       MAP_PRIVATE | MAP_ANONYMOUS | VP_MAP_SPARSE, -1, 0);
     return pages == MAP_FAILED ? NULL : pages;
 }
 

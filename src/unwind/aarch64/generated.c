@@ -19,3 +19,9 @@ uint32_t vp_cpu_standard_frame(vp_view *view, uintptr_t address) {
         return VMPROF_JIT_FRAME_POINTER;
     }
 }
+
+bool vp_cpu_follows_call(vp_view *view, uintptr_t address) {
+    uint32_t code; /* bl, or blr with or without authentication */
+    return address % 4 == 0 && vp_view_read(view, address - 4, &code, sizeof code) &&
+           ((code & 0xfc000000) == 0x94000000 || (code & 0xfefff000) == 0xd63f0000);
+}

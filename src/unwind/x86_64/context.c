@@ -4,7 +4,6 @@
 
 #include <ucontext.h>
 
-#include "base/compiler.h"
 #include "unwind/registers.h"
 
 static const uint8_t context_index[VP_CPU_REGISTERS] = {
@@ -16,13 +15,6 @@ void vp_cursor_from_signal(vp_cursor *cursor, const void *ucontext) {
     vp_cursor_begin(cursor, saved[REG_RIP], saved[REG_RSP], true);
     for (unsigned number = 0; number < VP_RA; number++)
         vp_register_set(cursor, number, saved[context_index[number]]);
-}
-
-VP_NOINLINE void vp_cursor_from_here(vp_cursor *cursor) {
-    /* Asking for the frame's address makes the compiler keep a frame record. */
-    const uintptr_t *record = __builtin_frame_address(0);
-    vp_cursor_begin(cursor, record[1], (uintptr_t)(record + 2), false);
-    vp_register_set(cursor, VP_FP, record[0]);
 }
 
 bool vp_cpu_leave_signal(vp_cursor *cursor, vp_view *view) {

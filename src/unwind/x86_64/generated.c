@@ -19,7 +19,9 @@ uint32_t vp_cpu_standard_frame(vp_view *view, uintptr_t address) {
 bool vp_cpu_follows_call(vp_view *view, uintptr_t address) {
     uint8_t code[8] = {0};
     const uint8_t *end = code + 7;
-    if (!vp_view_read(view, address - 7, code, 7))
+    size_t in_page = address % VP_PAGE; /* the code may begin with its mapping */
+    if (!vp_view_read(view, address - 7, code, 7) &&
+        !(in_page < 7 && vp_view_read(view, address - in_page, code + 7 - in_page, in_page)))
         return false;
     if (end[-5] == 0xe8)
         return true;

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 
+#include "conventions.h"
+
 static int note_segments(struct dl_phdr_info *module, size_t size, void *context) {
     (void)size;
     vp_segments *found = context;

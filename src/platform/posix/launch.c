@@ -2,17 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "platform/linux/kernel.h"
-#include "platform/posix/time.h"
+#include "base/compiler.h"
+#include "platform/posix/children.h"
 #include "platform/system.h"
 
 static struct {
@@ -32,35 +29,28 @@ static void take_signals(void) {
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &launch.child_action_before);
 }
 
-static void die_with(pid_t parent) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-        _exit(1);
-}
-
 /* A signal does not say whether it was sent to us alone or to the whole group, and the command must
  * not get it twice. So an idle member of the group is asked whether it got one too. */
 static void start_witness(void) {
     int line[2];
     pid_t parent = getpid();
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line))
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, line))
         return;
+    fcntl(line[0], F_SETFD, FD_CLOEXEC);
     launch.witness = fork();
     if (launch.witness) {
         launch.witness_line = line[0];
         close(line[1]);
         return;
     }
-    die_with(parent);
-    prctl(PR_SET_NAME, "witness");
+    vp_die_with(parent);
     dup2(line[1], STDIN_FILENO);
-    syscall(VP_SYS_CLOSE_RANGE, 1U, UINT_MAX, 0U);
+    vp_become_witness();
     for (unsigned char signal; read(STDIN_FILENO, &signal, 1) == 1;) {
         sigset_t one;
         sigemptyset(&one);
         sigaddset(&one, signal);
-        struct timespec moment = vp_timespec(10 * VP_MILLISECOND);
-        bool got_it = sigtimedwait(&one, NULL, &moment) == signal;
+        bool got_it = vp_await_signal(&one, &(siginfo_t){0}, 10 * VP_MILLISECOND) == signal;
         send(STDIN_FILENO, &got_it, sizeof got_it, MSG_NOSIGNAL);
     }
     _exit(0);
@@ -72,7 +62,7 @@ static void pass_on(const siginfo_t *info) {
     if (launch.witness > 0 && send(launch.witness_line, &signal, 1, MSG_NOSIGNAL) == 1)
         recv(launch.witness_line, &sent_to_group, sizeof sent_to_group, 0);
     bool from_within =
-        info->si_code <= 0 && (info->si_pid == launch.command || info->si_pid == getpid());
+        vp_signal_was_sent(info) && (info->si_pid == launch.command || info->si_pid == getpid());
     if (!from_within && (!sent_to_group || getpgid(launch.command) != getpgrp()))
         kill(launch.command, signal);
 }
@@ -84,13 +74,13 @@ static void restore_signals(void) {
 
 bool vp_launch(char *const *command, vp_launch_setup setup, void *context, vp_error *error) {
     int failure[2];
-    if (pipe2(failure, O_CLOEXEC))
+    if (pipe(failure) || fcntl(failure[0], F_SETFD, FD_CLOEXEC) || fcntl(failure[1], F_SETFD, FD_CLOEXEC))
         return vp_fail_system(error, "cannot run %s", command[0]);
     take_signals();
     pid_t parent = getpid();
     launch.command = fork();
     if (!launch.command) {
-        die_with(parent);
+        vp_die_with(parent);
         restore_signals();
         if (setup(vp_process_id(), context, error)) {
             execvp(command[0], command);
@@ -122,9 +112,9 @@ bool vp_launch_wait(uint64_t timeout_ns, vp_exit *exit, uint64_t *cpu_ns) {
         uint64_t waited = vp_monotonic_ns() - start;
         if (waited >= timeout_ns)
             return false;
-        struct timespec rest = vp_timespec(VP_MIN(timeout_ns - waited, 3600 * VP_SECOND));
+        uint64_t rest_ns = VP_MIN(timeout_ns - waited, 3600 * VP_SECOND);
         siginfo_t info;
-        if (sigtimedwait(&launch.taken, &info, &rest) > 0 && info.si_signo != SIGCHLD)
+        if (vp_await_signal(&launch.taken, &info, rest_ns) && info.si_signo != SIGCHLD)
             pass_on(&info);
     }
     *exit = (vp_exit){(uint32_t)launch.command, vp_unix_ns(),
@@ -136,7 +126,7 @@ bool vp_launch_wait(uint64_t timeout_ns, vp_exit *exit, uint64_t *cpu_ns) {
         waitpid(launch.witness, NULL, 0);
     }
     /* Those that are still pending were for the command. */
-    while (sigtimedwait(&launch.taken, NULL, &(struct timespec){0}) > 0) {
+    while (vp_await_signal(&launch.taken, &(siginfo_t){0}, 0)) {
     }
     restore_signals();
     return true;
@@ -158,7 +148,7 @@ int vp_end_like(const vp_exit *exit) {
     if (exit->ending != VP_ENDING_KILLED)
         return exit->code;
     /* Ours would overwrite the command's core file. */
-    prctl(PR_SET_DUMPABLE, 0);
+    vp_forgo_core_file();
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, exit->code);

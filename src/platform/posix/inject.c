@@ -2,12 +2,12 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "conventions.h"
 #include "platform/launch.h"
-#include "platform/linux/target_state.h"
+#include "platform/posix/program.h"
 
 #define PRELOAD "libvmprof-preload.so"
 
@@ -17,7 +17,7 @@ bool vp_find_preload(char found[PATH_MAX], vp_error *error) {
     static const char *const PLACES[] = {"", "../lib*/", "../lib/*-linux-*/",
                                          "../lib*/p*/*-packages/vmprof/"};
     char own[PATH_MAX];
-    if (!realpath("/proc/self/exe", own) && !realpath((const char *)getauxval(AT_EXECFN), own))
+    if (!vp_executable_path(own))
         return vp_fail_system(error, "cannot tell where vmprof is installed");
     time_t newest = -1;
     for (size_t i = 0; i < VP_COUNT(PLACES) && (newest < 0 || i > 1); i++) {
@@ -56,13 +56,14 @@ bool vp_inject_recorder(const char *name, const char *value, vp_error *error) {
     if (strchr(path, ':'))
         return vp_fail(error, "the loader cannot preload %s, which has a colon in its path", path);
     /* The loader splits its list of libraries at spaces, but not its list of folders. */
-    const char *library = strchr(path, ' ') ? vp_base_name(path) : path;
+    const char *folders = VP_LIBRARY_PATH_VARIABLE;
+    const char *library = folders && strchr(path, ' ') ? vp_base_name(path) : path;
     bool done =
-        !setenv(name, value, 1) && append_to_list("LD_PRELOAD", library, strlen(library)) &&
-        (library == path || append_to_list("LD_LIBRARY_PATH", path, (size_t)(library - path)));
+        !setenv(name, value, 1) && append_to_list(VP_PRELOAD_VARIABLE, library, strlen(library)) &&
+        (library == path || append_to_list(folders, path, (size_t)(library - path)));
     return done || vp_fail_memory(error);
 }
 
 const char *vp_why_not_entered(void) {
-    return "it is statically linked without libvmprof, or setuid, or for another C library or CPU";
+    return VP_NOT_PRELOADED;
 }

@@ -1,6 +1,7 @@
 /* C++ names, through the C++ runtime's own demangler. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +28,7 @@ struct vp_demangler {
 };
 
 static cxa_demangle *find_runtime(int flags) {
-    static const char *const libraries[] = {"libstdc++.so.6", "libc++abi.so.1"};
+    static const char *const libraries[] = {"libstdc++.so.6", "libc++abi.so.1", "libcxxrt.so.1"};
     void *function = dlsym(RTLD_DEFAULT, "__cxa_demangle");
     for (size_t i = 0; !function && i < VP_COUNT(libraries); i++) {
         void *library = dlopen(libraries[i], RTLD_LAZY | flags); /* stays open */
@@ -76,8 +77,9 @@ static _Noreturn void serve(cxa_demangle *runtime, int socket) {
 static bool start_child(vp_demangler *self) {
     int ends[2];
     if (self->children == MOST_CHILDREN ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) != 0)
         return false;
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
     self->children++;
     pid_t child = fork();
     close(ends[child != 0]);

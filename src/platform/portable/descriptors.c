@@ -1,0 +1,28 @@
+/* The collector shares the program's descriptors here. */
+#include "platform/posix/descriptors.h"
+
+#include <fcntl.h>
+
+#include "platform/output.h"
+
+void vp_descriptors_make_private(int fd) {
+    (void)fd;
+}
+
+bool vp_descriptors_are_private(void) {
+    return false;
+}
+
+int vp_borrow_descriptor(int fd) {
+    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+int vp_nameless_open(const char *folder, unsigned mode) {
+    (void)folder, (void)mode;
+    return -1;
+}
+
+int vp_nameless_link(int fd, const char *path) {
+    (void)fd, (void)path;
+    return -1;
+}
