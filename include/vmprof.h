@@ -148,7 +148,8 @@ typedef const vmprof_entry *vmprof_stack;
 #define VMPROF_THREAD_LOCAL_ __declspec(thread)
 #define VMPROF_IN_ORDER_() _ReadWriteBarrier()
 #else
-#if defined(__GLIBC__) || defined(__FreeBSD__) /* whose other models allocate at a thread's first access */
+#if defined(__GLIBC__) ||                                                                          \
+    defined(__FreeBSD__) /* whose other models allocate at a thread's first access */
 #define VMPROF_THREAD_LOCAL_ __thread __attribute__((tls_model("initial-exec")))
 #else
 #define VMPROF_THREAD_LOCAL_ __thread

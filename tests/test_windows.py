@@ -25,7 +25,6 @@ from harness import (
 from installed import names, share, vm_frames
 
 pytestmark = pytest.mark.skipif(not WINDOWS, reason="is for `make test-windows`")
-LINUX_VMPROF = ROOT / "build" / "release" / "python" / "vmprof" / "vmprof"
 DLL_FOLDER = {"WINEPATH": str(VMPROF.parent)}
 WORK = """
 def work():
@@ -195,8 +194,6 @@ work()
     python.record(write_script(source), status=status)
     assert report("out.vmprof")["complete"]
     assert share(folded("out.vmprof"), "work") > 0.1
-
-
 
 
 def test_the_wheel_installs_and_records(python):

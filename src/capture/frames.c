@@ -112,9 +112,10 @@ static const vmprof_vm *vm_that_owns(uint32_t module) {
 
 static bool is_startup(const char *module, const char *symbol) {
     return vp_starts_with(module, "libc.") || vp_starts_with(module, "libc-") ||
-           vp_starts_with(module, "libpthread") || vp_starts_with(module, "ld-") || vp_starts_with(module, "libthr.") || !strcmp(module, "dyld") || !strcmp(module, "libsystem_pthread.dylib") ||
-           !strcmp(module, "ntdll.dll") || !strcmp(module, "kernel32.dll") ||
-           !strcmp(module, "ucrtbase.dll") ||
+           vp_starts_with(module, "libpthread") || vp_starts_with(module, "ld-") ||
+           vp_starts_with(module, "libthr.") || !strcmp(module, "dyld") ||
+           !strcmp(module, "libsystem_pthread.dylib") || !strcmp(module, "ntdll.dll") ||
+           !strcmp(module, "kernel32.dll") || !strcmp(module, "ucrtbase.dll") ||
            (vp_starts_with(module, "python") && vp_ends_with(module, ".exe")) ||
            (symbol && !strcmp(symbol, "_start"));
 }

@@ -26,7 +26,7 @@ typedef struct {
     uint64_t tick_ns;   /* the longest that a busy thread waits for its first interrupt */
 
     /* Only where a thread of the platform's suspends or signals the others. */
-    bool unannounced; /* a new thread is unknown until the collector has found it */
+    bool unannounced;             /* a new thread is unknown until the collector has found it */
     bool coarse;                  /* a thread may run a little without its CPU time growing */
     uint64_t (*own_cpu_ns)(void); /* what that thread has used */
 } vp_clock_kind;

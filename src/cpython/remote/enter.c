@@ -185,7 +185,6 @@ bool vp_remote_enter(const vp_remote *python, uint64_t patience_ns, atomic_uint 
                        &reply);
         }
         /* Its file must outlast the script, or the program would print that it is missing. */
-        atomic_uint never = 0;
         if (take_back(&self) && !reply.size)
             await_door(target, GRACE_NS, &never, &reply);
         entered = target->methods->has_door(target) || explain(target, &reply, patience_ns, error);

@@ -48,9 +48,9 @@ static bool describe(uintptr_t start, vp_loaded_image *image) {
         else if (command.any.cmd == LC_SEGMENT_64 && !strcmp(command.segment.segname, SEG_LINKEDIT))
             tables = command.segment;
     }
-    *image = (vp_loaded_image){start, start + text.vmsize, start,
-                               start - text.vmaddr + tables.vmaddr - tables.fileoff + starts.dataoff,
-                               starts.datasize};
+    *image = (vp_loaded_image){
+        start, start + text.vmsize, start,
+        start - text.vmaddr + tables.vmaddr - tables.fileoff + starts.dataoff, starts.datasize};
     return true;
 }
 

@@ -5,7 +5,8 @@
 #define VP_PRELOAD_VARIABLE "LD_PRELOAD"
 /* NULL if the loader does not split the list above at spaces. */
 #define VP_LIBRARY_PATH_VARIABLE "LD_LIBRARY_PATH"
-#define VP_NOT_PRELOADED "it is statically linked without libvmprof, or setuid, or for another C library or CPU"
+#define VP_NOT_PRELOADED                                                                           \
+    "it is statically linked without libvmprof, or setuid, or for another C library or CPU"
 #define VP_DESKTOP_OPENER "xdg-open"
 #define VP_DESKTOP_VARIABLE "DISPLAY" /* set where there is a desktop */
 #define VP_SPAWN_DETACHED POSIX_SPAWN_SETSID

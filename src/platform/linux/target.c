@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "platform/posix/program.h"
 #include "platform/launch.h"
+#include "platform/posix/program.h"
 
 enum { LONGEST_FILE = 8192 };
 

@@ -28,4 +28,3 @@ uint64_t vp_target_find_section(vp_target *target, const char *name);
 const char *vp_target_make_file(vp_target *target, vp_error *error);
 bool vp_target_fill_file(vp_target *target, const vp_buffer *text, vp_error *error);
 void vp_target_read_reply(vp_target *target, vp_buffer *reply);
-

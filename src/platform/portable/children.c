@@ -22,7 +22,8 @@ int vp_await_signal(const sigset_t *set, siginfo_t *info, uint64_t timeout_ns) {
     sigfillset(&ours.sa_mask);
     sigprocmask(SIG_BLOCK, NULL, &mask);
     for (int signal = 1; signal < NSIG; signal++) {
-        changed[signal] = sigismember(set, signal) == 1 && !sigaction(signal, &ours, &before[signal]);
+        changed[signal] =
+            sigismember(set, signal) == 1 && !sigaction(signal, &ours, &before[signal]);
         if (changed[signal])
             sigdelset(&mask, signal);
     }

@@ -81,9 +81,8 @@ static bool take_signal(void) {
                              .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     /* No other handler may run, or jump away, in the middle of a sample. */
     sigfillset(&ours.sa_mask);
-    return vp_clocks_intact() ||
-           (!sigaction(VP_SIGNAL, NULL, &vp_polled.program_action) &&
-            !sigaction(VP_SIGNAL, &ours, NULL));
+    return vp_clocks_intact() || (!sigaction(VP_SIGNAL, NULL, &vp_polled.program_action) &&
+                                  !sigaction(VP_SIGNAL, &ours, NULL));
 }
 
 bool vp_clocks_begin(uint64_t asked_period_ns, vp_clock_kind *kind, vp_error *error) {
@@ -94,7 +93,8 @@ bool vp_clocks_begin(uint64_t asked_period_ns, vp_clock_kind *kind, vp_error *er
     *kind = (vp_clock_kind){.name = "thread-poll",
                             .period_ns = vp_polled.period_ns,
                             .tick_ns = VP_IDLE_POLL_NS,
-                            .unannounced = true, .own_cpu_ns = own_cpu_ns};
+                            .unannounced = true,
+                            .own_cpu_ns = own_cpu_ns};
     if (!take_signal())
         return vp_fail_system(error, "cannot handle SIGURG");
     atomic_store(&sampler.phase, STARTING);

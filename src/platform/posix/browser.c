@@ -55,8 +55,8 @@ bool vp_open_in_browser(const char *path) {
         return false;
     const char *chosen = variable("BROWSER");
     bool desktop = variable(VP_DESKTOP_VARIABLE) || variable("WAYLAND_DISPLAY");
-    bool started =
-        (chosen && start_detached(chosen, page)) || (desktop && start_detached(VP_DESKTOP_OPENER, page));
+    bool started = (chosen && start_detached(chosen, page)) ||
+                   (desktop && start_detached(VP_DESKTOP_OPENER, page));
     free(page);
     return started;
 }

@@ -58,9 +58,9 @@ bool vp_inject_recorder(const char *name, const char *value, vp_error *error) {
     /* The loader splits its list of libraries at spaces, but not its list of folders. */
     const char *folders = VP_LIBRARY_PATH_VARIABLE;
     const char *library = folders && strchr(path, ' ') ? vp_base_name(path) : path;
-    bool done =
-        !setenv(name, value, 1) && append_to_list(VP_PRELOAD_VARIABLE, library, strlen(library)) &&
-        (library == path || append_to_list(folders, path, (size_t)(library - path)));
+    bool done = !setenv(name, value, 1) &&
+                append_to_list(VP_PRELOAD_VARIABLE, library, strlen(library)) &&
+                (library == path || append_to_list(folders, path, (size_t)(library - path)));
     return done || vp_fail_memory(error);
 }
 

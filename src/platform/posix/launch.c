@@ -74,7 +74,8 @@ static void restore_signals(void) {
 
 bool vp_launch(char *const *command, vp_launch_setup setup, void *context, vp_error *error) {
     int failure[2];
-    if (pipe(failure) || fcntl(failure[0], F_SETFD, FD_CLOEXEC) || fcntl(failure[1], F_SETFD, FD_CLOEXEC))
+    if (pipe(failure) || fcntl(failure[0], F_SETFD, FD_CLOEXEC) ||
+        fcntl(failure[1], F_SETFD, FD_CLOEXEC))
         return vp_fail_system(error, "cannot run %s", command[0]);
     take_signals();
     pid_t parent = getpid();

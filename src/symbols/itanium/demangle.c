@@ -76,8 +76,7 @@ static _Noreturn void serve(cxa_demangle *runtime, int socket) {
 
 static bool start_child(vp_demangler *self) {
     int ends[2];
-    if (self->children == MOST_CHILDREN ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) != 0)
+    if (self->children == MOST_CHILDREN || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) != 0)
         return false;
     fcntl(ends[0], F_SETFD, FD_CLOEXEC);
     self->children++;

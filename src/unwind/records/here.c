@@ -1,5 +1,6 @@
 /* Runs in the signal handler. */
-/* For compilers that put the frame record at the top of a frame: all on x86-64, and Clang on ARM. */
+/* For compilers that put the frame record at the top of a frame: all on x86-64, and Clang on ARM.
+ */
 #include "base/compiler.h"
 #include "unwind/registers.h"
 

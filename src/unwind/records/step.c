@@ -1,5 +1,6 @@
 /* Runs in the signal handler. */
-/* Walks the chain of frame records, which macOS requires of all code and FreeBSD keeps in its own. */
+/* Walks the chain of frame records, which macOS requires of all code and FreeBSD keeps in its own.
+ */
 #include "unwind/cpu.h"
 #include "unwind/elf/infer.h"
 #include "unwind/records/table.h"

@@ -61,7 +61,8 @@ uintptr_t vp_image_function_start(vp_view *view, const vp_loaded_image *image, u
     for (size_t low = 0, high = header.count; low < high;) {
         size_t middle = (low + high) / 2;
         int32_t row[2]; /* the function, and its unwind entry */
-        if (!vp_view_read(view, image->starts + sizeof header + middle * sizeof row, row, sizeof row))
+        if (!vp_view_read(view, image->starts + sizeof header + middle * sizeof row, row,
+                          sizeof row))
             return 0;
         if (image->starts + row[0] <= address) {
             found = image->starts + row[0];
