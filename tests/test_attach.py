@@ -247,6 +247,23 @@ def test_a_python_that_holds_the_gil_in_one_call_is_dumped(start, new):
     assert "running" in block_with(vmprof("dump", app.pid).stdout, "hog (app.py:5)")
 
 
+def test_a_thread_that_has_woken_is_not_shown_in_its_last_wait(attachable):
+    app = attachable(
+        """
+        import glob, time
+        def is_recorded():
+            return any(open(name).read() == "vmprof\\n" for name in glob.glob("/proc/self/task/*/comm"))
+        print("ready", flush=True)
+        while not is_recorded():
+            time.sleep(0.001)
+        time.sleep(0.02)
+        while True:
+            pass
+        """
+    )
+    assert "running" in block_with(vmprof("dump", app.pid).stdout, "The main thread")
+
+
 def test_a_waiting_door_never_wakes_and_has_no_descriptor(attachable):
     app = attachable(f"{ANSWERING}\nprint('ready', flush=True); time.sleep(100)")
     app.settle()

@@ -107,7 +107,7 @@ def test_a_framework_and_its_launcher_are_not_taken_for_the_users_code(python):
     # Where no line stands out, the user's hottest is still named.
     Path("flat.folded").write_text(
         "".join(f"f{i} (/site-packages/framework.py:{i}) 9000\n" for i in range(1, 11))
-        + "view (app.py:2);f0 (/site-packages/framework.py:1) 8000\n"
+        + "view (app.py:2);root (<template>:1) 8000\n"
     )
     text = " ".join(vmprof("report", "flat.folded").stdout.split())
     assert "Of your code, view (app.py:2) takes most, with 8%" in text

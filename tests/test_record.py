@@ -178,6 +178,7 @@ def test_a_pool_that_terminates_its_workers_is_complete(python, method):
     assert python.record(script).stdout == python(script).stdout
     summary = report("out.vmprof")
     assert summary["complete"], summary["trust"]
+    assert "<string>" not in str(summary["findings"])
     assert "killed" not in [finding["id"] for finding in summary["findings"]]
     assert seconds_in(named_stacks(), "in_pool") == pytest.approx(0.1, abs=0.03)
 

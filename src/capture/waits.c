@@ -168,7 +168,10 @@ void vp_wait_charge(vp_thread_slot *thread, bool over, bool write) {
     }
     if (notes->waiting || (over && notes->wait.stack)) {
         notes->wait.weight_ns += notes->off_ns;
-        notes->wait.time_ns = notes->seen_ns;
+        /* A thread that has woken since must not seem to end in that wait. */
+        notes->wait.time_ns = notes->waiting
+                                  ? notes->seen_ns
+                                  : VP_MIN(notes->wait.time_ns + notes->off_ns, notes->seen_ns);
         notes->off_ns = 0;
     }
     if (write || !notes->waiting)

@@ -72,13 +72,23 @@ static bool is_launcher(const vp_function *function) {
             vp_ends_with(function->file, ".exe\\__main__.py"));
 }
 
+/* Libraries name the code that they generate "<something>". So do prompts, with the user's. */
+static bool is_generated(const char *file) {
+    return *file == '<' && strcmp(file, "<string>") != 0 && strcmp(file, "<console>") != 0 &&
+           !vp_starts_with(file, "<stdin") && !strstr(file, "python-input-");
+}
+
 vp_origin vp_origin_of(const vp_function *function) {
     vp_origin origin;
     if (!vp_is_vm_function(function))
         return VP_ORIGIN_OTHER;
     if (library_part(function->file, &origin))
         return origin;
-    return is_launcher(function) ? VP_ORIGIN_PACKAGE : VP_ORIGIN_USER;
+    /* `python -c` is how multiprocessing and pytest-xdist start their workers. */
+    if (!strcmp(function->file, "<string>") && !strcmp(function->name, "<module>"))
+        return VP_ORIGIN_STANDARD;
+    return is_launcher(function) || is_generated(function->file) ? VP_ORIGIN_PACKAGE
+                                                                 : VP_ORIGIN_USER;
 }
 
 const char *vp_short_path(const char *path) {

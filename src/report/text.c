@@ -306,7 +306,8 @@ static void add_threads(page *self) {
 
 static void add_shares(page *self, const char *title, const vp_share *shares, size_t count,
                        size_t rows) {
-    vp_table table = {{VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_NAME, VP_CELL_NAME}};
+    /* Tests and routes differ at their ends. */
+    vp_table table = {{VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_LOCATION, VP_CELL_NAME}};
     ADD_ROW(self, &table, "share", "time", "name", "hottest");
     for (size_t i = 0; i < VP_MIN(count, rows); i++)
         ADD_ROW(self, &table, percent(self, shares[i].ns), duration(self, shares[i].ns),
