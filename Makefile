@@ -6,7 +6,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 export PATH := $(PATH):$(TOOLS)
 
 .PHONY: demo test test-c test-races test-python test-windows stress lint bench install build tools clean
-.PHONY: test-aarch64 test-musl
+.PHONY: test-aarch64 test-musl test-posix test-packaging cross-compile pythons
 
 demo:
 	@scripts/install-packages build python
@@ -42,8 +42,22 @@ test-aarch64: tools
 	scripts/test-aarch64 $(CACHE) $(if $(SHORT),-m core)
 
 test-musl:
-	@scripts/install-packages build musl
+	@scripts/install-packages build cross musl
 	scripts/test-musl $(CACHE)
+
+test-posix: pythons
+	scripts/test-posix $(CACHE) $(FIRST_PYTHON) $(if $(SHORT),-m core)
+
+TARGETS ?= aarch64-macos.12.0 $(if $(SHORT),,x86_64-macos.12.0 x86_64-freebsd.14.0 aarch64-freebsd.14.0)
+cross-compile: pythons
+	@scripts/install-packages cross
+	scripts/cross-compile $(CACHE) $(FIRST_PYTHON) $(TARGETS)
+	$(if $(wildcard $(CACHE)/pythons/3.15),scripts/check-free-threading $(CACHE)/pythons/3.15/bin/python)
+
+# With SHORT=1, the packages are built without optimisation.
+test-packaging: build
+	$(TOOLS)/pip install --quiet -r tests/requirements-packaging.txt
+	$(if $(SHORT),SKBUILD_CMAKE_BUILD_TYPE=None) $(TOOLS)/pytest -q -rs -n $(JOBS) tests/test_packaging.py
 
 # Hours of it. RUNS="soak kills" picks some.
 stress: build
@@ -63,8 +77,11 @@ install:
 	cmake --build build/install -j $(JOBS)
 	cmake --install build/install
 
-build: tools
+FIRST_PYTHON = "$$(head -n 1 $(CACHE)/pythons.txt)"
+pythons: tools
 	scripts/install-pythons $(CACHE)/pythons > $(CACHE)/pythons.txt
+
+build: pythons
 	cmake -S . -B build/release -G Ninja -DVMPROF_TESTS=ON \
 	    -DVMPROF_PYTHONS="$$(paste -sd';' $(CACHE)/pythons.txt)"
 	cmake --build build/release

@@ -5,6 +5,9 @@ import wine
 from harness import CONDITION, CPYTHONS, DEFAULT_PYTHON, POSIX, QEMU, WINDOWS, Python
 from installed import Installed
 
+# It compiles everything four times, so it runs only when it is named.
+collect_ignore = ["test_packaging.py"]
+
 
 def pytest_collection_modifyitems(items):
     table = wine.SKIPS if WINDOWS else skips.QEMU if QEMU else skips.POSIX if POSIX else {}

@@ -8,7 +8,6 @@
     "macOS lets no library into its own programs, or those with a hardened runtime"
 #define VP_DESKTOP_OPENER "open"
 #define VP_DESKTOP_VARIABLE "HOME"
-#define VP_SPAWN_DETACHED POSIX_SPAWN_SETSID
 #define VP_MAP_SPARSE 0
 
 extern char **environ;

@@ -7,7 +7,6 @@
 #define VP_NOT_PRELOADED "it is statically linked without libvmprof, or setuid, or for another CPU"
 #define VP_DESKTOP_OPENER "xdg-open"
 #define VP_DESKTOP_VARIABLE "DISPLAY"
-#define VP_SPAWN_DETACHED POSIX_SPAWN_SETPGROUP
 #define VP_MAP_SPARSE 0
 
 extern char **environ;

@@ -9,6 +9,5 @@
     "it is statically linked without libvmprof, or setuid, or for another C library or CPU"
 #define VP_DESKTOP_OPENER "xdg-open"
 #define VP_DESKTOP_VARIABLE "DISPLAY" /* set where there is a desktop */
-#define VP_SPAWN_DETACHED POSIX_SPAWN_SETSID
 /* MAP_STACK keeps huge pages away, each of which would make 2 MiB resident at one touch. */
 #define VP_MAP_SPARSE (MAP_NORESERVE | MAP_STACK)

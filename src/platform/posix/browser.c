@@ -31,7 +31,7 @@ char *vp_create_temporary_page(vp_error *error) {
     return (char *)path.bytes;
 }
 
-/* In a session of its own, so that it neither writes to our terminal nor ends with it. */
+/* In a process group of its own, so that it neither writes to our terminal nor ends with us. */
 static bool start_detached(const char *program, const char *argument) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -39,7 +39,7 @@ static bool start_detached(const char *program, const char *argument) {
     for (int stream = 0; stream < 3; stream++)
         posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, VP_SPAWN_DETACHED);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     char *const words[] = {(char *)program, (char *)argument, NULL};
     pid_t child;
     bool started = !posix_spawnp(&child, program, &actions, &attributes, words, environ);

@@ -9,6 +9,8 @@
 #include "base/compiler.h"
 #include "base/map.h"
 
+enum { COMPRESSED = 1 << 11 }; /* SHF_COMPRESSED, which glibc 2.17 does not name */
+
 bool vp_image_open(vp_image *image, const char *path) {
     struct stat status;
     /* The path may come from a profile, and merely opening a device or a pipe can do things. */
@@ -111,7 +113,7 @@ bool vp_image_layout(const vp_image *image, vp_layout *layout) {
                     (vp_symbol_section){section, section_of(image, &linked)};
         } else if (!strcmp(name, ".debug_line")) {
             layout->has_lines = true;
-            layout->lines_compressed = header.sh_flags & SHF_COMPRESSED;
+            layout->lines_compressed = header.sh_flags & COMPRESSED;
         } else if (wanted) {
             *wanted = section;
         }
