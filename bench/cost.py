@@ -5,6 +5,7 @@ python bench/cost.py [interrupts] [peers] [workloads] [programs] [start] [memory
 
 import json
 import re
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -65,10 +66,12 @@ def peers() -> None:
     possible = json.loads(run(DEFAULT_PYTHON, graph, "list").stdout)["stacks"]
     rows = [("", "Hz", "impossible", "program slowed", "other CPU", "all in", "at 1 kHz")]
     for profiler, figures in gaps([OURS, *PEERS], rounds=5).items():
+        start = time.perf_counter()
         profiler.run(profiler.python, graph, "run", seconds)
+        sampled_seconds = time.perf_counter() - start if profiler.by_wall_clock else seconds
         stacks = [(from_program(frames), n) for frames, n in profiler.recording().stacks]
         impossible, samples = impossible_among(stacks, possible)
-        rate = samples / seconds
+        rate = samples / sampled_seconds
         shares = [figures[name] for name in ("stolen", "others", "all")]
         shares = [sum(impossible.values()) / samples, *shares, figures["all"] * 1000 / rate]
         rows.append((profiler.name, f"{rate:.0f}", *(f"{share:.1%}" for share in shares)))

@@ -42,13 +42,16 @@ def usage(*command: object, env: Mapping[str, str] = ENVIRONMENT, runs: int = 1)
     found = []
     for _ in range(runs):
         start = time.perf_counter()
-        child = subprocess.Popen(bounded(*command), env=env, stdout=subprocess.DEVNULL)
+        # A child of this process would start with this process's peak.
+        measured = bounded("time", "--format=%M", "--output=peak", *command)
+        child = subprocess.Popen(measured, env=env, stdout=subprocess.DEVNULL)
         _, status, used = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode:
             raise subprocess.CalledProcessError(child.returncode, child.args)
         wall_seconds = time.perf_counter() - start
-        found.append(Usage(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, wall_seconds))
+        mebibytes = int(Path("peak").read_text()) / 1024
+        found.append(Usage(used.ru_utime + used.ru_stime, mebibytes, wall_seconds))
     return min(found)
 
 

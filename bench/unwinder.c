@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "symbols/symbols.h"
 #include "unwind/elf/mappings.h"
-#include "unwind/elf/registers.h"
+#include "unwind/registers.h"
 
 static double cpu_ns(void) {
     struct timespec now;
