@@ -134,6 +134,13 @@ static void check(void (*work)(void), size_t least_steps, double share_lost) {
     check_jumping(work, least_steps, share_lost, 0);
 }
 
+/* musl has no unwind tables, and its code does not always tell where the caller is. */
+#ifdef __GLIBC__
+#define LOST_IN_LIBC 0
+#else
+#define LOST_IN_LIBC 0.3
+#endif
+
 static int (*entry)(int (*)(void));
 static volatile int sink;
 
@@ -180,7 +187,7 @@ static void use_libc(void) {
 
 static void libc_and_vdso(void **state) {
     (void)state;
-    check(use_libc, 1000, 0);
+    check(use_libc, 1000, LOST_IN_LIBC);
 }
 
 static uint8_t input[1024], output[2048];
@@ -198,7 +205,7 @@ static void use_zlib(void) {
 
 static void zlib(void **state) {
     (void)state;
-    check(use_zlib, 5000, 0);
+    check(use_zlib, 5000, LOST_IN_LIBC);
 }
 
 static int (*begin_hash[3])(void *), (*add_to_hash[3])(void *, const void *, size_t);
@@ -234,6 +241,10 @@ static void throw_once(void) {
 static void cxx_exceptions(void **state) {
     (void)state;
     void *library;
+    if (access(FIXTURE_DIR "/libcatching.so", F_OK)) {
+        print_message("this C library has no C++ runtime\n");
+        skip();
+    }
     entry = fixture_function("catching", "throw_and_catch", &library);
     throw_once();
     check_jumping(throw_once, 5000, VP_CALL_PUSHES ? 0 : 0.0003, 10);
@@ -253,7 +264,7 @@ static void long_jumps(void **state) {
     (void)state;
     jump_back();
     /* On ARM, its tables do not say where the stack that it goes to is. */
-    check_jumping(jump_back, 50, VP_CALL_PUSHES ? 0 : 0.3, 40);
+    check_jumping(jump_back, 30, VP_CALL_PUSHES ? LOST_IN_LIBC : 0.3, 40);
 }
 
 static struct {

@@ -55,6 +55,9 @@ const vp_mapping *vp_mappings_get(uint32_t module);
 typedef int vp_object_finder(void *address, void *result);
 void vp_mappings_use_finder(vp_object_finder *finder);
 
+/* Only compared with, never called. */
+extern void (*vp_process_exit)(int), (*vp_thread_exit)(void *);
+
 enum { VP_LONGEST_FINGERPRINT = 384 };
 bool vp_fingerprint_hash(vp_view *view, uintptr_t address, size_t size, uint64_t *hash);
 

@@ -3,11 +3,14 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 
 #include "unwind/elf/mappings.h"
+
+void (*vp_process_exit)(int) = exit, (*vp_thread_exit)(void *) = pthread_exit;
 
 static _Atomic(vp_loaded_module *) described[VP_MAX_MAPPINGS];
 static _Atomic uint64_t loader_changes;

@@ -14,7 +14,6 @@
 
 /* Interrupts land anywhere, so a long stretch of one rule is cached once for each block. */
 enum { BLOCK = 128, SHORTEST_STRETCH = 24 };
-enum { LONGEST_ENTRY_POINT = 64 };
 
 static uintptr_t block_key(uintptr_t address) {
     return ~(address / BLOCK);
@@ -144,6 +143,21 @@ static bool in_signal_return(const vp_cursor *cursor, vp_view *view) {
            (cursor->exact && vp_cpu_is_signal_return(view, cursor->pc - FIRST_INSTRUCTION));
 }
 
+/* For code without tables: the entry point of an older C library, and the functions of musl that
+ * call main or a thread's function, and then at once end it. */
+static bool is_outermost(const vp_cursor *cursor, vp_view *view) {
+    enum { LONGEST_ENTRY_POINT = 64, LONGEST_ENDING = 12 };
+    if (cursor->exact)
+        return false;
+    for (uintptr_t end = cursor->pc + 4; end <= cursor->pc + LONGEST_ENDING; end++) {
+        bool indirect;
+        uintptr_t callee = vp_cpu_callee(view, end, &indirect);
+        if (callee == (uintptr_t)vp_process_exit || callee == (uintptr_t)vp_thread_exit)
+            return true;
+    }
+    return cursor->pc - getauxval(AT_ENTRY) <= LONGEST_ENTRY_POINT;
+}
+
 static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint32_t module,
                                          unsigned purpose, vp_place *place) {
     const vp_mapping *mapping = vp_mappings_get(module);
@@ -169,10 +183,10 @@ static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint3
     } else if (vp_fde_find(&reader, mapping->index, address, &fde) && address < fde.end) {
         has_row = covered = vp_fde_row(&reader, &fde, address, &row, &span);
     } else if (!reader.failed) {
-        has_row = vp_infer_row(view, cursor->pc, !cursor->exact, &row, &span.end);
-        /* The entry points of older C libraries have no tables, and never return. */
-        if (!has_row && address - getauxval(AT_ENTRY) < LONGEST_ENTRY_POINT)
+        if (is_outermost(cursor, view))
             rule.kind = VP_RULE_ROOT;
+        else
+            has_row = vp_infer_row(view, cursor->pc, !cursor->exact, &row, &span.end);
     }
     if (has_row)
         vp_cpu_mend_row(view, cursor->pc, !covered, &row);
