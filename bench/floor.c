@@ -79,6 +79,13 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
     return create(thread, attributes, run_with_clock, start);
 }
 
+static void start_clock(void) {
+    if (use_perf)
+        start_task_clock();
+    else
+        start_cpu_timer();
+}
+
 __attribute__((constructor)) static void start_floor(void) {
     const char *period = getenv("FLOOR_PERIOD_NS");
     require(period != NULL, "FLOOR_PERIOD_NS is not set");
@@ -87,8 +94,6 @@ __attribute__((constructor)) static void start_floor(void) {
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     use_perf = period_ns < tick.tv_nsec;
     sigaction(SIGURG, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
-    if (use_perf)
-        start_task_clock();
-    else
-        start_cpu_timer();
+    pthread_atfork(NULL, NULL, start_clock);
+    start_clock();
 }

@@ -115,9 +115,9 @@ def _py_spy(flags: Words, period: float, output: Path, program: Words) -> Words:
     return [installed("py-spy") / "bin" / "py-spy", "record", *settings, "--", *program]
 
 
-def _austin(period: float, output: Path, program: Words) -> Words:
+def _austin(flags: Words, period: float, output: Path, program: Words) -> Words:
     austin = installed("austin") / "musl" / "bin" / "austin"
-    return [austin, "--cpu", "-i", round(period * 1e6), "-o", output, *program]
+    return [austin, "--cpu", *flags, "-i", round(period * 1e6), "-o", output, *program]
 
 
 def _sampler(flags: Words, period: float, output: Path, program: Words) -> Words:
@@ -166,6 +166,10 @@ def _spy(name: str, *flags: str) -> Profiler:
     return Profiler(name, functools.partial(_py_spy, flags), _read_collapsed, by_wall_clock=True)
 
 
+def _austin_with(name: str, *flags: str) -> Profiler:
+    return Profiler(name, functools.partial(_austin, flags), _read_austin, by_wall_clock=True)
+
+
 def _bundled(name: str, *flags: str) -> Profiler:
     wrap = functools.partial(_sampler, flags)
     return Profiler(
@@ -191,13 +195,20 @@ PEERS = [
     _spy("py-spy, pausing"),
     _spy("py-spy, not pausing", "--nonblocking"),
     _spy("py-spy, native", "--native"),
-    Profiler("Austin", _austin, _read_austin, by_wall_clock=True),
+    _austin_with("Austin"),
+]
+# Those that can follow a server's workers.
+PEERS_OF_TREES = [
+    _spy("py-spy, pausing", "--subprocesses"),
+    _spy("py-spy, not pausing", "--subprocesses", "--nonblocking"),
+    _austin_with("Austin", "--children"),
 ]
 if PYTHON_WITH_SAMPLER:
     PEERS += [
         _bundled("3.15 sampler, pausing", "--blocking"),
         _bundled("3.15 sampler, not pausing"),
     ]
+    PEERS_OF_TREES += [_bundled("3.15 sampler, not pausing", "--subprocesses")]
 
 
 def measure_gaps(

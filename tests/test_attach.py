@@ -11,7 +11,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CPYTHONS, ENVIRONMENT, VMPROF, Python, report, run, vmprof, write_script
+from harness import (
+    BUILD,
+    CPYTHONS,
+    ENVIRONMENT,
+    PROGRAMS,
+    VMPROF,
+    Python,
+    report,
+    run,
+    vmprof,
+    write_script,
+)
 
 NEW = sorted(name for name, path in CPYTHONS.items() if Python(path).version >= (3, 14))
 OLD = sorted(set(CPYTHONS) - set(NEW))
@@ -181,7 +192,7 @@ def test_a_new_python_needs_no_preparation_and_keeps_no_trace(start, each_new):
     for _ in range(2):
         vmprof("attach", "-d", 0.3, "--wait", 30, app.pid)
         assert share_of("spin") > 0.9
-        eventually(lambda: (app.ask(state), app.traces()) == before)
+    eventually(lambda: (app.ask(state), app.traces()) == before)
     assert app.finish() == ""
 
 
@@ -222,6 +233,23 @@ def test_a_program_without_python_is_attachable(start):
     app.finish("go\n")
 
 
+@pytest.mark.parametrize("way", ["variable", "call"])
+def test_a_vm_in_c_opts_in(start, installed, way):
+    vm = installed.compile(PROGRAMS / "vm" / "attachable.c")
+    app = start(vm, way, env={"VMPROF_ATTACH": str(int(way == "variable"))})
+    app.settle()
+    assert "prompt (repl.toy:7)" in vmprof("dump", app.pid).stdout
+    app.finish()
+
+
+@pytest.mark.skipif(not shutil.which("lua5.4"), reason="needs Lua 5.4")
+def test_lua_is_attachable(start):
+    source = "local function spin() while true do end end\nprint('ready') io.flush() spin()"
+    app = start(VMPROF, "attachable", "--", "lua5.4", write_script(source, "app.lua"))
+    vmprof("attach", "-d", 0.3, app.pid)
+    assert share_of("spin") > 0.9
+
+
 def test_a_stuck_python_is_dumped_without_being_touched(start, each_new):
     app = start(each_new, write_script(STUCK), env=WITHOUT_VMPROF)
     app.settle()
@@ -250,9 +278,10 @@ def test_a_python_that_holds_the_gil_in_one_call_is_dumped(start, new):
 def test_a_thread_that_has_woken_is_not_shown_in_its_last_wait(attachable):
     app = attachable(
         """
-        import glob, time
+        import time
+        from glob import glob
         def is_recorded():
-            return any(open(name).read() == "vmprof\\n" for name in glob.glob("/proc/self/task/*/comm"))
+            return "vmprof\\n" in (open(name).read() for name in glob("/proc/self/task/*/comm"))
         print("ready", flush=True)
         while not is_recorded():
             time.sleep(0.001)

@@ -59,8 +59,7 @@ static int record(const vp_arguments *arguments, const target_list *targets,
         !vp_shared_file_create(&file, destination.direct ? destination.output : NULL, &error))
         return vp_complain(&error);
     for (size_t i = 0; i < targets->count; i++) {
-        if (!vp_enter(arguments, targets->items[i], &error) ||
-            !vp_begin_visit(targets->items[i], settings, file.path, NULL, &error)) {
+        if (!vp_enter_and_visit(arguments, targets->items[i], settings, file.path, NULL, &error)) {
             end_visits(targets);
             vp_shared_file_discard(&file);
             return vp_complain(&error);

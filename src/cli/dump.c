@@ -27,37 +27,35 @@ static int print(vp_profile *profile, uint32_t pid, const char *remark) {
     return vp_print(&text);
 }
 
-static int dump_file(const char *path, uint32_t pid) {
+static int dump_file(const char *path) {
     vp_error error;
     vp_profile *profile = vp_load(&path, 1, &error);
-    return profile ? print(profile, pid, NULL) : vp_complain(&error);
+    return profile ? print(profile, 0, NULL) : vp_complain(&error);
 }
 
 /* The first write has seen every thread and task. What follows it is the moment that is shown. */
 static void await_moment(vp_target *target, const char *path) {
     enum { MOST_GLANCES = 250 };
-    for (int i = 0;
-         i < MOST_GLANCES && !vp_file_size(path) && target->methods->visit_goes_on(target); i++)
+    for (int i = 0; i < MOST_GLANCES && !vp_file_size(path) && !target->methods->has_ended(target);
+         i++)
         vp_wait_on(&vp_interrupted, 0, GLANCE_NS);
     vp_wait_on(&vp_interrupted, 0, 3 * GLANCE_NS);
 }
 
-static int dump_by_visit(vp_target *target) {
+static vp_profile *visit(vp_target *target, vp_error *error) {
     vp_shared_file file;
     vp_buffer instead = {0};
-    vp_error error;
-    if (!vp_check_not_stopped(target, &error) || !vp_shared_file_create(&file, NULL, &error))
-        return vp_complain(&error);
+    if (!vp_check_not_stopped(target, error) || !vp_shared_file_create(&file, NULL, error))
+        return NULL;
     bool ok =
-        vp_begin_visit(target, &(vp_settings){VMPROF_DEFAULT_PERIOD}, file.path, &instead, &error);
-    if (ok && !instead.size)
-        await_moment(target, file.path);
-    ok = ok && vp_end_visit(target, &error);
+        vp_begin_visit(target, &(vp_settings){VMPROF_DEFAULT_PERIOD}, file.path, &instead, error);
     const char *path = instead.size ? vp_buffer_text(&instead) : file.path;
-    vp_profile *profile = ok ? vp_load(&path, 1, &error) : NULL;
+    if (ok)
+        await_moment(target, path);
+    vp_profile *profile = ok && vp_end_visit(target, error) ? vp_load(&path, 1, error) : NULL;
     vp_shared_file_discard(&file);
     vp_buffer_free(&instead);
-    return profile ? print(profile, target->pid, NULL) : vp_complain(&error);
+    return profile;
 }
 
 static bool is_busy(vp_target *target) {
@@ -76,29 +74,39 @@ static bool is_busy(vp_target *target) {
 
 /* A Python that stands still is only read. One that runs is entered, since nothing else gives the
  * exact stack of a running thread. */
-static int dump_process(vp_target *target) {
+static vp_profile *look_into(vp_target *target, const char **remark, vp_error *error) {
     vp_remote python;
-    vp_error error, ignored;
     bool has_door = target->methods->has_door(target),
          stopped = target->methods->is_stopped(target);
     if (has_door && !stopped)
-        return dump_by_visit(target);
-    if (!vp_remote_open(&python, target, &error)) {
-        if (has_door)
-            return dump_by_visit(target);
-        vp_fail_for_want_of_door(target, &error);
-        return vp_complain(&error);
+        return visit(target, error);
+    if (!vp_remote_open(&python, target, error)) {
+        vp_fail_for_want_of_door(target, error);
+        return has_door ? visit(target, error) : NULL;
     }
     if (!stopped && is_busy(target) &&
-        vp_remote_enter(&python, PATIENCE_NS, &vp_interrupted, &ignored))
-        return dump_by_visit(target);
+        vp_remote_enter(&python, PATIENCE_NS, &vp_interrupted, error))
+        return visit(target, error);
     if (target->methods->has_ended(target)) {
-        vp_remark("process %u has ended", (unsigned)target->pid);
-        return VP_EXIT_FAILURE;
+        vp_fail(error, "process %u has ended", (unsigned)target->pid);
+        return NULL;
     }
-    return print(vp_remote_look(&python), 0,
-                 "Read from outside: for native frames and the holders of locks, start it with "
-                 "`vmprof attachable`.");
+    *remark = "Read from outside: for native frames and the holders of locks, start it with "
+              "`vmprof attachable`.";
+    vp_profile *profile = vp_remote_look(&python);
+    if (!profile)
+        vp_fail_memory(error);
+    return profile;
+}
+
+static int dump_process(vp_target *target) {
+    vp_error error;
+    const char *remark = NULL;
+    vp_profile *profile = look_into(target, &remark, &error);
+    for (int tries = 1; !profile && tries < VP_MOST_TRIES && vp_door_has_just_closed(target);
+         tries++)
+        profile = look_into(target, &remark, &error);
+    return profile ? print(profile, target->pid, remark) : vp_complain(&error);
 }
 
 static int run(const vp_arguments *arguments) {
@@ -107,7 +115,7 @@ static int run(const vp_arguments *arguments) {
     if (arguments->operand_count != 1)
         return vp_complain_of_usage(arguments->command, "dump takes one process id, or one file");
     if (!vp_parse_pid(*arguments->operands, &pid))
-        return dump_file(*arguments->operands, 0);
+        return dump_file(*arguments->operands);
     vp_target *target = vp_target_open(pid, &error);
     if (!target)
         return vp_complain(&error);

@@ -94,9 +94,9 @@ static bool watch_process(viewer *self, vp_target *target, vp_error *error) {
     vp_buffer instead = {0};
     vp_catch_interrupts();
     if (!vp_read_sampling_options(self->arguments, &settings, error) ||
-        !vp_enter(self->arguments, target, error) || !vp_shared_file_create(&file, NULL, error))
+        !vp_shared_file_create(&file, NULL, error))
         return false;
-    bool ok = vp_begin_visit(target, &settings, file.path, &instead, error);
+    bool ok = vp_enter_and_visit(self->arguments, target, &settings, file.path, &instead, error);
     self->follower.path = instead.size ? vp_buffer_text(&instead) : file.path;
     if (ok && !instead.size)
         vp_screen_key(vp_option_value(self->arguments, "once") ? 1000 : FIRST_PAGE_MILLISECONDS);

@@ -51,7 +51,7 @@ bool vp_check_not_stopped(vp_target *target, vp_error *error) {
                         error);
 }
 
-bool vp_enter(const vp_arguments *arguments, vp_target *target, vp_error *error) {
+static bool enter(const vp_arguments *arguments, vp_target *target, vp_error *error) {
     double patience = 3;
     vp_remote python;
     if (!vp_option_number(arguments, "wait", 0.2, 1e6, &patience, error) ||
@@ -80,6 +80,22 @@ bool vp_begin_visit(vp_target *target, const vp_settings *settings, const char *
                             answer.text, error);
     target->methods->locate(target, answer.text, instead);
     return !instead->failed || vp_fail_memory(error);
+}
+
+bool vp_door_has_just_closed(vp_target *target) {
+    return !target->methods->has_door(target) && !target->methods->has_ended(target);
+}
+
+bool vp_enter_and_visit(const vp_arguments *arguments, vp_target *target,
+                        const vp_settings *settings, const char *path, vp_buffer *instead,
+                        vp_error *error) {
+    for (int tries = 0; tries < VP_MOST_TRIES && enter(arguments, target, error); tries++) {
+        if (vp_begin_visit(target, settings, path, instead, error))
+            return true;
+        if (!vp_door_has_just_closed(target))
+            break;
+    }
+    return false;
 }
 
 bool vp_end_visit(vp_target *target, vp_error *error) {

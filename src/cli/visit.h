@@ -17,8 +17,6 @@ bool vp_parse_pid(const char *word, uint32_t *pid);
 void vp_catch_interrupts(void);
 extern atomic_uint vp_interrupted;
 
-/* Finds its door, or has it open one, waiting for as long as --wait says. */
-bool vp_enter(const vp_arguments *arguments, vp_target *target, vp_error *error);
 /* The message for a process that has no door, and cannot be asked for one for the given reason. */
 bool vp_fail_for_want_of_door(const vp_target *target, vp_error *error);
 bool vp_check_not_stopped(vp_target *target, vp_error *error);
@@ -27,4 +25,11 @@ bool vp_check_not_stopped(vp_target *target, vp_error *error);
  * one is put in `instead`, unless that is NULL; otherwise `instead` is "". */
 bool vp_begin_visit(vp_target *target, const vp_settings *settings, const char *path,
                     vp_buffer *instead, vp_error *error);
+/* After a failure to begin: the door was an earlier visitor's, and it is worth asking again. */
+bool vp_door_has_just_closed(vp_target *target);
+enum { VP_MOST_TRIES = 3 };
+/* As vp_begin_visit(). A process without a door is first asked to open one, within --wait. */
+bool vp_enter_and_visit(const vp_arguments *arguments, vp_target *target,
+                        const vp_settings *settings, const char *path, vp_buffer *instead,
+                        vp_error *error);
 bool vp_end_visit(vp_target *target, vp_error *error);

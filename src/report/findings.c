@@ -98,6 +98,10 @@ static const char *say_own_line(vp_summary *summary, vp_id hottest) {
     return "";
 }
 
+static bool is_garbage_collection(const vp_summary *summary, vp_id function) {
+    return !strcmp(summary->profile->functions.items[function].name, "[garbage collection]");
+}
+
 static void notice_hot_code(vp_summary *summary) {
     double importance = importance_of_view(summary);
     if (!summary->functions.count || importance < (vp_mostly_waits(summary) ? 0.2 : 0.01))
@@ -107,6 +111,9 @@ static void notice_hot_code(vp_summary *summary) {
     for (size_t i = 0; i < VP_MIN(summary->own_lines.count, 2); i++)
         said |= notice_hot_line(summary, &summary->own_lines.items[i], importance);
     double share = vp_share_of(top->self_ns, summary->view_ns);
+    /* It has a finding of its own. */
+    if (share * importance >= 0.1 && is_garbage_collection(summary, top->function))
+        return;
     if (said && (share < 0.2 ||
                  vp_origin_of(&summary->profile->functions.items[top->function]) != VP_ORIGIN_USER))
         return;
@@ -135,7 +142,7 @@ static void notice_garbage_collection(vp_summary *summary) {
         const vp_hot_function *hot = &summary->functions.items[i];
         double share = vp_share_of(hot->total_ns, summary->view_ns);
         if (share * importance_of_view(summary) >= 0.1 &&
-            !strcmp(summary->profile->functions.items[hot->function].name, "[garbage collection]"))
+            is_garbage_collection(summary, hot->function))
             vp_add_finding(summary, "garbage_collection", share * importance_of_view(summary),
                            hot->total_ns, share,
                            vp_say(summary, "Garbage collection takes %s of the %s.",

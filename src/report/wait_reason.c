@@ -29,6 +29,7 @@ static const known_wait known_waits[] = {
     {"uvloop/__init__.py", "run", VP_WAIT_NO_WORK},
     {"socketserver.py", "serve_forever", VP_WAIT_NO_WORK},
     {"anyio/_backends/_asyncio.py", "run", VP_WAIT_NO_WORK},
+    {"execnet/gateway_base.py", "read", VP_WAIT_NO_WORK}, /* pytest-xdist's messages */
     {"gevent/hub.py", "run", VP_WAIT_NO_WORK},
     {"gunicorn/arbiter.py", "sleep", VP_WAIT_NO_WORK},
     {"gunicorn/arbiter.py", "wait_for_signals", VP_WAIT_NO_WORK},

@@ -102,7 +102,11 @@ uint64_t vp_target_find_section(vp_target *target, const char *name) {
 const char *vp_target_make_file(vp_target *target, vp_error *error) {
     vp_linux_target *self = (vp_linux_target *)target;
     /* By a way that will still lead there when the process has ended. */
-    self->root = openat(self->folder, "root", O_PATH | O_CLOEXEC);
+    if (self->root < 0)
+        self->root = openat(self->folder, "root", O_PATH | O_CLOEXEC);
+    target->methods->remove_file(target);
+    if (self->handed >= 0)
+        close(self->handed);
     snprintf(self->handed_path, sizeof self->handed_path,
              "/proc/self/fd/%d/tmp/vmprof-attach-XXXXXX", self->root);
     self->handed = self->root < 0 ? -1 : mkostemp(self->handed_path, O_CLOEXEC);
