@@ -1,4 +1,4 @@
-/* A short seeded pass of the native parsers' fuzz harnesses. VMPROF_FUZZ_ROUNDS makes it longer. */
+/* A short seeded pass of the other parsers' fuzz harnesses. VMPROF_FUZZ_ROUNDS makes it longer. */
 #include "mutating.h"
 #include "testing.h"
 
@@ -11,6 +11,9 @@
 #undef LLVMFuzzerTestOneInput
 #define LLVMFuzzerTestOneInput fuzz_rust_names
 #include "../fuzz/rust_names.c"
+#undef LLVMFuzzerTestOneInput
+#define LLVMFuzzerTestOneInput fuzz_source_text
+#include "../fuzz/source_text.c"
 /* NOLINTEND(bugprone-suspicious-include) */
 
 static uint8_t *read_fixture(size_t *size) {
@@ -54,11 +57,23 @@ static void rust_names(void **state) {
     assert_true(rust_names_found > fuzz_rounds() / 10);
 }
 
+static void source_text(void **state) {
+    (void)state;
+    static const char *const seeds[] = {"# coding: latin_1\r\nclass A(B):\n\t'''\xe9\n'''\n\tasync "
+                                        "def f(x=[\n]): \\\n  g\n\t\tdef g(): 1",
+                                        "local function a.b:c() end -- x\n\rt.f = function() "
+                                        "return 'end\\'' end\nfunction g(a) end"};
+    for (size_t i = 0; i < VP_COUNT(seeds); i++)
+        mutate("source_text", fuzz_source_text, seeds[i], strlen(seeds[i]));
+    assert_true(source_names_found > fuzz_rounds());
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(elf_symbols),
         cmocka_unit_test(unwind_tables),
         cmocka_unit_test(rust_names),
+        cmocka_unit_test(source_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -62,7 +62,6 @@ void vp_python_forget_tasks(void);
 void vp_python_forget_threads(void);
 
 uint32_t vp_python_line(const vmprof_code_info *code, uint32_t position);
-const char *vp_python_qualified_name(const vmprof_code_info *code);
 const char *vp_python_native_name(const void *function, const char *symbol);
 
 /* ---- On the program's threads ---- */

@@ -1,6 +1,7 @@
 /* Joins the interpreter, and hears of the two things that the walker cannot see for itself: a code
  * object's death, and the interpreter's end. */
 #include "asyncio.h"
+#include "qualified_names.h"
 
 #include <stdatomic.h>
 

@@ -1,8 +1,12 @@
 /* CPython 3.10's code objects know only their own name. The classes and functions around one are
  * found in its source, by their indentation. */
-#include "adapter.h"
+#include "qualified_names.h"
 
+#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
+
+#include "base/compiler.h"
 
 enum { DEEPEST = 32 };
 
@@ -68,7 +72,7 @@ static void begin_statement(outline *source, const char *text, size_t indent, bo
     size_t size = name_size(source);
     if (size < VMPROF_MAX_TEXT / 2)
         size += (size_t)sprintf(source->name + size, "%.*s.%s",
-                                (int)Py_MIN(strcspn(text, " \t(:\\"), 256U), text,
+                                (int)VP_MIN(strcspn(text, " \t(:\\"), 256U), text,
                                 is_function ? "<locals>." : "");
     source->scopes[source->depth].indent = indent;
     source->scopes[source->depth++].name_size = size;
