@@ -16,7 +16,7 @@ def test_no_impossible_stack_at_the_highest_rate(each_python):
     summary = report("out.vmprof")
     assert impossible == {}
     assert seconds > 0.7
-    assert summary["lost"] < summary["samples"] / 10
+    assert summary["lost"] * summary["period_seconds"] < summary["cpu_seconds"] / 10
 
 
 def test_no_impossible_stack_at_any_instruction(each_python):

@@ -62,7 +62,7 @@ def test_unused_it_loads_no_profiler(run_pytest):
 
 @pytest.mark.parametrize(
     ("flag", "complaint"),
-    [("output=a.html", "must end in .vmprof"), ("output=no/a.vmprof", "no/a.vmprof")],
+    [("output=a.html", "must end in .vmprof"), ("output=no/a.vmprof", "a.vmprof: No such file")],
 )
 def test_a_bad_option_is_a_usage_error(run_pytest, flag, complaint):
     assert complaint in run_pytest("--vmprof", f"--vmprof-{flag}", status=4).stderr

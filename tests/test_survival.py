@@ -31,7 +31,7 @@ def test_however_it_ends(python, ending, launcher):
     script = write_script(f"""
         import ctypes, os, signal, sys, zlib
         def compress():
-            data, end = os.urandom(100_000), __import__("time").thread_time() + 1
+            data, end = os.urandom(500_000), __import__("time").thread_time() + 1
             while __import__("time").thread_time() < end:
                 zlib.compress(data)
         if sys.argv[1] == "function":

@@ -23,6 +23,7 @@ from harness import (
     write_script,
 )
 from installed import names, share, vm_frames
+from pyroscope import StandIn
 
 pytestmark = pytest.mark.skipif(not WINDOWS, reason="is for `make test-windows`")
 DLL_FOLDER = {"WINEPATH": str(VMPROF.parent)}
@@ -218,6 +219,13 @@ def test_the_wheel_installs_and_records(python):
 def test_attaching_is_refused_by_name(command):
     assert "attaching to a running process" in vmprof(command, 4, status=1).stderr
     assert not list(Path().iterdir())
+
+
+def test_pushing_without_libcurl_is_refused_by_name():
+    run(FIXTURES / "synthesize", "in.vmprof")
+    with StandIn() as server:
+        result = vmprof("push", "--server", server.url, "--service", "shop", "in.vmprof", status=1)
+    assert "pushing needs libcurl" in result.stderr
 
 
 def test_a_vm_is_built_against_the_installed_library():

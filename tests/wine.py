@@ -76,11 +76,18 @@ SKIPS = {
     "it needs a finer time.thread_time() than Windows has": [
         "test_cpu_time_is_under_the_task",
         "share[native hot spot]",
+        "test_thousands_of_threads",
     ],
     "under Wine, ordinary system calls block on its server": [
         "test_a_healthy_loop",
         "test_a_busy_loop_shows",
         "share[handler that computes]",
+        "test_an_idle_loop_gives_way",
+        "test_the_clock_does_not_lock",
+    ],
+    "under Wine, reading memory safely is too slow to keep up": [
+        "share[lock convoy]",
+        "test_ten_thousand_tasks",
     ],
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-PATH = os.path.join(os.path.dirname(__file__), "vmprof")
+PATH = os.path.join(os.path.dirname(__file__), "vmprof.exe" if os.name == "nt" else "vmprof")
 
 
 def output_of(*arguments: str, columns: int = 100) -> str:
