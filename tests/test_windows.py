@@ -221,7 +221,13 @@ def test_attaching_is_refused_by_name(command):
     assert not list(Path().iterdir())
 
 
-def test_pushing_without_libcurl_is_refused_by_name():
+def test_the_page_of_web_is_named(python):
+    result = python("-m", "vmprof", "--web", write_script(f"{WORK}work()"))
+    [page] = re.findall(r"[A-Z]:\\.*\.html", result.stdout + result.stderr)
+    python("-c", f"import os; assert os.path.getsize({page!r}) > 10_000; os.remove({page!r})")
+
+
+def test_a_push_without_libcurl_is_refused_by_name():
     run(FIXTURES / "synthesize", "in.vmprof")
     with StandIn() as server:
         result = vmprof("push", "--server", server.url, "--service", "shop", "in.vmprof", status=1)

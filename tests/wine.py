@@ -43,6 +43,7 @@ SKIPS = {
     "on Windows, `record` cannot enter Python under -I": ["gives_it[cpython3.14-flags1"],
     "test_windows.py has its counterpart": [
         "test_a_full_disk",
+        "test_web_shows",
         "test_a_reader_that_goes_away",
         "test_for_another_python",
         "test_the_handler_calls_only",
@@ -54,6 +55,7 @@ SKIPS = {
     "Windows has no perf or OProfile": ["test_agents.py"],
     "the Lua binding is not built for Windows": ["test_lua.py"],
     "no libcurl for Windows is installed": ["test_push.py", "test_pushing_", "test_a_hung_server"],
+    "it runs commands for Linux": ["test_how_to[", "test_packaging.py"],
     "no PyPy for Windows is installed": ["test_pypy.py"],
     "the original vmprof is installed for Linux alone": ["test_classic_peers.py"],
     "it compiles programs for Linux; see test_windows.py": [

@@ -85,7 +85,7 @@ def _become(command: str, arguments: list[str]) -> NoReturn:
 
     for name in ("SIGINT", "SIGBREAK"):  # the program hears of them for itself
         signal.signal(getattr(signal, name), signal.SIG_IGN)
-    status = subprocess.call([f"{command}.exe", *arguments], close_fds=False)
+    status = subprocess.call([command, *arguments], close_fds=False)
     sys.exit(status - 2**32 if status >= 2**31 else status)
 
 

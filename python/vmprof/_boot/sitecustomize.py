@@ -4,8 +4,6 @@ This folder is put first on PYTHONPATH. The program finds no trace of that, and 
 sitecustomize still runs.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 
@@ -29,7 +27,7 @@ def leave_the_path() -> None:
         del os.environ["PYTHONPATH"]
 
 
-def load_privately(name: str) -> ModuleType:
+def load_privately(name: str) -> "ModuleType":
     """A module of our package, which need not be installed for this interpreter."""
     from importlib.machinery import SourceFileLoader
 

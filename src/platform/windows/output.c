@@ -37,12 +37,17 @@ static HANDLE take_descriptor(int fd, vp_error *error) {
 
 /* With the right to append alone, each write goes to the end whole, whoever else writes. */
 static HANDLE open_path(const char *path, vp_open_mode mode, vp_error *error) {
-    HANDLE file = mode == VP_OPEN_JOIN ? vp_open_file(path, FILE_APPEND_DATA, OPEN_EXISTING)
-                                       : vp_open_file(path, GENERIC_WRITE, OPEN_ALWAYS);
+    HANDLE file = mode == VP_OPEN_JOIN ? NULL : vp_open_file(path, GENERIC_WRITE, OPEN_ALWAYS);
+    if (file && GetFileType(file) != FILE_TYPE_DISK)
+        return file;
+    if (file) {
+        SetEndOfFile(file);
+        CloseHandle(file);
+    }
+    if (file || mode == VP_OPEN_JOIN)
+        file = vp_open_file(path, FILE_APPEND_DATA, OPEN_EXISTING);
     if (!file)
         vp_fail_system(error, "cannot write %s", path);
-    else if (mode == VP_OPEN_REPLACE)
-        SetEndOfFile(file);
     return file;
 }
 
