@@ -137,9 +137,8 @@ def compare(server: Server) -> None:
         except (subprocess.CalledProcessError, RuntimeError, OSError) as error:
             print(f"{other.name} could not run this server: {error}")
     print_table(rows)
-    show(
-        "below the floor, at 1 kHz", f"{100 * (floor - ours):.1f} points", "1", ours > floor - 0.01
-    )
+    points = 100 * (floor - ours)
+    show("below the floor, at 1 kHz", f"{points:.1f} points", "1 point", points <= 1)
     show("below unprofiled, at 99 Hz", f"{1 - slow_ours:.1%}", "1%", slow_ours > 0.99)
     summary = report(OURS.output)
     accounted = summary["cpu_seconds"] / summary["os_cpu_seconds"]

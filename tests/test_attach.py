@@ -15,14 +15,19 @@ from harness import (
     BUILD,
     CPYTHONS,
     ENVIRONMENT,
+    POSIX,
     PROGRAMS,
+    QEMU,
     VMPROF,
+    WINDOWS,
     Python,
     report,
     run,
     vmprof,
     write_script,
 )
+
+pytestmark = pytest.mark.skipif(bool(WINDOWS or POSIX or QEMU), reason="needs Linux itself")
 
 NEW = sorted(name for name, path in CPYTHONS.items() if Python(path).version >= (3, 14))
 OLD = sorted(set(CPYTHONS) - set(NEW))
@@ -224,6 +229,12 @@ def test_a_python_with_vmprof_opts_in(start, python, way):
 def test_without_the_variable_nothing_is_loaded(python):
     source = f"import site, sys; site.addsitedir({str(BUILD / 'python')!r}); print(*sys.modules)"
     assert "vmprof" not in python("-c", source).stdout
+
+
+def test_the_variable_does_not_trouble_a_subinterpreter(new):
+    site = f"import site; site.addsitedir({str(BUILD / 'python')!r})"
+    source = f"{site}; from concurrent import interpreters; interpreters.create().exec({site!r})"
+    assert run(new, "-c", source, env={"VMPROF_ATTACH": "1"}).stderr == ""
 
 
 def test_a_program_without_python_is_attachable(start):

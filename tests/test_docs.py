@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, VMPROF, run, vmprof
+from harness import POSIX, QEMU, ROOT, VMPROF, WINDOWS, run, vmprof
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 HOW_TOS = dict(
@@ -26,6 +26,7 @@ def pattern_of(shown):
     return re.sub(r"\d+%", r"[\\d.]+%", ".*".join(pieces))
 
 
+@pytest.mark.skipif(bool(WINDOWS or POSIX or QEMU), reason="the how-tos are for Linux itself")
 @pytest.mark.parametrize("title", HOW_TOS)
 def test_how_to(python, title):
     with socket.create_server(("127.0.0.1", 0)) as free:

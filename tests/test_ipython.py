@@ -7,10 +7,11 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 from browser import chromium
-from harness import CPYTHONS, ENVIRONMENT, Python, report, run
+from harness import CPYTHONS, ENVIRONMENT, QEMU, WINDOWS, Python, report, run
 
 pytestmark = pytest.mark.skipif(
-    Python(sys.executable).name not in CPYTHONS, reason="not built for the tests' own Python"
+    bool(WINDOWS or QEMU) or Python(sys.executable).name not in CPYTHONS,
+    reason="not built for the tests' own Python",
 )
 
 CELL = """%%vmprof -o kept.vmprof

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import ENVIRONMENT, ROOT, report, write_script
+from harness import ENVIRONMENT, ROOT, WINDOWS, report, write_script
+
+pytestmark = pytest.mark.skipif(WINDOWS, reason="its Python cannot use the tests' own pytest")
 
 PLUGIN = re.search(r'pytest11\]\nvmprof = "(.*)"', (ROOT / "pyproject.toml").read_text())[1]
 SUITE = """

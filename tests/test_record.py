@@ -9,7 +9,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ENVIRONMENT, FIXTURES, report, run, vmprof, write_script
+from harness import (
+    BUILD,
+    ENVIRONMENT,
+    FIXTURES,
+    POSIX,
+    QEMU,
+    WINDOWS,
+    report,
+    run,
+    vmprof,
+    write_script,
+)
 from stacks import named_stacks, seconds_in
 
 INTROSPECTION = """
@@ -162,6 +173,7 @@ def test_children_land_in_the_one_file(python, method):
     assert seconds_in(stacks, "in_shell") == pytest.approx(0.1, abs=0.03)
 
 
+@pytest.mark.skipif(bool(WINDOWS or POSIX or QEMU), reason="needs Linux itself")
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_a_pool_that_terminates_its_workers_is_complete(python, method):
     script = write_script(f"""
@@ -183,6 +195,7 @@ def test_a_pool_that_terminates_its_workers_is_complete(python, method):
     assert seconds_in(named_stacks(), "in_pool") == pytest.approx(0.1, abs=0.03)
 
 
+@pytest.mark.skipif(WINDOWS, reason="Windows has no signals")
 def test_a_child_that_handles_sigterm_gets_it_once_and_from_its_parent(python):
     script = write_script("""
         import os, signal
@@ -195,6 +208,12 @@ def test_a_child_that_handles_sigterm_gets_it_once_and_from_its_parent(python):
             print(signal.sigtimedwait([signal.SIGTERM], 0.1))
     """)
     assert python.record(script).stdout == "True\nNone\n"
+
+
+@pytest.mark.skipif(not (WINDOWS or POSIX), reason="Linux can attach")
+@pytest.mark.parametrize("command", ["attach", "dump", "top", "attachable"])
+def test_a_port_that_cannot_attach_says_so(command):
+    assert "works only on Linux" in vmprof(command, 1234, status=None).stderr
 
 
 def test_a_daemon_that_outlives_its_parent(python):

@@ -163,6 +163,13 @@ static void add_process(moment *self) {
             if (is_present(self, id) && (profile->threads.items[id].tid == process->pid) == mains)
                 add_thread(self, id);
     add_tasks(self);
+    for (size_t i = 0; i < profile->notes.count; i++) {
+        const vp_note *note = &profile->notes.items[i];
+        if (note->process == self->process && !strcmp(note->key, VP_NOTE_CAVEAT)) {
+            vp_buffer_add_byte(self->text, '\n');
+            add_line(self, note->value);
+        }
+    }
 }
 
 void vp_summary_add_moment(vp_summary *summary, uint32_t pid, vp_buffer *text) {
