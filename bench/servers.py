@@ -88,6 +88,18 @@ def await_page(port: int, process: subprocess.Popen[bytes]) -> bytes:
     raise RuntimeError(f"{process.args} did not start")
 
 
+def kill_session(session: int) -> None:
+    """A peer may have given the server a process group of its own."""
+    groups = set()
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(ProcessLookupError):
+            if os.getsid(int(name)) == session:
+                groups.add(os.getpgid(int(name)))
+    for group in groups:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
+
+
 @contextlib.contextmanager
 def serving(server: Server, profiler: Profiler, period: float) -> Iterator[tuple[int, bytes]]:
     """Gives its port, and the page that it serves."""
@@ -103,10 +115,12 @@ def serving(server: Server, profiler: Profiler, period: float) -> Iterator[tuple
     try:
         yield port, await_page(port, process)
     finally:
-        with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, signal.SIGKILL if profiler.by_wall_clock else signal.SIGTERM)
-            process.wait(10)
-            os.killpg(process.pid, signal.SIGKILL)
+        if not profiler.by_wall_clock:
+            process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(10)
+        kill_session(process.pid)
+        process.wait()
 
 
 def shares(server: Server, ways: Sequence[tuple[Profiler, float]], rounds: int) -> list[float]:
