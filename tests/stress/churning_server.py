@@ -19,9 +19,9 @@ numbers = itertools.count()
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         number = next(numbers)
-        # Each is another function by its line. CPython would keep new names for ever.
+        # New code, as one of 500 functions. Names that never recur are tried in limits.py.
         tree = ast.parse("lambda: sum(i * i for i in range(20_000))", mode="eval")
-        view = eval(compile(ast.increment_lineno(tree, number), "<template>", "eval"))
+        view = eval(compile(ast.increment_lineno(tree, number % 500), "<template>", "eval"))
         body = zlib.compress(str(view()).encode() * 2000)
         if number % 100 == 0:
             subprocess.run(["true"], check=True)

@@ -125,6 +125,23 @@ def try_labels():
     assert seconds_in(named_stacks("out.vmprof", "--label", "request=[other]"), "spin") > 0.15
 
 
+def try_tables():
+    """The collector forgets what it has named, so functions that never recur fill no memory."""
+    script = write_script("""
+        import time
+        def view():
+            end = time.perf_counter() + 1.2e-4
+            while time.perf_counter() < end: pass
+        for line in range(1, 300_001):
+            type(view)(view.__code__.replace(co_firstlineno=line), globals())()
+            if line % 30_000 == 1:
+                print(open("/proc/self/status").read().partition("RssAnon:")[2].split()[0])
+    """)
+    kib = [int(word) for word in python.record(script, flags=["-p", "1e-4"]).stdout.split()]
+    print("  KiB", *kib)
+    assert max(kib) - kib[0] < 12 << 10
+
+
 def try_threads():
     """Slots are reused, so only threads that live at once count. The system allows fewer."""
     script = write_script("""

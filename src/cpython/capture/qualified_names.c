@@ -12,6 +12,7 @@ enum { DEEPEST = 32 };
 
 typedef struct {
     FILE *file;
+    int letter; /* the latest that was read */
     uint32_t line;
     int quote, quote_length; /* of the string that is open */
     int brackets;
@@ -79,14 +80,13 @@ static void begin_statement(outline *source, const char *text, size_t indent, bo
 }
 
 /* As fgets(), but any of Python's three ends of a line becomes "\n". */
-static bool read_line(FILE *file, char *line, size_t capacity) {
+static bool read_line(outline *source, char *line, size_t capacity) {
     size_t size = 0;
-    for (int letter = 0; letter != '\n' && size + 1 < capacity && (letter = getc(file)) != EOF;) {
-        if (letter == '\r' && (letter = getc(file)) != '\n') {
-            ungetc(letter, file);
-            letter = '\n';
-        }
-        line[size++] = (char)letter;
+    while (size + 1 < capacity && (!size || line[size - 1] != '\n') && source->letter != EOF) {
+        bool after_return = source->letter == '\r';
+        source->letter = getc(source->file);
+        if (source->letter != EOF && !(after_return && source->letter == '\n'))
+            line[size++] = (char)(source->letter == '\r' ? '\n' : source->letter);
     }
     line[size] = 0;
     return size;
@@ -95,8 +95,7 @@ static bool read_line(FILE *file, char *line, size_t capacity) {
 /* Reads up to and with the code's first line. False if the file is shorter. */
 static bool read_outline(outline *source, uint32_t first_line) {
     static char line[1 << 14];
-    for (bool at_start = true;
-         source->line < first_line && read_line(source->file, line, sizeof line);
+    for (bool at_start = true; source->line < first_line && read_line(source, line, sizeof line);
          at_start = strchr(line, '\n')) {
         const char *text = line + (!source->line && !strncmp(line, "\xef\xbb\xbf", 3) ? 3 : 0);
         size_t indent = strspn(text, " \t\f");
