@@ -45,8 +45,9 @@ test-musl:
 	@scripts/install-packages build cross musl
 	scripts/test-musl $(CACHE)
 
+RECORDING := $(patsubst %,tests/test_%.py,ports exactness record undisturbed survival python_api)
 test-posix: pythons
-	scripts/test-posix $(CACHE) $(FIRST_PYTHON) $(if $(SHORT),-m core)
+	scripts/test-posix $(CACHE) $(FIRST_PYTHON) $(if $(SHORT),-m core,$(RECORDING))
 
 TARGETS ?= aarch64-macos.12.0 $(if $(SHORT),,x86_64-macos.12.0 x86_64-freebsd.14.0 aarch64-freebsd.14.0)
 cross-compile: pythons

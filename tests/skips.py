@@ -13,14 +13,52 @@ QEMU = {
     "qemu ignores a limit on address space": ["test_without_memory_it_refuses"],
     "qemu's own thread keeps the process alive": ["[main-thread-first]"],
     "under qemu, a thread is not known by its id until it has had a sample": [
-        "test_threads_that_began_before"
+        "test_threads_that_began_before",
+        "test_threads_have_their_python_names",
+        "test_a_brief_recording_finds_the_tasks",
     ],
+    "under qemu, /proc tells where qemu sleeps, and not what its program waits for": [
+        "test_a_sleeping_vm_has_its_frames[options1]",
+        "test_a_lock_holder_is_named",
+        "test_an_idle_loop_gives_way",
+        "share[lock convoy]",
+        "share[GIL held",
+    ],
+    "emulation slows the event loop, and so changes the share": ["share[handler that computes]"],
+    "perf sees qemu's code, and not its program's": ["test_perf_reads"],
     "under qemu, Python does not fail at once": ["test_a_missing_script_leaves"],
     "it runs a program of the host, which cannot load a library for ARM": ["test_fork_and_exec"],
     "no Rust for ARM is installed": ["test_rust_names"],
 }
 
-POSIX = {}
+POSIX = {
+    "it needs Linux's own clocks": [
+        "test_no_impossible_stack_at_any_instruction",
+        "[perf_event_open]",
+        "test_without_a_clock",
+        "[container]",
+    ],
+    "it is about Linux's own calls": [
+        "test_the_handler_calls_only",
+        "test_without_proc",
+        "[unshare]",
+        "test_killing_the_launcher",
+        "test_a_conversion_that_is_killed",
+    ],
+    "a signal can cut a call short": ["test_no_call_is_interrupted"],
+    "threads are found only after a while": ["test_thousands_of_threads"],
+    "time without a CPU counts as waiting": ["test_waiting_is_charged"],
+    "only exit() is seen to end a process": ["test_a_pool_that_terminates", "test_fork_and_exec"],
+    "the collector shares the program's descriptors": ["test_a_daemon_keeps"],
+    "SIGURG is not shared with a program that sets it later": ["test_the_programs_own_signals"],
+    "it looks for native frames that only unwind tables or full symbol tables show": [
+        "test_however_it_ends",
+        "test_foreign_stacks",
+        "test_no_deadlock_in_malloc",
+        "test_native_programs_end_as_they_would[return]",
+        "[main-thread-first]",
+    ],
+}
 
 
 def reason_to_skip(test, skips):

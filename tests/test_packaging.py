@@ -45,7 +45,7 @@ def check(commands):
     assert (commands.parent / "share" / "man" / "man1" / "vmprof.1").exists()
     assert "busy" in use(python, "-m", "vmprof", script)
     use(python, "-m", "vmprof", "-o", "classic.prof", script)
-    assert "busy" in use(commands / "vmprofshow", "classic.prof")
+    assert "busy" in use(commands / "vmprofshow", "classic.prof", "tree")
     use(commands / "vmprof", "record", "--", python, script)
     assert seconds_of_busy(commands, "profile.vmprof") > 0.1
     use(commands / "vmprof", "convert", "profile.vmprof", "-o", "page.html")
@@ -77,9 +77,12 @@ def test_from_a_manylinux_wheel_which_runs_on_the_glibc_that_it_claims():
     program = "import os, vmprof; print(os.confstr('CS_GNU_LIBC_VERSION'))\n"
     program += "with vmprof.record('old.vmprof'): exec(open('app.py').read())"
     libraries = f"{GLIBC}:{Path(DEFAULT_PYTHON).parent.parent / 'lib'}"
-    old = [GLIBC / "ld-2.17.so", "--library-path", libraries]
-    assert use(*old, commands / "python", "-c", program) == "glibc 2.17\n"
-    assert "busy" in use(*old, commands / "vmprof", "report", "old.vmprof")
+    loader = GLIBC / "ld-2.17.so"
+    output = use(loader, "--library-path", libraries, commands / "python", "-c", program)
+    assert output == "glibc 2.17\n"
+    # Run as a command, that loader cannot start a position-independent program.
+    paths = ["--set-interpreter", loader, "--force-rpath", "--set-rpath", GLIBC]
+    use(TOOLS / "patchelf", *paths, commands / "vmprof")
     assert seconds_of_busy(commands, "old.vmprof") > 0.1
 
 

@@ -31,11 +31,15 @@ static void poll_thread(vp_polled_thread *thread, uint64_t now) {
         return;
     thread->cpu_ns = cpu_ns;
     thread->moved_ns = now;
-    if (!atomic_load(&thread->signalled) && vp_kernel_thread_runs(tid)) {
-        atomic_store(&thread->signalled, true);
-        if (!vp_kernel_interrupt(tid, VP_SIGNAL))
-            atomic_store(&thread->signalled, false);
-    }
+    /* The period is one of CPU time, of which a thread may get little. */
+    if (cpu_ns - thread->signalled_cpu_ns < vp_polled.period_ns * 7 / 8 ||
+        atomic_load(&thread->signalled) || !vp_kernel_thread_runs(tid))
+        return;
+    atomic_store(&thread->signalled, true);
+    if (vp_kernel_interrupt(tid, VP_SIGNAL))
+        thread->signalled_cpu_ns = cpu_ns;
+    else
+        atomic_store(&thread->signalled, false);
 }
 
 /* Up to 10% off, so as not to keep step with a periodic program. */
@@ -79,8 +83,9 @@ bool vp_clocks_intact(void) {
 static bool take_signal(void) {
     struct sigaction ours = {.sa_sigaction = vp_handle_signal,
                              .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
-    /* No other handler may run, or jump away, in the middle of a sample. */
-    sigfillset(&ours.sa_mask);
+    /* No other handler may run, or jump away, in the middle of a sample. That includes the one for
+     * pthread_cancel(), whose signal sigfillset() may leave out. */
+    memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
     return vp_clocks_intact() || (!sigaction(VP_SIGNAL, NULL, &vp_polled.program_action) &&
                                   !sigaction(VP_SIGNAL, &ours, NULL));
 }

@@ -14,7 +14,7 @@
 typedef struct {
     _Atomic uint64_t tid; /* 0 if it has no clock */
     atomic_bool signalled;
-    uint64_t cpu_ns, polled_ns, moved_ns; /* the sampler's own */
+    uint64_t cpu_ns, signalled_cpu_ns, polled_ns, moved_ns; /* the sampler's own */
 } vp_polled_thread;
 
 typedef struct {

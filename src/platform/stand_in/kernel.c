@@ -20,10 +20,6 @@ uint64_t vp_thread_id(void) {
     return (uint64_t)syscall(SYS_gettid);
 }
 
-uint64_t vp_thread_cpu_ns(uint64_t tid) {
-    return vp_read_clock(vp_thread_clock(tid, VP_CPU_EXACT));
-}
-
 bool vp_kernel_is_main_thread(void) {
     return vp_thread_id() == (uint64_t)getpid();
 }
@@ -48,10 +44,21 @@ static char *read_status(uint64_t tid, char text[STATUS_SIZE]) {
     return strrchr(text, ')');
 }
 
-bool vp_kernel_thread_runs(uint64_t tid) {
+static bool is_in_state(uint64_t tid, char state) {
     char text[STATUS_SIZE];
     const char *name_end = read_status(tid, text);
-    return name_end && !strncmp(name_end, ") R", 3);
+    return name_end && name_end[1] && name_end[2] == state;
+}
+
+bool vp_kernel_thread_runs(uint64_t tid) {
+    return is_in_state(tid, 'R');
+}
+
+/* Linux alone keeps a first thread that has exited. A handler asks only about its own thread. */
+uint64_t vp_thread_cpu_ns(uint64_t tid) {
+    if (tid == (uint64_t)getpid() && tid != vp_thread_id() && is_in_state(tid, 'Z'))
+        return 0;
+    return vp_read_clock(vp_thread_clock(tid, VP_CPU_EXACT));
 }
 
 void vp_thread_name(uint64_t tid, char name[VP_THREAD_NAME_SIZE]) {
