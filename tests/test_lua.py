@@ -134,7 +134,7 @@ def test_waiting_and_garbage_collection():
         local function wait() io.popen("sleep 0.4"):read("a") end
         coroutine.wrap(wait)()
         local kept = {}
-        spend(0.2, function() for i = 1, 1000 do kept[i] = {i} end end)
+        spend(1, function() for i = 1, 1000 do kept[i] = {i} end end)
     """
     _, stacks = record_source(source)
     assert share(stacks, "[garbage collection]") > 0.05
