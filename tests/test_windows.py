@@ -209,7 +209,8 @@ def test_the_wheel_installs_and_records(python):
     script = write_script(f"{WORK}work()")
     assert "work" in run(own_python, "-m", "vmprof", script, env=clean).stdout
     run(own_python, "-m", "vmprof", "-o", "out.prof", script, env=clean)
-    assert "work" in run(WINE, own_python.with_name("vmprofshow.exe"), "out.prof", env=clean).stdout
+    show = own_python.with_name("vmprofshow.exe")
+    assert "work" in run(WINE, show, "out.prof", "tree", env=clean).stdout
     run(own_vmprof, "record", "--", own_python, script, env=clean)
     assert share(folded("profile.vmprof"), "work") > 0.3
 
