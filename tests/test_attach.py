@@ -319,6 +319,30 @@ def test_a_worker_lets_us_in_while_the_main_thread_sleeps(start, new):
     app.finish()
 
 
+WAITING_IN_C = """
+import ctypes, os, select, threading
+libc, poller = ctypes.CDLL(None), select.epoll()
+gate = threading.Event()
+def wait_in_c():
+    print("woken", libc.epoll_wait(poller.fileno(), bytes(16), 1, -1), flush=True)
+def work():
+    gate.wait()
+    print("worked", flush=True)
+threading.Thread(target=wait_in_c, daemon=True).start()
+threading.Thread(target=work).start()
+print("ready", flush=True)
+os.read(0, 10)
+gate.set()
+"""
+
+
+def test_asking_other_threads_cuts_no_call_short_and_is_taken_back(start, new):
+    app = start(new, write_script(WAITING_IN_C))
+    app.settle()
+    assert "ran no Python code" in vmprof("attach", "--wait", 0.7, app.pid, status=1).stderr
+    assert app.finish("go") == "worked\n"
+
+
 def test_an_idle_python_is_given_up_on_and_left_alone(start, new):
     app = start(new, write_script(STUCK))
     app.settle()

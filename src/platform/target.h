@@ -46,6 +46,9 @@ typedef struct {
     bool (*open_memory)(vp_target *, vp_error *error);
     bool (*read)(vp_target *, uint64_t address, void *into, size_t size);
     bool (*write)(vp_target *, uint64_t address, const void *bytes, size_t size);
+    /* Calls `work` while the thread is stopped, unless it has gone or cannot be stopped. A wait on
+     * a futex goes on unharmed, but some other calls return EINTR. */
+    void (*hold)(const vp_target_thread *thread, void (*work)(void *), void *context);
     /* The address of a section, such as "PyRuntime", in the first module that has it; or 0. */
     uint64_t (*find_section)(vp_target *, const char *name);
     /* Makes a file that only it and we can use, and gives its name there; NULL on failure. The file

@@ -7,7 +7,7 @@
 
 #define POLL_NS (5 * VP_MILLISECOND)
 /* The main thread's state is never freed, so it alone is asked at first. Another's is freed when
- * its thread ends, and must not be written to then: only threads that outlast this are asked. */
+ * its thread ends, so that thread is stopped for the moment of writing. */
 #define MAIN_THREAD_ALONE_NS (200 * VP_MILLISECOND)
 /* For a script that has been taken up to load the module. */
 #define GRACE_NS (3 * VP_SECOND)
@@ -37,6 +37,8 @@ typedef struct {
     const vp_remote *python;
     const char *path;
     vp_remote_threads asked;
+    const vp_remote_thread *main, *held;
+    bool taken; /* up, by some thread */
 } request;
 
 static bool write_script(request *self, vp_error *error) {
@@ -95,32 +97,72 @@ static void ask(request *self, const vp_remote_thread *thread) {
         target->methods->write(target, breaker, &(uint8_t){events | PLEASE_STOP}, 1);
 }
 
-static void ask_the_others(request *self, const vp_remote_threads *earlier, uint64_t interpreter) {
-    vp_remote_threads now = {0};
-    vp_remote_list_threads(self->python, &now);
-    for (const vp_remote_thread *next = now.items; next < now.items + now.count; next++)
-        if (next->interpreter == interpreter && contains(earlier, next) &&
-            is_in_python(self->python, next))
-            ask(self, next);
-    vp_array_free(&now);
+static void ask_held(void *context) {
+    request *self = context;
+    if (is_in_python(self->python, self->held))
+        ask(self, self->held);
+}
+
+static void withdraw(request *self, const vp_remote_thread *thread) {
+    const vp_remote *python = self->python;
+    self->taken = !is_pending(python, thread);
+    if (!self->taken)
+        python->target->methods->write(python->target, pending_call_of(python, thread),
+                                       &(int32_t){0}, sizeof(int32_t));
+}
+
+static void withdraw_from_held(void *context) {
+    request *self = context;
+    if (is_in_python(self->python, self->held))
+        withdraw(self, self->held);
+}
+
+/* NULL if it has gone. */
+static const vp_target_thread *find_running(const vp_target_threads *threads,
+                                            const vp_remote_thread *thread) {
+    for (size_t i = 0; i < threads->count; i++)
+        if (threads->items[i].inner_id == thread->native_id)
+            return &threads->items[i];
+    return NULL;
+}
+
+/* Those that a stop leaves unharmed. One that is blocked in another call is left for later. */
+static void ask_the_others(request *self) {
+    vp_target *target = self->python->target;
+    vp_remote_threads states = {0};
+    vp_target_threads threads = {0};
+    vp_remote_list_threads(self->python, &states);
+    target->methods->list_threads(target, &threads);
+    for (self->held = states.items; self->held < states.items + states.count; self->held++) {
+        const vp_target_thread *found = find_running(&threads, self->held);
+        vp_target_thread now = {found ? found->id : 0};
+        if (found && self->held->interpreter == self->main->interpreter &&
+            !contains(&self->asked, self->held) && target->methods->look_at_thread(target, &now) &&
+            (!now.sleeps || now.futex))
+            target->methods->hold(&now, ask_held, self);
+    }
+    vp_array_free(&states);
+    vp_array_free(&threads);
 }
 
 /* Returns whether any thread has taken the request up. */
 static bool take_back(request *self) {
-    const vp_remote *python = self->python;
-    vp_remote_threads now = {0};
-    vp_remote_list_threads(python, &now);
-    bool taken = false;
+    vp_target *target = self->python->target;
+    vp_target_threads threads = {0};
+    target->methods->list_threads(target, &threads);
+    bool any_taken = false;
     for (size_t i = 0; i < self->asked.count; i++) {
-        const vp_remote_thread *thread = &self->asked.items[i];
-        if (contains(&now, thread) && is_pending(python, thread))
-            python->target->methods->write(python->target, pending_call_of(python, thread),
-                                           &(int32_t){0}, sizeof(int32_t));
-        else
-            taken = true;
+        self->held = &self->asked.items[i];
+        const vp_target_thread *thread = find_running(&threads, self->held);
+        self->taken = true;
+        if (self->held->address == self->main->address)
+            withdraw(self, self->main);
+        else if (thread && is_pending(self->python, self->held))
+            target->methods->hold(thread, withdraw_from_held, self);
+        any_taken |= self->taken;
     }
-    vp_array_free(&now);
-    return taken;
+    vp_array_free(&threads);
+    return any_taken;
 }
 
 /* Returns whether there is no more to wait for. */
@@ -175,15 +217,14 @@ bool vp_remote_enter(const vp_remote *python, uint64_t patience_ns, atomic_uint 
     vp_remote_threads threads = {0};
     vp_buffer reply = {0};
     vp_remote_list_threads(python, &threads);
-    const vp_remote_thread *main = find_main(python, &threads);
-    bool entered = may_ask(python, main, error) && write_script(&self, error);
+    self.main = find_main(python, &threads);
+    bool entered = may_ask(python, self.main, error) && write_script(&self, error);
     if (entered) {
-        ask(&self, main);
-        if (!await_door(target, MAIN_THREAD_ALONE_NS, cancelled, &reply)) {
-            ask_the_others(&self, &threads, main->interpreter);
-            await_door(target, patience_ns - VP_MIN(patience_ns, MAIN_THREAD_ALONE_NS), cancelled,
-                       &reply);
-        }
+        ask(&self, self.main);
+        for (uint64_t start = vp_monotonic_ns();
+             !await_door(target, MAIN_THREAD_ALONE_NS, cancelled, &reply) &&
+             vp_monotonic_ns() - start < patience_ns;)
+            ask_the_others(&self);
         /* Its file must outlast the script, or the program would print that it is missing. */
         if (take_back(&self) && !reply.size)
             await_door(target, GRACE_NS, &never, &reply);

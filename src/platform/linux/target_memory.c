@@ -1,10 +1,13 @@
-/* Another process's memory and modules. Nothing here stops it. */
+/* Another process's memory and modules. */
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "platform/linux/proc.h"
@@ -129,4 +132,20 @@ void vp_target_read_reply(vp_target *target, vp_buffer *reply) {
     char text[1024];
     ssize_t size = pread(self->handed, text, sizeof text, (off_t)self->handed_size);
     vp_buffer_add(reply, text, (size_t)VP_MAX(size, 0));
+}
+
+void vp_target_hold(const vp_target_thread *thread, void (*work)(void *), void *context) {
+    pid_t id = (pid_t)thread->id;
+    int status = 0;
+    if (ptrace(PTRACE_SEIZE, id, NULL, NULL))
+        return;
+    ptrace(PTRACE_INTERRUPT, id, NULL, NULL);
+    while (waitpid(id, &status, __WALL) < 0 && errno == EINTR) {
+    }
+    if (!WIFSTOPPED(status))
+        return;
+    work(context);
+    /* It may have stopped for a signal first, which it must still get. */
+    intptr_t signal = status >> 16 ? 0 : WSTOPSIG(status);
+    ptrace(PTRACE_DETACH, id, NULL, (void *)signal);
 }

@@ -24,6 +24,7 @@ void vp_target_end_visit(vp_target *target, vp_visit_answer *answer);
 bool vp_target_open_memory(vp_target *target, vp_error *error);
 bool vp_target_read(vp_target *target, uint64_t address, void *into, size_t size);
 bool vp_target_write(vp_target *target, uint64_t address, const void *bytes, size_t size);
+void vp_target_hold(const vp_target_thread *thread, void (*work)(void *), void *context);
 uint64_t vp_target_find_section(vp_target *target, const char *name);
 const char *vp_target_make_file(vp_target *target, vp_error *error);
 bool vp_target_fill_file(vp_target *target, const vp_buffer *text, vp_error *error);
