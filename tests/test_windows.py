@@ -22,6 +22,7 @@ from harness import (
     vmprof,
     write_script,
 )
+from install_peers import CACHE
 from installed import names, share, vm_frames
 from pyroscope import StandIn
 
@@ -154,9 +155,19 @@ def test_shares_of_threads_with_unequal_work(python):
 
 
 def test_names_and_lines_come_from_a_pdb(python):
-    python.record(write_script(f"{WORK}work()"), flags=["--plumbing"])
+    source = """\
+        static __attribute__((noinline)) void hidden(void) {
+            for (volatile long i = 0; i < 1000000000; i++) {}
+        }
+        __declspec(dllexport) int entry(void) { hidden(); return 1; }
+    """
+    zig = run(ROOT / "scripts" / "install-zig", CACHE, timeout=600).stdout.strip()
+    run(zig, "cc", "-target", "x86_64-windows-gnu", "-O1", "-g", "-c", write_script(source, "a.c"))
+    run(zig, "lld-link", "-dll", "-noentry", "-nodefaultlib", "-debug", "a.obj")
+    python.record("-c", "import ctypes; ctypes.CDLL('./a.dll').entry()")
     functions = {each["name"]: each for each in report("out.vmprof")["functions"]}
-    assert functions["run_mod"]["file"].endswith("pythonrun.c")
+    assert functions["hidden"]["file"].endswith("a.c")
+    assert functions["entry"]["line"] == 4
 
 
 @pytest.mark.core
