@@ -247,7 +247,7 @@ static void cxx_exceptions(void **state) {
     }
     entry = fixture_function("catching", "throw_and_catch", &library);
     throw_once();
-    check_jumping(throw_once, 5000, VP_CALL_PUSHES ? 0 : 0.0003, 10);
+    check_jumping(throw_once, 5000, VP_CALL_PUSHES ? 0 : 0.0003, 200);
 }
 
 static VP_NOINLINE void jump_to(jmp_buf place) {

@@ -202,7 +202,7 @@ static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint3
         bool frameless = cursor->exact && !on_frame_pointer && row.cfa_offset <= VP_CALL_PUSHES;
         vp_step step = follow_row(cursor, &reader, fde.common, &row);
         if (step == VP_STEP_CALLER)
-            vp_undo_landing(cursor, view, fde.start, sp, frameless);
+            vp_finish_landing(cursor, view, sp, frameless);
         return step;
     }
     if (has_row && !reduce(&row, &rule))

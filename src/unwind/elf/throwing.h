@@ -10,7 +10,7 @@ static inline bool vp_row_lands_exceptions(const vp_row *row) {
     return (row->first_saved & 3) == 3;
 }
 
-/* Corrects a cursor that has just left such a function, whose stack pointer was `sp`. It was
- * `frameless` if interrupted after it had given up its frame. */
-void vp_undo_landing(vp_cursor *cursor, vp_view *view, uintptr_t function, uintptr_t sp,
-                     bool frameless);
+/* For a cursor that has just left such a function, whose stack pointer was `sp`: if the landing has
+ * begun, moves it on to the frame that catches. The function was `frameless` if it was interrupted
+ * after it had given up its frame. */
+void vp_finish_landing(vp_cursor *cursor, vp_view *view, uintptr_t sp, bool frameless);
