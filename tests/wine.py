@@ -56,6 +56,12 @@ SKIPS = {
     "the Lua binding is not built for Windows": ["test_lua.py"],
     "no libcurl for Windows is installed": ["test_push.py", "test_pushing_", "test_a_hung_server"],
     "it runs commands for Linux": ["test_how_to[", "test_packaging.py"],
+    "Windows allows no such file name": ["test_viewer.py::test_hostile_names"],
+    "it steers `view` by $BROWSER and $TMPDIR, which Windows does not have": [
+        "test_view_prints_a_private_path",
+        "test_view_hands_the_browser",
+        "test_failed_view_leaves",
+    ],
     "no PyPy for Windows is installed": ["test_pypy.py"],
     "the original vmprof is installed for Linux alone": ["test_classic_peers.py"],
     "it compiles programs for Linux; see test_windows.py": [
@@ -86,6 +92,7 @@ SKIPS = {
         "share[handler that computes]",
         "test_an_idle_loop_gives_way",
         "test_the_clock_does_not_lock",
+        "fault[waiting beside an idle pool]",
     ],
     "under Wine, reading memory safely is too slow to keep up": [
         "share[lock convoy]",
@@ -101,7 +108,7 @@ def launcher(program, wine):
     """
     script = Path(program).with_suffix("")
     text = f"""#!/bin/sh
-[ -z "$PYTHONPATH" ] || PYTHONPATH=$(echo "$PYTHONPATH" | sed 's|:/|;/|g')
+[ -z "$PYTHONPATH" ] || PYTHONPATH=$(echo "$PYTHONPATH" | tr : ';')
 for word; do
     shift
     [ -f "$word.exe" ] && set -- "$@" "$word.exe" || set -- "$@" "$word"

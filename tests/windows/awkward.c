@@ -29,7 +29,7 @@ enum { PLANNED = 0x20000001 };
 LONG CALLBACK work_in_handler(EXCEPTION_POINTERS *exception) {
     if (exception->ExceptionRecord->ExceptionCode != PLANNED)
         return EXCEPTION_CONTINUE_SEARCH;
-    spin(0.002);
+    spin(0.01);
     return EXCEPTION_CONTINUE_EXECUTION;
 }
 
@@ -57,7 +57,7 @@ void work_under_garbage(double seconds) {
 
 void CALLBACK work_in_coroutine(void *outside) {
     for (;;) {
-        spin(0.0001);
+        spin(0.01);
         SwitchToFiber(outside);
     }
 }
@@ -67,7 +67,7 @@ void run_coroutines(int count) {
     void *outside = ConvertThreadToFiber(NULL);
     for (int i = 0; i < count; i++) {
         void *inside = CreateFiber(0, work_in_coroutine, outside);
-        for (int turn = 0; turn < 50; turn++)
+        for (int turn = 0; turn < 2; turn++)
             SwitchToFiber(inside);
         DeleteFiber(inside);
     }
