@@ -8,7 +8,17 @@ from pathlib import Path
 import pytest
 
 import consumers
-from harness import ENVIRONMENT, FIXTURES, VMPROF, folded, report, run, vmprof, write_script
+from harness import (
+    ENVIRONMENT,
+    FIXTURES,
+    VMPROF,
+    WINDOWS,
+    folded,
+    report,
+    run,
+    vmprof,
+    write_script,
+)
 from pyroscope import StandIn
 
 SERVICE = """
@@ -77,7 +87,8 @@ def test_pieces_stand_alone_and_add_up_to_the_run(python):
     assert "serve" in {function["name"] for function in report(pieces()[1])["functions"]}
     whole = report("profiles")
     assert whole["complete"]
-    assert whole["cpu_seconds"] == pytest.approx(process.cpu, rel=0.1, abs=0.1)
+    exiting = 0.3 if WINDOWS else 0.1  # comes after the program has read its clock
+    assert whole["cpu_seconds"] == pytest.approx(process.cpu, rel=0.1, abs=exiting)
 
 
 def test_the_cap_deletes_old_pieces_only_and_sent_ones_first(python):

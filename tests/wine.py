@@ -55,7 +55,7 @@ SKIPS = {
     "Windows has no perf or OProfile": ["test_agents.py"],
     "the Lua binding is not built for Windows": ["test_lua.py"],
     "no libcurl for Windows is installed": ["test_push.py", "test_pushing_", "test_a_hung_server"],
-    "it runs commands for Linux": ["test_how_to[", "test_packaging.py"],
+    "it runs commands for Linux": ["test_how_to[", "test_a_framework_and", "test_packaging.py"],
     "Windows allows no such file name": ["test_viewer.py::test_hostile_names"],
     "it steers `view` by $BROWSER and $TMPDIR, which Windows does not have": [
         "test_view_prints_a_private_path",

@@ -9,12 +9,11 @@ enum { TRAP_FLAG = 0x100 };
 
 static volatile long steps;
 static volatile bool stepping, sampled;
-static DWORD stepped_thread;
 
-static bool note_sample(vmprof_walk *walk) {
-    if (walk->on_thread && walk->thread == stepped_thread)
-        sampled = true;
-    return true;
+/* It is asked before every sample, even one that is then lost. No other thread runs. */
+static bool note_sample(void) {
+    sampled = true;
+    return false;
 }
 
 static LONG CALLBACK on_trap(EXCEPTION_POINTERS *exception) {
@@ -29,10 +28,10 @@ static LONG CALLBACK on_trap(EXCEPTION_POINTERS *exception) {
 }
 
 void start_stepping(void) {
-    static const vmprof_vm vm = {.size = sizeof vm, .name = "stepper", .walk = note_sample};
+    static const vmprof_vm vm = {
+        .size = sizeof vm, .name = "stepper", .request_safe_point = note_sample};
     if (vmprof_register_vm(&vm) == VMPROF_OK)
         AddVectoredExceptionHandler(TRUE, on_trap);
-    stepped_thread = GetCurrentThreadId();
     stepping = true;
     __writeeflags(__readeflags() | TRAP_FLAG);
 }
