@@ -55,8 +55,9 @@ vp_thread_slot *vp_threads_add(uint64_t tid, uintptr_t handle, uint64_t from_ns)
     atomic_store(&thread->watched, !(vp_shared->flags & (VMPROF_NO_WAITS | VMPROF_REAL_TIME)));
     thread->notes.seen_ns = thread->notes.ran_ns = vp_monotonic_ns();
     thread->notes.cpu_ns = from_ns;
-    /* Without a clock it still has a slot, and its time is counted as lost. */
-    if (!vp_clock_start(&thread->clock, tid, number_of(thread), from_ns))
+    /* Without a clock it still has a slot, and its time is counted as lost. One that has ended
+     * meanwhile was not refused anything. */
+    if (!vp_clock_start(&thread->clock, tid, number_of(thread), from_ns) && vp_thread_cpu_ns(tid))
         atomic_store(&vp_shared->clock_refused, true);
     atomic_store(&vp_shared->threads.phases[number_of(thread)], VP_SLOT_LIVE);
     return thread;

@@ -248,6 +248,11 @@ static void cxx_exceptions(void **state) {
     entry = fixture_function("catching", "throw_and_catch", &library);
     throw_once();
     check_jumping(throw_once, 5000, VP_CALL_PUSHES ? 0 : 0.0003, 200);
+    if (VP_CALL_PUSHES == 0) /* only on x86-64 is an overwritten frame pointer noticed */
+        return;
+    entry = fixture_function("catching_debug", "throw_and_catch", &library);
+    throw_once();
+    check_jumping(throw_once, 5000, 0.01, 200);
 }
 
 static VP_NOINLINE void jump_to(jmp_buf place) {

@@ -198,11 +198,12 @@ static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint3
         row.cfa_offset = (int32_t)((uint32_t)row.cfa_offset + depth);
     }
     if (covered && vp_row_lands_exceptions(&row)) {
-        uintptr_t sp = cursor->sp;
-        bool frameless = cursor->exact && !on_frame_pointer && row.cfa_offset <= VP_CALL_PUSHES;
+        enum { RCX = 2 };
+        vp_thrower thrower = {cursor->sp, .frameless = cursor->exact && !on_frame_pointer};
+        vp_register_get(cursor, view, RCX, &thrower.rcx);
         vp_step step = follow_row(cursor, &reader, fde.common, &row);
         if (step == VP_STEP_CALLER)
-            vp_finish_landing(cursor, view, sp, frameless);
+            vp_finish_landing(cursor, view, &thrower);
         return step;
     }
     if (has_row && !reduce(&row, &rule))

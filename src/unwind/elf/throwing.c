@@ -3,20 +3,40 @@
 
 #include "unwind/registers.h"
 
-void vp_finish_landing(vp_cursor *cursor, vp_view *view, uintptr_t sp, bool frameless) {
-    enum { LARGEST_FRAME = 4096 };
-    if (frameless) {
+/* The start of libgcc's struct _Unwind_Context on x86-64: where a frame's registers are saved. */
+typedef struct {
+    uintptr_t places[18], sp, pc;
+} context;
+
+static bool holds(vp_view *view, uintptr_t address, uintptr_t expected) {
+    uintptr_t word;
+    return vp_read_word(view, address, &word) && word == expected;
+}
+
+void vp_finish_landing(vp_cursor *cursor, vp_view *view, const vp_thrower *thrower) {
+    enum { LARGEST_FRAME = 4096, FRAME_POINTER = 6, RETURN_ADDRESS = 16 };
+    if (thrower->frameless) {
         cursor->exact = true; /* it is about to jump there, and no call need precede that place */
         return;
     }
-    /* Its locals hold the catching frame's stack pointer and return address, side by side. If that
-     * address is also where this function's own should be, it has been copied there. */
-    uintptr_t pair[2], original;
-    for (; cursor->sp - sp <= LARGEST_FRAME && vp_view_read(view, sp, pair, sizeof pair);
-         sp += sizeof sp)
-        if (pair[1] == cursor->pc && pair[0] > cursor->sp &&
-            vp_read_word(view, pair[0] - sizeof sp, &original) && original == cursor->pc) {
-            cursor->sp = pair[0];
+    /* One of its locals describes the frame that catches. From there it copies the frame pointer
+     * and then the return address, and last it puts the handler's address in place of that. */
+    context outer;
+    for (uintptr_t at = thrower->sp, fp;
+         cursor->sp - at <= LARGEST_FRAME && vp_view_read(view, at, &outer, sizeof outer);
+         at += sizeof at) {
+        uintptr_t slot = outer.places[RETURN_ADDRESS];
+        if (outer.sp <= cursor->sp || slot != outer.sp - sizeof slot)
+            continue;
+        bool placed = (thrower->rcx == slot || thrower->rcx == outer.sp - cursor->sp) &&
+                      holds(view, slot, outer.pc);
+        if (placed || holds(view, slot, cursor->pc)) {
+            cursor->sp = outer.sp;
             return;
         }
+        if (outer.places[FRAME_POINTER] >= cursor->sp &&
+            vp_register_get(cursor, view, VP_FP, &fp) &&
+            holds(view, outer.places[FRAME_POINTER], fp))
+            cursor->known &= ~(1U << VP_FP);
+    }
 }

@@ -10,7 +10,13 @@ static inline bool vp_row_lands_exceptions(const vp_row *row) {
     return (row->first_saved & 3) == 3;
 }
 
-/* For a cursor that has just left such a function, whose stack pointer was `sp`: if the landing has
- * begun, moves it on to the frame that catches. The function was `frameless` if it was interrupted
- * after it had given up its frame. */
-void vp_finish_landing(vp_cursor *cursor, vp_view *view, uintptr_t sp, bool frameless);
+/* The state of such a function. */
+typedef struct {
+    uintptr_t sp;
+    uintptr_t rcx;  /* 0 if unknown; at its end, the distance to its target and then the target */
+    bool frameless; /* it was interrupted after it had given up its frame */
+} vp_thrower;
+
+/* For a cursor that has just left one: if the landing has begun, moves on to the frame that
+ * catches. */
+void vp_finish_landing(vp_cursor *cursor, vp_view *view, const vp_thrower *thrower);
