@@ -137,7 +137,8 @@ def try_tables():
             if line % 30_000 == 1:
                 print(open("/proc/self/status").read().partition("RssAnon:")[2].split()[0])
     """)
-    kib = [int(word) for word in python.record(script, flags=["-p", "1e-4"]).stdout.split()]
+    result = python.record(script, flags=["-p", "1e-4"], timeout=600)
+    kib = [int(word) for word in result.stdout.split()]
     print("  KiB", *kib)
     assert max(kib) - kib[0] < 12 << 10
 
