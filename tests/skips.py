@@ -11,7 +11,10 @@ QEMU = {
     "qemu has no perf clock": ["test_the_clock_does_not_lock"],
     "qemu has 32 timers for all threads": ["test_no_call_is_interrupted"],
     "qemu ignores a limit on address space": ["test_without_memory_it_refuses"],
-    "qemu's own thread keeps the process alive": ["[main-thread-first]"],
+    "qemu has a thread of its own in the process": ["[main-thread-first]", "test_nothing_stays"],
+    "qemu can fork while it holds a lock of its own": ["test_forking_amid_threads"],
+    "qemu keeps its own copy of the environment": ["test_pushing_survives_an_outage"],
+    "emulation slows the collector, so it misses short waits": ["test_waiting_is_charged"],
     "under qemu, a thread is not known by its id until it has had a sample": [
         "test_threads_that_began_before",
         "test_threads_have_their_python_names",

@@ -9,8 +9,8 @@ enum { STACK, LABELS, DEFERRING, VARIABLES };
 
 static size_t places[VARIABLES];
 
-/* Before every constructor that could start a recording. */
-__attribute__((constructor(101))) static void find_places(void) {
+/* Constructors run in the order of linking, so this one precedes that of portable/host.c. */
+__attribute__((constructor)) static void find_places(void) {
     enum { MOST_WORDS = 1024 };
     void *const *words = (void *const *)pthread_self();
     for (size_t *place = places; place < places + VARIABLES; place++) {

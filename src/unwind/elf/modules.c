@@ -135,7 +135,8 @@ void vp_modules_before_unload(void) {
 void vp_modules_after_unload(void) {
     void *copies = malloc((size_t)VP_VIEW_PAGES * VP_PAGE);
     vp_view view = vp_wary_view(copies);
-    for (uint32_t module = vp_mappings_count(); module; module--)
+    /* In place, it could fault on one that another thread is unloading. Walks check anyway. */
+    for (uint32_t module = view.copies ? vp_mappings_count() : 0; module; module--)
         vp_mappings_check(&view, module);
     free(copies);
 }
