@@ -26,7 +26,7 @@ GUARDS = {
         LINUX + "host.c", "pthread_atfork(vp_before_fork", "if (0) pthread_atfork(vp_before_fork",
         "fork_and_exec"),
     "the collector is not counted at a fork": (
-        LINUX + "host_threads.c", "threads - 1", "threads", "fork_and_exec"),
+        LINUX + "host_threads.c", "threads - ours", "threads + 0 * ours", "fork_and_exec"),
     "calls that have not begun are left out": (
         PYTHON + "frame_stack.c", "(position >= 0 || anchor) && ", "", "at_any_instruction"),
     "frames are proved live": (
