@@ -87,11 +87,11 @@ def passes(selection, seconds=90):
     return tests.wait() == 0
 
 
+shutil.rmtree("copy", ignore_errors=True)
 for name in run("git", "ls-files", cwd=ROOT).stdout.splitlines():
     copy = Path("copy", name)
     copy.parent.mkdir(parents=True, exist_ok=True)
-    if not copy.exists() or copy.read_bytes() != (ROOT / name).read_bytes():
-        shutil.copy(ROOT / name, copy)
+    shutil.copy(ROOT / name, copy)
 pythons = ";".join([DEFAULT_PYTHON, *filter(None, [CPYTHONS.get("cpython3.12")])])
 settings = ["-DVMPROF_TESTS=ON", f"-DVMPROF_PYTHONS={pythons}"]
 run("cmake", "-S", "copy", "-B", "copy/build/release", "-G", "Ninja", *settings)
