@@ -180,7 +180,6 @@ def run(seconds):
 
 
 def step(stepper):
-    stepper.start_stepping, stepper.stop_stepping  # noqa: B018  (looked up before they are stepped)
     for warm_up in (0, 200):  # as compiled, then as specialised
         for _ in range(warm_up):
             cycle(True)
@@ -202,8 +201,12 @@ def main(mode, *arguments):
         with vmprof.record("out.vmprof", period=float(arguments[1])):
             run(float(arguments[0]))
     elif mode == "step":
+        import vmprof._capture  # whose library the stepper needs on Windows
+
+        stepper = ctypes.PyDLL(arguments[0])
+        stepper.start_stepping, stepper.stop_stepping  # noqa: B018  (looked up before the recording)
         with vmprof.record("out.vmprof", period=1e-4 if os.name == "nt" else 0.5):
-            steps = step(ctypes.PyDLL(arguments[0]))
+            steps = step(stepper)
     print(json.dumps({"stacks": trace_stacks(), "steps": steps}))
 
 
