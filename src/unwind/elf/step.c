@@ -199,7 +199,8 @@ static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_view *view, uint3
     }
     if (covered && vp_row_lands_exceptions(&row)) {
         enum { RCX = 2 };
-        vp_thrower thrower = {cursor->sp, .frameless = cursor->exact && !on_frame_pointer};
+        vp_thrower thrower = {cursor->sp, fde.start,
+                              .frameless = cursor->exact && !on_frame_pointer};
         vp_register_get(cursor, view, RCX, &thrower.rcx);
         vp_step step = follow_row(cursor, &reader, fde.common, &row);
         if (step == VP_STEP_CALLER)

@@ -12,11 +12,11 @@ static inline bool vp_row_lands_exceptions(const vp_row *row) {
 
 /* The state of such a function. */
 typedef struct {
-    uintptr_t sp;
+    uintptr_t sp, function;
     uintptr_t rcx;  /* 0 if unknown; at its end, the distance to its target and then the target */
     bool frameless; /* it was interrupted after it had given up its frame */
 } vp_thrower;
 
-/* For a cursor that has just left one: if the landing has begun, moves on to the frame that
- * catches. */
+/* For a cursor that has just left one: if the landing has begun, moves on to a frame that is
+ * still there. Each CPU's folder provides it. */
 void vp_finish_landing(vp_cursor *cursor, vp_view *view, const vp_thrower *thrower);
