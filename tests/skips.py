@@ -23,8 +23,11 @@ QEMU = {
     "under qemu, /proc tells where qemu sleeps, and not what its program waits for": [
         "test_a_sleeping_vm_has_its_frames[options1]",
         "test_a_lock_holder_is_named",
+        "test_waiting_and_garbage_collection",
         "test_an_idle_loop_gives_way",
         "share[lock convoy]",
+        "fault[GIL hog]",
+        "test_a_framework_and_its_launcher",
         "share[GIL held",
     ],
     "emulation slows the event loop, and so changes the share": ["share[handler that computes]"],

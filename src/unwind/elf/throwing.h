@@ -5,9 +5,10 @@
 
 #include "unwind/elf/eh_frame.h"
 
-/* Such a function saves the first two registers, which carry the exception. */
+/* Such a function saves the first two registers, which carry the exception. The loader's resolver
+ * saves those too, but with the fifth and sixth. */
 static inline bool vp_row_lands_exceptions(const vp_row *row) {
-    return (row->first_saved & 3) == 3;
+    return (row->first_saved & 0x33) == 3;
 }
 
 /* The state of such a function. */
