@@ -25,6 +25,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     uintptr_t start = (uintptr_t)memcpy(copy, data, size);
     vp_view view = {0};
+    /* An expression can name any address, and the sanitizer faults on a read of its own tables. */
+    static uint8_t pages[VP_VIEW_PAGES][VP_PAGE];
+    vp_view copying = {.copies = pages};
     vp_cursor cursor;
     vp_cursor_begin(&cursor, start, start, true);
     for (uintptr_t offset = 0; offset < CODE_SIZE; offset += STRIDE) {
@@ -39,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                 abort();
             unwind_rows_found++;
         }
-        reader = (vp_reader){&view, start, start + size, inside};
+        reader = (vp_reader){&copying, start, start + size, inside};
         vp_expression_evaluate(&reader, &cursor, &value);
         if (offset % 8 == 0) {
             int32_t depth;
