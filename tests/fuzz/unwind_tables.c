@@ -10,10 +10,10 @@
 size_t unwind_rows_found;
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    /* Tables hold 32-bit distances, so a copy with nothing readable within that reach keeps wild
-     * reads, which the view allows, away from the sanitizer's own memory. */
+    /* Tables hold 32-bit distances and counts, so a copy with nothing readable within that reach
+     * keeps wild reads, which the view allows, away from the sanitizer's own memory. */
     enum { ROOM = 1 << 16, CODE_SIZE = 0x1000, STRIDE = 61 };
-    const size_t reach = (size_t)1 << 33;
+    const size_t reach = (size_t)1 << 36;
     static uint8_t *copy;
     if (!copy) {
         copy = mmap(NULL, 2 * reach, PROT_NONE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
