@@ -23,10 +23,11 @@ test-c: tools
 	cd build/sanitized && ctest --output-on-failure -j $(JOBS)
 
 RACES := test_races test_vm_jit test_vm_registry
+# To ThreadSanitizer, a forked child has leaked the threads that its parent will join.
 test-races: tools
 	cmake -S . -B build/races -G Ninja -DVMPROF_TESTS=ON -DVMPROF_SANITIZE=thread
 	cmake --build build/races --target $(RACES)
-	for test in $(RACES); do build/races/tests/$$test || exit; done
+	for test in $(RACES); do TSAN_OPTIONS=report_thread_leaks=0 build/races/tests/$$test || exit; done
 
 test-python: build
 	$(TOOLS)/python tests/install_peers.py

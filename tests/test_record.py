@@ -138,7 +138,9 @@ def test_an_unwritable_output_is_refused_before_the_run(output):
 @pytest.mark.core
 def test_a_second_run_replaces_the_first(python):
     python.record("-c", "import work\ndef first(): work.spin(0.05)\nfirst()")
-    python.record("-c", "import work\ndef second(): work.spin(0.3)\nsecond(); 1 / 0", status=1)
+    # Too long for a false start. Wine may forget a process's CPU time as it ends.
+    second = f"import work\ndef second(): work.spin({2.1 if WINDOWS else 0.3})\nsecond(); 1 / 0"
+    python.record("-c", second, status=1)
     assert os.listdir() == ["out.vmprof"]
     stacks = named_stacks()
     assert seconds_in(stacks, "first") == 0 < seconds_in(stacks, "second")

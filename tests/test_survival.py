@@ -62,6 +62,21 @@ def test_a_full_disk_is_reported_once_and_the_program_runs_on(python):
     assert not report("out.vmprof")["complete"]
 
 
+@pytest.mark.parametrize("seconds", [0, 1])
+def test_a_full_disk_is_no_exception_at_the_end_of_a_block(python, seconds):
+    script = write_script(f"""
+        import resource, vmprof, work
+        with vmprof.record("out.vmprof"):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
+            work.spin({seconds})
+        print("done")
+    """)
+    result = python(script)
+    assert result.stdout == "done\n"
+    assert result.stderr.count("\n") == 1
+    assert "cannot write" in result.stderr
+
+
 def test_a_deleted_output_harms_nothing(python):
     code = "import os, work; os.unlink('out.vmprof'); work.spin(0.4); print('done')"
     result = python.record("-c", code)
@@ -162,12 +177,12 @@ def test_without_proc(python):
         os.unlink("out.vmprof")
 
 
-def short_of_memory(*command, step):
+def short_of_memory(*command, step, refusals=10**9):
     """Runs a command again and again, and lets it have a few more allocations each time."""
     for allowed in itertools.count(1, step):
         Path("refused").unlink(missing_ok=True)
         scarcity = {"LD_PRELOAD": str(FIXTURES / "libscarce.so"), "SCARCE_AT": str(allowed)}
-        result = run(*command, status=None, env=scarcity)
+        result = run(*command, status=None, env={**scarcity, "SCARCE_FOR": str(refusals)})
         if not Path("refused").exists():
             assert allowed > 3 * step
             return
@@ -201,6 +216,16 @@ def test_a_conversion_that_runs_out_of_memory_says_so_and_keeps_the_old_file(for
         else:
             assert Path("out").stat().st_size > 30
             write_script("old", "out")
+
+
+@pytest.mark.parametrize(
+    "command", [["report"], ["diff", "in.folded"], ["convert", "-f", "html", "-o", "-"]]
+)
+def test_one_refused_allocation_never_leaves_text_out_unnoticed(command):
+    write_script("main (a.py:1);f (libf.so) 5000\n", "in.folded")
+    whole = run(VMPROF, *command, "in.folded").stdout
+    for result in short_of_memory(VMPROF, *command, "in.folded", step=1, refusals=1):
+        assert "memory" in result.stderr if result.returncode else result.stdout == whole
 
 
 def test_without_a_clock_it_says_so_and_counts_the_loss(python):

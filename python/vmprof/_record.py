@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import sys
 
 import vmprof
 
@@ -67,13 +68,21 @@ class record:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if vmprof.is_enabled():
-            vmprof.disable()
+        # A failure of the profiler is no exception of the program's.
+        try:
+            if vmprof.is_enabled():
+                vmprof.disable()
+        except (OSError, MemoryError) as error:
+            if vmprof.IS_PYPY:  # our own collector has said it
+                print(f"vmprof: {error}", file=sys.stderr)
         if self._draft and self._pid == os.getpid():  # a forked child leaves this to its parent
             from vmprof import _profile
 
-            _profile.convert(os.fsencode(self._draft), os.fsencode(self._target))
-            os.unlink(self._draft)
+            try:
+                _profile.convert(os.fsencode(self._draft), os.fsencode(self._target))
+                os.unlink(self._draft)
+            except (OSError, MemoryError, ValueError) as error:
+                print(f"vmprof: {error}; the recording is in {self._draft}", file=sys.stderr)
 
     def _enable(self, path: str) -> None:
         if vmprof.IS_PYPY:

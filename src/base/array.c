@@ -2,7 +2,7 @@
 
 #include <stdint.h>
 
-#include "base/compiler.h"
+#include "base/error.h"
 
 bool vp_array_grow(void **items, size_t *capacity, size_t wanted, size_t item_size) {
     if (wanted > SIZE_MAX / 2 / item_size)
@@ -10,7 +10,7 @@ bool vp_array_grow(void **items, size_t *capacity, size_t wanted, size_t item_si
     size_t grown = VP_MAX(wanted, *capacity + *capacity / 2 + 8);
     void *moved = realloc(*items, grown * item_size);
     if (!moved)
-        return false;
+        return vp_count_shortage();
     *items = moved;
     *capacity = grown;
     return true;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -30,4 +31,15 @@ bool vp_fail_memory(vp_error *error) {
     vp_fail(error, "out of memory");
     error->system_code = ENOMEM;
     return false;
+}
+
+static atomic_uint shortages;
+
+bool vp_count_shortage(void) {
+    atomic_fetch_add(&shortages, 1);
+    return false;
+}
+
+unsigned vp_shortages(void) {
+    return atomic_load(&shortages);
 }

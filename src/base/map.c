@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/error.h"
+
 static vp_map_entry *place_of(const vp_map *map, uint64_t key) {
     size_t mask = map->capacity - 1;
     size_t index = vp_hash(key) & mask;
@@ -14,7 +16,7 @@ static bool grow(vp_map *map) {
     vp_map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 64};
     grown.entries = calloc(grown.capacity, sizeof *grown.entries);
     if (!grown.entries)
-        return false;
+        return vp_count_shortage();
     for (size_t i = 0; i < map->capacity; i++)
         if (map->entries[i].value)
             *place_of(&grown, map->entries[i].key) = map->entries[i];

@@ -178,12 +178,13 @@ static void run(void) {
     vp_suspended_reset(false);
     vp_stream_flush(VP_ENDING_STOPPED, 0);
     collector.failed = !vp_stream_close(&collector.error);
-    if (collector.failed && !atomic_exchange(&collector.stopping, true)) {
+    bool was_asked = atomic_exchange(&collector.stopping, true);
+    if (collector.failed) {
         char line[sizeof collector.error.message + 64];
-        snprintf(line, sizeof line, "%s; the program runs on unprofiled", collector.error.message);
+        snprintf(line, sizeof line, "%s%s", collector.error.message,
+                 was_asked ? "" : "; the program runs on unprofiled");
         vp_tell_user(line);
     }
-    atomic_store(&collector.stopping, true);
     answer(atomic_load(&collector.asked));
 }
 

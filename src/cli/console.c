@@ -78,7 +78,7 @@ int vp_complain_of_usage(const vp_command *command, const char *format, ...) {
 int vp_print(vp_buffer *text) {
     vp_error error;
     vp_clear_progress();
-    bool ok = !text->failed || vp_fail_memory(&error);
+    bool ok = !(text->failed || vp_shortages()) || vp_fail_memory(&error);
     if (ok && text->size && (!fwrite(text->bytes, text->size, 1, stdout) || fflush(stdout) != 0))
         ok = vp_fail_system(&error, "cannot write the standard output");
     vp_buffer_free(text);

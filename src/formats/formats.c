@@ -52,8 +52,10 @@ bool vp_save(const vp_profile *profile, const char *path, const vp_format *forma
         format = &vp_formats[0];
     vp_progress_part("Writing", 0, 1);
     vp_output *output = vp_replacement_open(path, error);
-    return output &&
-           vp_replacement_close(output, format->write(profile, options, output, error), error);
+    unsigned shortages = vp_shortages();
+    bool written = output && format->write(profile, options, output, error) &&
+                   (vp_shortages() == shortages || vp_fail_memory(error));
+    return output && vp_replacement_close(output, written, error);
 }
 
 bool vp_drain(vp_buffer *buffer, bool last, vp_output *output, vp_error *error) {

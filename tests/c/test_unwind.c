@@ -200,7 +200,12 @@ static void garbage_never_faults(void **state) {
         vp_cursor cursor;
         vp_cursor_from_sleep(&cursor, (uintptr_t)&qsort + random_below(&seed, 600000),
                              (uintptr_t)&stack[random_below(&seed, WORDS)]);
-        walk_from(&cursor, &(vp_view){0}, &found);
+        vp_view view = {0};
+#ifdef __SANITIZE_ADDRESS__ /* which faults on checking a read of its own shadow */
+        static uint8_t copies[VP_VIEW_PAGES][VP_PAGE];
+        view.copies = copies;
+#endif
+        walk_from(&cursor, &view, &found);
         frames += found.count;
     }
     assert_true(frames > 300);
