@@ -5,7 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import FIXTURES, PROGRAMS, folded, forbidding, report, run, write_script
+from harness import (
+    FIXTURES,
+    POSIX,
+    PROGRAMS,
+    QEMU,
+    WINDOWS,
+    folded,
+    forbidding,
+    report,
+    run,
+    write_script,
+)
 from stacks import impossible_stacks, named_stacks, seconds_in
 
 
@@ -83,6 +94,23 @@ def test_shares_match_each_functions_own_clock(python, denied):
         assert seconds_in(stacks, name) == pytest.approx(seconds, abs=0.07 * sum(used.values()))
     assert summary["cpu_seconds"] > 0.93 * summary["os_cpu_seconds"]
     assert summary["clock"] == "cpu-timer" or not denied
+
+
+@pytest.mark.skipif(bool(WINDOWS or POSIX or QEMU), reason="needs Linux itself")
+@pytest.mark.parametrize(("period", "least"), [(0.001, 0.86), (0.0101, 0.93)])
+def test_threads_that_get_the_fast_clock_or_end_together_lose_no_time(python, period, least):
+    script = write_script("""
+        import threading, work
+        def run():
+            work.spin(0.002), all_begun.wait(), work.spin(0.007)
+        all_begun = threading.Barrier(100)
+        threads = [threading.Thread(target=run) for _ in range(100)]
+        [thread.start() for thread in threads], [thread.join() for thread in threads]
+    """)
+    python.record(script, flags=["-p", period])
+    summary = report("out.vmprof")
+    # At stake are a fifth and a tenth. What may be left is a few ticks, and some kernel time.
+    assert least < summary["cpu_seconds"] / summary["os_cpu_seconds"] < 1.05
 
 
 @pytest.mark.parametrize(("period", "rate"), [(0.001, 1000), (0.0101, 99), (1e-6, 10_000)])

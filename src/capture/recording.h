@@ -36,7 +36,7 @@ extern atomic_uint vp_recording_process;
 /* How many more times sampling was stopped than started. */
 extern atomic_uint vp_pauses;
 
-/* Both are safe in a signal handler. */
+/* All are safe in a signal handler. */
 static inline void vp_count_lost(vp_lost_reason reason, uint64_t ns) {
     atomic_fetch_add_explicit(&vp_shared->lost_ns[reason], ns, memory_order_relaxed);
 }
@@ -44,4 +44,12 @@ static inline void vp_count_lost(vp_lost_reason reason, uint64_t ns) {
 /* A thread whose clock works never uses this much CPU time between two samples. */
 static inline uint64_t vp_longest_gap_ns(void) {
     return 2 * vp_shared->clock.period_ns + 8 * vp_shared->clock.tick_ns;
+}
+
+static inline uint64_t vp_take_short_lives(uint64_t most_ns) {
+    uint64_t pooled = atomic_load(&vp_shared->short_lives_ns), taken;
+    do
+        taken = VP_MIN(pooled, most_ns);
+    while (!atomic_compare_exchange_weak(&vp_shared->short_lives_ns, &pooled, pooled - taken));
+    return taken;
 }

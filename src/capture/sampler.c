@@ -36,14 +36,6 @@ static bool is_calling_thread(vp_thread_slot *thread) {
     return true;
 }
 
-static uint64_t take_short_lives(void) {
-    uint64_t pooled = atomic_load(&vp_shared->short_lives_ns), taken;
-    do
-        taken = VP_MIN(pooled, vp_longest_gap_ns());
-    while (!atomic_compare_exchange_weak(&vp_shared->short_lives_ns, &pooled, pooled - taken));
-    return taken;
-}
-
 /* 0 if no sample is due. */
 static uint64_t weigh(vp_thread_slot *thread, const vp_interrupt *interrupt) {
     vp_charge charge = vp_clock_charge(&thread->clock, interrupt);
@@ -55,7 +47,8 @@ static uint64_t weigh(vp_thread_slot *thread, const vp_interrupt *interrupt) {
         vp_count_lost(VP_LOST_PAUSED, charge.ns);
         return 0;
     }
-    uint64_t weight = thread->carried_ns + charge.ns + (thread->sampled ? 0 : take_short_lives());
+    uint64_t weight = thread->carried_ns + charge.ns +
+                      (thread->sampled ? 0 : vp_take_short_lives(vp_longest_gap_ns()));
     thread->sampled = true;
     thread->carried_ns = weight < thread->rest_ns ? weight : 0;
     return weight - thread->carried_ns;

@@ -289,7 +289,7 @@ static void rotate(void) {
     for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));) {
         vp_thread_notes *notes = &thread->notes;
         notes->id = notes->stack = notes->labels = 0;
-        notes->wait = (vp_sample){0};
+        notes->first = notes->wait = (vp_sample){0};
         notes->waiting = false;
     }
 }

@@ -24,6 +24,9 @@ static void receive_sample(const vp_sample_message *message) {
         vp_step_slept(thread, message);
         return;
     }
+    if (!thread->notes.stack)
+        thread->notes.first =
+            (vp_sample){.time_ns = message->time_ns, .stack = stack, .labels = labels};
     thread->notes.stack = stack;
     vp_step_ran(thread, message,
                 (vp_sample){.time_ns = message->time_ns,
@@ -98,6 +101,19 @@ static void count_unsampled(vp_thread_slot *thread) {
         vp_thread_settle(thread, thread->notes.cpu_ns);
 }
 
+/* When many threads end together, no new one comes to stand for the time after their last samples.
+ * Their own first samples then do. */
+static void claim_short_lives(vp_thread_slot *thread) {
+    uint64_t tick_ns = vp_shared->clock.tick_ns;
+    vp_sample first = thread->notes.first;
+    if (!first.stack || atomic_load(&vp_shared->short_lives_ns) < 3 * tick_ns)
+        return;
+    thread->notes.first.stack = 0;
+    first.time_ns = thread->notes.seen_ns;
+    first.weight_ns = vp_take_short_lives(VP_MAX(tick_ns, vp_shared->clock.period_ns));
+    vp_stream_sample(thread, first);
+}
+
 static void check_clocks(void) {
     if (atomic_load(&vp_shared->clock_refused))
         vp_stream_warn("the system refused a thread its clock, so that thread has no samples");
@@ -138,6 +154,8 @@ vp_survey_result vp_survey(vp_survey_kind kind) {
         if (over || kind == VP_SURVEY_ALL)
             vp_step_release(thread);
         vp_wait_charge(thread, over, over || kind == VP_SURVEY_ALL);
+        if (over && atomic_load(&thread->ended))
+            claim_short_lives(thread);
         if (thread->notes.gone) {
             if (thread->notes.id)
                 vp_stream_rename(thread);

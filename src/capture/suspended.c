@@ -7,8 +7,8 @@
 #include "capture/vms.h"
 #include "platform/system.h"
 
-/* Surveys may save up for a burst that uses this much CPU time. */
-#define MOST_SAVED_NS (5 * VP_MILLISECOND)
+/* Surveys may save up their share of this much time for a burst. */
+#define MOST_SAVED_NS VP_SECOND
 
 typedef struct {
     unsigned vm;
@@ -92,8 +92,8 @@ void vp_suspended_survey(vp_survey_kind kind) {
     census.is_counted = true;
     census.surveyed_ns = now;
     /* They get half the share that looks do, or as much if they would be over a second apart. */
-    uint64_t thrift = vp_shared->thrift, saved_ns = 2 * thrift * MOST_SAVED_NS;
-    census.paid_ns = VP_MAX(census.paid_ns + saved_ns, now) - saved_ns +
+    uint64_t thrift = vp_shared->thrift;
+    census.paid_ns = VP_MAX(census.paid_ns + MOST_SAVED_NS, now) - MOST_SAVED_NS +
                      VP_MAX(thrift * cost_ns, VP_MIN(2 * thrift * cost_ns, VP_SECOND));
 }
 

@@ -31,6 +31,7 @@ typedef struct {
     uint64_t ran_ns;          /* when it was last found to have run */
     uint64_t tuned_ns, named_ns;
     vp_id stack, labels; /* of its latest sample on a CPU */
+    vp_sample first;
 
     uint64_t off_ns;   /* spent off a CPU, and not yet charged to a stack */
     uint64_t delay_ns; /* the OS's count of its time ready to run, as far as it is charged */

@@ -17,6 +17,7 @@ typedef struct {
     _Atomic uint64_t read_ns; /* the CPU time up to which it is kept */
     uint64_t kernel_ns;       /* spent in the kernel, and not yet charged to a sample */
     uint64_t system_ticks_ns;
+    uint64_t fast_signal_ns, fast_signals;
 } vp_clock;
 
 /* What the clocks of a recording are. */

@@ -1,5 +1,6 @@
 /* Names the native functions of this process from its modules' symbol tables. It runs inside the
- * profiled program, so it loads no library and keeps no descriptor. Not for a signal handler. */
+ * profiled program, so it loads no library and takes none of its descriptors. Not for a signal
+ * handler. */
 #pragma once
 
 #include "unwind/modules.h"

@@ -71,10 +71,26 @@ static uint64_t new_system_ns(vp_clock *clock) {
     return clock->system_ticks_ns - before;
 }
 
+/* Reading a thread's CPU clock is a large part of a sample's cost. If just a period has passed
+ * since the fast timer's last signal, the thread ran throughout. The next reading settles the
+ * difference. */
+static uint64_t since_last_fast_ns(vp_clock *clock) {
+    enum { MOST_UNREAD = 8 };
+    uint64_t now = vp_read_clock(CLOCK_MONOTONIC), period = vp_interrupts.period_ns;
+    uint64_t passed = now - clock->fast_signal_ns;
+    clock->fast_signal_ns = now;
+    bool ran_throughout = passed > period - period / 8 && passed < period + period / 8;
+    return ran_throughout && ++clock->fast_signals % MOST_UNREAD ? period : unread_ns(clock);
+}
+
 /* The fast timer stays silent in the kernel, where its signal could cut a call short. So each
  * period that it skipped was kernel time, which is not for the code that runs next to bear. */
 static vp_charge charge_user_time(vp_clock *clock) {
-    uint64_t elapsed = enter(clock, unread_ns(clock)), period = vp_interrupts.period_ns;
+    bool is_first = !clock->fast_signal_ns;
+    uint64_t elapsed = enter(clock, since_last_fast_ns(clock)), period = vp_interrupts.period_ns;
+    /* Until now only the tick has sampled, so up to a tick more was not skipped. */
+    if (is_first)
+        period += VP_MIN(elapsed - VP_MIN(elapsed, period), vp_interrupts.tick_ns);
     vp_charge charge = {.ns = elapsed < period + period / 2 ? elapsed : period};
     clock->kernel_ns += elapsed - charge.ns;
     if (clock->kernel_ns > 2 * patience_ns()) {

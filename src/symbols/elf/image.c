@@ -11,6 +11,16 @@
 
 enum { COMPRESSED = 1 << 11 }; /* SHF_COMPRESSED, which glibc 2.17 does not name */
 
+static uint64_t stamp_of(const struct stat *status) {
+    uint64_t changed = (uint64_t)status->st_mtim.tv_sec * VP_SECOND + status->st_mtim.tv_nsec;
+    return vp_hash(vp_hash(vp_hash(status->st_ino) ^ (uint64_t)status->st_size) ^ changed);
+}
+
+bool vp_image_is_unchanged(const vp_image *image) {
+    struct stat status;
+    return image->fd >= 0 && !fstat(image->fd, &status) && stamp_of(&status) == image->stamp;
+}
+
 bool vp_image_open(vp_image *image, const char *path) {
     struct stat status;
     /* The path may come from a profile, and merely opening a device or a pipe can do things. */
@@ -23,8 +33,7 @@ bool vp_image_open(vp_image *image, const char *path) {
         return false;
     }
     image->size = (uint64_t)status.st_size;
-    uint64_t changed = (uint64_t)status.st_mtim.tv_sec * VP_SECOND + status.st_mtim.tv_nsec;
-    image->stamp = vp_hash(vp_hash(vp_hash(status.st_ino) ^ image->size) ^ changed);
+    image->stamp = stamp_of(&status);
     return true;
 }
 

@@ -14,6 +14,8 @@ typedef struct {
 
 bool vp_image_open(vp_image *image, const char *path);
 vp_image vp_image_in_memory(const void *bytes, size_t size);
+/* Whether it is a file, and that has not been written to since it was opened. */
+bool vp_image_is_unchanged(const vp_image *image);
 void vp_image_close(vp_image *image);
 bool vp_image_read(const vp_image *image, uint64_t offset, void *into, size_t size);
 

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/compiler.h"
+#include "platform/output.h"
 #include "symbols/elf/table.h"
 #include "unwind/elf/eh_frame.h"
 #include "unwind/elf/mappings.h"
@@ -24,6 +25,8 @@ typedef struct {
 
 struct vp_symbols {
     VP_ARRAY(module_symbols *) modules;
+    uint32_t open_module; /* whose file `image` is; 0 for none */
+    vp_image image;
     vp_found_symbol found;
     char path[VP_LONGEST_PATH];
     uint8_t pages[VP_VIEW_PAGES][VP_PAGE];
@@ -42,9 +45,16 @@ static void unload(module_symbols *module) {
     *module = (module_symbols){0};
 }
 
+static void close_image(vp_symbols *symbols) {
+    if (symbols->open_module)
+        vp_image_close(&symbols->image);
+    symbols->open_module = 0;
+}
+
 void vp_symbols_free(vp_symbols *symbols) {
     if (!symbols)
         return;
+    close_image(symbols);
     for (size_t i = 0; i < symbols->modules.count; i++) {
         if (symbols->modules.items[i])
             unload(symbols->modules.items[i]);
@@ -214,13 +224,19 @@ vp_symbol vp_symbols_find(vp_symbols *symbols, vp_place place) {
     if (known && place.address - known->start < known->size)
         return (vp_symbol){known->name[0] ? known->name : NULL, known->start, module->has_lines};
 
-    vp_image image = open_module(place.module);
-    if (!module->loaded || module->stamp != image.stamp)
-        load(symbols, module, place.module, &image);
+    const vp_image *image = &symbols->image;
+    if (symbols->open_module != place.module || !vp_image_is_unchanged(image)) {
+        close_image(symbols);
+        symbols->image = open_module(place.module);
+        symbols->open_module = place.module;
+    }
+    if (!module->loaded || module->stamp != image->stamp)
+        load(symbols, module, place.module, image);
     vp_found_symbol *found = &symbols->found;
-    bool named = find_stub(module, &image, place.address, found) ||
-                 find_in_table(module, &image, place.address, found);
-    vp_image_close(&image);
+    bool named = find_stub(module, image, place.address, found) ||
+                 find_in_table(module, image, place.address, found);
+    if (!vp_descriptors_are_private())
+        close_image(symbols);
     if (!named || !found->size)
         find_extent(symbols, place, named, found);
 
