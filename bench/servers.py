@@ -24,7 +24,7 @@ from install_peers import install, peer
 
 CLIENTS = 8
 BURST_SECONDS = 0.1
-ROUNDS, PEER_ROUNDS = 22, 6
+ROUNDS, PEER_ROUNDS = 80, 20
 REQUEST = b"GET /cart/7 HTTP/1.0\r\nHost: localhost\r\n\r\n"
 
 
