@@ -81,20 +81,28 @@ def peers() -> None:
 def workloads() -> None:
     """Whole runs, which resolve only a few percent."""
     for work in "calls", "deep", "arrays", "threads", "raytrace", "pyflate":
+        failed: set[Profiler] = set()
 
-        def timed(profiler: Profiler, work: str = work) -> Figures:
-            output = profiler.run(profiler.python, ORDINARY, work).stdout
-            return {"seconds": float(re.findall(r"took (\S+)", output)[0])}
+        def timed(profiler: Profiler, work: str = work, failed: set[Profiler] = failed) -> Figures:
+            if profiler not in failed:
+                output = profiler.run(profiler.python, ORDINARY, work).stdout
+                for took in re.findall(r"took (\S+)", output):
+                    return {"seconds": float(took)}
+            failed.add(profiler)
+            return {"seconds": 0}
 
         compared = [p for p in (FLOOR, OURS, *PEERS) if work != "arrays" or has_numpy(p.python)]
         ways = {*(nothing(p.python) for p in compared), *compared}
         found = interleaved({p: lambda p=p: timed(p) for p in ways}, 3)
         rows = [(work, "slowed", "Hz", "bytes a sample")]
         for profiler in compared:
+            if profiler in failed:
+                rows.append((f"  {profiler.name}", "never ended", "", ""))
+                continue
             seconds, figures = found[profiler]["seconds"], ("", "")
             if profiler.read_stacks:
                 kept = profiler.recording()
-                figures = f"{kept.samples / seconds:.0f}", f"{kept.size / kept.samples:.1f}"
+                figures = f"{kept.samples / seconds:.0f}", f"{kept.size / (kept.samples or 1):.1f}"
             slowed = seconds / found[nothing(profiler.python)]["seconds"] - 1
             rows.append((f"  {profiler.name}", f"{slowed:+.0%}", *figures))
         print_table(rows)
@@ -105,15 +113,15 @@ def has_numpy(python: str) -> bool:
 
 
 def programs() -> None:
-    """What the collector uses in about five seconds of each, and what it writes."""
+    """What the collector uses in two to ten seconds of each, and what it writes."""
     rows = [("", "collector", "at 99 Hz", "Hz", "covered", "bytes a sample", "vmprof's")]
     for work in "syntax", "text", "database", "arrays", "tasks", "threads", "go":
         shares = []
         for period in ALWAYS_ON, KILOHERTZ:
-            OURS.run(DEFAULT_PYTHON, ORDINARY, work, 6, period=period)
+            OURS.run(DEFAULT_PYTHON, ORDINARY, work, 12, period=period)
             summary = report(OURS.output)
             shares.insert(0, summary["collector_cpu_seconds"] / summary["os_cpu_seconds"])
-        CLASSIC.run(DEFAULT_PYTHON, ORDINARY, work, 6)
+        CLASSIC.run(DEFAULT_PYTHON, ORDINARY, work, 4)
         sizes = [p.output.stat().st_size / report(p.output)["samples"] for p in (OURS, CLASSIC)]
         rows.append(
             (

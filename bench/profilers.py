@@ -78,7 +78,7 @@ class Profiler:
 
     def run(self, *program: object, period: float = KILOHERTZ) -> CompletedProcess[str]:
         self.output.unlink(missing_ok=True)
-        command = bounded(*self.command(*program, period=period), seconds=60)
+        command = bounded(*self.command(*program, period=period), seconds=20)
         # Some peers fail as their program ends, with the profile already written.
         return run(*command, status=None if self.by_wall_clock else 0)
 
