@@ -135,7 +135,9 @@ def _read_ours(output: Path) -> Stacks:
 
 def _read_collapsed(path: Path) -> Stacks:
     lines = (line.rpartition(" ") for line in path.read_text(errors="replace").splitlines())
-    return [(stack.split(";"), int(n)) for stack, _, n in lines if stack and stack[0] != "#"]
+    return [
+        (stack.split(";"), int(n)) for stack, _, n in lines if n.isdigit() and stack[:1] not in "#"
+    ]
 
 
 def _respell(frames: list[str]) -> list[str]:
