@@ -97,7 +97,7 @@ def workloads() -> None:
         rows = [(work, "slowed", "Hz", "bytes a sample")]
         for profiler in compared:
             if profiler in failed:
-                rows.append((f"  {profiler.name}", "never ended", "", ""))
+                rows.append((f"  {profiler.name}", "hung or died", "", ""))
                 continue
             seconds, figures = found[profiler]["seconds"], ("", "")
             if profiler.read_stacks:
