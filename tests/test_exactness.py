@@ -50,35 +50,35 @@ def test_a_garbage_return_address_is_not_taken_for_generated_code(python, mapped
 
 
 SHARES = """
-    import json, mmap, os, time
+    import json, mmap, os, sys, time
     from work import spin
 
+    scale = int(sys.argv[1])
+
     def in_python():
-        spin(0.02)
+        spin(0.02 * scale)
 
     def in_short_calls():
-        for _ in range(2000):
+        for _ in range(2000 * scale):
             os.urandom(2000)
 
     def in_one_long_call():
-        os.urandom(4_000_000)
+        os.urandom(4_000_000 * scale)
 
     def in_page_faults():
-        with mmap.mmap(-1, 4 << 20) as memory:
-            memory[::4096] = bytes(1024)
+        with mmap.mmap(-1, scale * 4 << 20) as memory:
+            memory[::4096] = bytes(scale * 1024)
 
     def after_the_kernel():
-        spin(0.003)
+        spin(0.003 * scale)
 
     steps = [in_python, in_short_calls, after_the_kernel, in_one_long_call, after_the_kernel,
              in_page_faults]
     used = {step.__name__: 0 for step in steps}
-    repeats = 8 if os.name == "nt" else 1  # there the clock moves in steps of 10 ms or more
     while sum(used.values()) < 2.5:
         for step in steps:
             start = time.thread_time()
-            for _ in range(repeats):
-                step()
+            step()
             used[step.__name__] += time.thread_time() - start
     print(json.dumps(used))
 """
@@ -86,7 +86,10 @@ SHARES = """
 
 @pytest.mark.parametrize("denied", ["", "perf_event_open"])
 def test_shares_match_each_functions_own_clock(python, denied):
-    command = [*forbidding(denied), python.executable, write_script(SHARES)]
+    # Steps must outlast a coarse clock's ticks. A busy kernel switches threads as they read their
+    # CPU time, so shorter ones would keep step with the tick.
+    scale = 8 if denied or WINDOWS or QEMU else 1
+    command = [*forbidding(denied), python.executable, write_script(SHARES), scale]
     used = json.loads(run(*python.recorder(), *command).stdout)
     stacks, summary = named_stacks(), report("out.vmprof")
     # At 250 Hz there are 600 samples, so a share's standard error is at most 2 points.
