@@ -36,6 +36,7 @@ SKIPS = {
         "test_with_a_resource_used_up",
         "test_without_memory",
         "that_runs_out_of_memory",
+        "test_one_refused_allocation",
     ],
     "on Windows a running process cannot be attached to": ["test_attach.py"],
     "Windows has no /proc or FIFOs": ["test_without_proc", "test_a_slow_output"],
