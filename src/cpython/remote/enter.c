@@ -37,9 +37,15 @@ typedef struct {
     const vp_remote *python;
     const char *path;
     vp_remote_threads asked;
-    const vp_remote_thread *main, *held;
-    bool taken; /* up, by some thread */
+    const vp_remote_thread *main;
 } request;
+
+/* What is done to a thread while it is held. */
+typedef struct {
+    request *request;
+    const vp_remote_thread *thread;
+    bool withdrawn;
+} errand;
 
 static bool write_script(request *self, vp_error *error) {
     vp_target *target = self->python->target;
@@ -98,23 +104,22 @@ static void ask(request *self, const vp_remote_thread *thread) {
 }
 
 static void ask_held(void *context) {
-    request *self = context;
-    if (is_in_python(self->python, self->held))
-        ask(self, self->held);
+    const errand *to = context;
+    if (is_in_python(to->request->python, to->thread))
+        ask(to->request, to->thread);
 }
 
-static void withdraw(request *self, const vp_remote_thread *thread) {
-    const vp_remote *python = self->python;
-    self->taken = !is_pending(python, thread);
-    if (!self->taken)
-        python->target->methods->write(python->target, pending_call_of(python, thread),
-                                       &(int32_t){0}, sizeof(int32_t));
+/* False if the thread has taken the request up. */
+static bool withdraw(const vp_remote *python, const vp_remote_thread *thread) {
+    return is_pending(python, thread) &&
+           python->target->methods->write(python->target, pending_call_of(python, thread),
+                                          &(int32_t){0}, sizeof(int32_t));
 }
 
 static void withdraw_from_held(void *context) {
-    request *self = context;
-    if (is_in_python(self->python, self->held))
-        withdraw(self, self->held);
+    errand *to = context;
+    to->withdrawn =
+        is_in_python(to->request->python, to->thread) && withdraw(to->request->python, to->thread);
 }
 
 /* NULL if it has gone. */
@@ -133,13 +138,16 @@ static void ask_the_others(request *self) {
     vp_target_threads threads = {0};
     vp_remote_list_threads(self->python, &states);
     target->methods->list_threads(target, &threads);
-    for (self->held = states.items; self->held < states.items + states.count; self->held++) {
-        const vp_target_thread *found = find_running(&threads, self->held);
-        vp_target_thread now = {found ? found->id : 0};
-        if (found && self->held->interpreter == self->main->interpreter &&
-            !contains(&self->asked, self->held) && target->methods->look_at_thread(target, &now) &&
-            (!now.sleeps || now.futex))
-            target->methods->hold(&now, ask_held, self);
+    for (const vp_remote_thread *state = states.items; state < states.items + states.count;
+         state++) {
+        const vp_target_thread *found = find_running(&threads, state);
+        if (!found || state->interpreter != self->main->interpreter ||
+            contains(&self->asked, state))
+            continue;
+        /* It may have begun another call while those before it were held. */
+        vp_target_thread now = {found->id};
+        if (target->methods->look_at_thread(target, &now) && (!now.sleeps || now.futex))
+            target->methods->hold(&now, ask_held, &(errand){self, state});
     }
     vp_array_free(&states);
     vp_array_free(&threads);
@@ -152,14 +160,13 @@ static bool take_back(request *self) {
     target->methods->list_threads(target, &threads);
     bool any_taken = false;
     for (size_t i = 0; i < self->asked.count; i++) {
-        self->held = &self->asked.items[i];
-        const vp_target_thread *thread = find_running(&threads, self->held);
-        self->taken = true;
-        if (self->held->address == self->main->address)
-            withdraw(self, self->main);
-        else if (thread && is_pending(self->python, self->held))
-            target->methods->hold(thread, withdraw_from_held, self);
-        any_taken |= self->taken;
+        errand to = {self, &self->asked.items[i]};
+        const vp_target_thread *thread = find_running(&threads, to.thread);
+        if (to.thread->address == self->main->address)
+            to.withdrawn = withdraw(self->python, self->main);
+        else if (thread && is_pending(self->python, to.thread))
+            target->methods->hold(thread, withdraw_from_held, &to);
+        any_taken |= !to.withdrawn;
     }
     vp_array_free(&threads);
     return any_taken;
