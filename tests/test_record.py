@@ -248,7 +248,7 @@ def test_the_handler_calls_only_what_is_safe_there():
     safe = {
         *("memcpy", "memmove", "memset", "memcmp", "memchr", "strlen", "strnlen", "strcmp"),
         *("syscall", "clock_gettime", "getpid", "getppid", "getauxval", "pthread_self"),
-        *("sigaddset", "sigdelset", "sigfillset", "sigismember", "sigorset"),
+        *("sigaddset", "sigdelset", "sigfillset", "sigismember", "sigorset", "pthread_sigmask"),
         *("__errno_location", "__stack_chk_fail", "_GLOBAL_OFFSET_TABLE_"),
         *("PyGILState_GetThisThreadState", "_PyThreadState_UncheckedGet"),
         *("Py_IsFinalizing", "_Py_IsFinalizing", "PyHash_GetFuncDef"),

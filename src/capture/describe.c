@@ -1,10 +1,17 @@
 /* Runs in the signal handler. */
 /* Code objects that are known by their address, from first sight until they die. */
+#include "base/map.h"
 #include "capture/gate.h"
 #include "capture/recording.h"
 #include "vm/registry.h"
 
 static atomic_uint described;
+
+/* Most objects die undescribed, and this tells so without entering the gate. */
+static atomic_bool *mark_of(const void *object) {
+    static atomic_bool marks[1 << 14];
+    return &marks[vp_hash((uintptr_t)object) % VP_COUNT(marks)];
+}
 
 static void send_gone(vmprof_code code) {
     vp_code_gone_message *gone =
@@ -51,6 +58,7 @@ vmprof_code vmprof_walk_describe_code(vmprof_walk *given, const void *object,
     if (walk->new_code_count == VP_MAX_NEW_CODES) {
         send_gone(code);
     } else {
+        atomic_store(mark_of(object), true);
         walk->new_codes[walk->new_code_count++] = (uintptr_t)object;
         send_gone(vp_code_cache_put(walk->codes, (uintptr_t)object, code));
     }
@@ -63,13 +71,10 @@ void vp_forget_code_in(vp_code_cache *cache, uintptr_t object) {
 }
 
 void vmprof_forget_code(const void *object) {
-    /* Those inside soon leave, and an address that is not forgotten would get a wrong name. */
-    int turn;
-    while ((turn = vp_gate_enter()) == VP_GATE_FULL)
-        vp_gate_wait();
-    if (turn < 0)
+    vp_gate_pass pass;
+    if (!atomic_load(mark_of(object)) || !vp_gate_admit(&pass))
         return;
     vp_forget_code_in(&vp_shared->handlers_codes, (uintptr_t)object);
     vp_forget_code_in(&vp_shared->collectors_codes, (uintptr_t)object);
-    vp_gate_leave(turn);
+    vp_gate_dismiss(&pass);
 }

@@ -3,8 +3,6 @@
 
 #include <stdalign.h>
 
-#include "platform/system.h"
-
 static struct {
     alignas(64) atomic_uint count; /* odd while someone is inside */
 } turns[VP_MAX_TURNS];
@@ -55,4 +53,20 @@ int vp_gate_enter(void) {
 void vp_gate_leave(int turn) {
     unsigned count = atomic_load_explicit(&turns[turn].count, memory_order_relaxed);
     atomic_store_explicit(&turns[turn].count, count + 1, memory_order_release);
+}
+
+bool vp_gate_admit(vp_gate_pass *pass) {
+    if (!atomic_load(&open_turns))
+        return false;
+    vp_signals_hold(&pass->signals);
+    while ((pass->turn = vp_gate_enter()) == VP_GATE_FULL)
+        vp_gate_wait();
+    if (pass->turn < 0)
+        vp_signals_release(&pass->signals);
+    return pass->turn >= 0;
+}
+
+void vp_gate_dismiss(const vp_gate_pass *pass) {
+    vp_gate_leave(pass->turn);
+    vp_signals_release(&pass->signals);
 }

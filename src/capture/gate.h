@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+#include "platform/system.h"
+
 enum { VP_MAX_TURNS = 256 };
 
 /* At most `turns` threads are inside at once. */
@@ -17,6 +19,17 @@ void vp_gate_wait(void);
 
 enum { VP_GATE_CLOSED = -1, VP_GATE_FULL = -2 };
 
-/* Gives the number of a turn, or one of the above. Both are safe in a signal handler. */
+/* For an interrupt, and for our own threads. Gives the number of a turn, or one of the above. */
 int vp_gate_enter(void);
 void vp_gate_leave(int turn);
+
+/* For code that the program calls, from its signal handlers too. None of those runs until it has
+ * left: one that jumped away, or ended the process, would keep the collector waiting. */
+typedef struct {
+    int turn;
+    vp_signal_mask signals;
+} vp_gate_pass;
+
+/* Waits for a turn. False if the gate is closed. */
+bool vp_gate_admit(vp_gate_pass *pass);
+void vp_gate_dismiss(const vp_gate_pass *pass);

@@ -92,8 +92,9 @@ static bool awaits_safe_point(void) {
 }
 
 void vmprof_safe_point(void) {
-    int saved_errno = errno, turn = vp_gate_enter();
-    if (turn < 0)
+    int saved_errno = errno;
+    vp_gate_pass pass;
+    if (!vp_gate_admit(&pass))
         return;
     vp_thread_slot *thread = vp_thread_at(&vp_shared->threads, *vp_own_deferring_slot());
     uint64_t weight_ns =
@@ -101,8 +102,8 @@ void vmprof_safe_point(void) {
     if (weight_ns && atomic_load(&vp_pauses))
         vp_count_lost(VP_LOST_PAUSED, weight_ns);
     else if (weight_ns)
-        take_sample(&vp_shared->walks[turn], thread, NULL, weight_ns);
-    vp_gate_leave(turn);
+        take_sample(&vp_shared->walks[pass.turn], thread, NULL, weight_ns);
+    vp_gate_dismiss(&pass);
     errno = saved_errno;
 }
 
@@ -125,12 +126,12 @@ void vp_on_interrupt(const vp_interrupt *interrupt) {
 }
 
 void vp_on_child_killed(uint32_t pid, int signal) {
-    int turn = vp_gate_enter();
-    if (turn < 0)
+    vp_gate_pass pass;
+    if (!vp_gate_admit(&pass))
         return;
     vp_child_killed_message *message =
         vp_queue_send(&vp_shared->queue, VP_MESSAGE_CHILD_KILLED, sizeof *message);
     if (message)
         message->exit = (vp_exit){pid, vp_monotonic_ns(), VP_ENDING_KILLED, signal};
-    vp_gate_leave(turn);
+    vp_gate_dismiss(&pass);
 }

@@ -107,11 +107,11 @@ void vp_threads_discover(bool first) {
 }
 
 void vp_on_thread_start(void) {
-    int turn = vp_gate_enter();
-    if (turn < 0)
+    vp_gate_pass pass;
+    if (!vp_gate_admit(&pass))
         return;
     vp_threads_add(vp_thread_id(), vp_thread_handle(), 0);
-    vp_gate_leave(turn);
+    vp_gate_dismiss(&pass);
 }
 
 static bool any_thread_goes_on(void) {
@@ -124,8 +124,8 @@ static bool any_thread_goes_on(void) {
 }
 
 void vp_on_thread_end(void) {
-    int turn = vp_gate_enter();
-    if (turn < 0)
+    vp_gate_pass pass;
+    if (!vp_gate_admit(&pass))
         return;
     vp_thread_slot *own = vp_thread_with_handle(vp_thread_handle());
     if (own) {
@@ -134,7 +134,7 @@ void vp_on_thread_end(void) {
         vp_thread_settle(own, vp_thread_cpu_ns(own->tid));
     }
     bool last = own && !any_thread_goes_on();
-    vp_gate_leave(turn);
+    vp_gate_dismiss(&pass);
     /* The process ends with its last thread, which must not be the collector. */
     if (last)
         vp_on_need_to_be_alone();
@@ -148,11 +148,11 @@ static int count_watched(void) {
 }
 
 static bool may_yet_be_found(uintptr_t handle) {
-    int turn = vp_gate_enter();
-    if (turn < 0)
+    vp_gate_pass pass;
+    if (!vp_gate_admit(&pass))
         return false;
     bool unknown = vp_shared->clock.unannounced && !vp_thread_with_handle(handle);
-    vp_gate_leave(turn);
+    vp_gate_dismiss(&pass);
     return unknown;
 }
 
@@ -161,8 +161,8 @@ int vmprof_watch_thread(uintptr_t handle, bool watch) {
     atomic_uint never = 0;
     for (unsigned tries = 0; tries < 200 && may_yet_be_found(handle); tries++)
         vp_wait_on(&never, 0, 5 * VP_MILLISECOND);
-    int turn = vp_gate_enter();
-    if (turn < 0)
+    vp_gate_pass pass;
+    if (!vp_gate_admit(&pass))
         return vp_refuse(VMPROF_WRONG_STATE, "vmprof is not enabled");
     vp_thread_slot *thread = vp_thread_with_handle(handle);
     int result;
@@ -172,6 +172,6 @@ int vmprof_watch_thread(uintptr_t handle, bool watch) {
         result = vp_refuse(VMPROF_INVALID, "the thread is %s watched", watch ? "already" : "not");
     else
         result = count_watched();
-    vp_gate_leave(turn);
+    vp_gate_dismiss(&pass);
     return result;
 }

@@ -16,6 +16,13 @@ bool vp_is_first_process(uint32_t root);
 void vp_wait_on(atomic_uint *word, unsigned expected, uint64_t timeout_ns);
 void vp_wake_all(atomic_uint *word);
 
+/* Keeps the program's signal handlers off this thread for a moment. Safe in a signal handler. */
+typedef struct {
+    uint64_t words[16];
+} vp_signal_mask;
+void vp_signals_hold(vp_signal_mask *before);
+void vp_signals_release(const vp_signal_mask *before);
+
 /* Zeroed memory that costs nothing until it is touched; NULL when there is none. */
 void *vp_pages_map(size_t size);
 void vp_pages_unmap(void *pages, size_t size);

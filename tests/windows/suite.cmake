@@ -9,7 +9,7 @@ list(APPEND tests ${own_tests})
 
 # A test that includes one of these is listed as not run, under a name that says why, unless it
 # has code of its own for Windows.
-set(absent "(elf|link|ucontext|sys/(auxv|mman|resource|socket|wait))\\.h|.*/(elf|linux/|posix/)")
+set(absent "(elf|link|ucontext|sys/(auxv|mman|resource|socket|time|wait))\\.h|.*/(elf|linux/|posix/)")
 list(FILTER support EXCLUDE REGEX /walking.c)
 foreach(source ${tests} ${support})
   file(STRINGS ${source} lacking LIMIT_COUNT 1 REGEX "^#include [<\"](${absent})")

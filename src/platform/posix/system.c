@@ -1,6 +1,7 @@
 /* Runs in the signal handler. */
 #include "platform/system.h"
 
+#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,6 +24,17 @@ uint64_t vp_unix_ns(void) {
 
 uint64_t vp_process_cpu_ns(void) {
     return vp_read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+void vp_signals_hold(vp_signal_mask *before) {
+    _Static_assert(sizeof(sigset_t) <= sizeof *before, "a mask has room for a set");
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, (sigset_t *)before);
+}
+
+void vp_signals_release(const vp_signal_mask *before) {
+    pthread_sigmask(SIG_SETMASK, (const sigset_t *)before, NULL);
 }
 
 uint32_t vp_process_id(void) {

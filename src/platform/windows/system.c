@@ -12,6 +12,15 @@ uint64_t vp_monotonic_ns(void) {
            (uint64_t)(now.QuadPart % rate.QuadPart) * VP_SECOND / (uint64_t)rate.QuadPart;
 }
 
+/* Handlers run on threads of their own. */
+void vp_signals_hold(vp_signal_mask *before) {
+    (void)before;
+}
+
+void vp_signals_release(const vp_signal_mask *before) {
+    (void)before;
+}
+
 uint64_t vp_unix_ns(void) {
     const uint64_t seconds_from_1601_to_1970 = 11644473600;
     FILETIME now;
