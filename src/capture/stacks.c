@@ -34,25 +34,38 @@ static bool has_vm_frame(const vp_raw_frame *frames, uint32_t depth) {
     return false;
 }
 
+static vp_stack_step *place_of(vp_stacks *stacks, uint64_t hash) {
+    return &stacks->recent[hash % VP_COUNT(stacks->recent)];
+}
+
+/* Moves `step` on from the root, past the frames that are known together. Returns their number. */
+static uint32_t recall(vp_stacks *stacks, const vp_raw_frame *frames, uint32_t depth,
+                       vp_stack_step *step) {
+    enum { MOST_TRIED = 256 };
+    uint64_t hashes[MOST_TRIED], hash = step->hash;
+    for (uint32_t i = 0; i < depth; i++)
+        hashes[i % MOST_TRIED] = hash = vp_hash(hash + frames[i]);
+    for (uint32_t known = depth; known && depth - known < MOST_TRIED; known--) {
+        hash = hashes[(known - 1) % MOST_TRIED];
+        if (place_of(stacks, hash)->hash == hash) {
+            *step = *place_of(stacks, hash);
+            return known;
+        }
+    }
+    return 0;
+}
+
 vp_id vp_stacks_define(vp_stacks *stacks, const vp_raw_frame *frames, uint32_t depth) {
     bool has_vm = has_vm_frame(frames, depth);
-    size_t shared = 0, reusable = has_vm == stacks->previous_has_vm ? stacks->previous.count : 0;
-    while (shared < VP_MIN(reusable, depth) && stacks->previous.items[shared].raw == frames[shared])
-        shared++;
-    stacks->previous.count = shared;
-    stacks->previous_has_vm = has_vm;
-
-    vp_stack_step step = shared ? stacks->previous.items[shared - 1] : (vp_stack_step){0};
-    bool remembered = vp_array_reserve(&stacks->previous, depth);
-    for (size_t i = shared; i < depth; i++) {
+    vp_stack_step step = {vp_hash(1 + has_vm)};
+    for (uint32_t i = recall(stacks, frames, depth, &step); i < depth; i++) {
         vp_named_frame frame = vp_frames_name(&stacks->frames, frames[i]);
         if (is_shown(frame, &step, has_vm)) {
             step.stack = push(stacks, step.stack, frame.id);
             step.frame = frame.id;
         }
-        step.raw = frames[i];
-        if (remembered)
-            stacks->previous.items[stacks->previous.count++] = step;
+        step.hash = vp_hash(step.hash + frames[i]);
+        *place_of(stacks, step.hash) = step;
     }
     if (step.stack)
         return step.stack;
@@ -63,5 +76,4 @@ vp_id vp_stacks_define(vp_stacks *stacks, const vp_raw_frame *frames, uint32_t d
 void vp_stacks_free(vp_stacks *stacks) {
     vp_frames_forget(&stacks->frames);
     vp_map_free(&stacks->by_parent_and_frame);
-    vp_array_free(&stacks->previous);
 }

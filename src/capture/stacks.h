@@ -4,18 +4,18 @@
 
 #include "capture/frames.h"
 
+/* What the raw frames from the root up to some frame came to. */
 typedef struct {
-    vp_raw_frame raw;
-    vp_id stack, frame; /* up to and with this raw frame, and the last frame shown in it */
+    uint64_t hash;
+    vp_id stack, frame; /* `frame` is the last one that is shown */
 } vp_stack_step;
 
 typedef struct {
     vp_frames frames;
     vp_map by_parent_and_frame;
     vp_id count;
-    /* Most of a stack is usually that of the sample before it. */
-    VP_ARRAY(vp_stack_step) previous;
-    bool previous_has_vm;
+    /* All but the last few frames of a stack have usually been seen together before. */
+    vp_stack_step recent[1 << 13];
 } vp_stacks;
 
 vp_id vp_stacks_define(vp_stacks *stacks, const vp_raw_frame *frames, uint32_t depth);
