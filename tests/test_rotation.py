@@ -23,6 +23,7 @@ from pyroscope import StandIn
 
 SERVICE = """
     import os, subprocess, sys, time
+    from pathlib import Path
     def serve():
         while not os.path.exists("stop"):
             sum(range(20000))
@@ -31,9 +32,12 @@ SERVICE = """
     else:
         child = not sys.argv[1:] and subprocess.Popen([sys.executable, __file__, "child"])
     serve()
-    if child:
-        os.wait() if hasattr(os, "fork") else child.wait()
-        print(sum(os.times()[:4]), "VMPROF_PUSH_CREDENTIALS" in os.environ)
+    if not child:
+        Path("child_cpu").write_text(str(time.process_time()))
+        sys.exit()
+    os.wait() if hasattr(os, "fork") else child.wait()
+    cpu = time.process_time() + float(Path("child_cpu").read_text())
+    print(cpu, "VMPROF_PUSH_CREDENTIALS" in os.environ)
 """
 
 

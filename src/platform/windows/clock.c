@@ -29,8 +29,9 @@ static uint64_t excess(uint64_t value, uint64_t over) {
     return value > over ? value - over : 0;
 }
 
-/* A thread in a system call may be blocked there, so only kernel time is charged to it. CPU time
- * that is counted in steps may be charged up to one step before it shows. */
+/* A thread in a system call may be blocked there, so user time waits for it to be found in the
+ * program. If much has passed without that, it was spent in such calls. CPU time that is counted in
+ * steps may be charged up to one step before it shows. */
 static uint64_t due_ns(vp_known_thread *thread, vp_whereabouts where, uint64_t passed_ns) {
     vp_clock *clock = thread->clock;
     if (where == VP_IN_SYSTEM_CALL)
@@ -39,13 +40,13 @@ static uint64_t due_ns(vp_known_thread *thread, vp_whereabouts where, uint64_t p
         clock->kernel_ns = 0;
     uint64_t read_ns = atomic_load(&clock->read_ns);
     uint64_t most_ns = excess(thread->cpu_ns + vp_known_step_ns(), read_ns);
+    uint64_t user_ns = excess(thread->cpu_ns, read_ns + clock->kernel_ns);
     if (where == VP_IN_SYSTEM_CALL) {
         uint64_t kernel_ns = VP_MIN(clock->kernel_ns, most_ns);
         clock->kernel_ns = VP_MIN(clock->kernel_ns - kernel_ns, KERNEL_PATIENCE_NS);
-        return kernel_ns;
+        return kernel_ns + excess(user_ns, 4 * sampler.period_ns + vp_known_step_ns());
     }
-    uint64_t user_ns = VP_MAX(excess(thread->cpu_ns, read_ns + clock->kernel_ns),
-                              VP_MIN(passed_ns, excess(most_ns, clock->kernel_ns)));
+    user_ns = VP_MAX(user_ns, VP_MIN(passed_ns, excess(most_ns, clock->kernel_ns)));
     return where == VP_IN_PROGRAM && user_ns >= sampler.period_ns / 2 ? user_ns : 0;
 }
 
