@@ -101,6 +101,10 @@ def _floor(period: float, _output: Path, program: Words) -> Words:
     ]
 
 
+def _floor_with_thread(period: float, output: Path, program: Words) -> Words:
+    return ["env", "FLOOR_THREAD=1", *_floor(period, output, program)]
+
+
 def _ours(flags: Words, period: float, output: Path, program: Words) -> Words:
     return [VMPROF, "record", "-q", "-p", period, "-o", output, *flags, "--", *program]
 
@@ -190,6 +194,8 @@ def nothing(python: str = DEFAULT_PYTHON) -> Profiler:
 
 NOTHING = nothing()
 FLOOR = Profiler("floor", _floor)
+# Once a process has a second thread, glibc's malloc and mutexes use atomic instructions.
+THREADED_FLOOR = Profiler("floor, with an idle thread", _floor_with_thread)
 OURS = ours("vmprof-next")
 CLASSIC = Profiler("vmprof", _original, _read_ours)
 PEERS = [

@@ -93,22 +93,29 @@ static void follow_loader(void) {
     vp_lock_release(&loader_lock);
 }
 
-/* Whoever asks for a slow clock wants low cost. A program that mostly waits can spare more, and has
- * more to gain. */
+/* Whoever asks for a slow clock wants low cost. */
+static bool is_slow_clock(void) {
+    return vp_shared->clock.period_ns >= vp_shared->clock.tick_ns;
+}
+
+/* A program that mostly waits can spare more, and has more to gain. */
 static unsigned thrift(bool mostly_waits) {
-    return vp_shared->clock.period_ns >= vp_shared->clock.tick_ns ? 1000 : mostly_waits ? 120 : 300;
+    return is_slow_clock() ? 1000 : mostly_waits ? 120 : 300;
 }
 
 /* How long to sleep. Looking at threads more often only sharpens where waits begin and end, so it
- * gets a small share of a core, and only while some thread does both run and wait. */
-static uint64_t next_interval(uint64_t interval, uint64_t cost_ns, bool stirred, size_t drained) {
-    uint64_t period = vp_shared->clock.period_ns;
+ * gets a small share of a core, and only while some thread does both run and wait. The longer the
+ * same threads have been watched, the less each look adds. */
+static uint64_t next_interval(uint64_t interval, uint64_t cost_ns, uint64_t watched_ns, bool stirred,
+                              size_t drained) {
+    enum { ENOUGH_LOOKS = 400 };
     if (vp_shared->flags & VMPROF_REAL_TIME)
-        return VP_MIN(VP_MAX(period, 10 * cost_ns), FLUSH_INTERVAL_NS);
+        return VP_MIN(VP_MAX(vp_shared->clock.period_ns, 10 * cost_ns), FLUSH_INTERVAL_NS);
     if (drained > VP_QUEUE_HALF / 8)
         return VP_MAX(interval / 2, VP_MILLISECOND);
-    uint64_t calm = period >= vp_shared->clock.tick_ns ? FLUSH_INTERVAL_NS : FLUSH_INTERVAL_NS / 2;
-    uint64_t wanted = stirred ? VP_MAX(BUSY_INTERVAL_NS, vp_shared->thrift * cost_ns) : calm;
+    uint64_t calm = is_slow_clock() ? FLUSH_INTERVAL_NS : FLUSH_INTERVAL_NS / 2;
+    uint64_t useful = VP_MIN(VP_MAX(watched_ns / ENOUGH_LOOKS, BUSY_INTERVAL_NS), calm);
+    uint64_t wanted = stirred ? VP_MAX(useful, vp_shared->thrift * cost_ns) : calm;
     return VP_MIN(VP_MIN(wanted, interval + interval / 2), FLUSH_INTERVAL_NS);
 }
 
@@ -116,7 +123,7 @@ static uint64_t next_interval(uint64_t interval, uint64_t cost_ns, bool stirred,
 static void collect(void) {
     uint64_t interval = FIRST_INTERVAL_NS, flushed_ns = vp_monotonic_ns(), cost_ns = 0;
     uint64_t own_tid = vp_thread_id(), own_cpu_ns = vp_thread_cpu_ns(own_tid);
-    uint64_t stirred_ns = 0, all_cpu_ns = vp_process_cpu_ns();
+    uint64_t stirred_ns = 0, renewed_ns = flushed_ns, all_cpu_ns = vp_process_cpu_ns();
     vp_shared->thrift = thrift(true);
     for (unsigned request = 1; !vp_stream_failed();) {
         /* Uneven, so as not to keep step with the program. */
@@ -162,8 +169,10 @@ static void collect(void) {
             cost_ns -= cost_ns / 8;
         own_cpu_ns = cpu_ns;
         stirred_ns = found.stirred ? now : stirred_ns;
-        interval =
-            next_interval(interval, cost_ns, now < stirred_ns + LONGEST_LULL_NS, found.drained);
+        /* A fast clock reaches its full rate on a new thread only at a look. */
+        renewed_ns = found.newcomer && !is_slow_clock() ? now : renewed_ns;
+        interval = next_interval(interval, cost_ns, now - renewed_ns,
+                                 now < stirred_ns + LONGEST_LULL_NS, found.drained);
     }
 }
 

@@ -11,6 +11,8 @@
 #define IDLE_NS VP_SECOND
 #define TUNING_INTERVAL_NS (300 * VP_MILLISECOND)
 
+static bool met_newcomer;
+
 static void receive_sample(const vp_sample_message *message) {
     vp_thread_slot *thread = &vp_shared->threads.slots[message->thread];
     vp_id stack = vp_stream_stack(message->frames, message->depth);
@@ -24,9 +26,11 @@ static void receive_sample(const vp_sample_message *message) {
         vp_step_slept(thread, message);
         return;
     }
-    if (!thread->notes.stack)
+    if (!thread->notes.stack) {
         thread->notes.first =
             (vp_sample){.time_ns = message->time_ns, .stack = stack, .labels = labels};
+        met_newcomer = true;
+    }
     thread->notes.stack = stack;
     vp_step_ran(thread, message,
                 (vp_sample){.time_ns = message->time_ns,
@@ -141,7 +145,9 @@ vp_survey_result vp_survey(vp_survey_kind kind) {
     uint64_t own_tid = vp_thread_id(), looked_ns = vp_thread_cpu_ns(own_tid);
     vp_suspended_survey(kind);
     vp_stream_memory(kind != VP_SURVEY_ACTIVE);
+    met_newcomer = false;
     result.drained = vp_queue_drain(&vp_shared->queue, receive);
+    result.newcomer = met_newcomer;
     vp_codes_sweep(vp_stream_codes());
 
     if (kind != VP_SURVEY_ACTIVE)

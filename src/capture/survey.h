@@ -13,6 +13,7 @@ typedef enum {
 
 typedef struct {
     bool stirred;       /* some thread has both run and waited */
+    bool newcomer;      /* some thread is new, and has had a sample */
     bool deserted;      /* the program has no thread left */
     uint64_t exempt_ns; /* CPU time that looking less often would not save */
     size_t drained;     /* bytes of messages */
