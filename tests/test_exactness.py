@@ -1,6 +1,7 @@
 """Every reported stack existed, and its time is its own."""
 
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -125,6 +126,33 @@ def test_the_rate_is_the_one_asked_for(python, period, rate):
     # A busy machine delays short timers, and never hastens them.
     assert rate * 0.6 < summary["rate_hz"] < rate * 1.2
     assert summary["complete"]
+
+
+@pytest.mark.skipif(bool(WINDOWS or POSIX or QEMU), reason="needs Linux itself")
+def test_threads_that_hand_over_quickly_are_spared_the_fast_clock(python):
+    script = write_script("""
+        import queue, threading, time, vmprof, work
+        there, back = queue.SimpleQueue(), queue.SimpleQueue()
+        def echo():
+            while True: back.put(there.get())
+        threading.Thread(target=echo, daemon=True).start()
+        with vmprof.labels(phase="handing"):
+            while time.thread_time() < 0.7:
+                for _ in range(100): there.put(0), back.get()
+        work.spin(0.7)  # two tunings
+        with vmprof.labels(phase="alone"):
+            work.spin(0.5)
+    """)
+    python.record(script, flags=["-p", "0.001"])
+    summary = report("out.vmprof")
+    if summary["clock"] != "perf":
+        pytest.skip("the perf clock is denied here")
+    handing, alone = (report("out.vmprof", "--label", f"phase={p}") for p in ("handing", "alone"))
+    tick = time.clock_getres(6)  # CLOCK_MONOTONIC_COARSE
+    assert handing["samples"] < 1.5 * handing["cpu_seconds"] / tick
+    assert alone["samples"] > 300
+    assert alone["cpu_seconds"] == pytest.approx(0.5, abs=0.05)
+    assert summary["cpu_seconds"] > 0.85 * summary["os_cpu_seconds"]
 
 
 def test_the_clock_does_not_lock_onto_a_periodic_program(python):

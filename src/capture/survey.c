@@ -9,7 +9,8 @@
 #include "platform/system.h"
 
 #define IDLE_NS VP_SECOND
-#define TUNING_INTERVAL_NS (300 * VP_MILLISECOND)
+#define FIRST_TUNING_INTERVAL_NS (20 * VP_MILLISECOND)
+enum { TUNING_DOUBLINGS = 4 };
 
 static bool met_newcomer;
 
@@ -88,7 +89,8 @@ static bool look_at(vp_thread_slot *thread, vp_survey_kind kind) {
         if (kind != VP_SURVEY_ACTIVE)
             refresh_name(thread, kind == VP_SURVEY_LAST ? UINT64_MAX - VP_SECOND : now);
         if (kind != VP_SURVEY_LAST && now >= notes->tuned_ns) {
-            notes->tuned_ns = now + TUNING_INTERVAL_NS;
+            notes->tuned_ns = now + (FIRST_TUNING_INTERVAL_NS << notes->tunings);
+            notes->tunings += notes->tunings < TUNING_DOUBLINGS;
             vp_clock_tune(&thread->clock);
         }
     }

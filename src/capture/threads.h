@@ -30,6 +30,7 @@ typedef struct {
     uint64_t seen_ns, cpu_ns; /* when it was last looked at, and its CPU time then */
     uint64_t ran_ns;          /* when it was last found to have run */
     uint64_t tuned_ns, named_ns;
+    unsigned tunings;
     vp_id stack, labels; /* of its latest sample on a CPU */
     vp_sample first;
 

@@ -12,6 +12,7 @@ typedef struct {
     uint32_t token;             /* names the thread to vp_on_interrupt() */
     intptr_t timer, fast_timer; /* the platform's handles plus one; 0 for none */
     atomic_bool fast;
+    uint64_t tuned_cpu_ns, tuned_turns; /* its CPU time and turns on a CPU at the last tuning */
 
     /* The ledger, which the thread's own interrupts keep. */
     _Atomic uint64_t read_ns; /* the CPU time up to which it is kept */
@@ -41,7 +42,7 @@ bool vp_clocks_intact(void);
 /* Starts a clock that costs nothing while its thread is idle, and may be slower than was asked.
  * CPU time before `from_ns` is never charged. */
 bool vp_clock_start(vp_clock *clock, uint64_t tid, uint32_t token, uint64_t from_ns);
-/* For a thread that is busy, now and then: reaches the full rate, and varies the period. */
+/* For a thread that is busy, now and then: fits the rate to it, and varies the period. */
 void vp_clock_tune(vp_clock *clock);
 void vp_clock_stop(vp_clock *clock);
 

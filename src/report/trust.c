@@ -90,7 +90,11 @@ static void add_coverage(vp_summary *summary, vp_buffer *text) {
             "The period was raised from %g ms to %g ms, the shortest that the clock could serve. ",
             (double)trust->asked_period_ns / 1e6, (double)trust->period_ns / 1e6);
     else if (trust->samples >= FEW_SAMPLES && trust->rate_hz < asked_hz * 0.8)
-        vp_buffer_printf(text, "%.0f Hz was asked. ", asked_hz);
+        vp_buffer_printf(
+            text, "%.0f Hz was asked%s. ", asked_hz,
+            strcmp(trust->clock, "perf")
+                ? ""
+                : "; system calls, and threads that are brief or often switched, get fewer");
     /* Two standard errors of a share of one half. */
     if (trust->samples && trust->samples < FEW_SAMPLES)
         vp_buffer_printf(text, "With so few, a share of CPU time can be off by %.0f points. ",

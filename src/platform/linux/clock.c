@@ -10,6 +10,7 @@
 #include "base/map.h"
 #include "platform/linux/interrupt.h"
 #include "platform/linux/kernel.h"
+#include "platform/linux/proc.h"
 #include "platform/output.h"
 #include "platform/posix/time.h"
 #include "platform/system.h"
@@ -103,13 +104,30 @@ static void start_fast_timer(vp_clock *clock) {
     close(fd);
 }
 
+/* The kernel sets a hardware timer each time that a thread with a fast timer gets or leaves a CPU.
+ * A few such turns cost as much as an interrupt, and can make a hand-over several times as slow. */
+static bool is_often_switched(vp_clock *clock) {
+    enum { FEWEST_TURNS = 64, MOST_TURNS_A_PERIOD = 4 };
+    vp_proc_schedule now = vp_proc_thread_schedule(clock->tid);
+    uint64_t turns = now.turns - clock->tuned_turns, cpu_ns = now.cpu_ns - clock->tuned_cpu_ns;
+    clock->tuned_turns = now.turns;
+    clock->tuned_cpu_ns = now.cpu_ns;
+    return turns >= FEWEST_TURNS && turns * vp_interrupts.period_ns > MOST_TURNS_A_PERIOD * cpu_ns;
+}
+
 void vp_clock_tune(vp_clock *clock) {
-    if (clock->fast_timer) {
-        uint64_t period = varied_period_ns();
-        ioctl((int)clock->fast_timer - 1, VP_PERF_IOCTL_PERIOD, &period);
-    } else if (use_perf) {
-        start_fast_timer(clock);
+    if (!clock->fast_timer) {
+        if (use_perf)
+            start_fast_timer(clock);
+        return;
     }
+    int fd = (int)clock->fast_timer - 1;
+    bool fast = !is_often_switched(clock);
+    uint64_t period = varied_period_ns();
+    if (fast)
+        ioctl(fd, VP_PERF_IOCTL_PERIOD, &period);
+    if (atomic_exchange(&clock->fast, fast) != fast)
+        ioctl(fd, fast ? VP_PERF_IOCTL_ENABLE : VP_PERF_IOCTL_DISABLE, 0);
 }
 
 void vp_clock_stop(vp_clock *clock) {

@@ -103,15 +103,18 @@ static vp_charge charge_user_time(vp_clock *clock) {
 /* The tick's signal comes as the thread leaves the kernel, still at the call or the fault that
  * took it there. That is where kernel time belongs. */
 static vp_charge charge_tick(vp_clock *clock) {
-    uint64_t system_ns = new_system_ns(clock), owed;
-    if (!atomic_load_explicit(&clock->fast, memory_order_relaxed)) {
-        owed = enter(clock, unread_ns(clock));
-    } else if (system_ns >= vp_interrupts.tick_ns / 2) {
-        uint64_t unread = unread_ns(clock);
-        owed = clock->kernel_ns + enter(clock, unread - unread % vp_interrupts.period_ns);
-        clock->kernel_ns = 0;
-    } else {
+    uint64_t system_ns = new_system_ns(clock);
+    bool fast = atomic_load_explicit(&clock->fast, memory_order_relaxed);
+    bool from_kernel = system_ns >= vp_interrupts.tick_ns / 2;
+    if (fast && !from_kernel)
         return (vp_charge){0};
+    uint64_t unread = unread_ns(clock);
+    uint64_t owed = enter(clock, fast ? unread - unread % vp_interrupts.period_ns : unread);
+    if (!fast)
+        clock->fast_signal_ns = 0;
+    if (from_kernel) {
+        owed += clock->kernel_ns;
+        clock->kernel_ns = 0;
     }
     /* More than that is user time during which the signal was blocked. */
     if (owed > system_ns + system_ns / 2 + patience_ns())
