@@ -50,7 +50,7 @@ else()
   target_compile_options(vmprof_settings INTERFACE -fno-omit-frame-pointer)
   list(APPEND VMPROF_PLATFORM_FOLDERS platform/portable symbols/dladdr)
   set(files unwind/records/modules.c unwind/records/step.c unwind/elf/infer.c ${cpu}/decode.c
-            ${cpu}/generated.c platform/lacking/attach.c)
+            ${cpu}/generated.c platform/lacking/attach.c platform/lacking/lending.c)
   if(NOT APPLE)
     list(APPEND VMPROF_PLATFORM_FOLDERS platform/portable/elf)
   endif()

@@ -1,6 +1,7 @@
 set(VMPROF_CPU x86_64)
 set(VMPROF_PLATFORM_FOLDERS platform/windows unwind/pe symbols/pe)
-set(VMPROF_PLATFORM_SOURCES src/unwind/x86_64/generated.c src/platform/lacking/attach.c)
+set(VMPROF_PLATFORM_SOURCES src/unwind/x86_64/generated.c src/platform/lacking/attach.c
+                            src/platform/lacking/lending.c)
 set(VMPROF_PYTHON_FOLDER windows)
 set(VMPROF_SYSTEM_LIBRARIES ntdll synchronization)
 target_include_directories(vmprof_settings INTERFACE src/unwind/x86_64)

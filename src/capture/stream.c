@@ -271,8 +271,11 @@ static void write_status(vp_ending ending, int code) {
 static void rotate(void) {
     vp_recording_file next;
     vp_error error;
-    if (!vp_recording_file_open(&next, VP_OPEN_JOIN, stream.file.path, -1, &error))
+    if (!vp_recording_file_open(&next, VP_OPEN_JOIN, stream.file.path, -1, &error)) {
+        vp_stream_warn(
+            "a process may not open the next file of the rotation, so it keeps to this one");
         return;
+    }
     vp_sink *sink = new_writer(stream.settings->flags);
     if (!sink) {
         vp_recording_file_close(&next);

@@ -9,6 +9,7 @@
 #include "formats/vmprof.h"
 #include "platform/files.h"
 #include "platform/launch.h"
+#include "platform/lending.h"
 
 /* For helpers that end only because the command has, such as a fork server. */
 #define STRAGGLERS_NS (500 * VP_MILLISECOND)
@@ -54,8 +55,11 @@ int vp_run_start(vp_run *run, char *const *command, const char *path) {
     if (!vp_shared_file_create(&run->file, path, &error))
         return vp_complain(&error);
     memcpy(run->settings.path, run->file.path, sizeof run->settings.path);
-    if (vp_launch(command, prepare_environment, &run->settings, &error))
+    vp_lending_prepare(path ? path : run->file.path, run->file.path);
+    if (vp_launch(command, prepare_environment, &run->settings, &error)) {
+        vp_lending_begin();
         return 0;
+    }
     vp_shared_file_discard(&run->file);
     return vp_complain_of_launch(&error);
 }

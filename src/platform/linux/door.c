@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <sched.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,7 +25,7 @@ static struct {
     atomic_uint state;
     _Atomic uint64_t thread;
     uint32_t process;
-    char name[VP_DOOR_NAME_SIZE];
+    char name[VP_LINE_NAME_SIZE];
     bool opens_lasting;
     int failure;
 } door;
@@ -39,22 +38,8 @@ uint64_t vp_door_thread(void) {
 static bool may_enter(int line) {
     struct ucred peer;
     uid_t real, effective, saved;
-    return vp_door_peer(line, &peer) && !getresuid(&real, &effective, &saved) &&
+    return vp_line_peer(line, &peer) && !getresuid(&real, &effective, &saved) &&
            (!peer.uid || (peer.uid == real && peer.uid == effective && peer.uid == saved));
-}
-
-/* Gives the descriptor that came with it, or -1. */
-static int receive(int line, vp_door_request *request) {
-    vp_door_attachment attachment;
-    struct msghdr message = {.msg_iov = &(struct iovec){request, sizeof *request},
-                             .msg_iovlen = 1,
-                             .msg_control = &attachment,
-                             .msg_controllen = CMSG_LEN(sizeof(int))};
-    int fd = -1;
-    if (vp_door_await(line, REQUEST_WAIT_MILLISECONDS) && recvmsg(line, &message, 0) > 0 &&
-        message.msg_controllen >= CMSG_LEN(sizeof fd) && attachment.header.cmsg_type == SCM_RIGHTS)
-        memcpy(&fd, CMSG_DATA(&attachment.header), sizeof fd);
-    return fd;
 }
 
 /* Gives the line to a visitor whose recording has begun, or -1. */
@@ -65,7 +50,8 @@ static int admit(int listener) {
     vp_door_request request = {0};
     vp_visit_answer answer = {VP_VISIT_FAILED, "it was started with another version of vmprof"};
     bool welcome = may_enter(line);
-    int fd = welcome ? receive(line, &request) : -1;
+    int fd =
+        welcome ? vp_line_take_over(line, &request, sizeof request, REQUEST_WAIT_MILLISECONDS) : -1;
     if (fd >= 0 && request.version == VP_DOOR_VERSION)
         vp_on_visit(&request.visit, fd, &answer);
     close(fd);
@@ -119,7 +105,7 @@ static void serve(int listener) {
 static void *run(void *unused) {
     atomic_store(&door.thread, vp_thread_id());
     bool is_apart = !syscall(VP_SYS_CLOSE_RANGE, 0U, UINT_MAX, VP_CLOSE_RANGE_UNSHARE);
-    int listener = is_apart ? vp_door_socket(door.name, true) : -1;
+    int listener = is_apart ? vp_line_open(door.name, true) : -1;
     door.failure = errno;
     if (listener >= 0)
         prctl(PR_SET_NAME, door.name);
@@ -165,7 +151,7 @@ void vp_door_close(void) {
     if (!thread || door.process != vp_process_id() || thread == vp_thread_id())
         return;
     atomic_store(&door.state, CLOSED);
-    int knock = vp_door_socket(door.name, false);
+    int knock = vp_line_open(door.name, false);
     if (knock < 0)
         return;
     close(knock);

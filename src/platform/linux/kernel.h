@@ -16,8 +16,17 @@ enum {
 };
 
 /* Calls added since 5.1 have one number on every CPU. */
-enum { VP_SYS_PIDFD_OPEN = 434, VP_SYS_CLOSE_RANGE = 436, VP_SYS_PIDFD_GETFD = 438 };
-enum { VP_CLOSE_RANGE_UNSHARE = 2 };
+enum {
+    VP_SYS_PIDFD_OPEN = 434,
+    VP_SYS_CLOSE_RANGE = 436,
+    VP_SYS_OPENAT2 = 437,
+    VP_SYS_PIDFD_GETFD = 438
+};
+enum { VP_CLOSE_RANGE_UNSHARE = 2, VP_RESOLVE_NO_SYMLINKS = 4 };
+
+typedef struct {
+    uint64_t flags, mode, resolve;
+} vp_open_how;
 
 /* The first, 64-byte version of perf_event_attr. */
 typedef struct {

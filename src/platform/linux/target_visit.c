@@ -11,19 +11,19 @@
 
 enum { ANSWER_WAIT_MILLISECONDS = 5000 };
 
-static bool find_door(vp_target *target, char name[VP_DOOR_NAME_SIZE]) {
+static bool find_door(vp_target *target, char name[VP_LINE_NAME_SIZE]) {
     vp_target_threads threads = {0};
     target->methods->list_threads(target, &threads);
     name[0] = 0;
     for (size_t i = 0; i < threads.count; i++)
         if (vp_starts_with(threads.items[i].name, VP_DOOR_PREFIX))
-            snprintf(name, VP_DOOR_NAME_SIZE, "%.15s", threads.items[i].name);
+            snprintf(name, VP_LINE_NAME_SIZE, "%.15s", threads.items[i].name);
     vp_array_free(&threads);
     return name[0];
 }
 
 bool vp_target_has_door(vp_target *target) {
-    char name[VP_DOOR_NAME_SIZE];
+    char name[VP_LINE_NAME_SIZE];
     return find_door(target, name);
 }
 
@@ -34,7 +34,7 @@ static void fail(vp_visit_answer *answer, const char *why) {
 
 /* False if the other end has gone without a word. */
 static bool await_answer(int line, vp_visit_answer *answer) {
-    if (!vp_door_await(line, ANSWER_WAIT_MILLISECONDS))
+    if (!vp_line_await(line, ANSWER_WAIT_MILLISECONDS))
         fail(answer,
              "it did not answer in 5 s: it is stopped, or stuck in the loader or allocator");
     else if (recv(line, answer, sizeof *answer, 0) != (ssize_t)sizeof *answer)
@@ -43,31 +43,20 @@ static bool await_answer(int line, vp_visit_answer *answer) {
     return true;
 }
 
-static bool send_request(int line, const vp_visit *visit, int fd) {
-    vp_door_request request = {VP_DOOR_VERSION, *visit};
-    vp_door_attachment attachment = {
-        {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&attachment.header), &fd, sizeof fd);
-    struct msghdr message = {.msg_iov = &(struct iovec){&request, sizeof request},
-                             .msg_iovlen = 1,
-                             .msg_control = &attachment,
-                             .msg_controllen = sizeof attachment};
-    return sendmsg(line, &message, MSG_NOSIGNAL) > 0;
-}
-
 void vp_target_begin_visit(vp_target *target, const vp_visit *visit, const char *path,
                            vp_visit_answer *answer) {
-    char name[VP_DOOR_NAME_SIZE];
+    char name[VP_LINE_NAME_SIZE];
     struct ucred peer;
+    vp_door_request request = {VP_DOOR_VERSION, *visit};
     int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (fd < 0) {
         fail(answer, strerror(errno));
         return;
     }
-    int line = find_door(target, name) ? vp_door_socket(name, false) : -1;
-    if (line < 0 || !vp_door_peer(line, &peer) || peer.pid != (pid_t)target->pid)
+    int line = find_door(target, name) ? vp_line_open(name, false) : -1;
+    if (line < 0 || !vp_line_peer(line, &peer) || peer.pid != (pid_t)target->pid)
         fail(answer, "it cannot be reached: if it is in a container, run vmprof in there too");
-    else if (!send_request(line, visit, fd) || !await_answer(line, answer))
+    else if (!vp_line_hand_over(line, &request, sizeof request, fd) || !await_answer(line, answer))
         fail(answer, "it has ended, or lets in only its own user");
     close(fd);
     if (answer->outcome == VP_VISIT_DONE)
@@ -78,7 +67,7 @@ void vp_target_begin_visit(vp_target *target, const vp_visit *visit, const char 
 
 bool vp_target_visit_goes_on(vp_target *target) {
     int line = ((vp_linux_target *)target)->line;
-    return line >= 0 && !vp_door_await(line, 0);
+    return line >= 0 && !vp_line_await(line, 0);
 }
 
 void vp_target_end_visit(vp_target *target, vp_visit_answer *answer) {

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "platform/lending.h"
 #include "platform/posix/descriptors.h"
 
 static struct stat standard_error;
@@ -27,6 +28,8 @@ static int copy_descriptor(int fd) {
 
 static int open_for_appending(const char *path, int flags) {
     int opened = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | flags, 0666);
+    if (opened < 0 && !flags)
+        opened = vp_borrow_output(path);
     if (opened < 0)
         return -1;
     int fd = copy_descriptor(opened);
@@ -96,8 +99,14 @@ bool vp_recording_file_open(vp_recording_file *file, vp_open_mode mode, const ch
 
 bool vp_recording_file_was_replaced(const vp_recording_file *file) {
     struct stat now;
-    return !stat(file->path, &now) &&
-           ((uint64_t)now.st_dev != file->device || now.st_ino != file->inode);
+    if (!stat(file->path, &now))
+        return (uint64_t)now.st_dev != file->device || now.st_ino != file->inode;
+    int borrowed = vp_borrow_output(file->path);
+    if (borrowed < 0)
+        return false;
+    bool replaced = !is_file(borrowed, file->device, file->inode);
+    close(borrowed);
+    return replaced;
 }
 
 void vp_recording_file_close(vp_recording_file *file) {
