@@ -107,6 +107,8 @@ def _setting(name):
 _BUILT_FOR = _setting("VMPROF_PYTHONS").split(";")
 WINDOWS = _BUILT_FOR[0].endswith(".exe")
 QEMU = "QEMU_LD_PREFIX" in os.environ
+# Tasks are counted as often as the cost allows, so emulated programs must run longer.
+SLOWNESS = 8 if QEMU or WINDOWS else 1
 POSIX = not WINDOWS and _setting("VMPROF_POSIX") == "ON"
 WINE = _setting("CMAKE_CROSSCOMPILING_EMULATOR") if WINDOWS else None
 if WINDOWS:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Python, folded, report, write_script
+from harness import SLOWNESS, Python, folded, report, write_script
 
 SPIN = """
 import asyncio, threading, time
@@ -80,11 +80,11 @@ for target in cart, search, plain:
 
 
 def test_labels_follow_tasks(each_python):
-    source = """
+    source = f"""
 import vmprof
 
 async def work():
-    for _ in range(40):
+    for _ in range({40 * SLOWNESS}):
         spin(0.002)
         await asyncio.sleep(0.005)
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import report, vmprof, write_script
+from harness import SLOWNESS, report, vmprof, write_script
 from test_tasks import require
 
 # On a quiet machine, VMPROF_MARGIN=0.05 holds.
@@ -81,7 +81,7 @@ print(packing / process_time())
         ["by render (app.py:13) `time.sleep(0.05)`, in a blocking call"],
     ),
     "serial awaits": (
-        """
+        f"""
 import asyncio
 
 async def fetch(page):
@@ -89,9 +89,9 @@ async def fetch(page):
 
 async def main():
     start = monotonic()
-    await asyncio.gather(*map(lambda page: asyncio.sleep(0.4), range(10)))
+    await asyncio.gather(*map(lambda page: asyncio.sleep({0.4 * SLOWNESS}), range(10)))
     middle = monotonic()
-    for page in range(24):
+    for page in range({24 * SLOWNESS}):
         if page >= 0:
             await fetch(page)
     print((monotonic() - middle) / (monotonic() - start))
