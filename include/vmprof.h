@@ -390,7 +390,8 @@ VMPROF_API const void *vmprof_walk_teb(vmprof_walk *walk);
 VMPROF_API bool vmprof_walk_read(vmprof_walk *walk, const void *address, void *into, size_t size);
 
 /* Off the thread, a page is copied once and then read from the copy. This drops the copies. A
- * walk that is both `asleep` and `on_thread`, as on Windows, reads through copies from then on. */
+ * walk that is both `asleep` and `on_thread`, as on Windows, reads through copies from then on.
+ * A long `survey` should call it every few milliseconds: samples are written meanwhile. */
 VMPROF_API void vmprof_walk_refresh(vmprof_walk *walk);
 /* Gives the thread the VM's name for it, in place of the OS's. The name is copied, and cut to fit.
  */

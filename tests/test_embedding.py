@@ -96,3 +96,8 @@ def test_safe_points(installed):
     assert heavy == pytest.approx(0.75, abs=0.15)
     assert sum(time for _, time in stacks) == pytest.approx(1, abs=0.2)
     assert "safe point" in " ".join(vmprof("report", "out.vmprof").stdout.split())
+
+
+def test_samples_are_written_during_a_long_survey(installed):
+    installed.record(installed.compile(PROGRAMS / "vm" / "slow_survey.c"), status=-9)
+    assert report("out.vmprof")["cpu_seconds"] > 0.4

@@ -297,6 +297,10 @@ static void rotate(void) {
     }
 }
 
+void vp_stream_write_out(void) {
+    stream.now.sink->methods->flush(stream.now.sink);
+}
+
 void vp_stream_flush(vp_ending ending, int code) {
     /* A process that only leads on to another program is not worth a line in the report. */
     if (ending == VP_ENDING_EXEC && !stream.now.introduced)
@@ -305,7 +309,7 @@ void vp_stream_flush(vp_ending ending, int code) {
         vp_recording_file_was_replaced(&stream.file))
         rotate();
     write_status(ending, code);
-    stream.now.sink->methods->flush(stream.now.sink);
+    vp_stream_write_out();
 }
 
 bool vp_stream_close(vp_error *error) {

@@ -7,7 +7,9 @@
 
 bool vp_stream_open(vp_settings *settings, uint64_t asked_period_ns, vp_error *error);
 bool vp_stream_failed(void);
-/* Writes the totals, and makes all so far survive the process. */
+/* Makes all so far survive the process. */
+void vp_stream_write_out(void);
+/* The same, with the totals. */
 void vp_stream_flush(vp_ending ending, int code);
 bool vp_stream_close(vp_error *error);
 

@@ -9,10 +9,14 @@
 #include "platform/system.h"
 
 #define IDLE_NS VP_SECOND
+#define LONGEST_ABSENCE_NS (40 * VP_MILLISECOND)
 #define FIRST_TUNING_INTERVAL_NS (20 * VP_MILLISECOND)
 enum { TUNING_DOUBLINGS = 4 };
 
-static bool met_newcomer;
+static struct {
+    uint64_t kept_up_ns;
+    bool met_newcomer;
+} this_round;
 
 static void receive_sample(const vp_sample_message *message) {
     vp_thread_slot *thread = &vp_shared->threads.slots[message->thread];
@@ -30,7 +34,7 @@ static void receive_sample(const vp_sample_message *message) {
     if (!thread->notes.stack) {
         thread->notes.first =
             (vp_sample){.time_ns = message->time_ns, .stack = stack, .labels = labels};
-        met_newcomer = true;
+        this_round.met_newcomer = true;
     }
     thread->notes.stack = stack;
     vp_step_ran(thread, message,
@@ -88,7 +92,9 @@ static bool look_at(vp_thread_slot *thread, vp_survey_kind kind) {
         notes->ran_ns = now;
         if (kind != VP_SURVEY_ACTIVE)
             refresh_name(thread, kind == VP_SURVEY_LAST ? UINT64_MAX - VP_SECOND : now);
-        if (kind != VP_SURVEY_LAST && now >= notes->tuned_ns) {
+        /* Most threads of a large pool never run for long enough to repay it. */
+        if (kind != VP_SURVEY_LAST && now >= notes->tuned_ns &&
+            cpu_ns >= vp_shared->clock.period_ns) {
             notes->tuned_ns = now + (FIRST_TUNING_INTERVAL_NS << notes->tunings);
             notes->tunings += notes->tunings < TUNING_DOUBLINGS;
             vp_clock_tune(&thread->clock);
@@ -132,24 +138,37 @@ static void check_clocks(void) {
     }
 }
 
+/* A round over very many threads or tasks takes longer than a killed program may lose. */
+static void keep_up(void) {
+    uint64_t now = vp_monotonic_ns();
+    if (now - this_round.kept_up_ns < LONGEST_ABSENCE_NS)
+        return;
+    this_round.kept_up_ns = now;
+    vp_queue_drain(&vp_shared->queue, receive);
+    vp_stream_write_out();
+}
+
 vp_survey_result vp_survey(vp_survey_kind kind) {
     vp_survey_result result = {0};
     uint64_t now = vp_monotonic_ns();
+    this_round.kept_up_ns = now;
+    this_round.met_newcomer = false;
     vp_waits_begin_round();
     for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));)
-        if (kind != VP_SURVEY_ACTIVE || thread->notes.ran_ns + IDLE_NS > now)
+        if (kind != VP_SURVEY_ACTIVE || thread->notes.ran_ns + IDLE_NS > now) {
             result.stirred |= look_at(thread, kind);
+            keep_up();
+        }
     if (kind != VP_SURVEY_LAST)
         vp_threads_discover(false);
     if (kind == VP_SURVEY_ALL)
         check_clocks();
 
     uint64_t own_tid = vp_thread_id(), looked_ns = vp_thread_cpu_ns(own_tid);
-    vp_suspended_survey(kind);
+    vp_suspended_survey(kind, keep_up);
     vp_stream_memory(kind != VP_SURVEY_ACTIVE);
-    met_newcomer = false;
     result.drained = vp_queue_drain(&vp_shared->queue, receive);
-    result.newcomer = met_newcomer;
+    result.newcomer = this_round.met_newcomer;
     vp_codes_sweep(vp_stream_codes());
 
     if (kind != VP_SURVEY_ACTIVE)

@@ -50,6 +50,8 @@ void vmprof_walk_suspended(vmprof_walk *given, uint32_t count) {
     vp_walk *walk = (vp_walk *)given;
     if (!walk->surveys)
         return;
+    /* The new count must not be received before the last one is cleared. */
+    walk->keep_up = NULL;
     vp_thread_slot *thread = vp_thread_with_handle(given->thread);
     vp_sample_message *sample =
         thread && atomic_load(&thread->watched) && walk->trail->count ? vp_walk_send(walk) : NULL;
@@ -63,10 +65,11 @@ void vmprof_walk_suspended(vmprof_walk *given, uint32_t count) {
     walk->trail->count = walk->trail->steps = 0;
 }
 
-static void survey_vm(unsigned index, bool anew, uint64_t now) {
+static void survey_vm(unsigned index, bool anew, uint64_t now, void (*keep_up)(void)) {
     vp_walk *walk = &vp_shared->collectors_walk;
     vp_walk_begin(walk, &(vmprof_walk){0}, NULL);
     walk->surveys = true;
+    walk->keep_up = keep_up;
     walk->vm = vp_vm_at(index);
     walk->trail = &walk->trails[walk->trail_count++];
     walk->trail->count = walk->trail->steps = 0;
@@ -79,7 +82,7 @@ static void survey_vm(unsigned index, bool anew, uint64_t now) {
             census.tallies.items[i].count = 0;
 }
 
-void vp_suspended_survey(vp_survey_kind kind) {
+void vp_suspended_survey(vp_survey_kind kind, void (*keep_up)(void)) {
     uint64_t now = vp_monotonic_ns();
     if (vp_shared->flags & (VMPROF_NO_WAITS | VMPROF_NO_LOOPS | VMPROF_CLASSIC) ||
         (now < census.paid_ns && kind != VP_SURVEY_LAST))
@@ -87,7 +90,7 @@ void vp_suspended_survey(vp_survey_kind kind) {
     uint64_t tid = vp_thread_id(), start_ns = vp_thread_cpu_ns(tid);
     for (unsigned i = 0; vp_vm_at(i); i++)
         if (vp_vm_at(i)->survey)
-            survey_vm(i, !census.is_counted, now);
+            survey_vm(i, !census.is_counted, now, keep_up);
     uint64_t cost_ns = vp_thread_cpu_ns(tid) - start_ns;
     census.is_counted = true;
     census.surveyed_ns = now;

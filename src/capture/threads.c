@@ -23,11 +23,22 @@ vp_thread_slot *vp_threads_next(vp_thread_slot *previous) {
     return next;
 }
 
+static _Atomic uint16_t *likely_slot(uintptr_t handle) {
+    return &vp_shared->threads.likely[vp_hash(handle) % VP_MAX_THREADS];
+}
+
+static bool has_handle(vp_thread_slot *thread, uintptr_t handle) {
+    return atomic_load(&thread->handle) == handle && !atomic_load(&thread->ended);
+}
+
 vp_thread_slot *vp_thread_with_handle(uintptr_t handle) {
-    vp_thread_slot *thread = NULL;
-    while ((thread = vp_threads_next(thread)))
-        if (atomic_load(&thread->handle) == handle && !atomic_load(&thread->ended))
-            break;
+    vp_thread_slot *thread = vp_thread_at(&vp_shared->threads, atomic_load(likely_slot(handle)));
+    if (thread && has_handle(thread, handle))
+        return thread;
+    for (thread = NULL; (thread = vp_threads_next(thread)) && !has_handle(thread, handle);) {
+    }
+    if (thread)
+        atomic_store(likely_slot(handle), (uint16_t)number_of(thread));
     return thread;
 }
 
@@ -52,6 +63,7 @@ vp_thread_slot *vp_threads_add(uint64_t tid, uintptr_t handle, uint64_t from_ns)
         return NULL;
     thread->tid = tid;
     atomic_store(&thread->handle, handle);
+    atomic_store(likely_slot(handle), (uint16_t)number_of(thread));
     atomic_store(&thread->watched, !(vp_shared->flags & (VMPROF_NO_WAITS | VMPROF_REAL_TIME)));
     thread->notes.seen_ns = thread->notes.ran_ns = vp_monotonic_ns();
     thread->notes.cpu_ns = from_ns;

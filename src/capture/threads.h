@@ -65,6 +65,7 @@ typedef enum { VP_SLOT_FREE, VP_SLOT_CLAIMED, VP_SLOT_LIVE } vp_slot_phase;
 typedef struct {
     atomic_uint used; /* no slot from here on has ever been claimed */
     atomic_uchar phases[VP_MAX_THREADS];
+    _Atomic uint16_t likely[VP_MAX_THREADS]; /* the slot of a handle, by its hash */
     vp_thread_slot slots[VP_MAX_THREADS];
 } vp_thread_table;
 

@@ -55,6 +55,8 @@ void vmprof_walk_refresh(vmprof_walk *given) {
     /* A survey answers for the code objects that it has described. */
     if (walk->surveys)
         walk->new_code_count = 0;
+    if (walk->keep_up)
+        walk->keep_up();
 }
 
 void vmprof_walk_name_thread(vmprof_walk *given, const char *name) {
@@ -191,6 +193,7 @@ void vp_walk_begin(vp_walk *walk, const vmprof_walk *given, vp_cursor *cursor) {
     walk->view.copies = given->on_thread ? NULL : walk->copies;
     walk->codes = given->on_thread ? &vp_shared->handlers_codes : &vp_shared->collectors_codes;
     walk->overflowed = walk->surveys = false;
+    walk->keep_up = NULL;
     walk->cursor = cursor;
     walk->native = (vmprof_native_state){0};
     walk->new_code_count = 0;

@@ -31,8 +31,9 @@ typedef struct {
     const vmprof_vm *vm;
     vp_trail *trail;
     bool overflowed, surveys;
-    uint32_t thread;   /* the number of its slot */
-    vp_cursor *cursor; /* NULL once the native frames have been read */
+    void (*keep_up)(void); /* for a survey to call now and then; or NULL */
+    uint32_t thread;       /* the number of its slot */
+    vp_cursor *cursor;     /* NULL once the native frames have been read */
     vmprof_native_state native;
     uintptr_t registers[VP_REGISTERS];
     uint32_t trail_count;

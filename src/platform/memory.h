@@ -23,8 +23,8 @@ typedef struct {
     /* NULL when the thread is stopped under us: a page that was probed once is then read in place.
      * Otherwise it may wake at any time, and pages are copied here, VP_VIEW_PAGES of them. */
     uint8_t (*copies)[VP_PAGE];
-    uintptr_t pages[VP_VIEW_PAGES]; /* probed or copied; zeroed before each sample */
-    uint32_t used_last;             /* a bit for each pair of them */
+    uintptr_t pages[VP_VIEW_PAGES];  /* probed or copied; zeroed before each sample */
+    uint8_t used[VP_VIEW_PAGES / 8]; /* a bit for each of them that was used of late */
 } vp_view;
 
 bool vp_view_read_pages(vp_view *view, uintptr_t address, void *into, size_t size);

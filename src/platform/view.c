@@ -3,15 +3,20 @@
 
 #include "base/compiler.h"
 
-/* A page has two slots to choose from, and takes the one that was not used last. */
+/* A page has a set of slots to choose from. If it is in none, it takes one that was not used of
+ * late. With fewer to choose from, the pages that every task leads to push one another out. */
 static size_t slot_for(vp_view *view, uintptr_t page) {
-    size_t pair = page / VP_PAGE % (VP_VIEW_PAGES / 2);
-    size_t half = view->used_last >> pair & 1;
-    if (view->pages[2 * pair + half] != page) {
-        half ^= 1;
-        view->used_last ^= 1U << pair;
-    }
-    return 2 * pair + half;
+    enum { WAYS = 8, ALL_WAYS = (1 << WAYS) - 1 };
+    size_t set = page / VP_PAGE % VP_COUNT(view->used), way = 0;
+    const uintptr_t *pages = &view->pages[set * WAYS];
+    while (way < WAYS && pages[way] != page)
+        way++;
+    if (way == WAYS)
+        for (way = 0; view->used[set] >> way & 1;)
+            way++;
+    unsigned used = view->used[set] | 1U << way;
+    view->used[set] = (uint8_t)(used == ALL_WAYS ? 1U << way : used);
+    return set * WAYS + way;
 }
 
 static const uint8_t *open_page(vp_view *view, uintptr_t page) {

@@ -12,6 +12,7 @@
 
 enum {
     BATCH = 128,
+    GLANCES_BETWEEN_REFRESHES = 4096,
     /* Futures reuse each other's memory, so a glance can miss a change. Each survey therefore reads
      * about this many tasks regardless, and those that have often changed. */
     REGARDLESS = 256,
@@ -59,7 +60,7 @@ static struct {
     const PyThreadState *states[VP_MOST_LOOPS];
     const PyObject *loops[VP_MOST_LOOPS];
     uint64_t steps; /* a digest of how far each loop had got at the last survey */
-    size_t round;
+    size_t round, glances;
     vp_keyed tasks, earlier, chains, stacks;
 } survey;
 
@@ -102,6 +103,8 @@ static task *find_task(const vp_keyed *table, const PyObject *address) {
 static void glance_at(vmprof_walk *walk, const PyObject *address) {
     vp_future_head future;
     vp_task_fields fields;
+    if (++survey.glances % GLANCES_BETWEEN_REFRESHES == 0)
+        vmprof_walk_refresh(walk);
     if (find_task(&survey.tasks, address) || !vp_read_task(walk, address, &fields) ||
         !vmprof_walk_read(walk, address, &future, sizeof future))
         return;
