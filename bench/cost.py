@@ -1,6 +1,6 @@
 """What recording a Python program costs, beside the floor and the peers.
 
-python bench/cost.py [interrupts] [peers] [workloads] [programs] [start] [memory]
+python bench/cost.py [interrupts] [peers] [workloads] [programs] [operations] [start] [memory]
 """
 
 import json
@@ -18,6 +18,7 @@ from profilers import (
     NOTHING,
     OURS,
     PEERS,
+    THREADED_FLOOR,
     Profiler,
     installed,
     measure_gaps,
@@ -138,6 +139,21 @@ def programs() -> None:
     show("bytes a sample, steady loop", f"{size:.1f}", "12", size <= 12)
 
 
+def operations() -> None:
+    """Costs that come with the clock or with a second thread, and not with each sample."""
+    compared = [NOTHING, FLOOR, THREADED_FLOOR, OURS]
+    rows = [("µs", *(profiler.name for profiler in compared))]
+    for name in "query", "wrap", "hand_over", "thread", "fork", "spawn":
+
+        def timed(profiler: Profiler, name: str = name) -> Figures:
+            program = [DEFAULT_PYTHON, HERE / "programs" / "operations.py", name]
+            return {"µs": float(profiler.run(*program).stdout)}
+
+        found = interleaved({p: lambda p=p: timed(p) for p in compared}, 7)
+        rows.append((name, *(f"{found[profiler]['µs']:.1f}" for profiler in compared)))
+    print_table(rows)
+
+
 START = """
 import sys, time
 {imports}
@@ -207,4 +223,4 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(interrupts, peers, workloads, programs, start, memory)
+    run_parts(interrupts, peers, workloads, programs, operations, start, memory)

@@ -1,8 +1,8 @@
 """Requests a second from real servers on loopback, as a share of what they serve unprofiled.
 
-The servers that are compared run side by side, and take turns at short bursts of load. A second
-unprofiled one shows how far two that are alike can differ. A peer samples an idle server too, so
-each is run by itself, beside an unprofiled one.
+The servers that are compared run side by side, and take turns at bursts of load. Two that are
+alike can differ by a few points for as long as they live, so all are started several times. A peer
+samples an idle server too, so each is run by itself, beside an unprofiled one.
 """
 
 import collections
@@ -12,20 +12,41 @@ import functools
 import os
 import signal
 import socket
+import statistics
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
 
 from measuring import HERE, Figures, interleaved, print_table, run_parts, show
-from profilers import ALWAYS_ON, FLOOR, KILOHERTZ, NOTHING, OURS, PEERS_OF_TREES, Profiler, nothing
+from profilers import (
+    ALWAYS_ON,
+    FLOOR,
+    KILOHERTZ,
+    NOTHING,
+    OURS,
+    PEERS_OF_TREES,
+    THREADED_FLOOR,
+    Profiler,
+    nothing,
+)
 
 from harness import ENVIRONMENT, Python, report
 from install_peers import install, peer
 
 CLIENTS = 8
-BURST_SECONDS = 0.1
-ROUNDS, PEER_ROUNDS = 80, 20
+BURST_SECONDS = 0.3
+WARM_UP_ROUNDS, ROUNDS = 8, 10
+STARTS, PEER_STARTS = 5, 2
 REQUEST = b"GET /cart/7 HTTP/1.0\r\nHost: localhost\r\n\r\n"
+
+
+@dataclasses.dataclass(frozen=True)
+class Share:
+    mean: float
+    standard_error: float
+
+    def __str__(self) -> str:
+        return f"{self.mean:.1%} ± {100 * self.standard_error:.1f}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,38 +144,44 @@ def serving(server: Server, profiler: Profiler, period: float) -> Iterator[tuple
         process.wait()
 
 
-def shares(server: Server, ways: Sequence[tuple[Profiler, float]], rounds: int) -> list[float]:
-    """The throughput of each way after the first, as a share of the first's."""
+def shares_of_one_start(server: Server, ways: Sequence[tuple[Profiler, float]]) -> list[float]:
     with contextlib.ExitStack() as stack:
         ports, pages = zip(*(stack.enter_context(serving(server, *w)) for w in ways), strict=True)
         bursts = {port: functools.partial(burst, port, pages[0]) for port in ports}
-        interleaved(bursts, 2)
-        plain, *others = (figures["rate"] for figures in interleaved(bursts, rounds).values())
+        interleaved(bursts, WARM_UP_ROUNDS)
+        plain, *others = (figures["rate"] for figures in interleaved(bursts, ROUNDS).values())
     return [rate / plain for rate in others]
+
+
+def shares(server: Server, ways: Sequence[tuple[Profiler, float]], starts: int) -> list[Share]:
+    """The throughput of each way after the first, as a share of the first's."""
+    found = zip(*(shares_of_one_start(server, ways) for _ in range(starts)), strict=True)
+    return [Share(statistics.mean(each), statistics.stdev(each) / starts**0.5) for each in found]
 
 
 def compare(server: Server) -> None:
     slow = dataclasses.replace(OURS, name=f"{OURS.name}, 99 Hz")
-    ways = [(NOTHING, KILOHERTZ)] * 2
-    ways += [(FLOOR, KILOHERTZ), (OURS, KILOHERTZ), (FLOOR, ALWAYS_ON), (slow, ALWAYS_ON)]
-    again, floor, ours, slow_floor, slow_ours = shares(server, ways, ROUNDS)
+    ways = [(profiler, KILOHERTZ) for profiler in (NOTHING, FLOOR, THREADED_FLOOR, OURS)]
+    ways += [(THREADED_FLOOR, ALWAYS_ON), (slow, ALWAYS_ON)]
+    floor, threaded, ours, slow_threaded, slow_ours = shares(server, ways, STARTS)
     rows = [
         (server.name, "1 kHz", "99 Hz"),
-        ("nothing, again", f"{again:.1%}", ""),
-        (FLOOR.name, f"{floor:.1%}", f"{slow_floor:.1%}"),
-        (OURS.name, f"{ours:.1%}", f"{slow_ours:.1%}"),
+        (FLOOR.name, str(floor), ""),
+        (THREADED_FLOOR.name, str(threaded), str(slow_threaded)),
+        (OURS.name, str(ours), str(slow_ours)),
     ]
     for other in PEERS_OF_TREES:
         try:
             ways = [(nothing(other.python), KILOHERTZ), (other, KILOHERTZ)]
-            rows.append((other.name, f"{shares(server, ways, PEER_ROUNDS)[0]:.1%}", ""))
+            rows.append((other.name, str(shares(server, ways, PEER_STARTS)[0]), ""))
         except (subprocess.CalledProcessError, RuntimeError, OSError) as error:
             print(f"{other.name} could not run this server: {error}")
     print_table(rows)
-    points = 100 * (floor - ours)
+    points = 100 * (floor.mean - ours.mean)
     show("below the floor, at 1 kHz", f"{points:.1f} points", "1 point", points <= 1)
-    show("below unprofiled, at 99 Hz", f"{1 - slow_ours:.1%}", "1%", slow_ours > 0.99)
+    show("below unprofiled, at 99 Hz", f"{1 - slow_ours.mean:.1%}", "1%", slow_ours.mean > 0.99)
     summary = report(OURS.output)
+    show("rate, when 1 kHz is asked", f"{summary['rate_hz']:.0f} Hz")
     accounted = summary["cpu_seconds"] / summary["os_cpu_seconds"]
     show("CPU time accounted for, at 1 kHz", f"{accounted:.1%}", "95%", accounted >= 0.95)
     print()

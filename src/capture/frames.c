@@ -183,7 +183,7 @@ vp_named_frame vp_frames_name(vp_frames *frames, vp_raw_frame raw) {
         return unpack(known);
     if (vp_intern_count(&frames->frames) >= VP_TABLE_LIMIT / 3)
         vp_frames_forget(frames);
-    if (frames->by_raw.count >= VP_TABLE_LIMIT)
+    if (frames->by_raw.count >= VP_TABLE_LIMIT / 4)
         vp_map_free(&frames->by_raw);
     vp_named_frame named = name_anew(frames, raw);
     vp_map_put(&frames->by_raw, raw, vp_pair(named.role, named.id));

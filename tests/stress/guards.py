@@ -15,6 +15,9 @@ LINUX, PYTHON = "src/platform/linux/", "src/cpython/capture/"
 GUARDS = {
     "no signal in the kernel": (
         LINUX + "clock.c", ".exclude_kernel = 1", ".exclude_kernel = 0", "no_call_is_interrupted"),
+    "threads that are often switched lose the fast clock": (
+        LINUX + "clock.c", "!is_often_switched(clock);", "!is_often_switched(clock) || 1;",
+        "hand_over_quickly"),
     "errno is kept": (
         LINUX + "interrupt.c", "errno = saved_errno;", "errno = !saved_errno;",
         "no_call_is_interrupted"),

@@ -7,7 +7,9 @@ import time
 import zlib
 from pathlib import Path
 
-from harness import DEFAULT_PYTHON, FIXTURES, VMPROF, Python, folded, run, write_script
+import pytest
+
+from harness import DEFAULT_PYTHON, FIXTURES, VMPROF, Python, folded, report, run, write_script
 from stacks import named_stacks, seconds_in
 
 ENDINGS = [
@@ -149,15 +151,27 @@ def try_threads():
         import threading
         from work import awkward
         awkward("run_threads", 40_000, 0.0, 0)
-        threading.stack_size(1 << 18)
-        done = threading.Event()
-        for _ in range(2000):
-            threading.Thread(target=done.wait).start()
+        threading.stack_size(1 << 17)
+        gates = [threading.Lock() for _ in range(20_000)]
+        for gate in gates:
+            gate.acquire()
+            threading.Thread(target=gate.acquire, daemon=True).start()
         awkward("run_threads", 1, 0.3, 0)
-        done.set()
     """)
     python.record(script, timeout=600)
     assert seconds_in(named_stacks(), "work_in_thread") > 0.25
+    assert len(report("out.vmprof", "--wall", "--idle", "--limit", 100_000)["threads"]) > 20_000
+
+
+def try_tasks():
+    script = write_script("""
+        import asyncio
+        async def main():
+            await asyncio.gather(*(asyncio.sleep(5) for _ in range(100_000)))
+        asyncio.run(main())
+    """)
+    python.record(script)
+    assert report("out.vmprof")["state_seconds"]["awaiting"] == pytest.approx(500_000, rel=0.5)
 
 
 def try_modules():
