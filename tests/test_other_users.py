@@ -41,6 +41,24 @@ def test_it_follows_rotation(python, change):
     assert report("profiles")["cpu_seconds"] > 2.2
 
 
+CHANGES = ["setuid(1)", "seteuid(1)", "setreuid(1, 1)", "setresuid(1, 1, 1)", "setgroups([])"]
+CHANGES += [*(call.replace("uid", "gid") for call in CHANGES[:4]), "initgroups('nobody', 1)"]
+
+
+@pytest.mark.parametrize("call", CHANGES)
+def test_capabilities_that_only_its_own_thread_has(python, call):
+    change = """
+import ctypes
+libc, KEEP_CAPABILITIES = ctypes.CDLL(None), 8
+header, sets = (ctypes.c_uint * 2)(0x20080522), (ctypes.c_uint * 6)()
+libc.capget(header, sets), libc.prctl(KEEP_CAPABILITIES, 1), os.setuid(65534)
+assert not libc.capset(header, sets)"""
+    script = service(change, f"os.{call}\ndef afterwards(): spin(0.1)\nafterwards()")
+    assert not python.record(script, env={"VMPROF_ATTACH": "1"}).stderr
+    assert seconds_in(named_stacks(), "afterwards") > 0.05
+    assert report("out.vmprof")["complete"]
+
+
 @pytest.mark.parametrize("link", ["symlink", "link"])
 def test_a_link_in_the_files_place_is_not_lent(python, link):
     Path("other").write_text("kept")

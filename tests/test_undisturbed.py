@@ -237,7 +237,7 @@ def test_a_daemon_on_a_kernel_without_private_descriptors(python):
 @pytest.mark.parametrize("ending", ["return", "main-thread-first", "unshare"])
 def test_native_programs_end_as_they_would(python, ending):
     assert "worked" in Host(python).compare(FIXTURES / "odd_endings", ending, timeout=30).stdout
-    assert ending == "unshare" or seconds_in(named_stacks(), "work") > 0.15
+    assert seconds_in(named_stacks(), "work") > 0.15
 
 
 def test_nothing_stays_changed_after_a_recording(each_python):

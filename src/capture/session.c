@@ -250,10 +250,32 @@ void vp_on_ending(vp_ending ending, int code) {
     errno = saved_errno;
 }
 
-void vp_on_need_to_be_alone(void) {
-    vp_door_close();
-    if (vp_is_recording_process())
-        vmprof_disable();
+/* Whether another collector can add to the output. */
+static bool can_be_joined(void) {
+    return !(settings.flags & VMPROF_CLASSIC) && settings.mode != VP_OPEN_DESCRIPTOR;
+}
+
+vp_absence vp_on_need_to_be_alone(void) {
+    bool had_door = vp_door_close();
+    return (vp_absence){vp_is_recording_process() && vmprof_disable() == VMPROF_OK, had_door};
+}
+
+void vp_on_no_longer_alone(vp_absence absence) {
+    int saved_errno = errno;
+    if (absence.door)
+        vmprof_allow_attach();
+    if (absence.recording) {
+        vp_error ignored;
+        vp_lock_take(&vp_session_lock);
+        if (!can_be_joined()) {
+            vp_tell_user("the recording had to end for a call that needs a single thread");
+        } else if (!vmprof_is_enabled()) {
+            settings.mode = VP_OPEN_JOIN;
+            start_afresh(&ignored);
+        }
+        vp_lock_release(&vp_session_lock);
+    }
+    errno = saved_errno;
 }
 
 void vp_before_fork(void) {
@@ -276,7 +298,7 @@ void vp_after_fork_in_child(void) {
     vp_door_after_fork();
     if (vmprof_is_enabled()) {
         vp_error ignored;
-        if (settings.flags & VMPROF_CLASSIC || settings.mode == VP_OPEN_DESCRIPTOR) {
+        if (!can_be_joined()) {
             leave_host();
         } else {
             release_shared();

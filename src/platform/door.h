@@ -23,8 +23,9 @@ typedef struct {
 /* Unless `lasting`, the door closes after one visit, or after some seconds without any. Needs the
  * session's lock. */
 bool vp_door_open(bool lasting, vp_error *error);
-/* Ends any visit, and waits until the OS no longer lists the thread. Without the session's lock. */
-void vp_door_close(void);
+/* Ends any visit, and waits until the OS no longer lists the thread. Without the session's lock.
+ * Returns whether it was a lasting one. */
+bool vp_door_close(void);
 /* In the child of a fork, which gets a door of its own if its parent had a lasting one. */
 void vp_door_after_fork(void);
 /* 0 if the door is closed. */

@@ -23,8 +23,16 @@ void vp_on_thread_end(void);
 void vp_before_fork(void);
 void vp_after_fork_in_parent(void);
 void vp_after_fork_in_child(void);
-/* The program is about to do something that a process with a second thread may not. */
-void vp_on_need_to_be_alone(void);
+
+typedef struct {
+    bool recording, door;
+} vp_absence;
+
+/* The program is about to do something that a process with a second thread may not. Gives what was
+ * ended for it and can begin anew. */
+vp_absence vp_on_need_to_be_alone(void);
+/* Keeps errno. */
+void vp_on_no_longer_alone(vp_absence absence);
 
 /* These three are safe in a signal handler, and in the child of a vfork. */
 bool vp_is_recording_process(void);

@@ -11,7 +11,9 @@ bool vp_door_open(bool lasting, vp_error *error) {
     return refuse(error);
 }
 
-void vp_door_close(void) {}
+bool vp_door_close(void) {
+    return false;
+}
 
 void vp_door_after_fork(void) {}
 

@@ -146,17 +146,18 @@ bool vp_door_open(bool lasting, vp_error *error) {
                                  "the close_range of Linux 5.9");
 }
 
-void vp_door_close(void) {
+bool vp_door_close(void) {
     uint64_t thread = vp_door_thread();
     if (!thread || door.process != vp_process_id() || thread == vp_thread_id())
-        return;
-    atomic_store(&door.state, CLOSED);
+        return false;
+    bool was_lasting = atomic_exchange(&door.state, CLOSED) == LASTING;
     int knock = vp_line_open(door.name, false);
     if (knock < 0)
-        return;
+        return false;
     close(knock);
     while (vp_thread_cpu_ns(thread))
         sched_yield();
+    return was_lasting;
 }
 
 void vp_door_after_fork(void) {

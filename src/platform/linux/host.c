@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -127,18 +126,6 @@ int vp_hook_execv(const char *path, char *const *arguments) {
 int vp_hook_execvp(const char *name, char *const *arguments) {
     before_exec(name);
     return vp_libc.execvp(name, arguments);
-}
-
-int vp_hook_unshare(int flags) {
-    if (flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM))
-        vp_on_need_to_be_alone();
-    return vp_libc.unshare(flags);
-}
-
-int vp_hook_setns(int fd, int kind) {
-    if (!kind || kind & (CLONE_NEWUSER | CLONE_NEWNS))
-        vp_on_need_to_be_alone();
-    return vp_libc.setns(fd, kind);
 }
 
 int vp_hook_dlclose(void *library) {

@@ -1,6 +1,7 @@
 #include "platform/linux/imports.h"
 
 #include <dlfcn.h>
+#include <grp.h>
 #include <link.h>
 #include <sched.h>
 #include <stdatomic.h>

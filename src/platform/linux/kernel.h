@@ -22,7 +22,7 @@ enum {
     VP_SYS_OPENAT2 = 437,
     VP_SYS_PIDFD_GETFD = 438
 };
-enum { VP_CLOSE_RANGE_UNSHARE = 2, VP_RESOLVE_NO_SYMLINKS = 4 };
+enum { VP_CLOSE_RANGE_UNSHARE = 2, VP_RESOLVE_NO_SYMLINKS = 4, VP_CLONE_NEWTIME = 0x80 };
 
 typedef struct {
     uint64_t flags, mode, resolve;
