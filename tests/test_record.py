@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import re
 import signal
 import subprocess
 import time
@@ -216,6 +217,14 @@ def test_a_child_that_handles_sigterm_gets_it_once_and_from_its_parent(python):
 @pytest.mark.parametrize("command", ["attach", "dump", "top", "attachable"])
 def test_a_port_that_cannot_attach_says_so(command):
     assert "works only on Linux" in vmprof(command, 1234, status=None).stderr
+
+
+@pytest.mark.skipif(WINDOWS, reason="needs a static program")
+def test_the_time_of_children_that_cannot_be_entered_is_told(python):
+    program = f"import os, work; work.spin(0.1); os.system('{FIXTURES}/static_program')"
+    python.record("-c", program)
+    assert re.search(r"Another \d+ ms went unrecorded", report("out.vmprof")["trust"])
+    assert "unrecorded" not in report("out.vmprof", "--focus", "spin")["trust"]
 
 
 def test_a_daemon_that_outlives_its_parent(python):

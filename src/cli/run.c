@@ -1,6 +1,7 @@
 #include "cli/run.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -72,6 +73,10 @@ static void append_ending(vp_run *run) {
     run->recorded |= vp_append_pypy_parts(run->file.path, run->exit.pid, &file.output);
     vp_sink *sink = vp_vmprof_writer(&file.output);
     if (sink) {
+        char cpu_ns[32];
+        snprintf(cpu_ns, sizeof cpu_ns, "%" PRIu64, run->cpu_ns);
+        if (!(run->settings.flags & VP_FOLLOW_ROTATION))
+            sink->methods->note(sink, &(vp_note){0, VP_NOTE_RUN_CPU, cpu_ns});
         sink->methods->exit(sink, &run->exit);
         sink->methods->close(sink, &ignored);
     }

@@ -160,6 +160,8 @@ typedef struct {
 #define VP_NOTE_CAVEAT "caveat"
 /* A reader's word that its input was cut or damaged; the value says how. */
 #define VP_NOTE_INCOMPLETE "incomplete"
+/* A launcher's count of nanoseconds of CPU time in its command and all its children. */
+#define VP_NOTE_RUN_CPU "run_cpu_ns"
 typedef struct {
     vp_id process;
     const char *key, *value;

@@ -8,6 +8,8 @@
 #include "profile/filter.h"
 #include "report/words.h"
 
+#define NOTICEABLE_NS (100 * VP_MILLISECOND)
+
 enum { FEW_SAMPLES = 200, MOST_NOTES = 4 };
 
 static const char *const lost_reasons[VP_LOST_REASONS][2] = {
@@ -101,6 +103,22 @@ static void add_coverage(vp_summary *summary, vp_buffer *text) {
                          100 / sqrt((double)trust->samples));
 }
 
+/* Only the launcher learns of the processes that wrote nothing. */
+static void add_unrecorded(vp_summary *summary, vp_buffer *text) {
+    const vp_trust *trust = &summary->trust;
+    uint64_t run_ns = 0, known_ns = trust->os_cpu_ns + trust->collector_cpu_ns;
+    for (size_t i = 0; i < summary->profile->notes.count; i++)
+        if (!strcmp(summary->profile->notes.items[i].key, VP_NOTE_RUN_CPU))
+            run_ns += strtoull(summary->profile->notes.items[i].value, NULL, 10);
+    if (!trust->filtered && (trust->os_cpu_ns || !trust->samples) &&
+        run_ns > known_ns + VP_MAX(run_ns / 10, NOTICEABLE_NS))
+        vp_buffer_printf(
+            text,
+            "Another %s went unrecorded, as processes began and ended, or in ones that "
+            "could not be entered. ",
+            vp_say_time(summary, run_ns - known_ns));
+}
+
 static void add_losses(vp_summary *summary, vp_buffer *text) {
     const vp_trust *trust = &summary->trust;
     const char *before = "Lost: ";
@@ -170,6 +188,7 @@ void vp_find_trust(vp_summary *summary) {
     add_coverage(summary, &text);
     trust->complete = !add_incompleteness(summary, &text);
     add_losses(summary, &text);
+    add_unrecorded(summary, &text);
     add_notes(summary, VP_NOTE_CAVEAT, "", " ", &text);
     text.size -= text.size > 0;
     trust->text = vp_say(summary, "%s", vp_buffer_text(&text));
