@@ -7,6 +7,7 @@ QEMU = {
         "test_without_a_clock",
         "test_without_the_calls",
         "test_a_daemon_on_a_kernel_without",
+        "test_a_sandbox",
     ],
     "qemu has no perf clock": ["test_the_clock_does_not_lock"],
     "qemu has 32 timers for all threads": ["test_no_call_is_interrupted"],
@@ -47,7 +48,9 @@ POSIX = {
     "it is about Linux's own calls": [
         "test_the_handler_calls_only",
         "test_without_proc",
-        "[unshare]",
+        "[unshare",
+        "test_a_sandbox",
+        "that_had_to_end",
         "test_killing_the_launcher",
         "test_a_collector_that_runs_out",
         "test_a_conversion_that_is_killed",

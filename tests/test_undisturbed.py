@@ -1,9 +1,12 @@
 """The program behaves as it does unprofiled. Each test is a way in which profilers have failed."""
 
+import shutil
 import textwrap
+from pathlib import Path
 
 import pytest
 
+from browser import QUIET
 from harness import CONDITION, FIXTURES, forbidding, report, run, write_script
 from stacks import named_stacks, seconds_in
 
@@ -234,10 +237,36 @@ def test_a_daemon_on_a_kernel_without_private_descriptors(python):
     assert seconds_in(named_stacks(), "at_the_limit") > 0.3
 
 
-@pytest.mark.parametrize("ending", ["return", "main-thread-first", "unshare"])
+@pytest.mark.parametrize("ending", ["return", "main-thread-first", "unshare", "unshare-by-number"])
 def test_native_programs_end_as_they_would(python, ending):
     assert "worked" in Host(python).compare(FIXTURES / "odd_endings", ending, timeout=30).stdout
     assert seconds_in(named_stacks(), "work") > 0.15
+
+
+@pytest.mark.parametrize("way", ["prctl", "seccomp", "count of threads"])
+def test_a_sandbox_ends_the_recording_and_not_the_program(python, way):
+    assert Host(python).compare(FIXTURES / "sandboxed", way).stdout.startswith("0 ")
+    assert seconds_in(named_stacks(), "before") > 0.05
+    assert "set up a sandbox" in report("out.vmprof")["trust"]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on PATH")
+def test_a_sandbox_of_chromiums(python):
+    Path("page.html").write_text("<script>document.write(6 * 7)</script>")
+    flags = ["--headless", "--no-sandbox", "--user-data-dir=own", *QUIET]
+    result = Host(python).recorded("chromium", *flags, "--dump-dom", Path("page.html").resolve())
+    assert "42" in result.stdout, result.stderr
+
+
+def test_a_recording_that_had_to_end_is_ended_without_an_error(python):
+    script = write_script("""
+        import os, vmprof
+        vmprof.enable(os.open("out.prof", os.O_WRONLY | os.O_CREAT))
+        os.stat("self/task/", dir_fd=os.open("/proc", os.O_DIRECTORY))
+        print(vmprof.is_enabled())
+        vmprof.disable()
+    """)
+    assert python(script).stdout == "False\n"
 
 
 def test_nothing_stays_changed_after_a_recording(each_python):

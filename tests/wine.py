@@ -29,6 +29,8 @@ SKIPS = {
         "test_without_a_clock",
         "test_without_the_calls",
         "test_a_daemon_on_a_kernel",
+        "test_a_sandbox",
+        "that_had_to_end",
     ],
     "Windows has no setrlimit or LD_PRELOAD, by which the test gets at the program": [
         "test_single_step.py",

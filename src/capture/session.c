@@ -23,6 +23,8 @@ vp_lock vp_session_lock;
 
 static vp_settings settings;
 static unsigned turns;
+/* The program does not know that we have ended its recording, and may yet do so itself. */
+static bool ended_unasked;
 
 const char *vmprof_profile_path(void) {
     return vmprof_is_enabled() ? settings.path : NULL;
@@ -81,6 +83,7 @@ static bool is_visited(void) {
 }
 
 static bool start_afresh(vp_error *error) {
+    ended_unasked = false;
     vp_note_standard_error();
     vp_host_watch();
     vp_modules_refresh();
@@ -139,8 +142,10 @@ vmprof_result vmprof_enable_fd(int fd, double period, unsigned flags) {
 vmprof_result vmprof_disable(void) {
     vp_lock_take(&vp_session_lock);
     if (!vp_is_recording_process()) {
+        bool is_due = ended_unasked;
+        ended_unasked = false;
         vp_lock_release(&vp_session_lock);
-        return vp_refuse(VMPROF_WRONG_STATE, "vmprof is not enabled");
+        return is_due ? VMPROF_OK : vp_refuse(VMPROF_WRONG_STATE, "vmprof is not enabled");
     }
     vp_error error;
     bool written = stop(&error);
@@ -256,8 +261,24 @@ static bool can_be_joined(void) {
 }
 
 vp_absence vp_on_need_to_be_alone(void) {
-    bool had_door = vp_door_close();
-    return (vp_absence){vp_is_recording_process() && vmprof_disable() == VMPROF_OK, had_door};
+    vp_absence absence = {.door = vp_door_close()};
+    if (!vp_is_recording_process())
+        return absence;
+    vp_error ignored;
+    vp_lock_take(&vp_session_lock);
+    if (vp_is_recording_process()) {
+        absence.recording = stop(&ignored);
+        ended_unasked = true;
+    }
+    vp_lock_release(&vp_session_lock);
+    return absence;
+}
+
+void vp_on_sandbox(void) {
+    if (vp_is_recording_process())
+        vmprof_add_caveat("A process set up a sandbox, which could forbid our system calls, so its "
+                          "recording ended there.");
+    vp_on_need_to_be_alone();
 }
 
 void vp_on_no_longer_alone(vp_absence absence) {

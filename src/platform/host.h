@@ -33,6 +33,8 @@ typedef struct {
 vp_absence vp_on_need_to_be_alone(void);
 /* Keeps errno. */
 void vp_on_no_longer_alone(vp_absence absence);
+/* The program is about to forbid itself system calls, which could be ours. */
+void vp_on_sandbox(void);
 
 /* These three are safe in a signal handler, and in the child of a vfork. */
 bool vp_is_recording_process(void);

@@ -7,11 +7,13 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/compiler.h"
 #include "base/map.h"
+#include "platform/extent.h"
 #include "platform/linux/kernel.h"
 
 #define LINKED(result, name, ...) name,
@@ -23,9 +25,9 @@ typedef struct {
 } hook;
 
 #define ROW(result, name, ...) {#name, (void *)vp_hook_##name, (void **)&vp_libc.name},
-static const hook hooks[] = {
-    VP_HOOKED_FUNCTIONS(ROW){"fopen64", (void *)vp_hook_fopen, (void **)&vp_libc.fopen},
-    {"_Exit", (void *)vp_hook__exit, (void **)&vp_libc._exit}};
+static const hook hooks[] = {VP_HOOKED_FUNCTIONS(ROW) VP_HOOKED_IF_THERE(ROW){
+                                 "fopen64", (void *)vp_hook_fopen, (void **)&vp_libc.fopen},
+                             {"_Exit", (void *)vp_hook__exit, (void **)&vp_libc._exit}};
 
 static struct {
     vp_map done; /* by the address of the module's program headers */
@@ -39,16 +41,37 @@ typedef struct {
     const Elf64_Dyn *dynamic;
 } module;
 
+/* The first that a library has, as the loader would bind a call to it; or NULL. */
+static void *definition_of(const char *name) {
+    struct link_map *next = NULL;
+    void *program = dlopen(NULL, RTLD_LAZY);
+    if (program)
+        dlinfo(program, RTLD_DI_LINKMAP, (void *)&next);
+    while (next && (next = next->l_next)) {
+        void *library = dlopen(next->l_name, RTLD_LAZY | RTLD_NOLOAD);
+        void *function = library ? dlsym(library, name) : NULL;
+        if (library)
+            vp_libc.dlclose(library);
+        if (function && !strcmp(vp_extent_around((uintptr_t)function).path, next->l_name))
+            return function;
+    }
+    return NULL;
+}
+
 /* Where an executable that is not position-independent takes a function's address, everyone is
  * given its stub instead, which leads through the very import that we change. Only such an
  * executable lies at low addresses. */
 void vp_imports_prepare(void) {
     for (size_t i = 0; i < VP_COUNT(hooks); i++) {
-        bool is_stub = (uintptr_t)*hooks[i].original < UINT32_MAX;
-        void *function = is_stub ? dlsym(RTLD_NEXT, hooks[i].name) : NULL;
+        void **original = hooks[i].original;
+        if (!*original)
+            *original = dlsym(RTLD_DEFAULT, hooks[i].name);
+        bool is_stub = *original && (uintptr_t)*original < UINT32_MAX;
+        void *function = is_stub ? definition_of(hooks[i].name) : NULL;
         if (function)
-            *hooks[i].original = function;
+            *original = function;
     }
+    dlerror(); /* the program must not find our failure there */
 }
 
 static module describe(const struct dl_phdr_info *info) {
@@ -103,7 +126,7 @@ static void change_import(const module *in, uintptr_t slot, const hook *row) {
     void *now = atomic_load((_Atomic(void *) *)slot);
     bool unbound = (uintptr_t)now >= in->low && (uintptr_t)now < in->high && now != row->hook;
     /* Any other value is someone else's hook, which stays. */
-    if (state.hooking && (now == *row->original || unbound))
+    if (state.hooking && *row->original && (now == *row->original || unbound))
         store(in, slot, row->hook);
     else if (!state.hooking && now == row->hook)
         store(in, slot, *row->original);

@@ -40,17 +40,26 @@ typedef void (*vp_signal_handler)(int);
     X(int, setresgid, gid_t, gid_t, gid_t)                                                         \
     X(int, setgroups, size_t, const gid_t *)                                                       \
     X(int, initgroups, const char *, gid_t)                                                        \
+    X(int, prctl, int, ...)                                                                        \
+    X(long, syscall, long, ...)                                                                    \
     X(int, dlclose, void *)                                                                        \
     X(FILE *, fopen, const char *, const char *)
 
+/* The same, for those that not every C library has. They are looked up by name. */
+#define VP_HOOKED_IF_THERE(X)                                                                      \
+    X(int, fstatat64, int, const char *, void *, int)                                              \
+    X(int, __fxstatat64, int, int, const char *, void *, int)
+
 #define VP_DECLARE_HOOK(result, name, ...) result vp_hook_##name(__VA_ARGS__);
 VP_HOOKED_FUNCTIONS(VP_DECLARE_HOOK)
+VP_HOOKED_IF_THERE(VP_DECLARE_HOOK)
 
 /* The functions themselves. Our code calls these: linked statically, it shares the program's
  * imports. */
 #define VP_DECLARE_ORIGINAL(result, name, ...) result (*name)(__VA_ARGS__);
 typedef struct {
     VP_HOOKED_FUNCTIONS(VP_DECLARE_ORIGINAL)
+    VP_HOOKED_IF_THERE(VP_DECLARE_ORIGINAL)
 } vp_libc_functions;
 extern vp_libc_functions vp_libc;
 
