@@ -1,8 +1,10 @@
 #include "capture/command_name.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "profile/records.h"
 
 static bool runs_scripts(const char *program) {
     static const char *const INTERPRETERS[] = {"python", "pypy", "lua", "bash", "dash", "sh"};
@@ -14,10 +16,26 @@ static bool runs_scripts(const char *program) {
     return false;
 }
 
+/* A server may have put a title there, such as "nginx: master process nginx -c /etc/n.conf". It
+ * ends at its first option, or at a path that it does not begin with. */
+static size_t length_of_program(const char *first) {
+    bool is_path = strcspn(first, "/\\") < strcspn(first, " ");
+    const char *space = first;
+    while ((space = strchr(space, ' '))) {
+        const char *word = ++space;
+        if ((*word == '-' && word[1] != ' ') ||
+            (!is_path && strcspn(word, "/") < strcspn(word, " ")))
+            return (size_t)(word - 1 - first);
+    }
+    return strlen(first);
+}
+
 void vp_add_command_name(vp_buffer *name, const char *arguments, size_t size) {
     if (!size)
         return;
-    const char *end = arguments + size, *program = vp_base_name(arguments);
+    char first[VP_MAX_NAME];
+    snprintf(first, sizeof first, "%.*s", (int)length_of_program(arguments), arguments);
+    const char *end = arguments + size, *program = vp_base_name(first);
     vp_buffer_add_text(name, program);
     if (!runs_scripts(program))
         return;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "capture/command_name.h"
 #include "profile/records.h"
 #include "symbols/names.h"
 
@@ -18,6 +19,21 @@ static const char *demangled(const char *symbol) {
 static void check(const char *const pairs[][2], size_t count) {
     for (size_t i = 0; i < count; i++)
         assert_string_equal(demangled(pairs[i][0]), pairs[i][1]);
+}
+
+static void a_title_keeps_no_option_or_path(void **state) {
+    (void)state;
+    static const char *const pairs[][2] = {
+        {"nginx: master process nginx -c /etc/n.conf", "nginx: master process nginx"},
+        {"redis-server unixsocket:/run/r.sock", "redis-server"},
+        {"/opt/chrome --type=gpu --token=a/b", "chrome"},
+        {"/home/My Files - old/my app", "my app"},
+    };
+    for (size_t i = 0; i < VP_COUNT(pairs); i++) {
+        name.size = 0;
+        vp_add_command_name(&name, pairs[i][0], strlen(pairs[i][0]) + 1);
+        assert_string_equal(vp_buffer_text(&name), pairs[i][1]);
+    }
 }
 
 static void suffixes_go(void **state) {
@@ -107,6 +123,7 @@ static void names_that_explode_are_cut_or_left(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_title_keeps_no_option_or_path),
         cmocka_unit_test(suffixes_go),
         cmocka_unit_test(rust),
         cmocka_unit_test(cpp),
