@@ -152,7 +152,8 @@ def _respell(frames: list[str]) -> list[str]:
 
 def _read_austin(output: Path) -> Stacks:
     text = output.with_suffix(".txt")
-    run(installed("austin") / "bin" / "mojo2austin", output, text)
+    # It converts up to the damage that Austin leaves in some of its files.
+    run(installed("austin") / "bin" / "mojo2austin", output, text, status=None)
     return [(_respell(frames), 1) for frames, _microseconds in _read_collapsed(text)]
 
 
