@@ -13,6 +13,7 @@
 #include "platform/linux/kernel.h"
 #include "platform/linux/line.h"
 #include "platform/linux/proc.h"
+#include "platform/output.h"
 #include "platform/worker.h"
 
 enum { ANSWER_WAIT_MILLISECONDS = 1000 };
@@ -59,6 +60,8 @@ static int open_without_links(void) {
 
 static void lend(void *unused) {
     (void)unused;
+    /* Growing a table that threads share makes the kernel wait for many milliseconds. */
+    vp_descriptors_make_private(lender.listener);
     while (vp_line_await(lender.listener, -1)) {
         int line = accept4(lender.listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (line < 0)
