@@ -87,6 +87,7 @@ def test_no_deadlock_in_malloc_dlopen_throw_or_first_tls_access(host):
 
 def test_foreign_stacks(host):
     host("""
+        awkward("churn_memory", 0.2)  # the collector hooks a new library in its next round
         assert awkward("run_thread_on_smallest_stack", 0.1) == 0
         awkward("run_on_signal_stack", 50)
         awkward("run_coroutines", 20)

@@ -106,8 +106,8 @@ static unsigned thrift(bool mostly_waits) {
 /* How long to sleep. Looking at threads more often only sharpens where waits begin and end, so it
  * gets a small share of a core, and only while some thread does both run and wait. The longer the
  * same threads have been watched, the less each look adds. */
-static uint64_t next_interval(uint64_t interval, uint64_t cost_ns, uint64_t watched_ns, bool stirred,
-                              size_t drained) {
+static uint64_t next_interval(uint64_t interval, uint64_t cost_ns, uint64_t watched_ns,
+                              bool stirred, size_t drained) {
     enum { ENOUGH_LOOKS = 400 };
     if (vp_shared->flags & VMPROF_REAL_TIME)
         return VP_MIN(VP_MAX(vp_shared->clock.period_ns, 10 * cost_ns), FLUSH_INTERVAL_NS);

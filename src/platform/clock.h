@@ -12,7 +12,7 @@ typedef struct {
     uint32_t token;             /* names the thread to vp_on_interrupt() */
     intptr_t timer, fast_timer; /* the platform's handles plus one; 0 for none */
     atomic_bool fast;
-    uint64_t tuned_cpu_ns, tuned_turns; /* its CPU time and turns on a CPU at the last tuning */
+    uint64_t tuned_cpu_ns, tuned_sleeps, tuned_preemptions; /* its totals at the last tuning */
 
     /* The ledger, which the thread's own interrupts keep. */
     _Atomic uint64_t read_ns; /* the CPU time up to which it is kept */

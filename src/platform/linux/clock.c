@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,6 +16,7 @@
 #include "platform/output.h"
 #include "platform/posix/time.h"
 #include "platform/system.h"
+#include "platform/threads.h"
 
 /* An interrupt can cost half of this in a virtual machine, and the program must make progress. */
 #define SHORTEST_PERIOD_NS (100 * VP_MICROSECOND)
@@ -104,15 +107,28 @@ static void start_fast_timer(vp_clock *clock) {
     close(fd);
 }
 
+/* Gives how much the count under `key` has grown since `*before`, and keeps it there. */
+static uint64_t growth(const char *status, const char *key, uint64_t *before) {
+    const char *line = strstr(status, key);
+    uint64_t grown = line ? strtoull(line + strlen(key), NULL, 10) - *before : 0;
+    *before += grown;
+    return grown;
+}
+
 /* The kernel sets a hardware timer each time that a thread with a fast timer gets or leaves a CPU.
- * A few such turns cost as much as an interrupt, and can make a hand-over several times as slow. */
+ * A few such turns cost as much as an interrupt, and can make a hand-over several times as slow.
+ * One that only computes keeps its rate, however often other programs push it aside. */
 static bool is_often_switched(vp_clock *clock) {
-    enum { FEWEST_TURNS = 64, MOST_TURNS_A_PERIOD = 4 };
-    vp_proc_schedule now = vp_proc_thread_schedule(clock->tid);
-    uint64_t turns = now.turns - clock->tuned_turns, cpu_ns = now.cpu_ns - clock->tuned_cpu_ns;
-    clock->tuned_turns = now.turns;
-    clock->tuned_cpu_ns = now.cpu_ns;
-    return turns >= FEWEST_TURNS && turns * vp_interrupts.period_ns > MOST_TURNS_A_PERIOD * cpu_ns;
+    enum { FEWEST_TURNS = 64, MOST_TURNS_A_PERIOD = 4, MOST_TURNS_A_SLEEP = 16 };
+    char status[4096];
+    vp_proc_read_thread(clock->tid, "status", status, sizeof status);
+    uint64_t sleeps = growth(status, "\nvoluntary_ctxt_switches:", &clock->tuned_sleeps);
+    uint64_t turns =
+        sleeps + growth(status, "\nnonvoluntary_ctxt_switches:", &clock->tuned_preemptions);
+    uint64_t cpu_ns = vp_thread_cpu_ns(clock->tid) - clock->tuned_cpu_ns;
+    clock->tuned_cpu_ns += cpu_ns;
+    return turns >= FEWEST_TURNS && turns <= MOST_TURNS_A_SLEEP * sleeps &&
+           turns * vp_interrupts.period_ns > MOST_TURNS_A_PERIOD * cpu_ns;
 }
 
 void vp_clock_tune(vp_clock *clock) {

@@ -77,15 +77,6 @@ char vp_proc_thread_state(uint64_t tid) {
     return name_end && name_end[1] ? name_end[2] : (char)0;
 }
 
-vp_proc_schedule vp_proc_thread_schedule(uint64_t tid) {
-    char text[96], *next;
-    vp_proc_read_thread(tid, "schedstat", text, sizeof text);
-    vp_proc_schedule schedule = {.cpu_ns = strtoull(text, &next, 10)};
-    schedule.delay_ns = strtoull(next, &next, 10);
-    schedule.turns = strtoull(next, NULL, 10);
-    return schedule;
-}
-
 void vp_thread_name(uint64_t tid, char name[VP_THREAD_NAME_SIZE]) {
     size_t size = vp_proc_read_thread(tid, "comm", name, VP_THREAD_NAME_SIZE);
     if (size)

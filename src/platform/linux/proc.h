@@ -10,11 +10,6 @@ size_t vp_read_proc(const char *path, char *text, size_t capacity);
 size_t vp_proc_read_thread(uint64_t tid, const char *name, char *text, size_t capacity);
 /* Such as 'R' for one that runs or is ready to; 0 if unknown. */
 char vp_proc_thread_state(uint64_t tid);
-typedef struct {
-    uint64_t cpu_ns, delay_ns, turns; /* on a CPU, ready for one, and how often it has had one */
-} vp_proc_schedule;
-/* Over the thread's life; zeros if unknown. */
-vp_proc_schedule vp_proc_thread_schedule(uint64_t tid);
 /* 0 if unknown. */
 size_t vp_proc_count_threads(void);
 void vp_proc_list_threads(void (*found)(uint64_t tid, void *context), void *context);

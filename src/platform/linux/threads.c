@@ -1,6 +1,7 @@
 #include "platform/threads.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,7 +22,10 @@ void vp_own_thread_name(char name[VP_THREAD_NAME_SIZE]) {
 }
 
 uint64_t vp_thread_delay_ns(uint64_t tid) {
-    return vp_proc_thread_schedule(tid).delay_ns;
+    char text[96];
+    vp_proc_read_thread(tid, "schedstat", text, sizeof text);
+    const char *second = strchr(text, ' ');
+    return second ? strtoull(second, NULL, 10) : 0;
 }
 
 bool vp_thread_sleeps(uint64_t tid, vp_sleep *sleep) {
