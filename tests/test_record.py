@@ -1,8 +1,8 @@
 """`vmprof record`, as if it were not there."""
 
 import os
-import shutil
 import re
+import shutil
 import signal
 import subprocess
 import time
