@@ -101,3 +101,8 @@ def test_safe_points(installed):
 def test_samples_are_written_during_a_long_survey(installed):
     installed.record(installed.compile(PROGRAMS / "vm" / "slow_survey.c"), status=-9)
     assert report("out.vmprof")["cpu_seconds"] > 0.4
+
+
+def test_a_slow_walker_leaves_the_program_most_of_its_time(installed):
+    result = installed.record(installed.compile(PROGRAMS / "vm" / "slow_walker.c"))
+    assert 0 < float(result.stdout) < 0.3

@@ -277,6 +277,30 @@ def test_threads_that_began_before_the_recording(each_python):
     assert seconds_in(named_stacks("out.vmprof", "--wall"), "early_sleeper", "Event.wait") > 0.15
 
 
+def test_threads_whose_states_were_made_in_dirty_memory(each_python):
+    script = write_script("""
+        import ctypes, threading, work
+        libc = ctypes.CDLL(None)
+        libc.malloc.restype = ctypes.c_void_p
+        loop = (ctypes.c_void_p * 4)()
+        loop[:] = [ctypes.addressof(loop)] * 4
+        def litter():
+            blocks = [(libc.malloc(size), size) for size in range(32, 1024, 16) for _ in range(20)]
+            for block, size in blocks:
+                (ctypes.c_void_p * (size // 8)).from_address(block)[:] = [loop[0]] * (size // 8)
+            return blocks
+        def in_thread(): work.spin(0.3)
+        thread = threading.Thread(target=in_thread)
+        for block, _ in litter():
+            libc.free(ctypes.c_void_p(block))
+        thread.start()
+    """)
+    each_python.record(script, timeout=60)
+    summary = report("out.vmprof", "--focus", "in_thread")
+    assert summary["cpu_seconds"] > 0.2
+    assert summary["samples"] > 30
+
+
 def test_subinterpreters(each_python):
     script = write_script("""
         try:

@@ -21,9 +21,17 @@ bool vmprof_is_enabled(void) {
     return atomic_load(&vp_recording_process);
 }
 
-/* After a sample, the thread runs this long for each frame, which is many times what the frame
- * cost. So however deep the stack, the program keeps nearly all of its time. */
-enum { REST_NS_PER_FRAME = 200 };
+/* After a sample, the thread runs for many times what that cost. So however deep the stack, or slow
+ * a VM's walker, the program keeps nearly all of its time. */
+static uint64_t rest_after(vp_thread_slot *thread, const vp_walk *walk, uint64_t taken_ns) {
+    enum { NS_PER_FRAME = 200, TIMES_THE_COST = 10 };
+    uint64_t rest_ns = vp_walk_effort(walk) * NS_PER_FRAME;
+    if (taken_ns < VP_MAX(rest_ns, vp_shared->clock.period_ns / 2))
+        return rest_ns;
+    /* It may only have lost its CPU meanwhile. */
+    uint64_t cpu_ns = vp_thread_cpu_ns(thread->tid), read_ns = atomic_load(&thread->clock.read_ns);
+    return VP_MAX(rest_ns, TIMES_THE_COST * VP_MIN(taken_ns, cpu_ns - VP_MIN(read_ns, cpu_ns)));
+}
 
 /* A signal that was pending for long may name a slot that has since passed to another thread. */
 static bool is_calling_thread(vp_thread_slot *thread) {
@@ -57,6 +65,7 @@ static uint64_t weigh(vp_thread_slot *thread, const vp_interrupt *interrupt) {
 /* `context` is NULL at a safe point. */
 static void take_sample(vp_walk *walk, vp_thread_slot *thread, const void *context,
                         uint64_t weight_ns) {
+    uint64_t now = vp_monotonic_ns();
     vp_cursor cursor;
     if (context)
         vp_cursor_from_signal(&cursor, context);
@@ -72,12 +81,12 @@ static void take_sample(vp_walk *walk, vp_thread_slot *thread, const void *conte
     vp_lost_reason reason = VP_LOST_OVERFLOW;
     vp_sample_message *sample =
         vp_walk_thread(walk, &given, &cursor, context != NULL, &reason) ? vp_walk_send(walk) : NULL;
-    thread->rest_ns = vp_walk_effort(walk) * REST_NS_PER_FRAME;
+    thread->rest_ns = rest_after(thread, walk, vp_monotonic_ns() - now);
     if (!sample) {
         vp_count_lost(reason, weight_ns);
         return;
     }
-    sample->time_ns = vp_monotonic_ns();
+    sample->time_ns = now;
     sample->weight_ns = weight_ns;
     sample->thread = thread->clock.token;
     sample->state = VP_STATE_RUNNING;

@@ -37,7 +37,8 @@ void vp_python_name_thread(vmprof_walk *walk, const PyThreadState *thread);
 void vp_python_walk_garbage(vmprof_walk *walk, const PyThreadState *address,
                             const PyThreadState *thread);
 /* Reports the frames of a thread that has some. False if they are half built. */
-bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread, vp_python_step *step);
+bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *state_address,
+                           const PyThreadState *thread, vp_python_step *step);
 
 /* The number of the code object at `address`, and a pointer through which its header can be read,
  * which may be `copy`. 0 if it is no code object. */

@@ -13,16 +13,19 @@ static const vp_frame *open_frame(vmprof_walk *walk, const vp_frame *address, vp
     return vmprof_walk_read(walk, address, copy, VP_FRAME_HEADER) ? copy : NULL;
 }
 
-/* The one that ends the chain is part of the thread state, and stands for no call. */
-static bool outer_record(vmprof_walk *walk, const vp_c_record **record) {
-    return vp_read_pointer(walk, &(*record)->previous, (void *)record) && *record;
+/* The one that ends the chain is part of the thread state, and stands for no call. Its own link is
+ * never initialised. */
+static bool outer_record(vmprof_walk *walk, const vp_c_record *root, const vp_c_record **record) {
+    return *record != root && vp_read_pointer(walk, &(*record)->previous, (void *)record) &&
+           *record;
 }
 
 /* How many more C calls there are than frames. False if the frames do not reach the root. */
-static bool count_surplus(vmprof_walk *walk, const PyThreadState *thread, long *surplus) {
+static bool count_surplus(vmprof_walk *walk, const vp_c_record *root, const PyThreadState *thread,
+                          long *surplus) {
     long records = 0, frames = 0;
     for (const vp_c_record *record = thread->cframe;
-         records < LONGEST_CHAIN && outer_record(walk, &record);)
+         records < LONGEST_CHAIN && outer_record(walk, root, &record);)
         records++;
     bool root_is_generator = false, top_is_executing = false;
     for (const vp_frame *address = thread->frame; address && frames < LONGEST_CHAIN; frames++) {
@@ -45,17 +48,19 @@ static bool count_surplus(vmprof_walk *walk, const PyThreadState *thread, long *
     return !root_is_generator || *surplus <= 0;
 }
 
-bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread, vp_python_step *step) {
+bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *state_address,
+                           const PyThreadState *thread, vp_python_step *step) {
+    const vp_c_record *root = &state_address->root_cframe;
     long surplus;
     if (!thread->frame)
         return true;
-    if (!count_surplus(walk, thread, &surplus))
+    if (!count_surplus(walk, root, thread, &surplus))
         return false;
     /* A call links its record and its frame one after the other, so they are paired from the root.
      */
     const vp_c_record *record = thread->cframe;
     for (; surplus > 0; surplus--)
-        outer_record(walk, &record);
+        outer_record(walk, root, &record);
     for (const vp_frame *address = thread->frame; address; surplus++) {
         vp_frame copy;
         PyCodeObject code_copy;
@@ -70,7 +75,7 @@ bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread, vp_py
             break;
         vp_python_pass_frame(walk, step, address, frame, surplus < 0 ? 0 : (uintptr_t)record);
         if (surplus >= 0)
-            outer_record(walk, &record);
+            outer_record(walk, root, &record);
         address = frame->f_back;
     }
     return true;

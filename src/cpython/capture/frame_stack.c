@@ -153,7 +153,9 @@ static bool entry_is_linked(const chain *state, const vp_frame *top, const vp_fr
 #endif
 }
 
-bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *thread, vp_python_step *step) {
+bool vp_python_walk_frames(vmprof_walk *walk, const PyThreadState *state_address,
+                           const PyThreadState *thread, vp_python_step *step) {
+    (void)state_address;
     const vp_frame *address;
     if (!vp_top_frame(walk, thread, &address))
         return false;

@@ -8,16 +8,17 @@
 _Atomic uintptr_t vp_python_ending_thread;
 
 /* Old versions do not say which thread is in a subinterpreter, but its C stack does. */
-static void prefer_subinterpreter(vmprof_walk *walk, PyThreadState *thread) {
+static void prefer_subinterpreter(vmprof_walk *walk, PyThreadState *thread,
+                                  const PyThreadState **found) {
 #if VP_HAS_C_RECORDS
     const PyThreadState *holder = vp_state_with_gil();
     uintptr_t record;
     if (holder && PyInterpreterState_Head() != PyInterpreterState_Main() &&
         vp_read_pointer(walk, &holder->cframe, &record) && record >= walk->stack_low &&
-        record < walk->stack_high)
-        vmprof_walk_read(walk, holder, thread, sizeof *thread);
+        record < walk->stack_high && vmprof_walk_read(walk, holder, thread, sizeof *thread))
+        *found = holder;
 #endif
-    (void)walk, (void)thread;
+    (void)walk, (void)thread, (void)found;
 }
 
 bool vp_python_thread(vmprof_walk *walk, PyThreadState *thread, const PyThreadState **found) {
@@ -33,7 +34,7 @@ bool vp_python_thread(vmprof_walk *walk, PyThreadState *thread, const PyThreadSt
     if (ending ? ending != walk->thread : vp_is_finalizing())
         return false;
     *thread = *own;
-    prefer_subinterpreter(walk, thread);
+    prefer_subinterpreter(walk, thread, found);
     return true;
 }
 
@@ -53,7 +54,7 @@ bool vp_python_walk(vmprof_walk *walk) {
     vp_python_walk_garbage(walk, found, &thread);
     vp_python_step step = {0};
     bool in_loop = vp_find_step(walk, found, &thread, &step);
-    if (!vp_python_walk_frames(walk, &thread, &step))
+    if (!vp_python_walk_frames(walk, found, &thread, &step))
         return false;
     /* A loop counts its steps by entering a context for each. */
     if (in_loop && (step.is_under_way || !walk->asleep))
