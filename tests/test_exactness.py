@@ -277,26 +277,21 @@ def test_threads_that_began_before_the_recording(each_python):
     assert seconds_in(named_stacks("out.vmprof", "--wall"), "early_sleeper", "Event.wait") > 0.15
 
 
-def test_threads_whose_states_were_made_in_dirty_memory(each_python):
+def test_the_link_that_python_leaves_uninitialised_is_not_followed(each_python):
+    if each_python.version != (3, 10):
+        pytest.skip("later versions clear it")
     script = write_script("""
-        import ctypes, threading, work
-        libc = ctypes.CDLL(None)
-        libc.malloc.restype = ctypes.c_void_p
-        loop = (ctypes.c_void_p * 4)()
-        loop[:] = [ctypes.addressof(loop)] * 4
-        def litter():
-            blocks = [(libc.malloc(size), size) for size in range(32, 1024, 16) for _ in range(20)]
-            for block, size in blocks:
-                (ctypes.c_void_p * (size // 8)).from_address(block)[:] = [loop[0]] * (size // 8)
-            return blocks
-        def in_thread(): work.spin(0.3)
-        thread = threading.Thread(target=in_thread)
-        for block, _ in litter():
-            libc.free(ctypes.c_void_p(block))
-        thread.start()
+        import ctypes, work
+        ctypes.pythonapi.PyThreadState_Get.restype = ctypes.c_void_p
+        state, word = ctypes.pythonapi.PyThreadState_Get(), ctypes.c_void_p.from_address
+        CFRAME, PREVIOUS = 48, 8
+        root = word(word(state + CFRAME).value + PREVIOUS).value
+        assert state < root < state + 512
+        word(root + PREVIOUS).value = root
+        work.spin(0.3)
     """)
     each_python.record(script, timeout=60)
-    summary = report("out.vmprof", "--focus", "in_thread")
+    summary = report("out.vmprof", "--focus", "spin")
     assert summary["cpu_seconds"] > 0.2
     assert summary["samples"] > 30
 
