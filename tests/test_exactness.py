@@ -168,6 +168,8 @@ def test_the_clock_does_not_lock_onto_a_periodic_program(python):
             second(start + 0.001)
     """)
     python.record(script, flags=["-p", "0.001"])
+    if report("out.vmprof")["clock"] == "cpu-timer":
+        pytest.skip("the kernel's tick cannot be varied")
     stacks = named_stacks()
     assert 0.6 < seconds_in(stacks, "first") / seconds_in(stacks, "second") < 1.6
 
@@ -331,13 +333,13 @@ def test_waiting_is_charged_to_the_call_that_waited(each_python):
         from work import spin
         def short_nap(): time.sleep(0.02)
         def long_nap(): time.sleep(0.06)
-        for _ in range(10):
+        for _ in range(25):
             short_nap()
             spin(0.01)
             long_nap()
     """)
     each_python.record(script)
     stacks = named_stacks("out.vmprof", "--wall")
-    assert seconds_in(stacks, "<module>", "short_nap") == pytest.approx(0.2, abs=0.13)
-    assert seconds_in(stacks, "<module>", "long_nap") == pytest.approx(0.6, abs=0.15)
-    assert seconds_in(named_stacks(), "long_nap") < 0.02
+    assert seconds_in(stacks, "<module>", "short_nap") == pytest.approx(0.5, abs=0.33)
+    assert seconds_in(stacks, "<module>", "long_nap") == pytest.approx(1.5, abs=0.38)
+    assert seconds_in(named_stacks(), "long_nap") < 0.05
