@@ -280,11 +280,11 @@ def test_nothing_that_takes_a_lock_is_called_while_a_thread_is_suspended():
         *("PyInterpreterState_Head", "PyInterpreterState_Main"),
         # Made for it, in files that also do other things.
         *("vp_modules_find", "vp_images_enter", "vp_images_find", "vp_images_leave"),
-        *("vp_monotonic_ns", "vp_process_id", "vp_clock_charge"),
+        *("vp_monotonic_ns", "vp_process_id", "vp_clock_charge", "vp_thread_cpu_ns"),
         *("vp_python_own_state", "vp_python_find_lock_holder"),
         # Called only before a thread is suspended, or after it is resumed.
         *("vp_known_get", "vp_known_lock", "vp_known_unlock", "vp_system_function"),
-        *("vp_wait_on", "vp_wake_all", "_errno"),
+        *("vp_wait_on", "vp_wake_all", "_errno", "vp_signals_hold", "vp_signals_release"),
     }
     marks = ("/* Runs in the signal handler. */", "/* Runs while a thread is suspended. */")
     defined, wanted = set(), {}
