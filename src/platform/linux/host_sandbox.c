@@ -42,8 +42,7 @@ __attribute__((no_sanitize_address)) long vp_hook_syscall(long number, ...) {
     return vp_libc.syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
-/* This is how Chromium makes sure that it has one thread, before it forks or sets up its sandbox.
- */
+/* By this Chromium makes sure that it has one thread, before it forks or sets up its sandbox. */
 static void before_stat(const char *path) {
     if (path && !strcmp(path, "self/task/"))
         vp_on_sandbox();
