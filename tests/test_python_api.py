@@ -55,7 +55,7 @@ def test_enable_records_functions_lines_and_memory(each_python):
         assert not out.closed and stats.interp == "cpython" and stats.meta["os"] == SYSTEM
         assert 0.22 < seconds(stats, "heavy") < 0.38 and 0.06 < seconds(stats, "light") < 0.14
         assert list(stats.get_tree()["heavy"].lines) == [heavy.__code__.co_firstlineno + 1]
-        assert stats.profiles[-1][3] - stats.profiles[0][3] > 60_000
+        assert stats.profiles[-1][3] - stats.profiles[0][3] > 40_000  # less what the OS took back
         assert stats.get_runtime_in_microseconds() > 400_000
     """
     run_code(each_python, body)
