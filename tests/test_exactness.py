@@ -134,11 +134,11 @@ def test_threads_that_hand_over_quickly_are_spared_the_fast_clock(python):
         import queue, threading, time, vmprof, work
         there, back = queue.SimpleQueue(), queue.SimpleQueue()
         def echo():
-            while True: back.put(there.get())
+            while True: back.put(there.get() + sum(range(3000)))
         threading.Thread(target=echo, daemon=True).start()
         with vmprof.labels(phase="handing"):
             while time.thread_time() < 0.7:
-                for _ in range(100): there.put(0), back.get()
+                for _ in range(100): there.put(sum(range(3000))), back.get()
         work.spin(0.7)  # two tunings
         with vmprof.labels(phase="alone"):
             work.spin(0.5)
