@@ -2,8 +2,9 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
+
+#include "platform/system.h"
 
 struct vp_worker {
     pthread_t thread;
@@ -22,11 +23,10 @@ vp_worker *vp_worker_start(void (*main)(void *), void *context, vp_error *error)
     int failure = ENOMEM;
     if (self) {
         *self = (vp_worker){.main = main, .context = context};
-        sigset_t all, before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
+        vp_signal_mask before;
+        vp_signals_hold(&before);
         failure = pthread_create(&self->thread, NULL, run, self);
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        vp_signals_release(&before);
     }
     if (!failure)
         return self;
