@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -33,6 +34,7 @@ NEW = sorted(name for name, path in CPYTHONS.items() if Python(path).version >= 
 OLD = sorted(set(CPYTHONS) - set(NEW))
 WITHOUT_VMPROF = {"PYTHONPATH": ""}
 NOBODY = 65534
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 # Each line of input is evaluated and answered, by a thread that otherwise sleeps.
 ANSWERING = """
@@ -455,16 +457,7 @@ def test_a_python_that_vmprof_was_not_built_for_says_so(start, new):
     app.finish()
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs a second user")
-def test_another_user_is_refused(attachable):
-    app = attachable(BUSY)
-    (door,) = [name.strip() for name in app.of_threads("comm") if name.startswith("vmprof:")]
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        os.chmod(folder, 0o755)
-        command = shutil.copy(VMPROF, folder)
-        assert "belongs to user 0" in run(command, "dump", app.pid, user=NOBODY, status=1).stderr
-    # The process checks too: it hangs up on the other user, and answers its own.
-    knock = """
+KNOCK = """
 import os, socket, sys
 os.setuid(int(sys.argv[1]))
 line = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -472,5 +465,103 @@ line.connect("\\0" + sys.argv[2])
 line.shutdown(socket.SHUT_WR)
 print(bool(line.recv(10000)))
 """
-    answers = [run(app.process.args[3], "-c", knock, user, door).stdout for user in (0, NOBODY)]
-    assert answers == ["True\n", "False\n"]
+
+
+def is_answered(app, user):
+    (door,) = [name.strip() for name in app.of_threads("comm") if name.startswith("vmprof:")]
+    return run(sys.executable, "-c", KNOCK, user, door).stdout == "True\n"
+
+
+@needs_root
+def test_another_user_is_refused(attachable):
+    app = attachable(BUSY)
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        command = shutil.copy(VMPROF, folder)
+        assert "belongs to user 0" in run(command, "dump", app.pid, user=NOBODY, status=1).stderr
+    # The process checks too: it hangs up on the other user, and answers its own.
+    assert [is_answered(app, user) for user in (0, NOBODY)] == [True, False]
+
+
+@needs_root
+def test_users_that_a_namespace_does_not_know_are_not_taken_for_its_own(start, python):
+    if run("unshare", "--user", "true", status=None).returncode:
+        pytest.skip("no user namespaces here")
+    app = start(
+        "unshare", "--user", VMPROF, "attachable", "--", python.executable, write_script(BUSY)
+    )
+    assert app.ask("os.getuid()") == str(NOBODY)
+    assert not is_answered(app, 1234)
+
+
+@needs_root
+def test_the_real_nobody_may_enter_its_own_process(attachable):
+    app = attachable(
+        f"{ANSWERING}\nos.setuid({NOBODY}); print('ready', flush=True); time.sleep(100)"
+    )
+    assert [is_answered(app, user) for user in (NOBODY, 1234)] == [True, False]
+
+
+def jailed(then=""):
+    """A busy program whose root is the folder `jail`."""
+    imports = "import os, threading, _vmprof, vmprof._capture, vmprof._record"
+    return write_script(f"{imports}\nos.chroot('jail')\n{then}\n{BUSY}")
+
+
+@needs_root
+def test_its_tmp_is_found_inside_its_root(start, new):
+    # A link to this folder leads us outside the jail, and leads the program inside it.
+    link = f"/proc/self/root{Path('outside').resolve()}"
+    outside, inside = Path(link), Path(f"jail{link}")
+    for folder in outside, inside:
+        folder.mkdir(parents=True)
+        os.utime(folder, (0, 0))
+    Path("jail/tmp").symlink_to(link)
+    app = start(new, jailed())
+    vmprof("attach", "-d", 0.1, "--wait", 30, app.pid)
+    assert outside.stat().st_mtime == 0 < inside.stat().st_mtime
+    assert not os.listdir(inside)
+
+
+@needs_root
+@pytest.mark.parametrize("mode", [0o775, 0o1777], ids=oct)
+def test_nothing_is_created_where_its_user_could_not(start, new, mode):
+    os.makedirs("jail/tmp")
+    os.chmod("jail/tmp", mode)
+    os.utime("jail/tmp", (0, 0))
+    app = start(new, jailed(f"os.setgid({NOBODY}), os.setuid({NOBODY})"))
+    is_closed = mode == 0o775
+    attach = ["attach", "-d", 0.1, "--wait", 30, app.pid]
+    errors = run(VMPROF, *attach, status=int(is_closed), extra_groups=[]).stderr
+    assert ("cannot write to its /tmp: Permission denied" in errors) == is_closed
+    assert (os.stat("jail/tmp").st_mtime == 0) == is_closed
+
+
+@needs_root
+@pytest.mark.parametrize("command", [["dump"], ["top", "--once"]], ids=" ".join)
+def test_its_own_recording_is_read_only_inside_its_root(start, python, command):
+    os.mkdir("jail")
+    Path("secret.folded").write_text("secret 1000\n")
+    record = "vmprof.allow_attach(); own = vmprof.record('/own.vmprof'); own.__enter__()"
+    app = start(python.executable, jailed(record))
+    eventually(lambda: "spin" in vmprof(*command, app.pid).stdout)
+    for replace in lambda path: os.symlink(Path("secret.folded").resolve(), path), os.mkfifo:
+        replace("jail/new")
+        os.rename("jail/new", "jail/own.vmprof")
+        assert "no file in its root" in vmprof(*command, app.pid, status=1, timeout=30).stderr
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link], ids=["symbolic", "hard"])
+def test_a_link_in_the_outputs_place_is_not_handed_over(start, new, link):
+    app = start(new, write_script(f"import os\nprint('ready', flush=True); os.read(0, 1)\n{BUSY}"))
+    app.settle()
+    Path("other").write_text("kept")
+    command = visitor("attach", "-d", 0.3, "--wait", 30, app.pid)
+    eventually(
+        lambda: "vmprof-attach-" in run("ls", "-l", f"/proc/{command.pid}/fd", status=None).stdout
+    )
+    link("other", "new")
+    os.rename("new", "profile.vmprof")
+    app.ask("")
+    assert command.wait(60) == 1
+    assert Path("other").read_text() == "kept"

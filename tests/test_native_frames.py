@@ -1,6 +1,7 @@
 """Native stacks of real programs and stock libraries."""
 
 import ctypes.util
+import os
 import shutil
 from pathlib import Path
 
@@ -109,3 +110,15 @@ def test_stock_libraries_under_python(python, workload):
     stacks = folded("out.vmprof")
     assert share(stacks, "<module> (", "work (", *expected) > 0.4
     assert share(stacks, "[unknown frames]") < 1 - WHOLE
+
+
+@needs_libdw
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_another_users_program_cannot_have_the_reader_open_a_pipe():
+    build("cc", "program.c", "-O2", "-g", "-gsplit-dwarf", "-pthread", "-Wl,--build-id")
+    vmprof("record", "-q", "-o", "out.vmprof", "--", "./program")
+    [split] = Path().glob("*.dwo")
+    split.unlink()
+    os.mkfifo(split)
+    os.chown("program", 65534, -1)
+    assert "program.c:" in vmprof("report", "out.vmprof", timeout=30).stdout

@@ -49,7 +49,9 @@ static vp_profile *visit(vp_target *target, vp_error *error) {
         return NULL;
     bool ok =
         vp_begin_visit(target, &(vp_settings){VMPROF_DEFAULT_PERIOD}, file.path, &instead, error);
-    const char *path = instead.size ? vp_buffer_text(&instead) : file.path;
+    const char *path =
+        instead.size ? vp_locate_recording(target, vp_buffer_text(&instead), error) : file.path;
+    ok = ok && path;
     if (ok)
         await_moment(target, path);
     vp_profile *profile = ok && vp_end_visit(target, error) ? vp_load(&path, 1, error) : NULL;

@@ -21,6 +21,8 @@ typedef struct {
     vp_follower follower;
     vp_top_page page;
     bool on_screen, paused, command_ended;
+    vp_target *target;
+    vp_buffer its_recording; /* the target's name for the file, if another command records it */
 } viewer;
 
 /* Each line wipes the rest of the one before it: clearing the screen first would flicker. */
@@ -72,6 +74,13 @@ static bool take_key(viewer *self, int key) {
 }
 
 static bool refresh(viewer *self, vp_error *error) {
+    /* After a rotation the name leads to a new file. While it leads nowhere, the old one serves. */
+    const char *path =
+        self->its_recording.size
+            ? self->target->methods->locate(self->target, vp_buffer_text(&self->its_recording))
+            : NULL;
+    if (path)
+        self->follower.path = path;
     return (self->paused || vp_follower_update(&self->follower, error)) && draw(self, error);
 }
 
@@ -91,19 +100,22 @@ static bool watch_file(viewer *self, vp_error *error) {
 static bool watch_process(viewer *self, vp_target *target, vp_error *error) {
     vp_settings settings;
     vp_shared_file file;
-    vp_buffer instead = {0};
+    vp_buffer *instead = &self->its_recording;
+    self->target = target;
     vp_catch_interrupts();
     if (!vp_read_sampling_options(self->arguments, &settings, error) ||
         !vp_shared_file_create(&file, NULL, error))
         return false;
-    bool ok = vp_enter_and_visit(self->arguments, target, &settings, file.path, &instead, error);
-    self->follower.path = instead.size ? vp_buffer_text(&instead) : file.path;
-    if (ok && !instead.size)
+    bool ok = vp_enter_and_visit(self->arguments, target, &settings, file.path, instead, error);
+    self->follower.path =
+        instead->size ? vp_locate_recording(target, vp_buffer_text(instead), error) : file.path;
+    ok = ok && self->follower.path;
+    if (ok && !instead->size)
         vp_screen_key(vp_option_value(self->arguments, "once") ? 1000 : FIRST_PAGE_MILLISECONDS);
     ok = ok && watch_file(self, error) && vp_end_visit(target, error);
     self->follower.path = NULL;
     vp_shared_file_discard(&file);
-    vp_buffer_free(&instead);
+    vp_buffer_free(instead);
     return ok;
 }
 

@@ -78,8 +78,16 @@ bool vp_begin_visit(vp_target *target, const vp_settings *settings, const char *
                             *answer.text ? "it is being recorded already, to "
                                          : "it is being recorded already",
                             answer.text, error);
-    target->methods->locate(target, answer.text, instead);
+    vp_buffer_add_text(instead, answer.text);
     return !instead->failed || vp_fail_memory(error);
+}
+
+const char *vp_locate_recording(vp_target *target, const char *path, vp_error *error) {
+    const char *ours = target->methods->locate(target, path);
+    if (!ours)
+        vp_fail(error, "process %u is being recorded to %s, which is no file in its root directory",
+                (unsigned)target->pid, path);
+    return ours;
 }
 
 bool vp_door_has_just_closed(vp_target *target) {

@@ -21,10 +21,12 @@ extern atomic_uint vp_interrupted;
 bool vp_fail_for_want_of_door(const vp_target *target, vp_error *error);
 bool vp_check_not_stopped(vp_target *target, vp_error *error);
 
-/* Has a process with a door record to `path`. If it is being recorded to another file already, that
- * one is put in `instead`, unless that is NULL; otherwise `instead` is "". */
+/* Has a process with a door record to `path`. If it is being recorded to another file already, its
+ * name for that is put in `instead`, unless that is NULL; otherwise `instead` is "". */
 bool vp_begin_visit(vp_target *target, const vp_settings *settings, const char *path,
                     vp_buffer *instead, vp_error *error);
+/* Our path for the file that was put in `instead`, as it is now. NULL on failure. */
+const char *vp_locate_recording(vp_target *target, const char *path, vp_error *error);
 /* After a failure to begin: the door was an earlier visitor's, and it is worth asking again. */
 bool vp_door_has_just_closed(vp_target *target);
 enum { VP_MOST_TRIES = 3 };

@@ -28,8 +28,9 @@ typedef struct {
     void (*list_threads)(vp_target *, vp_target_threads *threads);
     /* Fills in the rest from `id`. False if the thread has gone. */
     bool (*look_at_thread)(vp_target *, vp_target_thread *thread);
-    /* Where a file that it knows as `path` is for us. */
-    void (*locate)(vp_target *, const char *path, vp_buffer *ours);
+    /* A path that leads us to the regular file that it knows as `path`, whatever it does to its
+     * links meanwhile. Valid until the next success; NULL if there is no such file in its root. */
+    const char *(*locate)(vp_target *, const char *path);
 
     /* ---- Through its door ---- */
 

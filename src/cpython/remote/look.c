@@ -56,11 +56,9 @@ static vp_id describe(look *self, uint64_t code, uint32_t position) {
     vp_remote_text(python, vp_remote_word(python, code + python->at.qualified_name), name);
     vp_remote_text(python, vp_remote_word(python, code + python->at.file), file);
     uint32_t first_line = (uint32_t)vp_remote_word(python, code + python->at.first_line);
-    vp_buffer ours = {0};
-    python->target->methods->locate(python->target, file, &ours);
+    const char *ours = python->target->methods->locate(python->target, file);
     vp_function function = {VP_KIND_PYTHON, name, file,
-                            first_line,     0,    vp_source_hash(vp_buffer_text(&ours))};
-    vp_buffer_free(&ours);
+                            first_line,     0,    ours ? vp_source_hash(ours) : 0};
     return vp_profile_add_frame(self->profile,
                                 (vp_frame){vp_profile_add_function(self->profile, function),
                                            find_line(python, code, first_line, position)});

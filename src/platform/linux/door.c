@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 #include "platform/linux/door_protocol.h"
 #include "platform/linux/helper.h"
 #include "platform/linux/kernel.h"
+#include "platform/linux/proc.h"
 #include "platform/system.h"
 #include "platform/threads.h"
 
@@ -34,11 +36,26 @@ uint64_t vp_door_thread(void) {
     return atomic_load(&door.state) == CLOSED ? 0 : atomic_load(&door.thread);
 }
 
+/* In a user namespace, the kernel gives one number to all the users that have none there. */
+static bool is_ambiguous(uid_t user) {
+    enum { USUAL_OVERFLOW_UID = 65534 };
+    char text[64], *count = text;
+    bool is_known = vp_read_proc("/proc/sys/kernel/overflowuid", text, sizeof text);
+    if (user != (is_known ? strtoul(text, NULL, 10) : USUAL_OVERFLOW_UID))
+        return false;
+    /* Outside such a namespace, the one line "INSIDE OUTSIDE COUNT" covers every user. */
+    vp_read_proc("/proc/self/uid_map", text, sizeof text);
+    for (int skipped = 0; skipped < 2; skipped++)
+        strtoul(count, &count, 10);
+    return strtoul(count, NULL, 10) != UINT32_MAX;
+}
+
 /* A program that can return to more privileges than its user has is not that user's. */
 static bool may_enter(int line) {
     struct ucred peer;
     uid_t real, effective, saved;
-    return vp_line_peer(line, &peer) && !getresuid(&real, &effective, &saved) &&
+    return vp_line_peer(line, &peer) && !is_ambiguous(peer.uid) &&
+           !getresuid(&real, &effective, &saved) &&
            (!peer.uid || (peer.uid == real && peer.uid == effective && peer.uid == saved));
 }
 

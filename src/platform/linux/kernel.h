@@ -22,7 +22,13 @@ enum {
     VP_SYS_OPENAT2 = 437,
     VP_SYS_PIDFD_GETFD = 438
 };
-enum { VP_CLOSE_RANGE_UNSHARE = 2, VP_RESOLVE_NO_SYMLINKS = 4, VP_CLONE_NEWTIME = 0x80 };
+enum { VP_CLOSE_RANGE_UNSHARE = 2, VP_CLONE_NEWTIME = 0x80 };
+enum {
+    VP_RESOLVE_NO_MAGICLINKS = 2,
+    VP_RESOLVE_NO_SYMLINKS = 4,
+    VP_RESOLVE_BENEATH = 8,
+    VP_RESOLVE_IN_ROOT = 16
+};
 
 typedef struct {
     uint64_t flags, mode, resolve;

@@ -91,11 +91,6 @@ static void list_threads(vp_target *target, vp_target_threads *threads) {
     closedir(folder);
 }
 
-static void locate(vp_target *target, const char *path, vp_buffer *ours) {
-    vp_buffer_printf(ours, "/proc/%" PRIu32 "/%s/%s", target->pid, *path == '/' ? "root" : "cwd",
-                     path);
-}
-
 static void add_library_folder(vp_buffer *folder) {
     char path[PATH_MAX];
     vp_error ignored;
@@ -103,17 +98,11 @@ static void add_library_folder(vp_buffer *folder) {
         vp_buffer_add(folder, path, (size_t)(vp_base_name(path) - path) - 1);
 }
 
-static void remove_file(vp_target *target) {
-    vp_linux_target *self = (vp_linux_target *)target;
-    if (self->handed >= 0 && self->handed_path[0])
-        unlink(self->handed_path);
-    self->handed_path[0] = 0;
-}
-
 static void close_target(vp_target *target) {
     vp_linux_target *self = (vp_linux_target *)target;
-    remove_file(target);
-    int held[] = {self->folder, self->memory, self->line, self->root, self->handed};
+    vp_target_remove_file(target);
+    int held[] = {self->folder, self->memory, self->line,   self->root,
+                  self->tmp,    self->handed, self->located};
     for (size_t i = 0; i < VP_COUNT(held); i++)
         if (held[i] >= 0)
             close(held[i]);
@@ -125,7 +114,7 @@ static const vp_target_methods methods = {.is_stopped = is_stopped,
                                           .arguments = add_arguments,
                                           .list_threads = list_threads,
                                           .look_at_thread = look_at_thread,
-                                          .locate = locate,
+                                          .locate = vp_target_locate,
                                           .has_door = vp_target_has_door,
                                           .begin_visit = vp_target_begin_visit,
                                           .visit_goes_on = vp_target_visit_goes_on,
@@ -138,7 +127,7 @@ static const vp_target_methods methods = {.is_stopped = is_stopped,
                                           .make_file = vp_target_make_file,
                                           .fill_file = vp_target_fill_file,
                                           .read_reply = vp_target_read_reply,
-                                          .remove_file = remove_file,
+                                          .remove_file = vp_target_remove_file,
                                           .library_folder = add_library_folder,
                                           .close = close_target};
 
@@ -154,6 +143,8 @@ static bool check(vp_linux_target *self, vp_error *error) {
         return vp_fail(error, "%" PRIu32 " is a thread: name its process, %lu", pid, process);
     uid_t real = (uid_t)strtoul(field(status, "\nUid:\t"), &next, 10);
     self->user = (uid_t)strtoul(next, NULL, 10);
+    const char *effective_group = strchr(field(status, "\nGid:\t"), '\t');
+    self->group = effective_group ? (gid_t)strtoul(effective_group, NULL, 10) : getegid();
     return !geteuid() || (geteuid() == real && real == self->user) ||
            vp_fail(error, "process %" PRIu32 " belongs to user %u: run this as that user", pid,
                    (unsigned)(self->user == geteuid() ? real : self->user));
@@ -167,7 +158,8 @@ vp_target *vp_target_open(uint32_t pid, vp_error *error) {
     }
     char path[32];
     snprintf(path, sizeof path, "/proc/%" PRIu32, pid);
-    *self = (vp_linux_target){{&methods, pid}, open(path, O_DIRECTORY | O_CLOEXEC), -1, -1, -1, -1};
+    *self = (vp_linux_target){
+        {&methods, pid}, open(path, O_DIRECTORY | O_CLOEXEC), -1, -1, -1, -1, -1, -1};
     if (check(self, error))
         return &self->base;
     close_target(&self->base);

@@ -62,20 +62,17 @@ static uint64_t section_offset(const vp_image *image, const char *name) {
 
 static uint64_t section_offset_in(vp_target *target, const char *path, const char *name) {
     /* An upgrade may have removed the executable, which /proc can still open. */
-    char executable[PATH_MAX] = "";
-    vp_buffer ours = {0};
-    if (readlinkat(((vp_linux_target *)target)->folder, "exe", executable, PATH_MAX - 1) > 0 &&
-        !strcmp(path, executable))
-        vp_buffer_printf(&ours, "/proc/%" PRIu32 "/exe", target->pid);
-    else
-        target->methods->locate(target, path, &ours);
+    char executable[PATH_MAX] = "", link[32];
+    snprintf(link, sizeof link, "/proc/%" PRIu32 "/exe", target->pid);
+    bool is_executable =
+        readlinkat(((vp_linux_target *)target)->folder, "exe", executable, PATH_MAX - 1) > 0 &&
+        !strcmp(path, executable);
+    const char *ours = is_executable ? link : vp_target_locate(target, path);
     vp_image image;
-    uint64_t offset = 0;
-    if (vp_image_open(&image, vp_buffer_text(&ours))) {
-        offset = section_offset(&image, name);
-        vp_image_close(&image);
-    }
-    vp_buffer_free(&ours);
+    if (!ours || !vp_image_open(&image, ours))
+        return 0;
+    uint64_t offset = section_offset(&image, name);
+    vp_image_close(&image);
     return offset;
 }
 
@@ -99,39 +96,6 @@ uint64_t vp_target_find_section(vp_target *target, const char *name) {
     free(line);
     fclose(maps);
     return address;
-}
-
-/* In its own /tmp, which a service manager or a container may have made private. */
-const char *vp_target_make_file(vp_target *target, vp_error *error) {
-    vp_linux_target *self = (vp_linux_target *)target;
-    /* By a way that will still lead there when the process has ended. */
-    if (self->root < 0)
-        self->root = openat(self->folder, "root", O_PATH | O_CLOEXEC);
-    target->methods->remove_file(target);
-    if (self->handed >= 0)
-        close(self->handed);
-    snprintf(self->handed_path, sizeof self->handed_path,
-             "/proc/self/fd/%d/tmp/vmprof-attach-XXXXXX", self->root);
-    self->handed = self->root < 0 ? -1 : mkostemp(self->handed_path, O_CLOEXEC);
-    if (self->handed >= 0)
-        return strstr(self->handed_path, "/tmp/");
-    vp_fail_system(error, "cannot write to its /tmp");
-    return NULL;
-}
-
-bool vp_target_fill_file(vp_target *target, const vp_buffer *text, vp_error *error) {
-    vp_linux_target *self = (vp_linux_target *)target;
-    self->handed_size = text->size;
-    return (write(self->handed, text->bytes, text->size) == (ssize_t)text->size &&
-            !fchown(self->handed, self->user, (gid_t)-1)) ||
-           vp_fail_system(error, "cannot write to its /tmp");
-}
-
-void vp_target_read_reply(vp_target *target, vp_buffer *reply) {
-    vp_linux_target *self = (vp_linux_target *)target;
-    char text[1024];
-    ssize_t size = pread(self->handed, text, sizeof text, (off_t)self->handed_size);
-    vp_buffer_add(reply, text, (size_t)VP_MAX(size, 0));
 }
 
 void vp_target_hold(const vp_target_thread *thread, void (*work)(void *), void *context) {

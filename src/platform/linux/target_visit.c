@@ -1,12 +1,12 @@
 /* The visitor's side of a door. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "platform/linux/door_protocol.h"
+#include "platform/linux/links.h"
 #include "platform/linux/target_state.h"
 
 enum { ANSWER_WAIT_MILLISECONDS = 5000 };
@@ -48,9 +48,9 @@ void vp_target_begin_visit(vp_target *target, const vp_visit *visit, const char 
     char name[VP_LINE_NAME_SIZE];
     struct ucred peer;
     vp_door_request request = {VP_DOOR_VERSION, *visit};
-    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    int fd = vp_open_without_links(path);
     if (fd < 0) {
-        fail(answer, strerror(errno));
+        fail(answer, errno == ELOOP ? "the output was replaced by a link" : strerror(errno));
         return;
     }
     int line = find_door(target, name) ? vp_line_open(name, false) : -1;

@@ -2,6 +2,7 @@
 #include "platform/posix/descriptors.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "platform/output.h"
 
@@ -25,4 +26,10 @@ int vp_nameless_open(const char *folder, unsigned mode) {
 int vp_nameless_link(int fd, const char *path) {
     (void)fd, (void)path;
     return -1;
+}
+
+int vp_open_regular_file(const char *path) {
+    struct stat file;
+    bool is_regular = !stat(path, &file) && S_ISREG(file.st_mode);
+    return is_regular ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
 }

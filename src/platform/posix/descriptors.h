@@ -12,3 +12,7 @@ void vp_descriptor_path(int fd, char *path, size_t capacity);
  */
 int vp_nameless_open(const char *folder, unsigned mode);
 int vp_nameless_link(int fd, const char *path);
+
+/* Opens a regular file for reading; or gives -1. The path may come from a profile or from another
+ * user's process, and merely opening a device or a pipe has effects. */
+int vp_open_regular_file(const char *path);

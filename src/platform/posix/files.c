@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "platform/posix/descriptors.h"
+
 uint64_t vp_file_size(const char *path) {
     struct stat facts;
     return stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? (uint64_t)facts.st_size : 0;
@@ -24,9 +26,9 @@ int vp_open_input(const char *path) {
 bool vp_read_regular_file(const char *path, uint64_t limit,
                           void (*take)(void *context, const void *bytes, size_t size),
                           void *context) {
-    /* Opening a device or a pipe has effects, and the files of /proc claim to be empty. */
+    /* Reading some files of /proc has effects. They all claim to be empty. */
     uint64_t left = vp_file_size(path);
-    int fd = left && left <= limit ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    int fd = left && left <= limit ? vp_open_regular_file(path) : -1;
     if (fd < 0)
         return false;
     char piece[VP_FILE_PIECE];

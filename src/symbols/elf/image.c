@@ -1,6 +1,5 @@
 #include "symbols/elf/image.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,6 +7,7 @@
 
 #include "base/compiler.h"
 #include "base/map.h"
+#include "platform/posix/descriptors.h"
 
 enum { COMPRESSED = 1 << 11 }; /* SHF_COMPRESSED, which glibc 2.17 does not name */
 
@@ -23,11 +23,7 @@ bool vp_image_is_unchanged(const vp_image *image) {
 
 bool vp_image_open(vp_image *image, const char *path) {
     struct stat status;
-    /* The path may come from a profile, and merely opening a device or a pipe can do things. */
-    *image = (vp_image){.fd = -1};
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    image->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    *image = (vp_image){.fd = vp_open_regular_file(path)};
     if (image->fd < 0 || fstat(image->fd, &status) != 0) {
         vp_image_close(image);
         return false;

@@ -21,6 +21,7 @@ typedef struct {
     X(void *, elf_begin, (int, int, void *))                                                       \
     X(int, elf_end, (void *))                                                                      \
     X(void *, dwarf_begin_elf, (void *, int, void *))                                              \
+    X(ptrdiff_t, dwelf_dwarf_gnu_debugaltlink, (void *, const char **, const void **))             \
     X(int, dwarf_end, (void *))                                                                    \
     X(int, dwarf_get_units, (void *, void *, void **, void *, void *, vp_die *, vp_die *))         \
     X(ptrdiff_t, dwarf_ranges, (vp_die *, ptrdiff_t, uint64_t *, uint64_t *, uint64_t *))          \

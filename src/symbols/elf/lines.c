@@ -1,6 +1,8 @@
 #include "symbols/lines.h"
 
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/intern.h"
@@ -96,6 +98,19 @@ static bool open_debug_information(const vp_module *module, vp_image *image) {
     return found;
 }
 
+/* Debug information can name further files, and libdw opens those unchecked. Another user must not
+ * choose what is opened with our rights: it could be a device, or a pipe that blocks for ever. */
+static bool may_name_other_files(const vp_image *image) {
+    struct stat file;
+    return !fstat(image->fd, &file) && (!file.st_uid || file.st_uid == geteuid());
+}
+
+static bool needs_supplement(const vp_lines *lines) {
+    const char *name;
+    const void *build_id;
+    return lines->dw.dwelf_dwarf_gnu_debugaltlink(lines->dwarf, &name, &build_id) != 0;
+}
+
 vp_lines *vp_lines_open(const vp_module *module, bool copy) {
     vp_image image;
     if (!open_debug_information(module, &image))
@@ -105,14 +120,15 @@ vp_lines *vp_lines_open(const vp_module *module, bool copy) {
         lines->elf = lines->dw.elf_begin(image.fd, copy ? VP_ELF_READ : VP_ELF_READ_MMAP, NULL);
     if (lines && lines->elf)
         lines->dwarf = lines->dw.dwarf_begin_elf(lines->elf, 0, NULL);
+    bool trusted = may_name_other_files(&image);
     vp_image_close(&image);
-    if (!lines || !lines->dwarf) {
+    if (!lines || !lines->dwarf || (!trusted && needs_supplement(lines))) {
         vp_lines_close(lines);
         return NULL;
     }
-    vp_die die, split;
-    for (void *at = NULL;
-         lines->dw.dwarf_get_units(lines->dwarf, at, &at, NULL, NULL, &die, &split) == 0;) {
+    vp_die die, split = {0};
+    for (void *at = NULL; lines->dw.dwarf_get_units(lines->dwarf, at, &at, NULL, NULL, &die,
+                                                    trusted ? &split : NULL) == 0;) {
         bool added = vp_array_push(&lines->units, (unit){split.address ? split : die});
         if (added && die.address)
             add_ranges(&lines->dw, &lines->unit_ranges, &die, lines->units.count - 1);
