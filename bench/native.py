@@ -64,7 +64,7 @@ def libraries() -> list[str]:
 
 
 def unwinder() -> None:
-    includes = [f"-I{ROOT}/src", f"-I{ROOT}/src/unwind/{platform.machine()}"]
+    includes = [f"-I{ROOT}/src", f"-I{ROOT}/src/walk/native/{platform.machine()}"]
     inputs = [HERE / "unwinder.c", BUILD / "libvmprof.a", "-ldl"]
     run("cc", "-O2", "-D_GNU_SOURCE", *includes, *inputs, "-o", "unwinder")
     print(run("./unwinder", *libraries()).stdout, end="")

@@ -8,8 +8,8 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "symbols/symbols.h"
-#include "unwind/elf/mappings.h"
-#include "unwind/registers.h"
+#include "walk/native/elf/mappings.h"
+#include "walk/native/registers.h"
 
 static double cpu_ns(void) {
     struct timespec now;
@@ -24,12 +24,12 @@ static VP_NOINLINE double walk_from_depth(int depth, uintptr_t stack_high) {
     }
     size_t frames = 0;
     vp_cursor cursor;
-    vp_view view = {(uintptr_t)&cursor, stack_high};
+    vp_memory_reader memory = {(uintptr_t)&cursor, stack_high};
     vp_place place;
     double start = cpu_ns();
     for (int round = 0; round < 100000; round++)
         for (vp_cursor_from_here(&cursor);
-             vp_unwind_step(&cursor, &view, &place) == VP_STEP_CALLER;)
+             vp_unwind_step(&cursor, &memory, &place) == VP_STEP_CALLER;)
             frames++;
     return (cpu_ns() - start) / (double)frames;
 }
@@ -43,12 +43,13 @@ static void time_module(uint32_t module) {
     for (int pass = 0; pass < 2; pass++) { /* the first brings the tables into memory */
         miss = cpu_ns();
         for (uint64_t i = 0; i < ADDRESSES; i++) {
-            vp_view view = {(uintptr_t)stack, (uintptr_t)(stack + VP_COUNT(stack))};
+            vp_memory_reader memory = {(uintptr_t)stack, (uintptr_t)(stack + VP_COUNT(stack))};
             vp_cursor cursor;
             vp_place place;
-            vp_cursor_begin(&cursor, mapping->start + vp_hash(i * 2 + pass) % size, view.low, true);
-            vp_register_set(&cursor, VP_FP, view.low);
-            vp_unwind_step(&cursor, &view, &place);
+            vp_cursor_begin(&cursor, mapping->start + vp_hash(i * 2 + pass) % size, memory.low,
+                            true);
+            vp_register_set(&cursor, VP_FP, memory.low);
+            vp_unwind_step(&cursor, &memory, &place);
         }
         miss = (cpu_ns() - miss) / ADDRESSES;
     }

@@ -19,7 +19,7 @@ if(NOT VMPROF_CPU MATCHES "^(x86_64|aarch64)$" OR NOT CMAKE_SIZEOF_VOID_P EQUAL 
 endif()
 
 # For cpu_registers.h and conventions.h.
-target_include_directories(vmprof_settings INTERFACE src/unwind/${VMPROF_CPU} src/platform/${system})
+target_include_directories(vmprof_settings INTERFACE src/walk/native/${VMPROF_CPU} src/platform/${system})
 set(VMPROF_PLATFORM_FOLDERS platform/posix symbols/itanium)
 
 if(APPLE)
@@ -40,28 +40,31 @@ else()
   set(VMPROF_RESIDENT_LINK_OPTIONS LINKER:-z,now LINKER:-z,nodelete LINKER:--gc-sections)
 endif()
 
-set(cpu unwind/${VMPROF_CPU})
-set(here_x86_64 unwind/records/here.c)
+set(cpu walk/native/${VMPROF_CPU})
+set(here_x86_64 walk/native/records/here.c)
 if(system STREQUAL linux AND NOT VMPROF_POSIX)
-  list(APPEND VMPROF_PLATFORM_FOLDERS platform/linux unwind/elf ${cpu} symbols/elf)
+  list(APPEND VMPROF_PLATFORM_FOLDERS platform/linux recorder/hooks recorder/linux recorder/vm/linux
+       walk/native/elf ${cpu} symbols/elf)
   set(files ${here_${VMPROF_CPU}})
 else()
   set(VMPROF_POSIX ON)
   target_compile_options(vmprof_settings INTERFACE -fno-omit-frame-pointer)
-  list(APPEND VMPROF_PLATFORM_FOLDERS platform/portable symbols/dladdr)
-  set(files unwind/records/modules.c unwind/records/step.c unwind/elf/infer.c ${cpu}/decode.c
-            ${cpu}/generated.c platform/lacking/attach.c platform/lacking/lending.c)
+  list(APPEND VMPROF_PLATFORM_FOLDERS platform/portable recorder/portable recorder/vm/portable
+       symbols/dladdr)
+  set(files walk/native/records/modules.c walk/native/records/step.c walk/native/elf/infer.c ${cpu}/decode.c
+            ${cpu}/generated.c platform/unsupported/attach.c platform/unsupported/lending.c)
   if(NOT APPLE)
-    list(APPEND VMPROF_PLATFORM_FOLDERS platform/portable/elf)
+    list(APPEND VMPROF_PLATFORM_FOLDERS platform/portable/elf walk/native/records/elf)
   endif()
   if(system STREQUAL linux)
     set(here_aarch64 ${cpu}/here.c)
-    list(APPEND VMPROF_PLATFORM_FOLDERS platform/stand_in)
+    list(APPEND VMPROF_PLATFORM_FOLDERS platform/test_back_end)
     list(APPEND files platform/linux/futex.c platform/linux/proc.c platform/linux/process.c
                       platform/linux/thread_handles.c ${cpu}/context.c ${here_${VMPROF_CPU}})
   else()
-    list(APPEND VMPROF_PLATFORM_FOLDERS platform/${system} platform/${system}/${VMPROF_CPU})
-    list(APPEND files unwind/records/here.c)
+    list(APPEND VMPROF_PLATFORM_FOLDERS platform/${system} walk/native/${system}
+         walk/native/${system}/${VMPROF_CPU})
+    list(APPEND files walk/native/records/here.c)
   endif()
 endif()
 list(TRANSFORM files PREPEND src/ OUTPUT_VARIABLE VMPROF_PLATFORM_SOURCES)

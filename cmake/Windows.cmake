@@ -1,10 +1,11 @@
 set(VMPROF_CPU x86_64)
-set(VMPROF_PLATFORM_FOLDERS platform/windows unwind/pe symbols/pe)
-set(VMPROF_PLATFORM_SOURCES src/unwind/x86_64/generated.c src/platform/lacking/attach.c
-                            src/platform/lacking/lending.c)
+set(VMPROF_PLATFORM_FOLDERS platform/windows recorder/windows recorder/vm/portable
+    walk/native/pe symbols/pe)
+set(VMPROF_PLATFORM_SOURCES src/walk/native/x86_64/generated.c src/platform/unsupported/attach.c
+                            src/platform/unsupported/lending.c)
 set(VMPROF_PYTHON_FOLDER windows)
 set(VMPROF_SYSTEM_LIBRARIES ntdll synchronization)
-target_include_directories(vmprof_settings INTERFACE src/unwind/x86_64)
+target_include_directories(vmprof_settings INTERFACE src/walk/native/x86_64)
 target_compile_definitions(vmprof_settings INTERFACE _WIN32_WINNT=0x0A00 NOMINMAX)
 
 # The library keeps one name with every compiler, and lies beside the modules that import it.
@@ -13,7 +14,7 @@ set(CMAKE_STATIC_LIBRARY_PREFIX lib)
 set(VMPROF_LIBRARY_DEFINITIONS "VMPROF_API=__declspec(dllexport)")
 
 set(entry ${PROJECT_SOURCE_DIR}/src/platform/windows/entry)
-set(VMPROF_SHARED_SOURCES ${entry}/library.c)
+set(VMPROF_SHARED_SOURCES ${PROJECT_SOURCE_DIR}/src/recorder/windows/entry/library.c)
 if(MSVC)
   target_compile_options(vmprof_settings INTERFACE /experimental:c11atomics /utf-8)
   target_compile_definitions(vmprof_settings INTERFACE _CRT_SECURE_NO_WARNINGS

@@ -1,4 +1,4 @@
-// Unpacks the profile that src/formats/html.c appends to the page. html_page.h has the layout.
+// Unpacks the profile that src/formats/html/html.c appends to the page. html_page.h has the layout.
 
 /** What a frame is, in the order of `category` in html_functions.c. */
 const Kind = { own: 0, library: 1, native: 2, jit: 3, marker: 4, waiting: 5 };

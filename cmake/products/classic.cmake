@@ -2,5 +2,5 @@
 string(TOLOWER ${CMAKE_SYSTEM_NAME} classic_os)
 string(REPLACE darwin "mac os x" classic_os "${classic_os}")
 string(REPLACE windows win64 classic_os "${classic_os}")
-set_source_files_properties(src/formats/classic_writer.c PROPERTIES
+set_source_files_properties(src/formats/classic/writer.c PROPERTIES
                             COMPILE_DEFINITIONS "VP_CLASSIC_OS=\"${classic_os}\"")

@@ -2,7 +2,7 @@
 if(WIN32) # where python/vmprof/_boot/ does the job
   return()
 endif()
-vmprof_sources(sources preload)
+vmprof_sources(sources recorder/preload)
 add_library(vmprof_preload SHARED ${sources}) # macOS inserts no MODULE
 target_link_libraries(vmprof_preload PRIVATE vmprof_settings vmprof_shared vmprof_static)
 target_link_options(vmprof_preload PRIVATE ${VMPROF_RESIDENT_LINK_OPTIONS} ${VMPROF_HOSTED_LINK_OPTIONS})

@@ -1,4 +1,4 @@
-# The viewer's page, which src/formats/html.c includes.
+# The viewer's page, which src/formats/html/html.c includes.
 file(GLOB viewer_files CONFIGURE_DEPENDS viewer/*.html viewer/*.css viewer/*.js)
 set(viewer_page ${PROJECT_BINARY_DIR}/generated/viewer_page.inc)
 add_custom_command(

@@ -36,7 +36,7 @@ class _Recording:
         self.pid, self.start_cpu = os.getpid(), time.process_time()
 
     def add_meta(self, facts: dict[str, object]) -> None:
-        """Only while sampling is stopped. src/formats/classic_layout.h has the keys."""
+        """Only while sampling is stopped. src/formats/classic/layout.h has the keys."""
         record = b""
         for pair in facts.items():
             record += _MARKER_META

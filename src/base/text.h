@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+enum { VP_MAX_NAME = 4096 }; /* bytes of any name or path; the recorder cuts longer ones */
+
 /* Bytes of the UTF-8 character at `text`, with its code; 0 if the bytes there are none. */
 size_t vp_utf8_decode(const char *text, uint32_t *code);
 

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "cli/report.h"
-#include "cli/view.h"
+#include "cli/commands/report.h"
+#include "cli/commands/view.h"
 #include "platform/files.h"
 #include "platform/terminal.h"
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "cli/command.h"
-#include "formats/vmprof.h"
+#include "formats/vmprof/vmprof.h"
 #include "platform/files.h"
 
 bool vp_append_pypy_parts(const char *path, uint32_t root, vp_output *output) {

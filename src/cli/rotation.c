@@ -6,7 +6,7 @@
 
 #include "cli/inputs.h"
 #include "cli/pieces.h"
-#include "cli/sender.h"
+#include "cli/push/sender.h"
 #include "formats/formats.h"
 #include "platform/launch.h"
 #include "platform/live_file.h"

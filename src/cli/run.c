@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "cli/pypy_parts.h"
-#include "formats/vmprof.h"
+#include "formats/vmprof/vmprof.h"
 #include "platform/files.h"
 #include "platform/launch.h"
 #include "platform/lending.h"

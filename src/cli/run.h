@@ -1,9 +1,10 @@
 /* A command being recorded, for the commands that launch one. */
 #pragma once
 
-#include "capture/settings.h"
+#include "base/ending.h"
 #include "cli/command.h"
 #include "platform/shared_file.h"
+#include "recorder/settings.h"
 
 /* --period, --no-native, --no-waits, --plumbing */
 extern const vp_option vp_sampling_options[];

@@ -3,9 +3,9 @@
 
 #include <stdatomic.h>
 
-#include "capture/settings.h"
 #include "cli/command.h"
 #include "platform/target.h"
+#include "recorder/settings.h"
 
 /* --wait */
 extern const vp_option vp_entering_options[];

@@ -7,13 +7,13 @@
 #include "platform/files.h"
 
 #include "formats/callgrind.h"
-#include "formats/classic.h"
-#include "formats/firefox.h"
-#include "formats/folded.h"
-#include "formats/html.h"
+#include "formats/classic/classic.h"
+#include "formats/firefox/firefox.h"
+#include "formats/folded/folded.h"
+#include "formats/html/html.h"
 #include "formats/pprof.h"
 #include "formats/speedscope.h"
-#include "formats/vmprof.h"
+#include "formats/vmprof/vmprof.h"
 
 const vp_format vp_formats[] = {
     {"vmprof", ".vmprof", "ours, which keeps everything", vp_vmprof_recognise, vp_vmprof_read,

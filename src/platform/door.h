@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/records.h"
+#include "base/text.h"
 
 /* If it is set, and not to "" or "0", a process opens its door as it starts. */
 #define VP_ATTACH_VARIABLE "VMPROF_ATTACH"

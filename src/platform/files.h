@@ -3,7 +3,8 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "profile/sink.h"
+#include "base/output.h"
+#include "base/text.h"
 
 /* An output that takes the place of `path` only once it is whole. A path that is no regular file,
  * such as a pipe or /dev/stdout, is written directly; so is "-", the standard output. Writes are

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/ending.h"
 #include "base/error.h"
-#include "profile/records.h"
+#include "base/text.h"
 
 /* Sets `name` for the commands that we launch, and has them load the recorder. */
 bool vp_inject_recorder(const char *name, const char *value, vp_error *error);

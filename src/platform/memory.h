@@ -14,24 +14,32 @@ bool vp_memory_probe(uintptr_t address);
 /* Copies through the kernel, so it is safe even if another thread unmaps the source meanwhile. */
 bool vp_memory_copy(void *into, uintptr_t address, size_t size);
 
-enum { VP_VIEW_PAGES = 64 };
+enum { VP_CACHED_PAGES = 64 };
+
+/* The memory of another process. A copy fails where it is not mapped. */
+typedef struct vp_memory_source vp_memory_source;
+struct vp_memory_source {
+    bool (*copy)(vp_memory_source *self, void *into, uintptr_t address, size_t size);
+};
 
 /* One thread's memory, for the length of one sample. */
 typedef struct {
     /* Known to stay readable: the thread's own stack. */
     uintptr_t low, high;
     /* NULL when the thread is stopped under us: a page that was probed once is then read in place.
-     * Otherwise it may wake at any time, and pages are copied here, VP_VIEW_PAGES of them. */
+     * Otherwise it may wake at any time, and pages are copied here, VP_CACHED_PAGES of them. */
     uint8_t (*copies)[VP_PAGE];
-    uintptr_t pages[VP_VIEW_PAGES];  /* probed or copied; zeroed before each sample */
-    uint8_t used[VP_VIEW_PAGES / 8]; /* a bit for each of them that was used of late */
-} vp_view;
+    vp_memory_source *source;          /* where copies come from; NULL for this process */
+    uintptr_t pages[VP_CACHED_PAGES];  /* probed or copied; zeroed before each sample */
+    uint8_t used[VP_CACHED_PAGES / 8]; /* a bit for each of them that was used of late */
+} vp_memory_reader;
 
-bool vp_view_read_pages(vp_view *view, uintptr_t address, void *into, size_t size);
+bool vp_memory_read_pages(vp_memory_reader *memory, uintptr_t address, void *into, size_t size);
 
-static inline bool vp_view_read(vp_view *view, uintptr_t address, void *into, size_t size) {
-    if (address < view->low || address >= view->high || size > view->high - address)
-        return vp_view_read_pages(view, address, into, size);
+static inline bool vp_memory_read(vp_memory_reader *memory, uintptr_t address, void *into,
+                                  size_t size) {
+    if (address < memory->low || address >= memory->high || size > memory->high - address)
+        return vp_memory_read_pages(memory, address, into, size);
     memcpy(into, (const void *)address, size);
     return true;
 }

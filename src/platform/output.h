@@ -2,7 +2,8 @@
  * thread. */
 #pragma once
 
-#include "profile/sink.h"
+#include "base/output.h"
+#include "base/text.h"
 
 typedef enum {
     VP_OPEN_REPLACE,    /* the file at `path`, made or emptied */

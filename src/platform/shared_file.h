@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/records.h"
+#include "base/text.h"
 
 typedef struct {
     char path[VP_MAX_NAME];   /* absolute */

@@ -8,6 +8,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/ending.h"
+#include "base/text.h"
+
 /* Each kind of record is numbered from 1 in the order of its definition. 0 means none. */
 typedef uint32_t vp_id;
 
@@ -17,10 +20,7 @@ typedef uint32_t vp_id;
 #define VP_KIND_JIT "jit"       /* generated code that belongs to no function of a VM */
 #define VP_KIND_MARKER "marker" /* not code: "[truncated]", "[garbage collection]", a task */
 
-enum {
-    VP_MAX_NAME = 4096,   /* bytes of any name or path; the recorder cuts longer ones */
-    VP_MAX_DEPTH = 65536, /* frames of a stack in any input */
-};
+enum { VP_MAX_DEPTH = 65536 }; /* frames of a stack in any input */
 
 /* An executable or shared library. */
 typedef struct {
@@ -89,14 +89,6 @@ typedef struct {
 } vp_process;
 
 typedef enum {
-    VP_ENDING_NONE,    /* still recording, or cut off */
-    VP_ENDING_STOPPED, /* the recording was stopped or rotated, and the program went on */
-    VP_ENDING_EXITED,  /* `code` is the exit status */
-    VP_ENDING_EXEC,
-    VP_ENDING_KILLED, /* `code` is the signal; its parent says so, unless it was forewarned */
-} vp_ending;
-
-typedef enum {
     VP_LOST_HALF_BUILT, /* the VM was linking or unlinking a frame */
     VP_LOST_OVERFLOW,   /* no room between handler and collector */
     VP_LOST_UNSAMPLED,  /* the thread had no clock yet, or blocked the signal */
@@ -117,15 +109,6 @@ typedef struct {
     int32_t code;
     bool cut_off; /* `ending` is its parent's word: the process itself never wrote one */
 } vp_status;
-
-/* How a process ended, as seen by whoever waited for it. It concerns the last process of that pid
- * to start before `time_ns`. */
-typedef struct {
-    uint32_t pid;
-    uint64_t time_ns;
-    vp_ending ending;
-    int32_t code;
-} vp_exit;
 
 typedef struct {
     vp_id process;

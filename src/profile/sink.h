@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/output.h"
 #include "profile/records.h"
 
 typedef struct vp_sink vp_sink;
@@ -37,10 +38,4 @@ struct vp_sink {
     const vp_sink_methods *methods;
     bool failed;
     vp_error error;
-};
-
-/* Where a writer's bytes go. One call is one append, which other processes never split. */
-typedef struct vp_output vp_output;
-struct vp_output {
-    bool (*write)(vp_output *, const void *bytes, size_t size, vp_error *error);
 };

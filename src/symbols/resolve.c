@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "base/map.h"
-#include "capture/result.h"
+#include "recorder/result.h"
+#include "recorder/vm/jit.h"
 #include "symbols/lines.h"
 #include "symbols/names.h"
 #include "symbols/symbols.h"
-#include "vm/jit.h"
 
 typedef struct {
     vp_symbols *symbols;

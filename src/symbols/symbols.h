@@ -3,7 +3,7 @@
  * handler. */
 #pragma once
 
-#include "unwind/modules.h"
+#include "walk/native/modules.h"
 
 typedef struct vp_symbols vp_symbols; /* for one thread at a time */
 

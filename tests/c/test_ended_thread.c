@@ -4,9 +4,9 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "capture/gate.h"
-#include "capture/recording.h"
 #include "platform/linux/kernel.h"
+#include "recorder/read_section.h"
+#include "recorder/recording.h"
 
 static void *note_id(void *id) {
     *(uint64_t *)id = vp_thread_id();
@@ -23,10 +23,10 @@ static void a_thread_that_has_ended_needs_no_clock(void **state) {
         sched_yield();
 
     assert_int_equal(vmprof_enable(FIXTURE_DIR "/ended.vmprof", 0.001, 0), VMPROF_OK);
-    int turn = vp_gate_enter();
+    int turn = vp_read_section_try_enter();
     vp_threads_add(id, 0, 1);
     bool refused = atomic_load(&vp_shared->clock_refused);
-    vp_gate_leave(turn);
+    vp_read_section_release(turn);
     assert_int_equal(vmprof_disable(), VMPROF_OK);
     assert_false(refused);
 }

@@ -4,8 +4,8 @@
 #include <zlib.h>
 
 #include "building.h"
-#include "formats/vmprof.h"
-#include "formats/vmprof_layout.h"
+#include "formats/vmprof/layout.h"
+#include "formats/vmprof/vmprof.h"
 #include "report/summary.h"
 #include "synthetic.h"
 

@@ -3,9 +3,9 @@
 
 #include <dlfcn.h>
 
-#include "unwind/elf/infer.h"
-#include "unwind/elf/instruction.h"
-#include "unwind/elf/mappings.h"
+#include "walk/native/elf/infer.h"
+#include "walk/native/elf/instruction.h"
+#include "walk/native/elf/mappings.h"
 
 static struct {
     size_t tried, right, wrong, undecoded;
@@ -18,7 +18,7 @@ static void check_function(vp_reader *reader, const vp_fde *fde) {
         uint8_t code[VP_CODE_WINDOW];
         vp_row told, inferred;
         vp_span span;
-        if (!vp_view_read(reader->view, pc, code, sizeof code) || !vp_cpu_decode(code, &next)) {
+        if (!vp_memory_read(reader->memory, pc, code, sizeof code) || !vp_cpu_decode(code, &next)) {
             count.undecoded++;
             return;
         }
@@ -26,7 +26,7 @@ static void check_function(vp_reader *reader, const vp_fde *fde) {
             continue;
         assert_true(vp_fde_row(reader, fde, pc, &told, &span));
         count.tried++;
-        if (vp_infer_row(reader->view, pc, false, &inferred, &span.end) &&
+        if (vp_infer_row(reader->memory, pc, false, &inferred, &span.end) &&
             inferred.cfa_register == told.cfa_register)
             ++*(inferred.cfa_offset == told.cfa_offset ? &count.right : &count.wrong);
     }
@@ -38,8 +38,8 @@ static void inferred_frames_are_libcs_own(void **state) {
     vp_modules_refresh();
     assert_true(vp_modules_find((uintptr_t)dlsym(RTLD_DEFAULT, "getpid"), &place));
     const vp_mapping *libc = vp_mappings_get(place.module);
-    vp_view view = {0};
-    vp_reader reader = vp_mapping_reader(libc, &view);
+    vp_memory_reader memory = {0};
+    vp_reader reader = vp_mapping_reader(libc, &memory);
     vp_fde fde;
     for (uintptr_t address = libc->end; vp_fde_find(&reader, libc->index, address - 1, &fde);) {
         check_function(&reader, &fde);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "capture/command_name.h"
+#include "collector/command_name.h"
 #include "profile/records.h"
 #include "symbols/names.h"
 

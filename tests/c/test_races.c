@@ -5,9 +5,9 @@
 #include <sched.h>
 
 #include "base/map.h"
-#include "capture/code_cache.h"
-#include "capture/gate.h"
-#include "capture/queue.h"
+#include "recorder/read_section.h"
+#include "recorder/ring.h"
+#include "walk/code_cache.h"
 
 enum { THREADS = 4, ROUNDS = 30000 };
 
@@ -31,7 +31,7 @@ static uint64_t received[THREADS];
 /* Each message is filled in slowly, so that a reader who does not wait sees it unfinished. */
 static void *send_numbers(void *own) {
     for (uint64_t number = 0; number < ROUNDS;) {
-        int turn = vp_gate_enter();
+        int turn = vp_read_section_try_enter();
         uint32_t depth = (uint32_t)(number % 17);
         vp_sample_message *sample =
             turn < 0 ? NULL
@@ -47,7 +47,7 @@ static void *send_numbers(void *own) {
             sample->step = number++;
         }
         if (turn >= 0)
-            vp_gate_leave(turn);
+            vp_read_section_release(turn);
     }
     atomic_fetch_sub(&running, 1);
     return NULL;
@@ -64,15 +64,15 @@ static void receive(const vp_message *message) {
 
 static void every_message_arrives_whole_once_and_in_order(void **state) {
     (void)state;
-    vp_gate_open(THREADS - 1); /* so that it is sometimes full */
+    vp_read_sections_open(THREADS - 1); /* so that it is sometimes full */
     start_threads(send_numbers);
     for (unsigned round = 0; atomic_load(&running); round++) {
         vp_queue_drain(&queue, receive);
         if (round % 16 == 0) {
-            vp_gate_close();
+            vp_read_sections_close();
             vp_queue_drain(&queue, receive);
             assert_int_equal(vp_queue_drain(&queue, receive), 0);
-            vp_gate_open(THREADS - 1);
+            vp_read_sections_open(THREADS - 1);
         }
         sched_yield();
     }

@@ -13,8 +13,8 @@
 
 #include "base/compiler.h"
 #include "stepping.h"
-#include "unwind/cpu.h"
-#include "unwind/elf/instruction.h"
+#include "walk/native/cpu.h"
+#include "walk/native/elf/instruction.h"
 #include "walking.h"
 
 static struct {
@@ -28,7 +28,8 @@ static struct {
     walk base, first_bad;
 } seen;
 
-static void follow_calls(const ucontext_t *context, uintptr_t pc, uintptr_t sp, vp_view *view) {
+static void follow_calls(const ucontext_t *context, uintptr_t pc, uintptr_t sp,
+                         vp_memory_reader *memory) {
     uintptr_t back = stepping_called(seen.pc, seen.sp, context);
     /* Where a call pushes nothing, a leaf has the stack pointer of its caller. */
     bool has_left = VP_CALL_PUSHES != 0;
@@ -44,7 +45,7 @@ static void follow_calls(const ucontext_t *context, uintptr_t pc, uintptr_t sp, 
     }
     uint8_t code[VP_CODE_WINDOW];
     vp_instruction last;
-    if (seen.pc && pc != seen.pc && vp_view_read(view, seen.pc, code, sizeof code) &&
+    if (seen.pc && pc != seen.pc && vp_memory_read(memory, seen.pc, code, sizeof code) &&
         vp_cpu_decode(code, &last) && last.flow == VP_FLOW_NEXT && code[1] != 0x05) /* syscall */
         seen.misdecoded += pc != seen.pc + last.length;
     seen.pc = pc;
@@ -76,11 +77,11 @@ static bool agrees_after_jump(const walk *found) {
 
 static void on_step(const ucontext_t *context) {
     static walk found;
-    vp_view view = {0};
+    vp_memory_reader memory = {0};
     vp_cursor cursor;
     vp_cursor_from_signal(&cursor, context);
-    follow_calls(context, cursor.pc, cursor.sp, &view);
-    walk_from(&cursor, &view, &found);
+    follow_calls(context, cursor.pc, cursor.sp, &memory);
+    walk_from(&cursor, &memory, &found);
     if (!seen.steps++)
         seen.base = found;
     bool jumping = !agrees(&found) && agrees_after_jump(&found);
@@ -92,7 +93,7 @@ static void on_step(const ucontext_t *context) {
     seen.lost += lost;
 
     vp_cursor_from_sleep(&cursor, seen.pc, seen.sp);
-    walk_from(&cursor, &view, &found);
+    walk_from(&cursor, &memory, &found);
     if (!jumping && !agrees(&found) && !seen.wrong_asleep++ && !seen.wrong)
         seen.first_bad = found;
     seen.lost_asleep += found.count <= seen.depth;
@@ -280,12 +281,12 @@ static struct {
 static void on_handler_step(int number, siginfo_t *info, void *context) {
     (void)number;
     static walk found;
-    vp_view view = {0};
+    vp_memory_reader memory = {0};
     vp_cursor cursor;
     stepping_arrive(info, context);
     vp_cursor_from_signal(&cursor, context);
     stepping_go_on(context);
-    walk_from(&cursor, &view, &found);
+    walk_from(&cursor, &memory, &found);
     in_handler.steps += found.count != 0; /* without a vDSO, the way back is in no module */
     for (size_t i = 0; i < found.count; i++)
         in_handler.whole += found.ending == VP_STEP_ROOT &&

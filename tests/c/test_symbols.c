@@ -25,7 +25,7 @@ static walk found;
 static VP_NOINLINE int leaf(void) {
     vp_cursor cursor;
     vp_cursor_from_here(&cursor);
-    walk_from(&cursor, &(vp_view){0}, &found);
+    walk_from(&cursor, &(vp_memory_reader){0}, &found);
     return 0;
 }
 

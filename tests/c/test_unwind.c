@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/compiler.h"
-#include "unwind/elf/mappings.h"
+#include "walk/native/elf/mappings.h"
 #include "walking.h"
 
 typedef int entry(int (*)(void));
@@ -21,14 +21,14 @@ static walk found, asleep;
 static volatile int sink;
 
 static VP_NOINLINE int leaf(void) {
-    static uint8_t copies[VP_VIEW_PAGES][VP_PAGE];
+    static uint8_t copies[VP_CACHED_PAGES][VP_PAGE];
     vp_cursor cursor, bare;
     vp_cursor_from_here(&cursor);
     vp_cursor_from_sleep(&bare, cursor.pc, cursor.sp);
-    walk_from(&cursor, &(vp_view){0}, &found);
+    walk_from(&cursor, &(vp_memory_reader){0}, &found);
     /* Emulators lack the system call that copies. */
     bool can_copy = vp_memory_copy(copies, (uintptr_t)&found, 1);
-    walk_from(&bare, &(vp_view){.copies = can_copy ? copies : NULL}, &asleep);
+    walk_from(&bare, &(vp_memory_reader){.copies = can_copy ? copies : NULL}, &asleep);
     return 0;
 }
 
@@ -182,7 +182,8 @@ static void an_unloaded_library_is_not_read(void **state) {
     vp_cursor cursor;
     vp_cursor_from_sleep(&cursor, found.pcs[1], (uintptr_t)&cursor);
     if (!dlopen(vp_modules_get(place.module)->path, RTLD_NOW | RTLD_NOLOAD)) /* musl keeps it */
-        assert_int_equal(vp_unwind_step(&cursor, &(vp_view){0}, &place), VP_STEP_NO_MODULE);
+        assert_int_equal(vp_unwind_step(&cursor, &(vp_memory_reader){0}, &place),
+                         VP_STEP_NO_MODULE);
     assert_non_null(strstr(vp_modules_get(place.module)->path, "/libtwin_a.so"));
 }
 
@@ -200,12 +201,12 @@ static void garbage_never_faults(void **state) {
         vp_cursor cursor;
         vp_cursor_from_sleep(&cursor, (uintptr_t)&qsort + random_below(&seed, 600000),
                              (uintptr_t)&stack[random_below(&seed, WORDS)]);
-        vp_view view = {0};
+        vp_memory_reader memory = {0};
 #ifdef __SANITIZE_ADDRESS__ /* which faults on checking a read of its own shadow */
-        static uint8_t copies[VP_VIEW_PAGES][VP_PAGE];
-        view.copies = copies;
+        static uint8_t copies[VP_CACHED_PAGES][VP_PAGE];
+        memory.copies = copies;
 #endif
-        walk_from(&cursor, &view, &found);
+        walk_from(&cursor, &memory, &found);
         frames += found.count;
     }
     assert_true(frames > 300);
@@ -219,7 +220,7 @@ static void on_tick(int number, siginfo_t *info, void *context) {
     walk result;
     vp_cursor cursor;
     vp_cursor_from_signal(&cursor, context);
-    walk_from(&cursor, &(vp_view){0}, &result);
+    walk_from(&cursor, &(vp_memory_reader){0}, &result);
     whole_samples += is_whole(&result) && result.count >= 2;
     samples++;
 }

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/compiler.h"
+#include "recorder/vm/jit.h"
+#include "recorder/vm/registry.h"
 #include "testing.h"
-#include "vm/jit.h"
-#include "vm/registry.h"
 
 enum { BASE = 0x3fffe000, CODES = 400 }; /* the tests straddle nodes of the tree */
 static vmprof_code codes[CODES];

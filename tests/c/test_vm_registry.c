@@ -8,8 +8,8 @@
 #endif
 
 #include "base/compiler.h"
+#include "recorder/vm/code_table.h"
 #include "testing.h"
-#include "vm/code_table.h"
 
 static vmprof_code add(const char *name, const char *file) {
     vmprof_code code = 0;

@@ -8,11 +8,11 @@
 #include "base/buffer.h"
 #include "symbols/symbols.h"
 
-void walk_from(vp_cursor *cursor, vp_view *view, walk *result) {
+void walk_from(vp_cursor *cursor, vp_memory_reader *memory, walk *result) {
     result->count = 0;
     do {
         result->pcs[result->count] = cursor->pc;
-        result->ending = vp_unwind_step(cursor, view, &result->places[result->count]);
+        result->ending = vp_unwind_step(cursor, memory, &result->places[result->count]);
         result->count += result->ending != VP_STEP_NO_MODULE;
     } while (result->ending == VP_STEP_CALLER && result->count < LONGEST_WALK);
 }

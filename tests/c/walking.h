@@ -1,7 +1,7 @@
 /* Whole walks of the native stack, for the unwinder's tests. */
 #pragma once
 
-#include "unwind/unwind.h"
+#include "walk/native/unwind.h"
 
 enum { LONGEST_WALK = 128 };
 
@@ -13,7 +13,7 @@ typedef struct {
 } walk;
 
 /* Safe in a signal handler. */
-void walk_from(vp_cursor *cursor, vp_view *view, walk *result);
+void walk_from(vp_cursor *cursor, vp_memory_reader *memory, walk *result);
 /* Its functions from leaf to root, as "leaf;caller;...;", valid until the next call. */
 const char *walk_names(const walk *result);
 /* A function of a library that is built from tests/fixtures/. */

@@ -1,5 +1,5 @@
 /* A libFuzzer entry point. The input is a classic file, which is read whole and in pieces. */
-#include "formats/classic_show.h"
+#include "formats/classic/show.h"
 
 /* How many inputs had a call tree. */
 size_t classic_trees_found;

@@ -2,7 +2,7 @@
  * the expanded payloads of our format, with the chunks' magic between them. */
 #include <zlib.h>
 
-#include "formats/vmprof_layout.h"
+#include "formats/vmprof/layout.h"
 #include "loading.h"
 
 static void put_little(uint8_t *at, uint64_t value, int size) {

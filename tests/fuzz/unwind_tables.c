@@ -3,15 +3,15 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "unwind/elf/infer.h"
-#include "unwind/registers.h"
+#include "walk/native/elf/infer.h"
+#include "walk/native/registers.h"
 
 /* How many look-ups gave a row, so that a driver can tell that it gets past the headers. */
 size_t unwind_rows_found;
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     /* Tables hold 32-bit distances and counts, so a copy with nothing readable within that reach
-     * keeps wild reads, which the view allows, away from the sanitizer's own memory. */
+     * keeps wild reads, which the memory allows, away from the sanitizer's own memory. */
     enum { ROOM = 1 << 16, CODE_SIZE = 0x1000, STRIDE = 61 };
     const size_t reach = (size_t)1 << 36;
     static uint8_t *copy;
@@ -24,14 +24,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!size || size > ROOM)
         return 0;
     uintptr_t start = (uintptr_t)memcpy(copy, data, size);
-    vp_view view = {0};
+    vp_memory_reader memory = {0};
     /* An expression can name any address, and the sanitizer faults on a read of its own tables. */
-    static uint8_t pages[VP_VIEW_PAGES][VP_PAGE];
-    vp_view copying = {.copies = pages};
+    static uint8_t pages[VP_CACHED_PAGES][VP_PAGE];
+    vp_memory_reader copying = {.copies = pages};
     vp_cursor cursor;
     vp_cursor_begin(&cursor, start, start, true);
     for (uintptr_t offset = 0; offset < CODE_SIZE; offset += STRIDE) {
-        vp_reader reader = {&view, start, start + size};
+        vp_reader reader = {&memory, start, start + size};
         uintptr_t address = start - offset, inside = start + offset % size, value = 0;
         vp_fde fde;
         vp_row row;
@@ -46,8 +46,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         vp_expression_evaluate(&reader, &cursor, &value);
         if (offset % 8 == 0) {
             int32_t depth;
-            vp_infer_row(&view, inside, offset % 16, &row, &value);
-            vp_infer_frame_depth(&view, (vp_span){inside, start + size}, inside + 16, &depth);
+            vp_infer_row(&memory, inside, offset % 16, &row, &value);
+            vp_infer_frame_depth(&memory, (vp_span){inside, start + size}, inside + 16, &depth);
         }
     }
     return 0;

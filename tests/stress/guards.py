@@ -22,7 +22,7 @@ GUARDS = {
         LINUX + "interrupt.c", "errno = saved_errno;", "errno = !saved_errno;",
         "no_call_is_interrupted"),
     "no allocation in the handler": (
-        "src/capture/sampler.c", "vp_cursor cursor;",
+        "src/recorder/sampler.c", "vp_cursor cursor;",
         "vp_cursor cursor; void *volatile block = __builtin_malloc(3000); __builtin_free(block);",
         "no_deadlock"),
     "a child records for itself": (
@@ -47,20 +47,20 @@ GUARDS = {
         LINUX + "shared_signal.c", "memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);",
         "sigfillset(&ours.sa_mask);", "that_are_cancelled"),
     "the handler needs little stack": (
-        "src/capture/sampler.c", "vp_cursor cursor;",
+        "src/recorder/sampler.c", "vp_cursor cursor;",
         "vp_cursor cursor; volatile char room[8192]; room[0] = 0; room[4096] = room[0];",
         "foreign_stacks"),
     "memory is probed": (
-        "src/platform/view.c", ": !vp_memory_probe(page))", ": 0)", "garbage_return_address"),
+        "src/platform/memory_reader.c", ": !vp_memory_probe(page))", ": 0)", "garbage_return_address"),
     "dead code is forgotten": (
         PYTHON + "lifetime.c", "vmprof_forget_code(code);", "", "reused_address"),
     "the middle of a deep stack goes": (
-        "src/capture/walk.c", "cut_middle(trail);", "return cut_middle(trail), false;",
+        "src/walk/walk.c", "cut_middle(trail);", "return cut_middle(trail), false;",
         "deep_stack"),
     "new threads announce themselves": (
         LINUX + "host_threads.c", "vp_on_thread_start();", "", "thousands_of_threads"),
     "older threads are looked for": (
-        "src/capture/threads.c", "vp_threads_count() <= known", "known", "began_before"),
+        "src/recorder/threads.c", "vp_threads_count() <= known", "known", "began_before"),
     "_exit ends the recording": (
         LINUX + "host.c", "    on_exit_with(status, NULL);", "", "however_it_ends and _exit"),
     "other threads' frames are left alone at the end": (

@@ -7,7 +7,7 @@
 #include "platform/windows/win32.h"
 #include "symbols/names.h"
 #include "symbols/symbols.h"
-#include "unwind/unwind.h"
+#include "walk/native/unwind.h"
 
 enum { TRAP_FLAG = 0x100, DEEPEST = 512 };
 
@@ -36,14 +36,15 @@ static void follow_calls(uintptr_t pc, uintptr_t sp) {
 static bool walk_is_right(const CONTEXT *context) {
     vp_cursor cursor;
     vp_place place;
-    vp_view view = {context->Rsp, (uintptr_t)((const NT_TIB *)NtCurrentTeb())->StackBase};
+    vp_memory_reader memory = {context->Rsp,
+                               (uintptr_t)((const NT_TIB *)NtCurrentTeb())->StackBase};
     vp_cursor_from_signal(&cursor, context);
     for (size_t i = stepping.depth; i--;)
-        if (vp_unwind_step(&cursor, &view, &place) != VP_STEP_CALLER ||
+        if (vp_unwind_step(&cursor, &memory, &place) != VP_STEP_CALLER ||
             cursor.pc != stepping.calls[i].pc || cursor.sp != stepping.calls[i].place + 8)
             return false;
     vp_step step;
-    while ((step = vp_unwind_step(&cursor, &view, &place)) == VP_STEP_CALLER) {
+    while ((step = vp_unwind_step(&cursor, &memory, &place)) == VP_STEP_CALLER) {
     }
     return step == VP_STEP_ROOT;
 }

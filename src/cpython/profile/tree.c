@@ -1,7 +1,7 @@
 /* The call tree, handed to Python one node at a time, and printed without it. */
 #include "cpython/profile/views.h"
 
-#include "formats/classic_show.h"
+#include "formats/classic/show.h"
 
 #define CAPSULE "vmprof.tree"
 

@@ -5,7 +5,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "formats/classic_stats.h"
+#include "formats/classic/stats.h"
 
 typedef struct {
     vp_output feeder; /* parses what is written to it */

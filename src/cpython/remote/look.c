@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "capture/command_name.h"
+#include "collector/command_name.h"
 #include "cpython/location_table.h"
 #include "platform/system.h"
 #include "profile/source.h"

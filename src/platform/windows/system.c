@@ -1,6 +1,5 @@
 #include "platform/system.h"
 
-#include "platform/agents.h"
 #include "platform/vm_lock.h"
 #include "platform/windows/win32.h"
 
@@ -62,14 +61,4 @@ bool vp_vm_try_lock(void) {
 
 void vp_vm_unlock(void) {
     ReleaseSRWLockExclusive(&vm_lock);
-}
-
-/* perf and OProfile are Linux's. */
-const vp_agent *vp_platform_agent(vmprof_agent agent) {
-    (void)agent;
-    return NULL;
-}
-
-uint32_t vp_agent_owner(void) {
-    return vp_process_id();
 }

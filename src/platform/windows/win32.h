@@ -4,7 +4,8 @@
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 
-#include "profile/sink.h"
+#include "base/output.h"
+#include "base/text.h"
 
 enum { VP_SHARE_ALL = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE };
 

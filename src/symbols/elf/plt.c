@@ -1,7 +1,7 @@
 /* Names the stubs through which a module calls others. */
 #include "base/compiler.h"
 #include "symbols/elf/table.h"
-#include "unwind/cpu.h"
+#include "walk/native/cpu.h"
 
 static bool find_relocation(const vp_image *image, const vp_section *section, uint64_t pointer,
                             Elf64_Rela *found) {

@@ -6,8 +6,8 @@
 #include "base/compiler.h"
 #include "platform/output.h"
 #include "symbols/elf/table.h"
-#include "unwind/elf/eh_frame.h"
-#include "unwind/elf/mappings.h"
+#include "walk/native/elf/eh_frame.h"
+#include "walk/native/elf/mappings.h"
 
 typedef struct {
     uint32_t start, size;
@@ -29,7 +29,7 @@ struct vp_symbols {
     vp_image image;
     vp_found_symbol found;
     char path[VP_LONGEST_PATH];
-    uint8_t pages[VP_VIEW_PAGES][VP_PAGE];
+    uint8_t pages[VP_CACHED_PAGES][VP_PAGE];
 };
 
 vp_symbols *vp_symbols_new(void) {
@@ -76,11 +76,11 @@ static module_symbols *symbols_of(vp_symbols *symbols, uint32_t module) {
 
 static bool open_if_same(vp_image *image, const char *path, const vp_fingerprint *print) {
     uint8_t bytes[VP_LONGEST_FINGERPRINT];
-    vp_view view = {(uintptr_t)bytes, (uintptr_t)(bytes + sizeof bytes)};
+    vp_memory_reader memory = {(uintptr_t)bytes, (uintptr_t)(bytes + sizeof bytes)};
     uint64_t hash;
     if (vp_image_open(image, path) &&
         vp_image_read(image, print->file_offset, bytes, print->size) &&
-        vp_fingerprint_hash(&view, view.low, print->size, &hash) && hash == print->hash)
+        vp_fingerprint_hash(&memory, memory.low, print->size, &hash) && hash == print->hash)
         return true;
     vp_image_close(image);
     return false;
@@ -167,11 +167,11 @@ static bool find_stub(const module_symbols *module, const vp_image *image, uint3
 /* Settles what the symbol table left open, by the function's entry in the unwind tables. */
 static void find_extent(vp_symbols *symbols, vp_place place, bool named, vp_found_symbol *found) {
     const vp_mapping *mapping = vp_mappings_get(place.module);
-    vp_view view = vp_wary_view(symbols->pages);
-    vp_reader reader = vp_mapping_reader(mapping, &view);
+    vp_memory_reader memory = vp_copying_reader(symbols->pages);
+    vp_reader reader = vp_mapping_reader(mapping, &memory);
     vp_fde fde;
     uint32_t start = 0, end = 0;
-    bool loaded = vp_mappings_check(&view, place.module);
+    bool loaded = vp_mappings_check(&memory, place.module);
     if (loaded && vp_fde_find(&reader, mapping->index, mapping->bias + place.address, &fde)) {
         start = (uint32_t)(fde.start - mapping->bias);
         end = (uint32_t)(fde.end - mapping->bias);

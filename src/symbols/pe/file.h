@@ -1,7 +1,7 @@
 /* A PE file on disk, mapped to be read. Nothing in it is trusted. */
 #pragma once
 
-#include "unwind/pe/format.h"
+#include "walk/native/pe/format.h"
 
 typedef struct {
     const uint8_t *bytes;

@@ -1,7 +1,0 @@
-/* Beginning and ending recordings, on the program's threads. */
-#pragma once
-
-#include "capture/lock.h"
-
-/* Held while a recording begins or ends, a VM registers, or the process forks. */
-extern vp_lock vp_session_lock;

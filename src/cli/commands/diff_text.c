@@ -1,0 +1,153 @@
+#include "cli/commands/diff_text.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "cli/function_label.h"
+#include "formats/export.h"
+
+static const vp_function *function_of(const vp_function_change *change) {
+    return &change->profile->functions.items[change->function];
+}
+
+static double share(double seconds, double whole) {
+    return whole > 0 ? seconds / whole : 0;
+}
+
+/* The time that changed: its own, unless only its total did. */
+static const vp_change *telling(const vp_function_change *change) {
+    return change->total.significant && !change->self.significant ? &change->total : &change->self;
+}
+
+static const char *verdict(const vp_change *change) {
+    return !change->significant ? "noise" : change->excess > 0 ? "slower" : "faster";
+}
+
+static void add_verdict(vp_buffer *text, const vp_comparison *comparison) {
+    const vp_function_change *first = comparison->functions.items;
+    const vp_change *change = comparison->functions.count ? telling(first) : NULL;
+    if (!change || !change->significant) {
+        vp_buffer_add_text(text, comparison->whole.significant
+                                     ? "The whole changed, but no one function stands out."
+                                     : "No function changed beyond noise.");
+        if (change && change->before > 0 && fabs(change->excess) > change->noise / 3)
+            vp_buffer_printf(text, " The nearest is %+.0f%% in %s.",
+                             100 * change->excess / change->before,
+                             vp_export_name(function_of(first)));
+        return;
+    }
+    vp_buffer_printf(text, "%s ", vp_export_name(function_of(first)));
+    if (change->before <= 0 || change->after <= 0)
+        vp_buffer_add_text(text, change->after > 0 ? "is new" : "is gone");
+    else
+        vp_buffer_printf(text, "got %s by %.0f%%", verdict(change),
+                         100 * fabs(change->excess) / change->before);
+    vp_buffer_printf(text, ": %+.3f s%s, or %.1f%% of the whole.", change->excess,
+                     change == &first->total ? " with its callees" : "",
+                     100 * share(fabs(change->excess), comparison->whole.before));
+}
+
+void vp_diff_sentences(const vp_comparison *comparison, vp_compare_options options,
+                       vp_buffer sentences[VP_DIFF_SENTENCES]) {
+    const vp_change *whole = &comparison->whole;
+    add_verdict(&sentences[0], comparison);
+    vp_buffer_printf(&sentences[1], "%s time went from %.3f s to %.3f s",
+                     options.wall ? "Wall" : "CPU", whole->before, whole->after);
+    if (options.shares_only)
+        vp_buffer_add_text(&sentences[1], "; only shares are compared.");
+    else
+        vp_buffer_printf(&sentences[1], " (%+.1f%%), %s the %.0f%% by which runs may differ.",
+                         100 * share(whole->excess, whole->before),
+                         whole->significant ? "beyond" : "within",
+                         100 * share(whole->noise, whole->before));
+    if (fabs(comparison->drift - 1) >= 0.005)
+        vp_buffer_printf(&sentences[2], "A shift of %+.1f%% in all functions alike is left out. ",
+                         100 * (comparison->drift - 1));
+    if (options.before + options.after == 2)
+        vp_buffer_add_text(&sentences[2], "With one run a side, the noise between runs is assumed; "
+                                          "give several to measure it.");
+    else
+        vp_buffer_printf(&sentences[2], "Times are means of %zu and %zu runs.", options.before,
+                         options.after);
+}
+
+static void add_row(vp_buffer *text, const vp_comparison *comparison,
+                    const vp_function_change *function, size_t width) {
+    const vp_change *change = telling(function);
+    size_t start = text->size;
+    vp_buffer_printf(text, "%-6s %+8.3f %7.3f %8.3f %8.3f %5.1f%% %5.1f%%  ", verdict(change),
+                     change->excess, change->noise, change->before, change->after,
+                     100 * share(change->before, comparison->whole.before),
+                     100 * share(change->after, comparison->whole.after));
+    size_t used = text->size - start;
+    vp_add_function_label(text, function->profile, function->function,
+                          VP_MAX(width, used + 16) - used);
+    vp_buffer_add_byte(text, '\n');
+}
+
+void vp_add_diff_text(vp_buffer *text, const vp_comparison *comparison, vp_compare_options options,
+                      size_t rows, size_t width) {
+    enum { MOST_CALLERS = 3, MOST_NOISE = 5 };
+    vp_buffer sentences[VP_DIFF_SENTENCES] = {{0}};
+    vp_diff_sentences(comparison, options, sentences);
+    for (size_t i = 0; i < VP_DIFF_SENTENCES; i++) {
+        vp_add_wrapped(text, vp_buffer_text(&sentences[i]), 0, width);
+        vp_buffer_free(&sentences[i]);
+    }
+    const char *const titles[] = {"Own time", "Time with callees", "Own time, within noise"};
+    const size_t most[] = {rows, VP_MIN(rows, MOST_CALLERS), VP_MIN(rows, MOST_NOISE)};
+    size_t counts[VP_COUNT(titles)] = {0};
+    for (size_t i = 0; i < comparison->functions.count; i++) {
+        const vp_function_change *change = &comparison->functions.items[i];
+        size_t section = change->self.significant ? 0 : change->total.significant ? 1 : 2;
+        if (section == 2 && change->self.before + change->self.after <= 0)
+            continue;
+        if (!counts[section])
+            vp_buffer_printf(text, "\n%s\n%6s %8s %7s %8s %8s %13s  function\n", titles[section],
+                             "", "change s", "noise s", "before s", "after s", "share");
+        if (counts[section]++ < most[section])
+            add_row(text, comparison, change, width);
+    }
+    if (counts[0] > rows)
+        vp_buffer_printf(text, "\n%zu more functions changed; --top shows more.\n",
+                         counts[0] - rows);
+}
+
+static void add_json_change(vp_buffer *text, const char *name, const vp_change *change,
+                            const vp_change *whole) {
+    vp_buffer_printf(text,
+                     "\"%s\": {\"verdict\": \"%s\", \"before_seconds\": %.6f, "
+                     "\"after_seconds\": %.6f, \"change_seconds\": %.6f, \"noise_seconds\": %.6f, "
+                     "\"before_share\": %.6f, \"after_share\": %.6f}",
+                     name, verdict(change), change->before, change->after, change->excess,
+                     change->noise, share(change->before, whole->before),
+                     share(change->after, whole->after));
+}
+
+void vp_add_diff_json(vp_buffer *text, const vp_comparison *comparison,
+                      vp_compare_options options) {
+    vp_buffer_printf(text,
+                     "{\"view\": \"%s\", \"before_runs\": %zu, \"after_runs\": %zu, "
+                     "\"drift\": %.6f, \"slowdown_percent\": %.4f,\n",
+                     options.wall ? "wall" : "cpu", options.before, options.after,
+                     comparison->drift, 100 * comparison->slowdown);
+    add_json_change(text, "whole", &comparison->whole, &comparison->whole);
+    vp_buffer_add_text(text, ",\n\"functions\": [");
+    for (size_t i = 0; i < comparison->functions.count; i++) {
+        const vp_function_change *change = &comparison->functions.items[i];
+        const vp_function *function = function_of(change);
+        vp_buffer_add_text(text, i ? ",\n{\"name\": " : "\n{\"name\": ");
+        vp_add_json_string(text, function->name);
+        vp_buffer_add_text(text, ", \"kind\": ");
+        vp_add_json_string(text, function->kind);
+        vp_buffer_add_text(text, ", \"file\": ");
+        vp_add_json_string(text, vp_export_file(change->profile, function));
+        vp_buffer_printf(text, ", \"line\": %" PRIu32 ", ", function->line);
+        add_json_change(text, "self", &change->self, &comparison->whole);
+        vp_buffer_add_text(text, ", ");
+        add_json_change(text, "total", &change->total, &comparison->whole);
+        vp_buffer_add_byte(text, '}');
+    }
+    vp_buffer_add_text(text, "]}\n");
+}

@@ -1,0 +1,13 @@
+/* Sending profiles to the ingest API of Grafana Pyroscope. */
+#pragma once
+
+#include "cli/push/push_target.h"
+
+typedef enum {
+    VP_PUSH_SENT,
+    VP_PUSH_LATER,   /* the server is away, busy or shut to us: other files would fare no better */
+    VP_PUSH_REFUSED, /* this file is unreadable, or the server will never take it */
+} vp_push_result;
+
+/* A rotated file that is marked as unsent loses the mark, or has it say how far it got. */
+vp_push_result vp_push_file(vp_push_target *target, const char *path, vp_error *error);

@@ -1,0 +1,24 @@
+/* Pushes the pieces of a recording from a thread of its own, so that no server holds up rotation.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "cli/push/push_target.h"
+#include "platform/worker.h"
+
+typedef struct {
+    vp_push_target target;
+    const char *output;
+    uint64_t passed;            /* the stamp of the last piece that needs no further try */
+    atomic_uint_fast64_t whole; /* the stamp of the last piece that nobody writes to any more */
+    atomic_uint news, finishing, finished;
+    bool failing;
+    vp_worker *worker;
+} vp_sender;
+
+/* The caller has set the first three members. Older pieces are another run's, with other tags. */
+bool vp_sender_start(vp_sender *sender, vp_error *error);
+void vp_sender_offer(vp_sender *sender, uint64_t stamp);
+/* Gives what is left one more try, of a few seconds at most. */
+void vp_sender_finish(vp_sender *sender);

@@ -1,0 +1,196 @@
+#include "collector/frames.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "profile/source.h"
+#include "recorder/recording.h"
+#include "recorder/vms.h"
+
+void vp_frames_forget(vp_frames *frames) {
+    frames->functions_before += vp_intern_count(&frames->functions);
+    frames->frames_before += vp_intern_count(&frames->frames);
+    vp_intern_free(&frames->functions);
+    vp_intern_free(&frames->frames);
+    vp_map_free(&frames->by_raw);
+    vp_map_free(&frames->by_native_function);
+    vp_map_free(&frames->source_hashes);
+    vp_map_free(&frames->modules);
+}
+
+/* Gives the record's place in the table, and whether it is new there. */
+static bool is_new(vp_frames *frames, vp_intern *table, const void *key, size_t size, vp_id *id) {
+    uint32_t count = vp_intern_count(table);
+    *id = key ? vp_intern_add(table, key, size) : 0;
+    if (!*id && !frames->sink->failed)
+        frames->sink->failed = !vp_fail_memory(&frames->sink->error);
+    return *id > count;
+}
+
+static uint64_t source_hash(vp_frames *frames, const char *path) {
+    enum { UNREADABLE = 1 };
+    uint64_t key = vp_hash_bytes(path, strlen(path));
+    uint64_t hash = vp_map_get(&frames->source_hashes, key);
+    if (!hash) {
+        hash = vp_source_hash(path);
+        vp_map_put(&frames->source_hashes, key, hash ? hash : UNREADABLE);
+    }
+    return hash == UNREADABLE ? 0 : hash;
+}
+
+static vp_id define_function(vp_frames *frames, vp_function function) {
+    vp_buffer key = {0};
+    vp_buffer_printf(&key, "%u %u %s %s%c%s", function.module, function.line, function.kind,
+                     function.name, 0, function.file);
+    vp_id id;
+    if (is_new(frames, &frames->functions, key.failed ? NULL : key.bytes, key.size, &id)) {
+        if (function.file[0])
+            function.source_hash = source_hash(frames, function.file);
+        frames->sink->methods->function(frames->sink, &function);
+    }
+    vp_buffer_free(&key);
+    return frames->functions_before + id;
+}
+
+static vp_id define_frame(vp_frames *frames, vp_function function, vp_frame frame) {
+    frame.function = define_function(frames, function);
+    vp_id id;
+    if (is_new(frames, &frames->frames, &frame, sizeof frame, &id))
+        frames->sink->methods->frame(frames->sink, &frame);
+    return frames->frames_before + id;
+}
+
+static vp_id define_marker(vp_frames *frames, const char *kind, const char *name) {
+    return define_frame(frames, (vp_function){.kind = kind, .name = name, .file = ""},
+                        (vp_frame){0});
+}
+
+static vp_id name_mark(vp_frames *frames, vp_mark mark) {
+    static const char *const NAMES[] = {[VP_MARK_TRUNCATED] = "[truncated]",
+                                        [VP_MARK_UNKNOWN] = "[unknown frames]",
+                                        [VP_MARK_GENERATED] = "[generated code]",
+                                        [VP_MARK_NONE] = "[native code]"};
+    return define_marker(frames, mark == VP_MARK_GENERATED ? VP_KIND_JIT : VP_KIND_MARKER,
+                         NAMES[mark]);
+}
+
+static vp_named_frame name_code(vp_frames *frames, vp_raw_frame raw) {
+    static const uint32_t FLAGS[] = {[VP_RAW_JIT] = VP_FRAME_JIT,
+                                     [VP_RAW_JIT_INLINED] = VP_FRAME_JIT | VP_FRAME_INLINED};
+    vmprof_code_info info;
+    vp_frame frame = {.flags = FLAGS[vp_raw_kind_of(raw)]};
+    if (!vp_codes_find(frames->codes, vp_raw_owner(raw), (uint32_t)raw, &info, &frame.line))
+        return (vp_named_frame){name_mark(frames, VP_MARK_UNKNOWN), VP_ROLE_SHOWN};
+    if (!strcmp(info.kind, VP_KIND_MARKER))
+        return (vp_named_frame){define_marker(frames, VP_KIND_MARKER, info.name), VP_ROLE_ACTIVITY};
+    if (frame.flags)
+        frame.line = (uint32_t)raw;
+    vp_function function = {info.kind, info.name, info.file, info.line};
+    return (vp_named_frame){define_frame(frames, function, frame), VP_ROLE_SHOWN};
+}
+
+static vp_id define_module(vp_frames *frames, uint32_t number) {
+    vp_id id = (vp_id)vp_map_get(&frames->modules, number);
+    if (!id) {
+        const vp_loaded_module *loaded = vp_modules_get(number);
+        frames->sink->methods->module(frames->sink, &(vp_module){loaded->path, loaded->build_id});
+        id = ++frames->module_count;
+        vp_map_put(&frames->modules, number, id);
+    }
+    return id;
+}
+
+static vp_walker *vm_that_owns(uint32_t module) {
+    vp_walker *vm;
+    vp_place place;
+    for (unsigned i = 0; (vm = vp_walker_at(&vp_own_walkers, i)); i++)
+        if (vm->methods->native_name && vp_modules_find(vm->own_address, &place) &&
+            place.module == module)
+            break;
+    return vm;
+}
+
+static bool is_startup(const char *module, const char *symbol) {
+    return vp_starts_with(module, "libc.") || vp_starts_with(module, "libc-") ||
+           vp_starts_with(module, "libpthread") || vp_starts_with(module, "ld-") ||
+           vp_starts_with(module, "libthr.") || !strcmp(module, "dyld") ||
+           !strcmp(module, "libsystem_pthread.dylib") || !strcmp(module, "ntdll.dll") ||
+           !strcmp(module, "kernel32.dll") || !strcmp(module, "ucrtbase.dll") ||
+           (vp_starts_with(module, "python") && vp_ends_with(module, ".exe")) ||
+           (symbol && !strcmp(symbol, "_start"));
+}
+
+static vp_named_frame name_function(vp_frames *frames, vp_place place, vp_symbol symbol,
+                                    vp_walker *vm) {
+    const vp_loaded_module *module = vp_modules_get(place.module);
+    const char *file_name = vp_base_name(module->path);
+    vp_frame_role role = is_startup(file_name, symbol.name) ? VP_ROLE_STARTUP : VP_ROLE_SHOWN;
+    char name[VP_MAX_NAME];
+    if (vm) {
+        vp_walk *walk = &vp_shared->collectors_walk;
+        if (!walk->setup.client)
+            vp_begin_walk(walk, &(vmprof_walk){0}, NULL);
+        symbol.name =
+            vm->methods->native_name(vm, &walk->given, module->bias + symbol.start, symbol.name);
+        if (!symbol.name) {
+            snprintf(name, sizeof name, "[%s runtime]", vm->name);
+            return (vp_named_frame){define_marker(frames, VP_KIND_MARKER, name), VP_ROLE_PLUMBING};
+        }
+        if (symbol.name[0] == '[')
+            return (vp_named_frame){define_marker(frames, VP_KIND_MARKER, symbol.name),
+                                    VP_ROLE_ACTIVITY};
+    }
+    if (symbol.name)
+        snprintf(name, sizeof name, "%s", symbol.name);
+    else
+        snprintf(name, sizeof name, "%s+0x%x", file_name, (unsigned)symbol.start);
+    vp_function function = {VP_KIND_NATIVE, name, "", 0, define_module(frames, place.module)};
+    vp_frame frame = {.address = symbol.has_lines ? place.address : 0};
+    return (vp_named_frame){define_frame(frames, function, frame), role};
+}
+
+static vp_named_frame unpack(uint64_t known) {
+    return (vp_named_frame){(vp_id)known, (vp_frame_role)(known >> 32)};
+}
+
+static vp_named_frame name_native(vp_frames *frames, vp_place place) {
+    const char *path = vp_modules_get(place.module)->path;
+    if ((vp_starts_with(vp_base_name(path), "libvmprof") || strstr(path, "vmprof/_capture.")) &&
+        !frames->keep_plumbing)
+        return (vp_named_frame){0, VP_ROLE_OURS};
+    vp_symbol symbol = vp_symbols_find(frames->symbols, place);
+    vp_walker *vm = frames->keep_plumbing ? NULL : vm_that_owns(place.module);
+    symbol.has_lines &= !vm;
+    if (symbol.has_lines)
+        return name_function(frames, place, symbol, vm);
+    /* Without lines, all the addresses of a function are one frame. */
+    uint64_t key = vp_pair(place.module, symbol.start);
+    uint64_t known = vp_map_get(&frames->by_native_function, key);
+    if (known)
+        return unpack(known);
+    vp_named_frame named = name_function(frames, place, symbol, vm);
+    vp_map_put(&frames->by_native_function, key, vp_pair(named.role, named.id));
+    return named;
+}
+
+static vp_named_frame name_anew(vp_frames *frames, vp_raw_frame raw) {
+    if (vp_raw_kind_of(raw) != VP_RAW_NATIVE)
+        return name_code(frames, raw);
+    if (!vp_raw_owner(raw))
+        return (vp_named_frame){name_mark(frames, (vp_mark)(uint32_t)raw), VP_ROLE_SHOWN};
+    return name_native(frames, (vp_place){vp_raw_owner(raw), (uint32_t)raw});
+}
+
+vp_named_frame vp_frames_name(vp_frames *frames, vp_raw_frame raw) {
+    uint64_t known = vp_map_get(&frames->by_raw, raw);
+    if (known)
+        return unpack(known);
+    if (vp_intern_count(&frames->frames) >= VP_TABLE_LIMIT / 3)
+        vp_frames_forget(frames);
+    if (frames->by_raw.count >= VP_TABLE_LIMIT / 4)
+        vp_map_free(&frames->by_raw);
+    vp_named_frame named = name_anew(frames, raw);
+    vp_map_put(&frames->by_raw, raw, vp_pair(named.role, named.id));
+    return named;
+}

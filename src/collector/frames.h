@@ -1,0 +1,40 @@
+/* Names the frames that handlers saw, and defines each in the sink once. For the collector. */
+#pragma once
+
+#include "base/intern.h"
+#include "collector/codes.h"
+#include "profile/sink.h"
+#include "symbols/symbols.h"
+
+/* Past this many entries a table starts again, and records are defined anew as they are met. That
+ * is what keeps memory flat. */
+enum { VP_TABLE_LIMIT = 48000 };
+
+typedef enum {
+    VP_ROLE_SHOWN,
+    VP_ROLE_STARTUP,  /* the C library's, which says nothing where it lies under a VM's frames */
+    VP_ROLE_PLUMBING, /* a VM's: `id` is a frame for the VM as a whole */
+    VP_ROLE_ACTIVITY, /* several functions of a VM that do one thing, such as collect garbage */
+    VP_ROLE_OURS,
+} vp_frame_role;
+
+typedef struct {
+    vp_id id;
+    vp_frame_role role;
+} vp_named_frame;
+
+typedef struct {
+    vp_sink *sink;
+    const vp_codes *codes;
+    vp_symbols *symbols;
+    bool keep_plumbing;
+
+    vp_map by_raw, by_native_function, modules, source_hashes;
+    vp_intern functions, frames;
+    vp_id functions_before, frames_before; /* defined before the tables last started again */
+    vp_id module_count;
+} vp_frames;
+
+vp_named_frame vp_frames_name(vp_frames *frames, vp_raw_frame raw);
+/* Frees the tables. */
+void vp_frames_forget(vp_frames *frames);

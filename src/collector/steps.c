@@ -1,0 +1,83 @@
+#include "collector/steps.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "collector/stream.h"
+
+/* Shorter steps are how a busy loop works. */
+#define LONG_STEP_NS (10 * VP_MILLISECOND)
+
+/* The value is a round number of milliseconds that the step is known to have lasted. */
+static vp_id add_label(vmprof_labels labels, uint64_t length_ns) {
+    uint64_t length = length_ns / VP_MILLISECOND, round = 1;
+    while (round * 10 <= length)
+        round *= 10;
+    round *= length >= 5 * round ? 5 : length >= 2 * round ? 2 : 1;
+    char value[32] = "briefly";
+    if (length_ns >= LONG_STEP_NS)
+        snprintf(value, sizeof value, "%" PRIu64 "ms+", round);
+    vmprof_labels_with(labels, VP_LABEL_LOOP_BLOCKED, value, &labels);
+    return vp_stream_labels(labels);
+}
+
+void vp_step_release(vp_thread_slot *thread) {
+    vp_step_notes *step = &thread->notes.step;
+    vp_id labelled = 0;
+    for (size_t i = 0; i < step->held.count; i++) {
+        vp_held_sample *held = &step->held.items[i];
+        if (step->cpu_ns >= LONG_STEP_NS) {
+            if (!i || held->labels != held[-1].labels)
+                labelled = add_label(held->labels, step->cpu_ns);
+            thread->notes.labels = held->sample.labels = labelled;
+        }
+        vp_stream_sample(thread, held->sample);
+    }
+    vp_array_free(&step->held);
+}
+
+static void hold(vp_thread_slot *thread, vp_sample sample, vmprof_labels labels) {
+    if (!vp_array_push(&thread->notes.step.held, (vp_held_sample){sample, labels}))
+        vp_stream_sample(thread, sample);
+}
+
+void vp_step_ran(vp_thread_slot *thread, const vp_sample_message *message, vp_sample sample) {
+    vp_step_notes *step = &thread->notes.step;
+    /* The first sample's weight may have been spent before the step began. */
+    if (message->step == step->number) {
+        step->cpu_ns += sample.weight_ns;
+    } else {
+        vp_step_release(thread);
+        step->number = message->step;
+        step->cpu_ns = 0;
+    }
+    thread->notes.labels = sample.labels;
+    if (message->step)
+        hold(thread, sample, message->labels);
+    else
+        vp_stream_sample(thread, sample);
+}
+
+void vp_step_delayed(vp_thread_slot *thread, vp_sample sample) {
+    const vp_step_notes *step = &thread->notes.step;
+    if (step->held.count)
+        hold(thread, sample, step->held.items[step->held.count - 1].labels);
+    else
+        vp_stream_sample(thread, sample);
+}
+
+void vp_step_slept(vp_thread_slot *thread, const vp_sample_message *message) {
+    vp_step_notes *step = &thread->notes.step;
+    uint64_t number = message->state == VP_STATE_GIL ? 0 : message->step;
+    if (number != step->asleep_number)
+        step->asleep_since_ns = step->asleep_until_ns = thread->notes.seen_ns;
+    step->asleep_number = number;
+    step->asleep_labels = message->labels;
+}
+
+void vp_step_write_wait(vp_thread_slot *thread, vp_sample wait) {
+    const vp_step_notes *step = &thread->notes.step;
+    if (step->asleep_number)
+        wait.labels = add_label(step->asleep_labels, step->asleep_until_ns - step->asleep_since_ns);
+    vp_stream_sample(thread, wait);
+}

@@ -1,0 +1,196 @@
+/* The page's frames, stacks, samples and memory readings. */
+#include "formats/html/page.h"
+
+#include "base/progress.h"
+
+typedef struct {
+    uint32_t depth, frame;
+} node;
+
+typedef struct {
+    uint32_t node, thread, labels, tick;
+    uint64_t weight_ns;
+} row;
+
+/* Where a stack goes among the nodes. A node for each of its waits follows it, then its callees. */
+typedef struct {
+    uint32_t node, size, next_callee;
+    uint8_t waits; /* a bit for each state */
+    bool sampled;
+} place;
+
+typedef struct {
+    const vp_html_page *page;
+    VP_ARRAY(vp_frame) frames;
+    VP_ARRAY(node) nodes;
+    VP_ARRAY(row) rows;
+} columns;
+
+static uint32_t tick_of(const vp_html_page *page, uint64_t time_ns) {
+    if (!page->ticks || time_ns < page->start_ns)
+        return 0;
+    return (uint32_t)VP_MIN((time_ns - page->start_ns + page->tick_ns / 2) / page->tick_ns,
+                            page->ticks);
+}
+
+/* How many of a stack's waits are of `state` or an earlier one. */
+static uint32_t waits_up_to(const place *stack, unsigned state) {
+    uint32_t count = 0;
+    for (unsigned bits = stack->waits & ((2U << state) - 1); bits; bits >>= 1)
+        count += bits & 1;
+    return count;
+}
+
+/* Gives each stack the number of nodes at and under it; 0 if no sample runs through it. */
+static size_t measure_stacks(const vp_profile *profile, place *places) {
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const vp_sample *sample = &profile->samples.items[i];
+        places[sample->stack].sampled = true;
+        if (sample->state != VP_STATE_RUNNING)
+            places[sample->stack].waits |= (uint8_t)(1U << sample->state);
+    }
+    size_t total = 0;
+    for (size_t id = profile->stacks.count; id--;) {
+        place *stack = &places[id];
+        if (stack->sampled || stack->size)
+            stack->size += 1 + waits_up_to(stack, VP_STATES);
+        vp_id parent = profile->stacks.items[id].parent;
+        if (parent)
+            places[parent].size += stack->size;
+        else
+            total += stack->size;
+    }
+    return total;
+}
+
+/* Parents are numbered before their callees, so one pass puts the tree in depth-first order. */
+static bool add_nodes(columns *self, const vp_profile *profile, place *places) {
+    size_t added = measure_stacks(profile, places);
+    if (!vp_array_reserve(&self->nodes, self->nodes.count + added))
+        return false;
+    node *nodes = self->nodes.items;
+    place root = {.next_callee = (uint32_t)self->nodes.count};
+    for (size_t id = 0; id < profile->stacks.count; id++) {
+        vp_stack record = profile->stacks.items[id];
+        place *stack = &places[id];
+        if (!stack->size)
+            continue;
+        place *caller = record.parent && record.parent < id ? &places[record.parent] : &root;
+        uint32_t depth = nodes[caller->node].depth + 1;
+        stack->node = stack->next_callee = caller->next_callee;
+        caller->next_callee += stack->size;
+        nodes[stack->next_callee++] = (node){depth, (uint32_t)self->frames.count + record.frame};
+        for (unsigned state = 0; stack->waits >> state; state++)
+            if (stack->waits >> state & 1)
+                nodes[stack->next_callee++] = (node){depth + 1, VP_HTML_STATE + state};
+    }
+    self->nodes.count += added;
+    return true;
+}
+
+static bool alike(const row *a, const row *b) {
+    return a->tick == b->tick && a->thread == b->thread && a->labels == b->labels;
+}
+
+/* Short samples that agree in all but weight become one row, which keeps long recordings small. */
+static bool add_rows(columns *self, const vp_profile *profile, const place *places) {
+    bool plain = !self->page->same_thread; /* without threads, labels or times */
+    size_t *after_latest = calloc(self->nodes.count, sizeof *after_latest);
+    bool ok = after_latest;
+    for (size_t i = 0; ok && i < profile->samples.count; i++) {
+        if (i % 65536 == 0)
+            vp_progress(i, profile->samples.count);
+        const vp_sample *sample = &profile->samples.items[i];
+        const place *stack = &places[sample->stack];
+        row next = {stack->node + waits_up_to(stack, sample->state),
+                    plain ? 0 : self->page->same_thread[sample->thread], plain ? 0 : sample->labels,
+                    tick_of(self->page, sample->time_ns), sample->weight_ns};
+        /* Tasks await side by side, so their times do not add up to a longer stretch. */
+        bool brief = sample->weight_ns < self->page->tick_ns && sample->state != VP_STATE_AWAITING;
+        size_t *slot = &after_latest[next.node];
+        if (*slot && (brief || plain) && alike(&self->rows.items[*slot - 1], &next)) {
+            self->rows.items[*slot - 1].weight_ns += next.weight_ns;
+        } else {
+            ok = vp_array_push(&self->rows, next);
+            *slot = self->rows.count;
+        }
+    }
+    free(after_latest);
+    return ok;
+}
+
+static bool add_profile(columns *self, size_t run) {
+    const vp_profile *profile = self->page->profiles[run];
+    place *places = calloc(profile->stacks.count, sizeof *places);
+    bool ok = places && add_nodes(self, profile, places) && add_rows(self, profile, places);
+    for (size_t id = 0; ok && id < profile->frames.count; id++) {
+        vp_frame frame = profile->frames.items[id];
+        frame.function = vp_html_function(self->page, run, frame.function);
+        ok = vp_array_push(&self->frames, frame);
+    }
+    free(places);
+    return ok;
+}
+
+static uint32_t zigzag(uint32_t value, uint32_t before) {
+    return value >= before ? 2 * (value - before) : 2 * (before - value) - 1;
+}
+
+/* `value` is an expression of `i`. */
+#define ADD_COLUMN(out, count, value)                                                              \
+    do {                                                                                           \
+        vp_buffer_add_varint(out, count);                                                          \
+        for (size_t i = 0; i < (count); i++)                                                       \
+            vp_buffer_add_varint(out, value);                                                      \
+    } while (0)
+
+static void write_stacks(const columns *self, vp_buffer *out) {
+    const vp_frame *frames = self->frames.items;
+    const node *nodes = self->nodes.items;
+    ADD_COLUMN(out, self->frames.count, frames[i].function);
+    ADD_COLUMN(out, self->frames.count, frames[i].line);
+    ADD_COLUMN(out, self->frames.count, frames[i].flags & VP_FRAME_JIT);
+    ADD_COLUMN(out, self->nodes.count, i ? nodes[i - 1].depth + 1 - nodes[i].depth : 0);
+    ADD_COLUMN(out, self->nodes.count, nodes[i].frame);
+}
+
+static void write_samples(const columns *self, vp_buffer *out) {
+    const row *rows = self->rows.items;
+    ADD_COLUMN(out, self->rows.count, rows[i].node);
+    ADD_COLUMN(out, self->rows.count, rows[i].thread);
+    ADD_COLUMN(out, self->rows.count, rows[i].labels);
+    ADD_COLUMN(out, self->rows.count, zigzag(rows[i].tick, i ? rows[i - 1].tick : 0));
+    ADD_COLUMN(out, self->rows.count, (rows[i].weight_ns + VP_MICROSECOND / 2) / VP_MICROSECOND);
+}
+
+static void write_memory(const vp_html_page *page, vp_buffer *out) {
+    const vp_memory_use *uses = page->profiles[0]->memory.items;
+    size_t count = page->ticks ? page->profiles[0]->memory.count : 0;
+    ADD_COLUMN(out, count, page->same_process[uses[i].process]);
+    ADD_COLUMN(out, count,
+               zigzag(tick_of(page, uses[i].time_ns), i ? tick_of(page, uses[i - 1].time_ns) : 0));
+    ADD_COLUMN(out, count, uses[i].resident_bytes / 1024);
+}
+
+bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled, uint32_t *split) {
+    columns self = {.page = page};
+    bool ok = vp_array_push(&self.nodes, (node){0, VP_HTML_ROOT});
+    for (vp_id made_up = 0; ok && made_up < VP_HTML_MADE_UP; made_up++)
+        ok = vp_array_push(&self.frames, (vp_frame){.function = made_up});
+    for (size_t run = 0; ok && run < page->profile_count; run++) {
+        if (run && run == page->before)
+            *split = (uint32_t)self.nodes.count;
+        ok = add_profile(&self, run);
+    }
+    for (size_t i = 0; ok && i < self.nodes.count; i++)
+        sampled[self.frames.items[self.nodes.items[i].frame].function] = true;
+    if (ok) {
+        write_stacks(&self, out);
+        write_samples(&self, out);
+        write_memory(page, out);
+    }
+    vp_array_free(&self.frames);
+    vp_array_free(&self.nodes);
+    vp_array_free(&self.rows);
+    return ok && !out->failed;
+}

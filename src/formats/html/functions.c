@@ -1,0 +1,130 @@
+/* The page's functions, and their files with the source text. */
+#include "formats/html/page.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/text.h"
+#include "formats/export.h"
+#include "profile/origin.h"
+#include "profile/source.h"
+
+/* As `Kind` in viewer/data.js. */
+typedef enum { OWN, LIBRARY, NATIVE, JIT, MARKER, WAITING } category;
+
+/* Bytes of source text. Libraries stop early, to leave room for the user's own code. */
+enum { LIBRARY_SOURCE_LIMIT = 8 << 20, SOURCE_LIMIT = 32 << 20 };
+
+static const char *const state_names[VP_STATES] = {
+    VP_NO_STACK, "[ready, no CPU]", "[GIL wait]", "[lock wait]", "[sleep or I/O]", "[awaiting]",
+};
+
+typedef struct {
+    const vp_profile *profile;
+    const vp_function *function;
+} entry;
+
+typedef struct {
+    const vp_html_page *page;
+    vp_intern known; /* a path and a hash: one path may have held two texts */
+    vp_buffer json, scratch;
+    size_t source_size;
+} file_list;
+
+static category category_of(const vp_function *function) {
+    if (vp_is_vm_function(function))
+        return vp_origin_of(function) == VP_ORIGIN_USER ? OWN : LIBRARY;
+    if (!strcmp(function->kind, VP_KIND_NATIVE))
+        return NATIVE;
+    return strcmp(function->kind, VP_KIND_JIT) ? MARKER : JIT;
+}
+
+/* Reads the function's source into `scratch`, or says why not. */
+static const char *read_source(file_list *files, const vp_function *function) {
+    size_t limit = category_of(function) == OWN ? SOURCE_LIMIT : LIBRARY_SOURCE_LIMIT;
+    if (files->page->omit_source)
+        return "it was left out when this page was made";
+    if (!function->source_hash)
+        return "the profile has no checksum of this file, so its text cannot be vouched for";
+    if (files->source_size > limit)
+        return "this page holds too much source already";
+    files->scratch.size = 0;
+    if (!vp_source_read(function->file, function->source_hash, &files->scratch))
+        return "the file has changed or gone since it was recorded";
+    files->source_size += files->scratch.size;
+    return NULL;
+}
+
+/* The number of the function's file, which is added if it is new; 0 if it has none. */
+static uint32_t add_file(file_list *files, entry of) {
+    const vp_function *function = of.function;
+    const char *path = vp_export_file(of.profile, function);
+    if (!*path)
+        return 0;
+    files->scratch.size = 0;
+    vp_buffer_printf(&files->scratch, "%" PRIx64 " %s", function->source_hash, path);
+    uint32_t count = vp_intern_count(&files->known);
+    uint32_t number = vp_intern_add(&files->known, files->scratch.bytes, files->scratch.size);
+    files->json.failed |= !number;
+    if (number <= count)
+        return number;
+    vp_buffer_add_text(&files->json, ",{\"path\":");
+    vp_add_json_string(&files->json, path);
+    vp_buffer_add_text(&files->json, ",\"language\":");
+    vp_add_json_string(&files->json, vp_is_vm_function(function) ? function->kind : "");
+    const char *missing = read_source(files, function);
+    vp_buffer_add_text(&files->json, missing ? ",\"missing\":" : ",\"text\":");
+    vp_add_json_string(&files->json, missing ? missing : vp_buffer_text(&files->scratch));
+    vp_buffer_add_byte(&files->json, '}');
+    return number;
+}
+
+static void add_function(vp_buffer *json, const char *name, category kind, uint32_t file,
+                         uint32_t line, unsigned state) {
+    vp_buffer_add_text(json, "{\"name\":");
+    vp_add_json_string(json, name);
+    vp_buffer_printf(json, ",\"kind\":%d,\"file\":%" PRIu32 ",\"line\":%" PRIu32 ",\"state\":%u}",
+                     (int)kind, file, line, state);
+}
+
+bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_buffer *json) {
+    size_t count = VP_HTML_MADE_UP - 1 + page->function_count;
+    entry *entries = calloc(count, sizeof *entries);
+    if (!entries)
+        return false;
+    /* A function that both sides have is shown where it is now. */
+    for (size_t run = 0; run < page->profile_count; run++) {
+        const vp_profile *profile = page->profiles[run];
+        for (vp_id id = 1; id < profile->functions.count; id++)
+            entries[vp_html_function(page, run, id)] =
+                (entry){profile, &profile->functions.items[id]};
+    }
+
+    file_list files = {.page = page};
+    vp_buffer_add_text(json, "\"functions\":[");
+    add_function(json, "All", MARKER, 0, 0, 0);
+    for (unsigned state = 0; state < VP_STATES; state++) {
+        vp_buffer_add_byte(json, ',');
+        add_function(json, state_names[state], state ? WAITING : MARKER, 0, 0, state);
+    }
+    for (size_t i = VP_HTML_MADE_UP; i < count; i++) {
+        const vp_function *function = entries[i].function;
+        vp_buffer_add_byte(json, ',');
+        if (function && sampled[i])
+            add_function(json, vp_export_name(function), category_of(function),
+                         add_file(&files, entries[i]), function->line, 0);
+        else
+            add_function(json, "", MARKER, 0, 0, 0);
+    }
+    vp_buffer_add_text(json, "],\"files\":[{\"path\":\"\",\"language\":\"\"}");
+    vp_buffer_add_text(json, vp_buffer_text(&files.json));
+    vp_buffer_add_byte(json, ']');
+
+    bool ok = !files.json.failed && !files.scratch.failed;
+    vp_buffer_free(&files.json);
+    vp_buffer_free(&files.scratch);
+    vp_intern_free(&files.known);
+    free(entries);
+    return ok;
+}

@@ -1,0 +1,45 @@
+/* What the parts of the page's writer share.
+ *
+ * The page ends in the base64 of a zlib stream, which viewer/data.js reads. It holds a JSON header,
+ * a NUL, and columns of LEB128 numbers, each after its length:
+ *
+ *   frames   function, line, whether it ran as JIT code
+ *   nodes    steps up from the node before to this one's parent, frame
+ *   samples  node, thread, label set, end in ticks (zigzag differences), microseconds
+ *   memory   process, time in ticks (likewise), KiB */
+#pragma once
+
+#include "formats/html/html.h"
+
+/* The page's functions, and its frames, start with some that no profile has: the root, and one for
+ * each state. That of a wait ends each stack that waited; that of running stands for no stack. */
+enum { VP_HTML_ROOT, VP_HTML_STATE, VP_HTML_MADE_UP = VP_HTML_STATE + VP_STATES };
+
+typedef struct {
+    const vp_profile *const *profiles;
+    size_t profile_count;
+    size_t before; /* in a comparison, how many of the profiles are from before; else 0 */
+    /* By the numbers of each profile: one number, below `function_count`, for all the records that
+     * are one function. */
+    vp_id *const *functions;
+    size_t function_count;
+    /* The record that stands for each thread and process; NULL in a comparison, which has none. */
+    vp_id *same_thread, *same_process;
+    bool omit_source;
+    uint64_t start_ns, tick_ns;
+    uint32_t ticks; /* the timeline's length; 0 when there is none */
+} vp_html_page;
+
+/* The page's number for a function of one of its profiles. */
+static inline uint32_t vp_html_function(const vp_html_page *page, size_t run, vp_id function) {
+    if (!function)
+        return VP_HTML_STATE + VP_STATE_RUNNING;
+    return VP_HTML_MADE_UP - 1 + page->functions[run][function];
+}
+
+/* Each of these two is false when memory ran out. `sampled` has an item for each of the page's
+ * functions: whether any sample names it. */
+/* Fills `sampled`, and sets `*split` to the first node that is not from before. */
+bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled, uint32_t *split);
+/* The header's members "functions" and "files". */
+bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_buffer *json);

@@ -1,5 +1,0 @@
-#pragma once
-
-#include "platform/agents.h"
-
-extern const vp_agent vp_perf_map_agent, vp_jitdump_agent, vp_oprofile_agent;

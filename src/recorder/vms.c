@@ -1,0 +1,36 @@
+#include "recorder/vms.h"
+
+#include "recorder/session.h"
+
+vp_walkers vp_own_walkers;
+static bool begun;
+
+bool vp_register_walker(vp_walker *walker) {
+    vp_lock_take(&vp_session_lock);
+    bool fits = !vp_walker_named(&vp_own_walkers, walker->name) &&
+                !vp_walker_at(&vp_own_walkers, VP_MAX_WALKERS - 1);
+    if (fits && begun && walker->methods->begin)
+        walker->methods->begin(walker);
+    if (fits)
+        vp_walkers_add(&vp_own_walkers, walker);
+    vp_lock_release(&vp_session_lock);
+    return fits;
+}
+
+static void tell_all(bool begin) {
+    vp_walker *walker;
+    for (unsigned i = 0; begun != begin && (walker = vp_walker_at(&vp_own_walkers, i)); i++) {
+        void (*callback)(vp_walker *) = begin ? walker->methods->begin : walker->methods->end;
+        if (callback)
+            callback(walker);
+    }
+    begun = begin;
+}
+
+void vp_vms_begin(void) {
+    tell_all(true);
+}
+
+void vp_vms_end(void) {
+    tell_all(false);
+}

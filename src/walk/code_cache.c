@@ -1,0 +1,50 @@
+/* Runs in the signal handler. */
+#include "walk/code_cache.h"
+
+#include "base/map.h"
+
+enum { FREE, CHANGING };
+
+static vp_code_entry *set_of(vp_code_cache *cache, uintptr_t object) {
+    return cache->sets[vp_hash(object) % VP_CACHE_SETS];
+}
+
+vmprof_code vp_code_cache_find(vp_code_cache *cache, uintptr_t object) {
+    vp_code_entry *set = set_of(cache, object);
+    for (vp_code_entry *entry = set; entry < set + VP_CACHE_WAYS; entry++)
+        if (atomic_load(&entry->object) == object) {
+            vmprof_code code = atomic_load(&entry->code);
+            return atomic_load(&entry->object) == object ? code : 0;
+        }
+    return 0;
+}
+
+/* Returns false if the entry no longer holds `old_object`. */
+static bool replace(vp_code_entry *entry, uintptr_t old_object, uintptr_t object,
+                    vmprof_code *code) {
+    if (old_object == CHANGING ||
+        !atomic_compare_exchange_strong(&entry->object, &old_object, CHANGING))
+        return false;
+    *code = atomic_exchange(&entry->code, *code);
+    atomic_store(&entry->object, object);
+    return true;
+}
+
+vmprof_code vp_code_cache_put(vp_code_cache *cache, uintptr_t object, vmprof_code code) {
+    vp_code_entry *set = set_of(cache, object);
+    for (vp_code_entry *entry = set; entry < set + VP_CACHE_WAYS; entry++)
+        if (replace(entry, FREE, object, &code))
+            return code;
+    vp_code_entry *victim = &set[code % VP_CACHE_WAYS];
+    replace(victim, atomic_load(&victim->object), object, &code);
+    return code;
+}
+
+vmprof_code vp_code_cache_remove(vp_code_cache *cache, uintptr_t object) {
+    vp_code_entry *set = set_of(cache, object);
+    vmprof_code code = 0;
+    for (vp_code_entry *entry = set; entry < set + VP_CACHE_WAYS && !code; entry++)
+        if (atomic_load(&entry->object) == object)
+            replace(entry, object, FREE, &code);
+    return code;
+}
