@@ -77,6 +77,9 @@ enum {
     VP_PROCESS_SAFE_POINTS = 4, /* VM frames were read at the next safe point, not at once */
 };
 
+/* The clock of a process whose running samples stand for wall time, waiting included. */
+#define VP_CLOCK_WALL "wall-timer"
+
 /* One program image: after exec, the same pid is a new process. */
 typedef struct {
     uint32_t pid, parent_pid;

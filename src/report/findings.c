@@ -202,16 +202,13 @@ static void notice_killed(vp_summary *summary) {
 
 static void notice_memory_growth(vp_summary *summary) {
     const vp_memory_growth *growth = &summary->memory;
-    if (growth->grown_bytes < NOTABLE_GROWTH || growth->grown_bytes < growth->first_bytes ||
-        !growth->by_frame.entries.count)
+    if (growth->grown_bytes < NOTABLE_GROWTH || growth->grown_bytes < growth->first_bytes)
         return;
-    vp_tally_entry top = growth->by_frame.entries.items[0];
-    double share = vp_share_of(top.amount, growth->grown_bytes);
-    vp_add_finding(summary, "memory", 0.05, 0, share,
-                   vp_say(summary, "Memory grew from %s to %s; %s of that while %s was running.",
+    vp_add_finding(summary, "memory", 0.05, 0, vp_share_of(growth->grown_bytes, growth->peak_bytes),
+                   vp_say(summary, "Memory grew from %s to %s, and ended at %s.",
                           vp_say_bytes(summary, growth->first_bytes),
-                          vp_say_bytes(summary, growth->peak_bytes), vp_say_share(summary, share),
-                          vp_say_frame(summary, (vp_id)top.key)));
+                          vp_say_bytes(summary, growth->peak_bytes),
+                          vp_say_bytes(summary, growth->last_bytes)));
 }
 
 static void notice_emptiness(vp_summary *summary) {

@@ -183,12 +183,6 @@ static void add_process(writer *self, const void *item) {
     add_if_known(self, "wall_seconds", row->wall_ns);
 }
 
-static void add_growth(writer *self, const void *item) {
-    const vp_tally_entry *entry = item;
-    add_frame(self, (vp_id)entry->key);
-    add_count(self, "bytes", entry->amount);
-}
-
 static void add_items(writer *self, const char *key, const void *items, size_t count, size_t size,
                       void (*add_item)(writer *, const void *)) {
     open_with(self, key, '[');
@@ -239,7 +233,7 @@ static void add_memory(writer *self) {
     add_count(self, "first_bytes", growth->first_bytes);
     add_count(self, "peak_bytes", growth->peak_bytes);
     add_count(self, "last_bytes", growth->last_bytes);
-    ADD_LIST(self, "growth", growth->by_frame.entries, add_growth);
+    add_word(self, "growth", "[]"); /* for programs that were written when it named lines */
     close_with(self, '}');
 }
 

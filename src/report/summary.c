@@ -87,6 +87,13 @@ bool vp_mostly_waits(const vp_summary *summary) {
                summary->wall_ns / 2;
 }
 
+static bool has_only_wall_time(const vp_profile *profile) {
+    for (size_t id = 1; id < profile->processes.count; id++)
+        if (strcmp(profile->processes.items[id].clock, VP_CLOCK_WALL) != 0)
+            return false;
+    return profile->processes.count > 1;
+}
+
 vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options) {
     static void (*const steps[])(vp_summary *) = {
         find_equal_code,       find_stack_facts, vp_find_threads,
@@ -96,6 +103,8 @@ vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options) 
     if (!summary)
         return NULL;
     summary->profile = profile;
+    summary->only_wall_time = has_only_wall_time(profile);
+    options.wall |= summary->only_wall_time;
     summary->options = options;
     summary->same_function = vp_summary_alloc(summary, profile->functions.count, sizeof(vp_id));
     summary->same_line = vp_summary_alloc(summary, profile->frames.count, sizeof(vp_id));
@@ -127,7 +136,6 @@ void vp_summary_free(vp_summary *summary) {
     vp_array_free(&summary->waits);
     vp_array_free(&summary->threads);
     vp_array_free(&summary->processes);
-    vp_tally_free(&summary->memory.by_frame);
     free(summary->same_function);
     free(summary->same_line);
     free(summary->stacks);

@@ -107,7 +107,6 @@ typedef struct {
     vp_id process;
     uint64_t first_bytes, peak_bytes, last_bytes;
     uint64_t grown_bytes; /* from the first to the peak */
-    vp_tally by_frame;    /* those bytes, by the `own` frame that was running */
 } vp_memory_growth;
 
 typedef struct {
@@ -138,7 +137,8 @@ typedef struct {
     vp_intern texts;
     vp_buffer source; /* the file last quoted */
     uint64_t source_hash;
-    bool failed; /* memory ran out */
+    bool only_wall_time; /* the input does not tell running from waiting */
+    bool failed;         /* memory ran out */
 } vp_summary;
 
 /* NULL when memory ran out. */

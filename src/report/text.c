@@ -58,6 +58,10 @@ static const char *join(page *self, const char *list, const char *between, const
     return *list ? vp_say(self->summary, "%s%s%s", list, between, item) : item;
 }
 
+static const char *running_name(const page *self) {
+    return self->summary->only_wall_time ? "wall" : "CPU";
+}
+
 static void add_heading(page *self) {
     vp_summary *summary = self->summary;
     const vp_process *first = &summary->profile->processes.items[0];
@@ -65,7 +69,8 @@ static void add_heading(page *self) {
         if (!summary->processes.items[i].is_child)
             first = &summary->profile->processes.items[summary->processes.items[i].process];
     const char *facts =
-        vp_say(summary, "%s of CPU time", duration(self, summary->state_ns[VP_STATE_RUNNING]));
+        vp_say(summary, "%s of %s time", duration(self, summary->state_ns[VP_STATE_RUNNING]),
+               running_name(self));
     if (summary->wall_ns)
         facts = join(self, facts, " in ", duration(self, summary->wall_ns));
     if (summary->processes.count > 1)
@@ -265,7 +270,7 @@ static const char *say_omitted(page *self, size_t shown, size_t count) {
 static void add_processes(page *self) {
     vp_summary *summary = self->summary;
     vp_table table = {{VP_CELL_FIGURE, VP_CELL_FIGURE, VP_CELL_NAME, VP_CELL_NAME, VP_CELL_NAME}};
-    ADD_ROW(self, &table, "CPU", "pid", "command", "ending", "hottest");
+    ADD_ROW(self, &table, running_name(self), "pid", "command", "ending", "hottest");
     for (size_t i = 0; i < VP_MIN(summary->processes.count, self->minor_rows + 2); i++) {
         const vp_process_row *row = &summary->processes.items[i];
         const vp_process *process = &summary->profile->processes.items[row->process];
@@ -282,7 +287,7 @@ static void add_threads(page *self) {
     vp_summary *summary = self->summary;
     vp_table table = {
         {VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_EXTRA, VP_CELL_EXTRA, VP_CELL_NAME, VP_CELL_NAME}};
-    ADD_ROW(self, &table, "CPU", "GIL", "lock", "blocked", "thread", "hottest");
+    ADD_ROW(self, &table, running_name(self), "GIL", "lock", "blocked", "thread", "hottest");
     for (size_t i = 0; i < VP_MIN(summary->threads.count, self->minor_rows + 1); i++) {
         const vp_thread_row *row = &summary->threads.items[i];
         uint64_t ns =
@@ -320,22 +325,13 @@ static void add_memory(page *self) {
     const vp_memory_growth *growth = &summary->memory;
     if (growth->grown_bytes < (self->options.limit ? 1 : NOTABLE_GROWTH))
         return;
-    const char *lines = "";
-    for (size_t i = 0; i < VP_MIN(growth->by_frame.entries.count, VP_MIN(self->minor_rows, 5));
-         i++) {
-        vp_tally_entry entry = growth->by_frame.entries.items[i];
-        if (!i || entry.amount >= growth->grown_bytes / 10)
-            lines = join(self, lines, ", ",
-                         vp_say(summary, "%s in %s", vp_say_bytes(summary, entry.amount),
-                                vp_say_frame(summary, (vp_id)entry.key)));
-    }
-    const char *text =
-        vp_say(summary, "rose from %s to %s", vp_say_bytes(summary, growth->first_bytes),
-               vp_say_bytes(summary, growth->peak_bytes));
+    const char *text = vp_say(
+        summary, "rose from %s to %s, and ended at %s", vp_say_bytes(summary, growth->first_bytes),
+        vp_say_bytes(summary, growth->peak_bytes), vp_say_bytes(summary, growth->last_bytes));
     if (summary->processes.count > 1)
         text = vp_say(summary, "%s in process %" PRIu32, text,
                       summary->profile->processes.items[growth->process].pid);
-    add_section(self, VP_BOLD, "Memory", *lines ? join(self, text, ": ", lines) : text);
+    add_section(self, VP_BOLD, "Memory", text);
 }
 
 static void add_page(page *self) {

@@ -170,17 +170,19 @@ static void children_and_their_deaths_are_named(void **state) {
     assert_holds(self->summary->trust.text, "incomplete: process 52 was killed by SIGKILL");
 }
 
-static void memory_growth_goes_to_what_ran_meanwhile(void **state) {
+static void memory_growth_is_blamed_on_no_code(void **state) {
     fixture *self = *state;
     run_for(self, 1, "load app.py:2", 400);
     run_for(self, 1, "crunch app.py:9", 600);
     for (uint64_t step = 0; step <= 5; step++)
-        assert_true(vp_array_push(&self->profile->memory,
-                                  (vp_memory_use){1, TEST_START_NS + step * 200 * VP_MILLISECOND,
-                                                  (20 + 150 * VP_MIN(step, 2)) << 20}));
+        assert_true(
+            vp_array_push(&self->profile->memory,
+                          (vp_memory_use){1, TEST_START_NS + step * 200 * VP_MILLISECOND,
+                                          (step < 5 ? 20 + 150 * VP_MIN(step, 2) : 90) << 20}));
     summarise(self, false);
+    assert_holds(vp_buffer_text(&self->text), "rose from 20 MiB to 320 MiB, and ended at 90 MiB\n");
     assert_holds(vp_buffer_text(&self->text),
-                 "rose from 20 MiB to 320 MiB: 300 MiB in load (app.py:2)\n");
+                 "Memory grew from 20 MiB to 320 MiB, and ended at 90 MiB.\n");
 }
 
 static void trust_tells_what_went_wrong(void **state) {
@@ -253,7 +255,7 @@ int main(void) {
         TEST(idle_workers_do_not_drown_the_answer),
         TEST(threads_that_sit_in_io_are_the_answer_when_nothing_runs),
         TEST(children_and_their_deaths_are_named),
-        TEST(memory_growth_goes_to_what_ran_meanwhile),
+        TEST(memory_growth_is_blamed_on_no_code),
         TEST(trust_tells_what_went_wrong),
         TEST(source_is_shown_as_saved_and_only_while_unchanged),
         TEST(names_stay_text),

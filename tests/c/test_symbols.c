@@ -209,6 +209,16 @@ static void lines_and_inlined_frames(void **state) {
     dlclose(library);
 }
 
+static void a_negative_line_is_unknown(void **state) {
+    (void)state;
+    need_libdw();
+    void *library = walk_through("negative_lines", "enter");
+    vp_place place = found.places[1];
+    assert_string_equal(refined(place, vp_modules_get(place.module)->build_id),
+                        "enter negative_lines.c:0:0;+inlined negative_lines.c:0:0;");
+    dlclose(library);
+}
+
 static void addresses_resolve(void **state) {
     (void)state;
     vmprof_native_info info;
@@ -234,6 +244,7 @@ int main(void) {
         cmocka_unit_test(a_loaded_file_may_be_truncated),
         {"own debug information", lines_and_inlined_frames, .initial_state = "inlining"},
         {"a separate debug file", lines_and_inlined_frames, .initial_state = "split"},
+        cmocka_unit_test(a_negative_line_is_unknown),
         cmocka_unit_test(addresses_resolve),
     };
     symbols = vp_symbols_new();

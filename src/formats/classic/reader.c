@@ -185,7 +185,7 @@ static void send_process(classic_reader *reader) {
         .command = meta_value(file, "argv", ""),
         .vm = meta_value(file, VP_META_VM, vp_classic_text(file, file->interpreter)),
         .clock = meta_value(file, VP_META_CLOCK,
-                            file->mode & VP_CLASSIC_REAL_TIME ? "wall-timer" : "cpu-timer"),
+                            file->mode & VP_CLASSIC_REAL_TIME ? VP_CLOCK_WALL : "cpu-timer"),
         .start_ns = reader->start_ns,
         .asked_period_ns = asked_ns ? asked_ns : reader->period_ns,
         .period_ns = reader->period_ns,

@@ -5,6 +5,8 @@
 #include "base/intern.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "formats/folded_frame.h"
+#include "formats/folded_owner.h"
 #include "platform/encoding.h"
 
 typedef struct {
@@ -14,9 +16,11 @@ typedef struct {
 typedef struct {
     vp_sink *sink;
     vp_intern frames; /* by their text; each defines one function and one frame */
-    vp_map stacks;
+    vp_intern owners; /* by their text; each defines one thread */
+    vp_map stacks, processes;
     vp_id modules;
-    vp_buffer scratch;
+    vp_buffer stack, scratch;
+    bool is_wall, has_waits, is_austin;
 } reader;
 
 static bool is_digit(char letter) {
@@ -33,6 +37,11 @@ static span take_line(span *text) {
     while (line.end > line.start && (line.end[-1] == ' ' || line.end[-1] == '\t'))
         line.end--;
     return line;
+}
+
+static bool is_line(span line, const char *text) {
+    return (size_t)(line.end - line.start) == strlen(text) &&
+           !memcmp(line.start, text, strlen(text));
 }
 
 /* Takes the count off the end of a line. False if the line is no stack with a count. */
@@ -59,6 +68,20 @@ static bool take_weight(span *line, uint64_t *weight_ns) {
     return true;
 }
 
+/* As take_weight(), or with the "TIME,IDLE,BYTES" of Austin's full mode. */
+static bool take_counts(span *line, vp_sample *sample) {
+    const char *bytes = line->end, *idle;
+    while (bytes > line->start && (is_digit(bytes[-1]) || bytes[-1] == '-'))
+        bytes--;
+    idle = bytes - VP_MIN((size_t)(bytes - line->start), strlen(",0,"));
+    bool is_idle = is_line((span){idle, bytes}, ",1,");
+    if (*line->start == 'P' && (is_idle || is_line((span){idle, bytes}, ",0,"))) {
+        line->end = idle;
+        sample->state = is_idle ? VP_STATE_BLOCKED : VP_STATE_RUNNING;
+    }
+    return take_weight(line, &sample->weight_ns);
+}
+
 /* Other tools write comments, such as Austin's "# mode: wall". */
 static bool is_blank(span line) {
     return line.start == line.end || (line.start[0] == '#' && line.start[1] == ' ');
@@ -75,78 +98,114 @@ static span as_utf8(const uint8_t *bytes, size_t size, vp_buffer *decoded) {
     return (span){(const char *)bytes + mark, (const char *)bytes + size};
 }
 
+/* Whether the comments at the start hold this one. */
+static bool has_header(span text, const char *comment) {
+    while (text.start < text.end) {
+        span line = take_line(&text);
+        if (!is_blank(line))
+            return false;
+        if (is_line(line, comment))
+            return true;
+    }
+    return false;
+}
+
 bool vp_folded_recognise(const uint8_t *bytes, size_t size) {
     vp_buffer decoded = {0};
     span text = as_utf8(bytes, size, &decoded), line = {0};
     while (text.start < text.end && is_blank(line))
         line = take_line(&text);
     size_t length = (size_t)(line.end - line.start);
-    uint64_t weight_ns;
     /* One deep stack can fill all that we are shown. */
     bool endless = length > 65536 && text.start == text.end && memchr(line.start, ';', length) &&
                    !memchr(line.start, 0, length) && !strchr("{<", *line.start);
-    bool folded = !is_blank(line) && (endless || take_weight(&line, &weight_ns));
+    bool folded = !is_blank(line) && (endless || take_counts(&line, &(vp_sample){0}));
     vp_buffer_free(&decoded);
     return folded;
 }
 
-/* Cuts "name (place)" in two. Either part may hold brackets of its own. */
-static char *split_place(char *text) {
-    char *end = text + strlen(text);
-    if (end == text || end[-1] != ')')
-        return NULL;
-    int depth = 0;
-    for (char *at = end - 1; at > text; at--) {
-        depth += (*at == ')') - (*at == '(');
-        if (depth)
+/* A name can end in a number too, so it takes a second count on every line. */
+static bool has_two_counts(span text) {
+    bool any = false;
+    while (text.start < text.end) {
+        span line = take_line(&text);
+        uint64_t weight_ns;
+        if (is_blank(line))
             continue;
-        if (at[-1] != ' ')
-            return NULL;
-        at[-1] = end[-1] = 0;
-        return at + 1;
+        for (int count = 0; count < 2; count++)
+            if (!take_weight(&line, &weight_ns))
+                return false;
+        any = true;
     }
-    return NULL;
+    return any;
 }
 
-static void define_frame(reader *self, char *text, vp_id id) {
+/* NULL when memory ran out. */
+static char *copy_text(vp_buffer *into, const char *bytes, size_t size) {
+    into->size = 0;
+    vp_buffer_add(into, bytes, size);
+    vp_buffer_add_byte(into, 0);
+    return into->failed ? NULL : (char *)into->bytes;
+}
+
+/* Each of these three gives 0 when memory ran out. */
+
+static vp_id find_process(reader *self, const vp_folded_owner *owner) {
+    uint64_t key = vp_pair(1, owner->pid);
+    vp_id process = (vp_id)vp_map_get(&self->processes, key);
+    if (process)
+        return process;
+    self->sink->methods->process(self->sink,
+                                 &(vp_process){.pid = owner->pid,
+                                               .command = owner->command,
+                                               .vm = "",
+                                               .clock = self->is_wall ? VP_CLOCK_WALL : "",
+                                               .flags = self->has_waits ? VP_PROCESS_WAITS : 0});
+    process = (vp_id)self->processes.count + 1;
+    return vp_map_put(&self->processes, key, process) ? process : 0;
+}
+
+static vp_id find_thread(reader *self, const char *name, size_t size) {
+    vp_id known = vp_intern_count(&self->owners);
+    vp_id thread = vp_intern_add(&self->owners, name, size);
+    if (thread <= known)
+        return thread;
+    char *text = copy_text(&self->scratch, name, size);
+    if (!text)
+        return 0;
+    vp_folded_owner owner = vp_parse_folded_owner(text);
+    self->is_austin |= owner.is_austin;
+    vp_id process = find_process(self, &owner);
+    if (process)
+        self->sink->methods->thread(self->sink,
+                                    &(vp_thread){process, owner.tid, owner.thread_name});
+    return process ? thread : 0;
+}
+
+static vp_id find_frame(reader *self, const char *name, size_t size) {
+    vp_id known = vp_intern_count(&self->frames);
+    vp_id frame = vp_intern_add(&self->frames, name, size);
+    if (frame <= known)
+        return frame;
+    char *text = copy_text(&self->scratch, name, size);
+    if (!text)
+        return 0;
     const vp_sink_methods *send = self->sink->methods;
-    vp_function function = {VP_KIND_NATIVE, text, ""};
-    vp_frame frame = {id};
-    char *place = split_place(text), *colon = place ? strrchr(place, ':') : NULL;
-    if (colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")]) {
-        *colon = 0;
-        frame.line = (uint32_t)strtoul(colon + 1, NULL, 10);
-    } else {
-        colon = NULL;
+    vp_folded_frame parsed =
+        self->is_austin ? vp_parse_austin_frame(text) : vp_parse_folded_frame(text);
+    if (parsed.module) {
+        send->module(self->sink, &(vp_module){parsed.module, ""});
+        parsed.function.module = ++self->modules;
     }
-    if (place && (vp_ends_with(place, ".py") || (colon && *place == '<'))) {
-        function.kind = VP_KIND_PYTHON;
-        function.file = place;
-    } else if (colon) {
-        function.kind = "vm";
-        function.file = place;
-    } else if (place) {
-        send->module(self->sink, &(vp_module){place, ""});
-        function.module = ++self->modules;
-    } else if (*text == '[' && vp_ends_with(text, "]")) {
-        function.kind = VP_KIND_MARKER;
-    }
-    send->function(self->sink, &function);
-    send->frame(self->sink, &frame);
+    parsed.frame.function = frame;
+    send->function(self->sink, &parsed.function);
+    send->frame(self->sink, &parsed.frame);
+    return frame;
 }
 
 /* 0 when memory ran out. */
 static vp_id push_frame(reader *self, vp_id parent, const char *name, size_t size) {
-    vp_id known = vp_intern_count(&self->frames);
-    vp_id frame = vp_intern_add(&self->frames, name, size);
-    if (frame > known) {
-        self->scratch.size = 0;
-        vp_buffer_add(&self->scratch, name, size);
-        vp_buffer_add_byte(&self->scratch, 0);
-        if (self->scratch.failed)
-            return 0;
-        define_frame(self, (char *)self->scratch.bytes, frame);
-    }
+    vp_id frame = find_frame(self, name, size);
     vp_id stack = (vp_id)vp_map_get(&self->stacks, vp_pair(parent, frame));
     if (stack || !frame)
         return stack;
@@ -155,47 +214,76 @@ static vp_id push_frame(reader *self, vp_id parent, const char *name, size_t siz
     return vp_map_put(&self->stacks, vp_pair(parent, frame), stack) ? stack : 0;
 }
 
-static bool add_line(reader *self, span line, uint64_t weight_ns) {
-    vp_id stack = 0;
-    while (line.start < line.end && !self->sink->failed) {
-        const char *end = memchr(line.start, ';', (size_t)(line.end - line.start));
-        size_t size = (size_t)((end ? end : line.end) - line.start);
+static bool add_line(reader *self, span line, vp_sample sample) {
+    const char *next = copy_text(&self->stack, line.start, (size_t)(line.end - line.start));
+    size_t size = next ? vp_folded_owner_size(next) : 0;
+    /* The last semicolon is missing where no frame follows, and must not make another thread. */
+    sample.thread = next ? find_thread(self, next, size - (size && next[size - 1] == ';')) : 0;
+    if (!sample.thread)
+        return false;
+    for (next += size; *next && !self->sink->failed; next += size + (next[size] == ';')) {
+        size = strcspn(next, ";");
         if (size)
-            stack = push_frame(self, stack, line.start, size);
-        if (size && !stack)
+            sample.stack = push_frame(self, sample.stack, next, size);
+        if (size && !sample.stack)
             return false;
-        line.start += size + 1;
     }
-    self->sink->methods->sample(self->sink,
-                                &(vp_sample){.weight_ns = weight_ns, .thread = 1, .stack = stack});
+    self->sink->methods->sample(self->sink, &sample);
     return true;
 }
 
-bool vp_folded_read(const uint8_t *bytes, size_t size, vp_sink *sink, vp_error *error) {
-    const vp_sink_methods *send = sink->methods;
-    send->process(sink, &(vp_process){.command = "", .vm = "", .clock = ""});
-    send->thread(sink, &(vp_thread){.process = 1, .name = ""});
-    send->note(sink, &(vp_note){0, VP_NOTE_CAVEAT, "Folded counts are read as microseconds."});
-    reader self = {sink};
-    vp_buffer decoded = {0};
-    span whole = as_utf8(bytes, size, &decoded), text = whole;
+static bool add_lines(reader *self, span whole, vp_error *error) {
+    vp_sink *sink = self->sink;
+    span text = whole;
     bool ok = true;
     for (size_t number = 1; ok && !sink->failed && text.start < text.end; number++) {
         if (number % 1024 == 0)
             vp_progress((size_t)(text.start - whole.start), (size_t)(whole.end - whole.start));
         span line = take_line(&text);
-        uint64_t weight_ns;
+        vp_sample sample = {0};
         if (is_blank(line))
             continue;
-        if (take_weight(&line, &weight_ns))
-            ok = add_line(&self, line, weight_ns) || vp_fail_memory(error);
+        if (take_counts(&line, &sample))
+            ok = add_line(self, line, sample) || vp_fail_memory(error);
         else if (number > 1 && text.start == text.end && text.end[-1] != '\n')
-            send->note(sink, &(vp_note){0, VP_NOTE_INCOMPLETE, "the last line is cut short"});
+            sink->methods->note(sink,
+                                &(vp_note){0, VP_NOTE_INCOMPLETE, "the last line is cut short"});
         else
             ok = vp_fail(error, "line %zu is not a folded stack followed by a count", number);
     }
+    return ok;
+}
+
+static bool holds_times(span text, vp_error *error) {
+    if (has_header(text, "# mode: memory"))
+        return vp_fail(error,
+                       "this is a memory profile of Austin, whose counts are bytes and not time");
+    return !has_two_counts(text) ||
+           vp_fail(error, "each stack has two counts, as in a diff of difffolded.pl. Give the two "
+                          "profiles to `vmprof diff`");
+}
+
+static void add_caveat(reader *self, const char *text) {
+    self->sink->methods->note(self->sink, &(vp_note){0, VP_NOTE_CAVEAT, text});
+}
+
+bool vp_folded_read(const uint8_t *bytes, size_t size, vp_sink *sink, vp_error *error) {
+    vp_buffer decoded = {0};
+    span text = as_utf8(bytes, size, &decoded);
+    reader self = {sink, .is_wall = has_header(text, "# mode: wall"),
+                   .has_waits = has_header(text, "# mode: full")};
+    bool ok = holds_times(text, error) && add_lines(&self, text, error);
+    if (self.is_wall)
+        add_caveat(&self,
+                   "Wall time was sampled, and the file does not tell running from waiting.");
+    if (!self.is_austin)
+        add_caveat(&self, "Folded counts have no unit, and are shown as microseconds. Those of "
+                          "py-spy and perf are not, so only their shares hold.");
     vp_intern_free(&self.frames);
+    vp_intern_free(&self.owners);
     vp_map_free(&self.stacks);
+    vp_map_free(&self.processes);
+    vp_buffer_free(&self.stack);
     vp_buffer_free(&self.scratch);
     vp_buffer_free(&decoded);
     return ok;

@@ -158,11 +158,16 @@ static const char *text_of(const vp_libdw *dw, vp_die *die, unsigned name) {
     return dw->dwarf_formstring(dw->dwarf_attr_integrate(die, name, &attribute));
 }
 
-static uint32_t number_of(const vp_libdw *dw, vp_die *die, unsigned name) {
+/* Some compilers give generated code a negative line, which is no line of any file. */
+static uint32_t as_line(uint64_t number) {
+    return number <= INT32_MAX ? (uint32_t)number : 0;
+}
+
+static uint32_t line_of(const vp_libdw *dw, vp_die *die, unsigned name) {
     vp_attribute attribute;
     uint64_t number = 0;
     dw->dwarf_formudata(dw->dwarf_attr_integrate(die, name, &attribute), &number);
-    return (uint32_t)number;
+    return as_line(number);
 }
 
 static const char *full_path(vp_lines *lines, vp_die *unit_die, const char *file) {
@@ -193,7 +198,7 @@ static vp_source_frame describe(vp_lines *lines, vp_die *function) {
     if (!name || name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
         name = text_of(&lines->dw, function, VP_AT_NAME);
     return (vp_source_frame){name ? name : "", file_of(lines, function, VP_AT_DECL_FILE),
-                             number_of(&lines->dw, function, VP_AT_DECL_LINE)};
+                             line_of(&lines->dw, function, VP_AT_DECL_LINE)};
 }
 
 /* A line of another file, as from a macro, would be shown against the wrong text. */
@@ -234,7 +239,7 @@ size_t vp_lines_find(vp_lines *lines, uint32_t address, vp_source_frame frames[V
         if (dw->dwarf_tag(&scope) != VP_TAG_INLINED)
             continue;
         set_line(&frames[count - 1], file_of(lines, &scope, VP_AT_CALL_FILE),
-                 number_of(dw, &scope, VP_AT_CALL_LINE));
+                 line_of(dw, &scope, VP_AT_CALL_LINE));
         if (count == VP_MAX_INLINED)
             return count;
         frames[count++] = describe(lines, &scope);
@@ -244,6 +249,6 @@ size_t vp_lines_find(vp_lines *lines, uint32_t address, vp_source_frame frames[V
     if (row && dw->dwarf_lineno(row, &line) == 0)
         set_line(&frames[count - 1],
                  full_path(lines, &in_unit->die, dw->dwarf_linesrc(row, NULL, NULL)),
-                 (uint32_t)line);
+                 as_line((uint64_t)line));
     return count;
 }
