@@ -56,6 +56,7 @@ typedef struct {
     uint8_t (*copies)[VP_PAGE]; /* room for the pages of a thread that is not read in place */
     bool native;                /* whether native frames are wanted */
     bool jit;                   /* whether `find_jit` may find any code */
+    uintptr_t labels_variable;  /* the context variable of Python's vmprof.labels, or 0 */
 } vp_walk_setup;
 
 struct vp_walk {

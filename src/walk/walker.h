@@ -29,11 +29,23 @@ typedef struct {
     void (*free)(vp_walker *self);
 } vp_walker_methods;
 
+/* Reads a source file by the path that the process knows it by, as vp_read_regular_file() does. */
+typedef struct {
+    bool (*read)(void *context, const char *path, uint64_t limit,
+                 void (*take)(void *into, const void *bytes, size_t size), void *into);
+    void *context;
+} vp_source_reader;
+
 struct vp_walker {
     const vp_walker_methods *methods;
     const char *name;        /* the kind of its frames, such as "python" */
     const char *description; /* such as "cpython 3.14.8"; may be NULL */
     uintptr_t own_address;   /* of any function in the VM */
+
+    /* Once it has found that it cannot read this VM, a sentence for the user. It then gives no more
+     * frames. Any walk may set it. */
+    _Atomic(const char *) problem;
+    vp_source_reader read_source; /* for `full_name`; zeros mean our own file system */
 };
 
 enum { VP_MAX_WALKERS = 16 };
