@@ -5,8 +5,8 @@
 #include "base/intern.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "formats/folded_frame.h"
-#include "formats/folded_owner.h"
+#include "formats/folded/frame.h"
+#include "formats/folded/owner.h"
 #include "platform/encoding.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "formats/folded_frame.h"
+#include "formats/folded/frame.h"
 
 #include <stdlib.h>
 #include <string.h>

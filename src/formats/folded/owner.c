@@ -3,7 +3,7 @@
  *     stackcollapse-perf   python-4321/4322;
  *
  * Without its IDs, perf's name for a thread cannot be told from a function, and stays a frame. */
-#include "formats/folded_owner.h"
+#include "formats/folded/owner.h"
 
 #include <stdlib.h>
 #include <string.h>
