@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import consumers
 from harness import PROGRAMS, run
 
 PERF_MAP, JITDUMP, OPROFILE = range(3)
@@ -89,6 +90,36 @@ def test_a_daemon_gets_its_own_map_and_keeps_its_descriptors(drive):
     assert Path("own.txt").read_text() == ""
 
 
+@pytest.mark.parametrize(
+    ("steps", "lines"),
+    [
+        ("earlier another open second another", ["another", "another", "toy::stub", "another"]),
+        ("earlier open another second", ["another", "toy::stub"]),
+    ],
+)
+def test_a_map_is_shared_with_another_jit_but_not_with_an_earlier_process(drive, steps, lines):
+    assert take_map(drive(PERF_MAP, f"{steps} pid").split()[-1]) == [f"8 {name}" for name in lines]
+
+
+@pytest.mark.parametrize(
+    ("steps", "failure"),
+    [
+        ("another open", f"open -4 errno {errno.EEXIST} another JIT in this process"),
+        ("open another first close", f"first -4 errno {errno.ESTALE}"),
+        ("open close another open", f"open -4 errno {errno.EEXIST}"),
+    ],
+)
+def test_another_jits_dump_is_left_to_it(drive, steps, failure):
+    assert failure in drive(JITDUMP, steps, JITDUMPDIR=".")
+    assert [path.read_text() for path in Path().glob("jit-*.dump")] == ["1000 8 another\n"]
+
+
+def test_a_dump_that_nobody_writes_is_replaced(drive):
+    assert "-4" not in drive(JITDUMP, "earlier open close open first close", JITDUMPDIR=".")
+    [dump] = Path().glob("jit-*.dump")
+    assert dump.read_bytes().count(b"DTiJ") == 1 and b"another" not in dump.read_bytes()
+
+
 def perf(*arguments):
     here = {"HOME": os.getcwd(), "JITDUMPDIR": os.getcwd()}
     return run("perf", *arguments, env=here).stdout
@@ -97,8 +128,8 @@ def perf(*arguments):
 @pytest.fixture
 def perf_record(installed):
     record = ["record", "-e", "cpu-clock:u", "-F", "499", "-k", "1", "-N", "-o", "perf.data", "--"]
-    if not shutil.which("perf") or run("perf", *record, "true", status=None).returncode:
-        pytest.skip("perf is missing, or may not record")
+    if run(consumers.program("perf"), *record, "true", status=None).returncode:
+        pytest.skip("perf may not record here")
     return lambda *arguments: perf(*record, installed.example("toy"), *arguments)
 
 

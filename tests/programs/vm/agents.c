@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <utime.h>
 
 #include <vmprof.h>
 
@@ -15,6 +16,17 @@ static vmprof_code code_named(const char *name, const char *file) {
     vmprof_code code = 0;
     vmprof_register_code(&(vmprof_code_info){"toy", name, file, 1}, &code);
     return code;
+}
+
+/* Writes to the agent's file as another JIT would, or leaves it as an earlier process did. */
+static int write_as_another(vmprof_agent agent, int long_ago) {
+    char path[64];
+    snprintf(path, sizeof path, agent == VMPROF_PERF_MAP ? "/tmp/perf-%d.map" : "jit-%d.dump",
+             getpid());
+    FILE *file = fopen(path, agent == VMPROF_PERF_MAP ? "a" : "w");
+    if (!file || fputs("1000 8 another\n", file) < 0 || fclose(file))
+        abort();
+    return long_ago ? utime(path, &(struct utimbuf){0}) : 0;
 }
 
 static int take(vmprof_agent agent, const char *step) {
@@ -32,6 +44,8 @@ static int take(vmprof_agent agent, const char *step) {
         return vmprof_jit_add(&(vmprof_jit_code){memory + 8, 8, code_named("stub", NULL)});
     if (!strcmp(step, "remove"))
         return vmprof_jit_remove(memory);
+    if (!strcmp(step, "another") || !strcmp(step, "earlier"))
+        return write_as_another(agent, !strcmp(step, "earlier"));
     if (!strcmp(step, "pid"))
         return getpid();
     if (!strcmp(step, "daemon")) {

@@ -15,53 +15,105 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "platform/linux/proc.h"
 #include "platform/memory.h"
 #include "recorder/vm/linux/agents.h"
 
+/* Another JIT in the process, such as that of `python -X perf`, uses the same names. A map is a
+ * list of lines, which both can add to. A jitdump has one header and one count of loads, so it can
+ * have only one writer. */
 typedef struct {
+    bool can_be_shared;
     char path[PATH_MAX + 32];
     dev_t device;
     ino_t inode;
+    off_t size; /* after our last write */
 } agent_file;
 
-/* The name can be guessed and the folder is shared, so nothing that is already there is opened. */
-static int create(agent_file *file, vp_error *error) {
-    unlink(file->path);
+static uint64_t ns_of(struct timespec time) {
+    return (uint64_t)time.tv_sec * VP_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static uint64_t ns_on(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return ns_of(now);
+}
+
+/* In Unix time, and a little early, since a file's times lag by up to a tick. 0 if unknown. */
+static uint64_t process_start_ns(void) {
+    enum { FIELDS_FROM_NAME_TO_START = 20 };
+    char text[1024];
+    vp_read_proc("/proc/self/stat", text, sizeof text);
+    const char *field = strrchr(text, ')');
+    for (int i = 0; field && i < FIELDS_FROM_NAME_TO_START; i++)
+        field = strchr(field + 1, ' ');
+    if (!field)
+        return 0;
+    uint64_t since_boot_ns =
+        strtoull(field, NULL, 10) * (VP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    return ns_on(CLOCK_REALTIME) - ns_on(CLOCK_BOOTTIME) + since_boot_ns - 20 * VP_MILLISECOND;
+}
+
+/* Anything else was left by an earlier process of this pid, or put there by another user. */
+static bool is_of_this_process(const struct stat *status) {
+    return S_ISREG(status->st_mode) && status->st_uid == geteuid() && status->st_nlink == 1 &&
+           ns_of(status->st_mtim) >= process_start_ns();
+}
+
+static bool is_as_we_left_it(const agent_file *file, const struct stat *status) {
+    return status->st_dev == file->device && status->st_ino == file->inode &&
+           (file->can_be_shared || status->st_size == file->size);
+}
+
+/* The name can be guessed and the folder is shared, so a file is checked again once it is open. */
+static int claim(agent_file *file, vp_error *error) {
     struct stat status;
-    int fd = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd >= 0 && fstat(fd, &status) == 0) {
+    bool is_in_use = !lstat(file->path, &status) && is_of_this_process(&status) &&
+                     (file->can_be_shared || !is_as_we_left_it(file, &status));
+    if (!is_in_use)
+        unlink(file->path);
+    int flags = is_in_use && file->can_be_shared ? O_NOFOLLOW | O_NONBLOCK : O_CREAT | O_EXCL;
+    int fd = open(file->path, O_RDWR | O_CLOEXEC | flags, 0600);
+    if (fd >= 0 && !fstat(fd, &status) && (!is_in_use || is_of_this_process(&status))) {
         file->device = status.st_dev;
         file->inode = status.st_ino;
+        file->size = status.st_size;
         return fd;
     }
-    vp_fail_system(error, "cannot create %s", file->path);
+    vp_fail_system(error, is_in_use ? "another JIT in this process writes %s" : "cannot create %s",
+                   file->path);
     if (fd >= 0)
         close(fd);
     return -1;
 }
 
-static bool append_to(int fd, const agent_file *file, const vp_buffer *record) {
+static bool append_to(int fd, agent_file *file, const vp_buffer *record) {
     struct stat status;
     if (fstat(fd, &status) != 0)
         return false;
     errno = ESTALE;
-    if (status.st_dev != file->device || status.st_ino != file->inode)
+    if (!is_as_we_left_it(file, &status))
         return false;
+    off_t before = status.st_size;
     for (size_t done = 0; done < record->size;) {
         ssize_t written = write(fd, record->bytes + done, record->size - done);
         if (written < 0) {
-            int cause = errno; /* half a record would hide all later ones */
-            if (ftruncate(fd, status.st_size) == 0)
+            /* Half a record would hide all later ones, but another writer's lines must stay. */
+            int cause = errno;
+            if (fstat(fd, &status) || status.st_size != before + (off_t)done ||
+                !ftruncate(fd, before))
                 errno = cause;
             return false;
         }
         done += (size_t)written;
     }
+    file->size = before + (off_t)record->size;
     return true;
 }
 
 /* Frees `record`. */
-static bool append(const agent_file *file, vp_buffer *record, vp_error *error) {
+static bool append(agent_file *file, vp_buffer *record, vp_error *error) {
     int fd = open(file->path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     bool done = record->failed ? vp_fail_memory(error)
                                : (fd >= 0 && append_to(fd, file, record)) ||
@@ -72,11 +124,11 @@ static bool append(const agent_file *file, vp_buffer *record, vp_error *error) {
     return done;
 }
 
-static agent_file map;
+static agent_file map = {.can_be_shared = true};
 
 static bool open_map(vp_error *error) {
     snprintf(map.path, sizeof map.path, "/tmp/perf-%d.map", getpid());
-    int fd = create(&map, error);
+    int fd = claim(&map, error);
     if (fd >= 0)
         close(fd);
     return fd >= 0;
@@ -109,9 +161,7 @@ static void add_long(vp_buffer *record, uint64_t value) {
 }
 
 static void add_time(vp_buffer *record) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    add_long(record, (uint64_t)now.tv_sec * VP_SECOND + (uint64_t)now.tv_nsec);
+    add_long(record, ns_on(CLOCK_MONOTONIC));
 }
 
 static size_t begin_record(vp_buffer *record, uint32_t kind) {
@@ -140,7 +190,7 @@ static bool open_dump(vp_error *error) {
     if (!realpath(wanted && *wanted ? wanted : "/tmp", folder))
         return vp_fail_system(error, "cannot use %s for a jitdump", wanted ? wanted : "/tmp");
     snprintf(dump.path, sizeof dump.path, "%s/jit-%d.dump", folder, getpid());
-    int fd = create(&dump, error);
+    int fd = claim(&dump, error);
     if (fd < 0)
         return false;
     vp_buffer header = {0};
