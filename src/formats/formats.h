@@ -34,6 +34,8 @@ const vp_format *vp_format_named(const char *name);
 /* Merges files, gzipped or not, and the profiles in directories, into a new profile; "-" is the
  * standard input. NULL on failure. */
 vp_profile *vp_load(const char *const *paths, size_t count, vp_error *error);
+/* As vp_load() of one file, which must be no symbolic link. */
+vp_profile *vp_load_unless_link(const char *path, vp_error *error);
 /* Adds one input that is already in memory, followed by a NUL. */
 bool vp_load_bytes(vp_profile *profile, const uint8_t *bytes, size_t size, vp_error *error);
 

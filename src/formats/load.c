@@ -82,9 +82,9 @@ static bool fits_limit(gzFile file, const char *path, vp_buffer *content, vp_err
 }
 
 /* With `found`, a file that is no profile is passed over, and each one that is is counted. */
-static bool load_file(vp_profile *profile, const char *path, vp_buffer *content, size_t *found,
-                      vp_error *error) {
-    gzFile file = gzdopen(vp_open_input(path), "rb");
+static bool load_file(vp_profile *profile, int fd, const char *path, vp_buffer *content,
+                      size_t *found, vp_error *error) {
+    gzFile file = gzdopen(fd, "rb");
     if (!file)
         return vp_fail_system(error, "cannot read %s", path);
     vp_error cause;
@@ -112,10 +112,18 @@ static bool load_directory(vp_profile *profile, const char *path, vp_buffer *con
     bool ok = vp_list_files(path, &files, error);
     for (size_t i = 0; ok && i < files.count; i++) {
         vp_progress_part("Reading", i, files.count);
-        ok = load_file(profile, files.items[i], content, &found, error);
+        ok = load_file(profile, vp_open_input(files.items[i]), files.items[i], content, &found,
+                       error);
     }
     vp_paths_free(&files);
     return ok && (found || vp_fail(error, "%s: no profile in this directory", path));
+}
+
+static vp_profile *finish(vp_profile *profile, bool loaded, vp_error *error) {
+    if (loaded)
+        return vp_profile_refine(profile, error);
+    vp_profile_free(profile);
+    return NULL;
 }
 
 vp_profile *vp_load(const char *const *paths, size_t count, vp_error *error) {
@@ -124,12 +132,19 @@ vp_profile *vp_load(const char *const *paths, size_t count, vp_error *error) {
     bool ok = profile || vp_fail_memory(error);
     for (size_t i = 0; ok && i < count; i++) {
         vp_progress_part("Reading", i, count);
-        ok = vp_is_directory(paths[i]) ? load_directory(profile, paths[i], &content, error)
-                                       : load_file(profile, paths[i], &content, NULL, error);
+        ok = vp_is_directory(paths[i])
+                 ? load_directory(profile, paths[i], &content, error)
+                 : load_file(profile, vp_open_input(paths[i]), paths[i], &content, NULL, error);
     }
     vp_buffer_free(&content);
-    if (ok)
-        return vp_profile_refine(profile, error);
-    vp_profile_free(profile);
-    return NULL;
+    return finish(profile, ok, error);
+}
+
+vp_profile *vp_load_unless_link(const char *path, vp_error *error) {
+    vp_profile *profile = vp_profile_new();
+    vp_buffer content = {0};
+    bool ok = profile ? load_file(profile, vp_open_unless_link(path), path, &content, NULL, error)
+                      : vp_fail_memory(error);
+    vp_buffer_free(&content);
+    return finish(profile, ok, error);
 }

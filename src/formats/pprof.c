@@ -161,13 +161,23 @@ static void add_labels(writer *self, label_source source, vp_id id) {
     vp_buffer_add(&self->message, encoded->bytes, encoded->size);
 }
 
-static void encode_stack(writer *self, vp_id stack, vp_buffer *into) {
+static void add_frame(writer *self, size_t frame) {
+    self->used_frames[frame] = true;
+    vp_buffer_add_varint(&self->inner, frame);
+}
+
+static void encode_stack(writer *self, const vp_pprof_content *content, vp_id stack,
+                         vp_buffer *into) {
     const vp_profile *profile = self->profile;
-    do {
-        size_t frame = stack ? profile->stacks.items[stack].frame : profile->frames.count;
-        self->used_frames[frame] = true;
-        vp_buffer_add_varint(&self->inner, frame);
-    } while ((stack = profile->stacks.items[stack].parent));
+    uint32_t most = content->most_frames, depth = most ? vp_stack_depth(profile, stack) : 0;
+    uint32_t cut_start = most / 2, cut_end = depth > most ? cut_start + depth - most + 1 : 0;
+    if (!stack)
+        add_frame(self, profile->frames.count);
+    for (uint32_t i = 0; stack; stack = profile->stacks.items[stack].parent, i++)
+        if (i < cut_start || i >= cut_end)
+            add_frame(self, profile->stacks.items[stack].frame);
+        else if (i == cut_start)
+            add_frame(self, content->cut_frame);
     into->size = 0;
     add_nested(into, SAMPLE_LOCATIONS, &self->inner);
 }
@@ -180,7 +190,7 @@ static bool add_samples(writer *self, const vp_pprof_content *content, vp_error 
         if (i % 4096 == 0)
             vp_progress(i, content->count);
         if (!i || sample->stack != sample[-1].stack)
-            encode_stack(self, sample->stack, &locations);
+            encode_stack(self, content, sample->stack, &locations);
         vp_buffer_add(&self->message, locations.bytes, locations.size);
         if (content->both_views)
             vp_buffer_add_varint(&self->inner, vp_in_view(sample, false) ? sample->weight_ns : 0);

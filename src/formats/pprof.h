@@ -13,6 +13,9 @@ typedef struct {
     uint64_t start_ns, end_ns;
     bool wall;       /* the view that opens first */
     bool both_views; /* the other one is there too */
+    /* Unless it is 0, a deeper stack has its middle replaced by `cut_frame`. */
+    uint32_t most_frames;
+    vp_id cut_frame;
 } vp_pprof_content;
 
 bool vp_pprof_write_content(const vp_profile *profile, const vp_pprof_content *content,

@@ -22,6 +22,9 @@ bool vp_read_regular_file(const char *path, uint64_t limit,
 
 /* A descriptor for a file's bytes, or for those of the standard input if `path` is "-"; or -1. */
 int vp_open_input(const char *path);
+/* Likewise, in a folder that others may write to: a symbolic link fails, and a pipe never blocks.
+ */
+int vp_open_unless_link(const char *path);
 
 /* The size of a regular file; 0 for anything else. */
 uint64_t vp_file_size(const char *path);

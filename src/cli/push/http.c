@@ -31,7 +31,7 @@ enum {
     ERROR_SIZE = 256,
 };
 
-enum { CONNECT_SECONDS = 10, REQUEST_SECONDS = 60, LONGEST_REPLY = 200 };
+enum { CONNECT_SECONDS = 10, REQUEST_SECONDS = 60, LONGEST_REPLY = 64 << 10 };
 
 static struct {
     void *(*easy_init)(void);

@@ -5,6 +5,7 @@
 
 #include "base/address.h"
 #include "base/text.h"
+#include "cli/push/limits.h"
 #include "platform/environment.h"
 
 #define CREDENTIALS_VARIABLE "VMPROF_PUSH_CREDENTIALS"
@@ -34,7 +35,8 @@ static bool is_printable(const char *text) {
 }
 
 /* The server reads service{key=value,...}, and knows no way to escape those marks. */
-static bool add_series(const vp_arguments *arguments, vp_buffer *url, vp_error *error) {
+static bool add_series(const vp_arguments *arguments, vp_push_target *self, vp_error *error) {
+    vp_buffer *url = &self->url;
     const char *service = vp_option_value(arguments, "service"), *separator = "";
     if (!service)
         return vp_fail(error, "pushing needs a name for the service: --service NAME");
@@ -51,6 +53,8 @@ static bool add_series(const vp_arguments *arguments, vp_buffer *url, vp_error *
             return vp_fail(error,
                            "--tag takes KEY=VALUE, a word and a text without { } , or =, not '%s'",
                            tag);
+        if (++self->tags > VP_PUSH_MOST_LABELS)
+            return vp_fail(error, "the server has room for %d tags", VP_PUSH_MOST_LABELS);
         vp_add_url_encoded(url, separator);
         vp_add_url_encoded(url, tag);
         separator = ",";
@@ -100,7 +104,7 @@ bool vp_push_target_open(const vp_arguments *arguments, const char *address, vp_
     if (!vp_ends_with(vp_buffer_text(&self->url), "/ingest"))
         vp_buffer_add_text(&self->url, "/ingest");
     vp_buffer_add_text(&self->url, "?format=pprof&spyName=vmprof&name=");
-    if (!add_series(arguments, &self->url, error))
+    if (!add_series(arguments, self, error))
         return false;
     vp_buffer header = {0};
     vp_buffer_printf(&header, "X-Scope-OrgID: %s", tenant ? tenant : "");

@@ -11,6 +11,8 @@ typedef struct {
     vp_http *http;
     vp_buffer url;    /* of the ingest API, with the service and tags; times are still to add */
     vp_buffer secret; /* kept to blank it out of the server's replies */
+    size_t tags;
+    bool dropped_labels; /* which is mentioned once */
 } vp_push_target;
 
 /* Checks everything that can be checked without the network, and takes the credentials out of the

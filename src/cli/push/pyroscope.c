@@ -3,24 +3,20 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/text.h"
 #include "cli/pieces.h"
-#include "formats/export.h"
+#include "cli/push/limits.h"
 #include "formats/pprof.h"
-#include "profile/filter.h"
-
-/* By default the server refuses a request with over 16,000 samples or 4 MiB once unpacked, and a
- * label's value over 2,048 bytes. */
-enum { MOST_SAMPLES = 10000, MOST_BYTES = 3 << 20, LONGEST_VALUE = 400 };
+#include "platform/system.h"
 
 typedef struct {
     vp_output output;
     vp_buffer body;
     vp_push_target *target;
     vp_profile *profile;
-    unsigned requests, sent; /* the first `sent` requests are behind us */
+    unsigned requests, sent;   /* the first `sent` requests are behind us */
+    uint64_t too_old_until_ns; /* the end of the last interval that the server found too old */
 } upload;
 
 static bool add_to_body(vp_output *output, const void *bytes, size_t size, vp_error *error) {
@@ -29,60 +25,40 @@ static bool add_to_body(vp_output *output, const void *bytes, size_t size, vp_er
     return !body->failed || vp_fail_memory(error);
 }
 
-/* One label that the server dislikes would have it refuse the whole profile. */
-static vp_label tame_label(vp_profile *profile, vp_label label, vp_buffer *text) {
-    const char *key = label.key;
-    bool reserved = !*key || (*key >= '0' && *key <= '9') || !strcmp(key, "service_name");
-    text->size = 0;
-    vp_buffer_printf(text, "%s%.*s", reserved ? "label_" : "", LONGEST_VALUE, key);
-    for (size_t i = 0; i < text->size; i++) {
-        uint8_t letter = text->bytes[i] | 0x20, digit = text->bytes[i];
-        if ((letter < 'a' || letter > 'z') && (digit < '0' || digit > '9'))
-            text->bytes[i] = '_';
-    }
-    if (vp_starts_with(vp_buffer_text(text), "__"))
-        text->bytes[0] = 'x';
-    key = vp_profile_text(profile, vp_buffer_text(text));
-    text->size = 0;
-    vp_buffer_printf(text, "%.*s", LONGEST_VALUE, label.value);
-    return (vp_label){key, vp_profile_text(profile, vp_buffer_text(text))};
+/* Through the ingest API, every failure is HTTP 422, passing ones included. Only the code inside
+ * the message tells that the profile itself is at fault. */
+static bool is_refusal(long status, const char *words) {
+    return status == 400 || status == 413 || (status == 422 && strstr(words, "invalid_argument: "));
 }
 
-/* Also drops threads: the server keeps a series for each set of labels, and IDs never repeat. */
-static bool prepare_samples(vp_profile *profile) {
-    size_t sets = profile->label_sets.count;
-    vp_id *tamed = calloc(sets, sizeof *tamed);
-    VP_ARRAY(vp_label) labels = {0};
-    vp_buffer text = {0};
-    bool ok = tamed;
-    for (vp_id id = 1; ok && id < sets; id++) {
-        vp_label_set set = profile->label_sets.items[id];
-        labels.count = 0;
-        for (uint32_t i = 0; ok && i < set.count; i++) {
-            vp_label label = tame_label(profile, set.labels[i], &text);
-            ok = !text.failed && label.key && label.value && vp_array_push(&labels, label);
-        }
-        tamed[id] =
-            ok ? vp_profile_add_label_set(profile, (vp_label_set){labels.items, set.count}) : 0;
-        ok = tamed[id];
-    }
-    for (size_t i = 0; ok && i < profile->samples.count; i++) {
-        vp_sample *sample = &profile->samples.items[i];
-        sample->labels = tamed[sample->labels];
-        sample->thread = 0;
-    }
-    vp_array_free(&labels);
-    vp_buffer_free(&text);
-    free(tamed);
-    return ok &&
-           vp_merge_samples(profile->samples.items, &profile->samples.count, profile->stacks.count);
+static bool is_rate_limit(long status, const char *words) {
+    return status == 429 || (status == 422 && strstr(words, "push rate limit"));
 }
 
-/* A server or proxy may quote the request back, so its words are shown only when they explain a
- * refusal of the content, and never if they may hold the credentials. */
-static vp_push_result explain(upload *self, long status, vp_buffer *reply, vp_error *error) {
-    bool refused = status == 400 || status == 413 || status == 422;
-    char *words = (char *)vp_buffer_text(reply);
+/* The same refusal is given to a profile from the future. Its times sort as text. */
+static bool is_too_old(long status, const char *words) {
+    static const char OURS[] = "(profile timestamp: ", OLDEST[] = "ingestion window starts at ";
+    const char *ours = strstr(words, OURS), *oldest = strstr(words, OLDEST);
+    return is_refusal(status, words) && ours && oldest &&
+           strncmp(ours + strlen(OURS), oldest + strlen(OLDEST), strlen("2027-01-01 12:00:00")) <=
+               0;
+}
+
+/* The server lists all the labels before it gives the reason, so they are left out. */
+static void quote_server(long status, const char *words, vp_error *error) {
+    const char *end = words + strcspn(words, "\r\n"), *labels = strstr(words, "'{");
+    const char *rest = labels ? strstr(labels, "}'") : NULL;
+    if (rest && rest < end)
+        vp_fail(error, "HTTP %ld: %.*s'{...%.*s", status, (int)(labels - words), words,
+                (int)(end - rest), rest);
+    else
+        vp_fail(error, "HTTP %ld: %.*s", status, (int)(end - words), words);
+}
+
+/* A server or proxy may quote the request back, so its words are shown only when they are about the
+ * content, and never if they may hold the credentials. */
+static vp_push_result explain(upload *self, long status, const char *words, vp_error *error) {
+    bool refused = is_refusal(status, words);
     const char *secret = vp_buffer_text(&self->target->secret);
     char start[9];
     snprintf(start, sizeof start, "%s", secret + strcspn(secret, ": ") + (*secret != 0));
@@ -90,24 +66,39 @@ static vp_push_result explain(upload *self, long status, vp_buffer *reply, vp_er
     if (status == 401 || status == 403)
         vp_fail(error, "the server %s (HTTP %ld)",
                 *secret ? "did not accept the credentials" : "wants credentials", status);
-    else if (refused && !quotes && *words)
-        vp_fail(error, "HTTP %ld: %.*s", status, (int)strcspn(words, "\r\n"), words);
+    else if ((refused || status == 422 || status == 429) && !quotes && *words)
+        quote_server(status, words, error);
     else
         vp_fail(error, "the server answered HTTP %ld", status);
     return refused ? VP_PUSH_REFUSED : VP_PUSH_LATER;
 }
 
+/* The requests of one file can use up the server's burst, which is whole again in half a second. */
+static long post_patiently(upload *self, const char *url, vp_buffer *reply, vp_error *error) {
+    enum { MOST_TRIES = 4 };
+    static atomic_uint never;
+    for (int tries = 1;; tries++) {
+        long status = vp_http_post(self->target->http, url, &self->body, reply, error);
+        if (tries == MOST_TRIES || !is_rate_limit(status, vp_buffer_text(reply)))
+            return status;
+        vp_wait_on(&never, 0, VP_SECOND / 2);
+    }
+}
+
+/* A request that is too old counts as done, since the later ones of its file may still get in. */
 static vp_push_result post(upload *self, const vp_pprof_content *content, vp_error *error) {
     vp_buffer url = {0}, reply = {0};
     vp_buffer_printf(&url, "%s&from=%" PRIu64 "&until=%" PRIu64, vp_buffer_text(&self->target->url),
                      (uint64_t)(content->start_ns / VP_SECOND),
                      (uint64_t)(content->end_ns / VP_SECOND + 1));
-    long status =
-        vp_http_post(self->target->http, vp_buffer_text(&url), &self->body, &reply, error);
-    vp_push_result result = status / 100 == 2 ? VP_PUSH_SENT
-                            : status          ? explain(self, status, &reply, error)
-                                              : VP_PUSH_LATER;
-    self->sent += result == VP_PUSH_SENT;
+    long status = post_patiently(self, vp_buffer_text(&url), &reply, error);
+    vp_push_result result = VP_PUSH_SENT;
+    if (status / 100 == 2)
+        self->sent = self->requests;
+    else if (is_too_old(status, vp_buffer_text(&reply)))
+        self->too_old_until_ns = content->end_ns;
+    else
+        result = status ? explain(self, status, vp_buffer_text(&reply), error) : VP_PUSH_LATER;
     vp_buffer_free(&url);
     vp_buffer_free(&reply);
     return result;
@@ -122,16 +113,20 @@ static uint32_t unpacked_size(const vp_buffer *gzip) {
 /* The same file always makes the same requests, so a later try can skip those that got through. */
 static vp_push_result send_samples(upload *self, vp_pprof_content content, vp_error *error) {
     vp_push_result result = VP_PUSH_SENT;
-    for (size_t left = content.count, most = MOST_SAMPLES; left && result == VP_PUSH_SENT;) {
+    for (size_t left = content.count, most = VP_PUSH_MOST_SAMPLES;
+         left && result == VP_PUSH_SENT;) {
         content.count = VP_MIN(left, most);
         self->body.size = 0;
         if (!vp_pprof_write_content(self->profile, &content, &self->output, error))
             return VP_PUSH_LATER;
-        if (content.count > 1 && unpacked_size(&self->body) > MOST_BYTES) {
+        if (unpacked_size(&self->body) > VP_PUSH_MOST_BYTES) {
             most = content.count / 2;
-            continue;
+            if (most)
+                continue;
+            vp_fail(error, "the names of one stack take over 1 MiB, too much for the server");
+            return VP_PUSH_REFUSED;
         }
-        if (self->requests++ >= self->sent)
+        if (self->requests++ >= self->sent && content.end_ns > self->too_old_until_ns)
             result = post(self, &content, error);
         content.samples += content.count;
         left -= content.count;
@@ -139,44 +134,95 @@ static vp_push_result send_samples(upload *self, vp_pprof_content content, vp_er
     return result;
 }
 
+static vp_push_result fail_for_memory(vp_error *error) {
+    vp_fail_memory(error);
+    return VP_PUSH_LATER;
+}
+
 /* The views go apart, since the server files any profile that has wall time under "wall". */
-static vp_push_result send_views(upload *self, vp_error *error) {
-    vp_profile *profile = self->profile;
-    vp_pprof_content content = {0};
-    vp_profile_span(profile, &content.start_ns, &content.end_ns);
-    if (!content.start_ns)
-        content.start_ns = content.end_ns = (uint64_t)time(NULL) * VP_SECOND;
+static vp_push_result send_views(upload *self, const vp_interval *interval, vp_id cut_frame,
+                                 vp_error *error) {
+    const vp_profile *profile = self->profile;
     bool waits = false;
     for (size_t i = 1; i < profile->processes.count; i++)
         waits |= (profile->processes.items[i].flags & VP_PROCESS_WAITS) != 0;
-    vp_sample *view =
-        prepare_samples(profile) ? calloc(profile->samples.count + 1, sizeof *view) : NULL;
-    vp_push_result result = view ? VP_PUSH_SENT : VP_PUSH_LATER;
+    vp_sample *view = calloc(interval->samples.count + 1, sizeof *view);
     if (!view)
-        vp_fail_memory(error);
+        return fail_for_memory(error);
+    vp_push_result result = VP_PUSH_SENT;
     for (int wall = 0; wall <= waits && result == VP_PUSH_SENT; wall++) {
-        content.count = 0;
-        for (size_t i = 0; i < profile->samples.count; i++)
-            if (vp_in_view(&profile->samples.items[i], wall))
-                view[content.count++] = profile->samples.items[i];
-        content.samples = view;
-        content.wall = wall;
+        vp_pprof_content content = {view,
+                                    0,
+                                    interval->start_ns,
+                                    interval->end_ns,
+                                    .wall = wall,
+                                    .most_frames = VP_PUSH_MOST_FRAMES,
+                                    .cut_frame = cut_frame};
+        for (size_t i = 0; i < interval->samples.count; i++)
+            if (vp_in_view(&interval->samples.items[i], wall))
+                view[content.count++] = interval->samples.items[i];
         result = send_samples(self, content, error);
     }
     free(view);
     return result;
 }
 
+static vp_push_result explain_age(const upload *self, const vp_intervals *intervals,
+                                  vp_error *error) {
+    static const char LIMIT[] = "which by default takes only the last hour (reject_older_than)";
+    uint64_t start_ns = intervals->items[0].start_ns;
+    if (self->too_old_until_ns == intervals->items[intervals->count - 1].end_ns)
+        vp_fail(error, "it is too old for the server, %s", LIMIT);
+    else
+        vp_fail(error, "its first %.0f min are too old for the server, %s. The rest was sent",
+                (double)(self->too_old_until_ns - start_ns) / 60e9, LIMIT);
+    return VP_PUSH_REFUSED;
+}
+
+static bool fit_labels(upload *self) {
+    vp_push_target *target = self->target;
+    size_t most = VP_PUSH_MOST_LABELS - target->tags;
+    bool had_dropped = target->dropped_labels;
+    bool ok = vp_fit_labels(self->profile, most, &target->dropped_labels);
+    if (target->dropped_labels && !had_dropped)
+        vp_remark(
+            "the server has room for %zu of a sample's labels, so the last by name are left out",
+            most);
+    return ok;
+}
+
+static vp_push_result send_profile(upload *self, vp_error *error) {
+    vp_profile *profile = self->profile;
+    vp_id marker =
+        vp_profile_add_function(profile, (vp_function){VP_KIND_MARKER, "[truncated]", ""});
+    vp_id cut_frame = marker ? vp_profile_add_frame(profile, (vp_frame){marker}) : 0;
+    vp_intervals intervals = {0};
+    bool ready = cut_frame && fit_labels(self) && vp_cut_into_intervals(profile, &intervals);
+    vp_push_result result = ready ? VP_PUSH_SENT : fail_for_memory(error);
+    for (size_t i = 0; i < intervals.count && result == VP_PUSH_SENT; i++)
+        result = send_views(self, &intervals.items[i], cut_frame, error);
+    if (result == VP_PUSH_SENT && self->too_old_until_ns)
+        result = explain_age(self, &intervals, error);
+    vp_intervals_free(&intervals);
+    return result;
+}
+
+/* Whoever may write to a folder of pieces could otherwise have us send any file that we can read.
+ */
+static vp_profile *load(const char *path, vp_piece piece, vp_error *error) {
+    return piece.unsent ? vp_load_unless_link(path, error) : vp_load(&path, 1, error);
+}
+
 vp_push_result vp_push_file(vp_push_target *target, const char *path, vp_error *error) {
     vp_piece piece = vp_piece_of(path);
     upload self = {{add_to_body},
                    .target = target,
-                   .profile = vp_load(&path, 1, error),
+                   .profile = load(path, piece, error),
                    .sent = piece.requests_sent};
     if (!self.profile)
         return VP_PUSH_REFUSED;
     vp_error cause;
-    vp_push_result result = send_views(&self, &cause);
+    vp_push_result result = send_profile(&self, &cause);
     if (result != VP_PUSH_SENT)
         vp_fail(error, "cannot push %s: %s", path, cause.message);
     if (piece.unsent) {

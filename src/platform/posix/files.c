@@ -23,6 +23,10 @@ int vp_open_input(const char *path) {
     return strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
 }
 
+int vp_open_unless_link(const char *path) {
+    return open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+}
+
 bool vp_read_regular_file(const char *path, uint64_t limit,
                           void (*take)(void *context, const void *bytes, size_t size),
                           void *context) {

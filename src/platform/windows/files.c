@@ -39,6 +39,11 @@ int vp_open_input(const char *path) {
     return fd;
 }
 
+/* Here it takes a privilege to make a symbolic link. */
+int vp_open_unless_link(const char *path) {
+    return vp_open_input(path);
+}
+
 bool vp_read_regular_file(const char *path, uint64_t limit,
                           void (*take)(void *context, const void *bytes, size_t size),
                           void *context) {
