@@ -3,6 +3,15 @@ file(GLOB tests CONFIGURE_DEPENDS c/test_*.c)
 file(GLOB support CONFIGURE_DEPENDS c/*.c)
 list(REMOVE_ITEM support ${tests})
 file(GLOB fixtures CONFIGURE_DEPENDS fixtures/*.cmake)
+
+# Stands for a test that this build cannot compile, and logs why for scripts/check-skips.
+function(add_skipped_test name reason)
+  add_test(NAME ${name} COMMAND sh -c
+           [[printf '%s\t%s\t%s\n' "$@" >> "${VMPROF_SKIP_LOG:-/dev/stdout}" && exit 77]]
+           sh ${PROJECT_BINARY_DIR} ${name} ${reason})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
 if(WIN32)
   include(windows/suite.cmake)
 else()
@@ -11,15 +20,14 @@ endif()
 if(VMPROF_POSIX)
   foreach(name fuzz_native inference single_step symbols unwind)
     list(FILTER tests EXCLUDE REGEX "/test_${name}.c$")
-    add_test(NAME test_${name}-needs-the-ELF-unwinder COMMAND test_${name})
-    set_tests_properties(test_${name}-needs-the-ELF-unwinder PROPERTIES DISABLED ON)
+    add_skipped_test(test_${name} "needs the ELF unwinder")
   endforeach()
 endif()
 include_directories(stepping/${VMPROF_CPU})
 add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC vmprof_settings vmprof_static ${CMOCKA})
 target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                           FIXTURE_DIR="${CMAKE_CURRENT_BINARY_DIR}")
+                           BUILD_DIR="${PROJECT_BINARY_DIR}" FIXTURE_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 
 add_custom_target(c_tests)
 foreach(source ${tests})

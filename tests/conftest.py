@@ -1,19 +1,30 @@
+import os
+
 import pytest
 
 import skips
 import wine
-from harness import CONDITION, CPYTHONS, DEFAULT_PYTHON, POSIX, QEMU, WINDOWS, Python
+from harness import BUILD, CONDITION, CPYTHONS, DEFAULT_PYTHON, POSIX, QEMU, WINDOWS, Python
 from installed import Installed
 
 # It compiles everything four times, so it runs only when it is named.
 collect_ignore = ["test_packaging.py"]
+LEFT_OUT = wine.SKIPS if WINDOWS else skips.QEMU if QEMU else skips.POSIX if POSIX else {}
 
 
 def pytest_collection_modifyitems(items):
-    table = wine.SKIPS if WINDOWS else skips.QEMU if QEMU else skips.POSIX if POSIX else {}
     for item in items:
-        if reason := skips.reason_to_skip(item.nodeid, table):
+        if reason := skips.reason_to_skip(item.nodeid, LEFT_OUT):
             item.add_marker(pytest.mark.skip(reason))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Logs for scripts/check-skips every skipped test that the port does not leave out by name."""
+    with open(os.environ.get("VMPROF_SKIP_LOG", os.devnull), "a") as log:
+        for report in terminalreporter.stats.get("skipped", []):
+            if not skips.reason_to_skip(report.nodeid, LEFT_OUT):
+                reason = report.longrepr[2].removeprefix("Skipped: ")
+                print(BUILD, report.nodeid, reason.partition("\n")[0], sep="\t", file=log)
 
 
 @pytest.fixture(params=sorted(CPYTHONS))

@@ -1,7 +1,6 @@
 """Every reported stack existed, and its time is its own."""
 
 import json
-import time
 from pathlib import Path
 
 import pytest
@@ -18,6 +17,7 @@ from harness import (
     run,
     write_script,
 )
+from perf_probe import need_perf_clock, tick_seconds
 from stacks import impossible_stacks, named_stacks, seconds_in
 
 
@@ -119,10 +119,10 @@ def test_threads_that_get_the_fast_clock_or_end_together_lose_no_time(python, pe
 
 @pytest.mark.parametrize(("period", "rate"), [(0.001, 1000), (0.0101, 99), (1e-6, 10_000)])
 def test_the_rate_is_the_one_asked_for(python, period, rate):
+    if rate > 250:
+        need_perf_clock(1 / rate)
     python.record("-c", "import work; work.spin(1)", flags=["-p", period])
     summary = report("out.vmprof")
-    if summary["clock"] != "perf" and rate > 250:
-        pytest.skip("the perf clock is denied here")
     # A busy machine delays short timers, and never hastens them.
     assert rate * 0.6 < summary["rate_hz"] < rate * 1.2
     assert summary["complete"]
@@ -130,6 +130,7 @@ def test_the_rate_is_the_one_asked_for(python, period, rate):
 
 @pytest.mark.skipif(bool(WINDOWS or POSIX or QEMU), reason="needs Linux itself")
 def test_threads_that_hand_over_quickly_are_spared_the_fast_clock(python):
+    need_perf_clock(0.001)
     script = write_script("""
         import queue, threading, time, vmprof, work
         there, back = queue.SimpleQueue(), queue.SimpleQueue()
@@ -145,17 +146,17 @@ def test_threads_that_hand_over_quickly_are_spared_the_fast_clock(python):
     """)
     python.record(script, flags=["-p", "0.001"])
     summary = report("out.vmprof")
-    if summary["clock"] != "perf":
-        pytest.skip("the perf clock is denied here")
+    assert summary["clock"] == "perf"
     handing, alone = (report("out.vmprof", "--label", f"phase={p}") for p in ("handing", "alone"))
-    tick = time.clock_getres(6)  # CLOCK_MONOTONIC_COARSE
-    assert handing["samples"] < 1.5 * handing["cpu_seconds"] / tick
+    assert handing["samples"] < 1.5 * handing["cpu_seconds"] / tick_seconds()
     assert alone["samples"] > 300
     assert alone["cpu_seconds"] == pytest.approx(0.5, abs=0.05)
     assert summary["cpu_seconds"] > 0.85 * summary["os_cpu_seconds"]
 
 
 def test_the_clock_does_not_lock_onto_a_periodic_program(python):
+    if not (WINDOWS or POSIX):
+        need_perf_clock(0.001)  # the kernel's tick cannot be varied
     script = write_script("""
         import time
         def first(end):
@@ -168,8 +169,6 @@ def test_the_clock_does_not_lock_onto_a_periodic_program(python):
             second(start + 0.001)
     """)
     python.record(script, flags=["-p", "0.001"])
-    if report("out.vmprof")["clock"] == "cpu-timer":
-        pytest.skip("the kernel's tick cannot be varied")
     stacks = named_stacks()
     assert 0.6 < seconds_in(stacks, "first") / seconds_in(stacks, "second") < 1.6
 

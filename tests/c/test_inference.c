@@ -47,10 +47,8 @@ static void inferred_frames_are_libcs_own(void **state) {
     }
     print_message("%zu places: %zu right, %zu wrong; %zu functions not decoded\n", count.tried,
                   count.right, count.wrong, count.undecoded);
-    if (count.tried < 1000) {
-        print_message("this libc has no unwind tables\n");
-        skip();
-    }
+    if (count.tried < 1000)
+        skip_because("this libc has no unwind tables");
     assert_true(count.right > count.tried * 3 / 4);
     /* Not none: the tables of hand-written functions, such as longjmp, tell another story. */
     assert_true(count.wrong <= count.tried / 1000);

@@ -73,10 +73,8 @@ static void rust(void **state) {
 }
 
 static void need_cpp(void) {
-    if (!dlopen("libstdc++.so.6", RTLD_LAZY)) {
-        print_message("libstdc++ is not installed\n");
-        skip();
-    }
+    if (!dlopen("libstdc++.so.6", RTLD_LAZY))
+        skip_because("libstdc++ is not installed");
 }
 
 static void cpp(void **state) {

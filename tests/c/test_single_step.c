@@ -224,10 +224,8 @@ static void openssl_assembly(void **state) {
                                            {"SHA256_Init", "SHA256_Update"},
                                            {"SHA512_Init", "SHA512_Update"}};
     void *crypto = dlopen("libcrypto.so.3", RTLD_NOW);
-    if (!crypto) {
-        print_message("OpenSSL 3 is not installed\n");
-        skip();
-    }
+    if (!crypto)
+        skip_because("OpenSSL 3 is not installed");
     for (size_t i = 0; i < VP_COUNT(names); i++) {
         begin_hash[i] = dlsym(crypto, names[i][0]);
         add_to_hash[i] = dlsym(crypto, names[i][1]);
@@ -242,10 +240,8 @@ static void throw_once(void) {
 static void cxx_exceptions(void **state) {
     (void)state;
     void *library;
-    if (access(FIXTURE_DIR "/libcatching.so", F_OK)) {
-        print_message("this C library has no C++ runtime\n");
-        skip();
-    }
+    if (access(FIXTURE_DIR "/libcatching.so", F_OK))
+        skip_because("this C library has no C++ runtime");
     entry = fixture_function("catching", "throw_and_catch", &library);
     throw_once();
     check_jumping(throw_once, 5000, VP_CALL_PUSHES ? 0 : 0.0003, 200);
@@ -324,7 +320,7 @@ int main(void) {
 }
 #else
 int main(void) {
-    print_message("skipped: ThreadSanitizer does not deliver signals at once\n");
+    log_skip("test_single_step", "ThreadSanitizer does not deliver signals at once");
     return 0;
 }
 #endif

@@ -91,10 +91,8 @@ static void stubs_are_named_after_their_targets(void **state) {
 
 static void the_vdso_has_names(void **state) {
     (void)state;
-    if (!getauxval(AT_SYSINFO_EHDR)) {
-        print_message("this process has no vDSO\n");
-        skip();
-    }
+    if (!getauxval(AT_SYSINFO_EHDR))
+        skip_because("this process has no vDSO");
     vp_place place = place_of((char *)getauxval(AT_SYSINFO_EHDR) + 0x400);
     assert_string_equal(vp_modules_get(place.module)->path, "[vdso]");
     assert_true(has_name(place, 8192, "clock_gettime"));
@@ -141,10 +139,8 @@ static void a_replaced_file_gives_no_names(void **state) {
 static void a_loaded_file_may_be_truncated(void **state) {
     (void)state;
     char path[] = "/tmp/vmprof-symbols-XXXXXX", byte;
-    if (!vp_memory_copy(&byte, (uintptr_t)path, 1)) {
-        print_message("an emulator itself crashes on a truncated mapping\n");
-        skip();
-    }
+    if (!vp_memory_copy(&byte, (uintptr_t)path, 1))
+        skip_because("an emulator itself crashes on a truncated mapping");
     close(mkstemp(path));
     copy_fixture(FIXTURE_DIR "/libtwin_a.so", path);
     int status;
@@ -165,10 +161,8 @@ static void a_loaded_file_may_be_truncated(void **state) {
 }
 
 static void need_libdw(void) {
-    if (!dlopen("libdw.so.1", RTLD_LAZY)) {
-        print_message("libdw is not installed\n");
-        skip();
-    }
+    if (!dlopen("libdw.so.1", RTLD_LAZY))
+        skip_because("libdw is not installed");
 }
 
 /* The refined form of a sample at `place`, as "name file:first:line;" from root to leaf. */

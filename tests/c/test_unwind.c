@@ -120,8 +120,7 @@ static void coroutines_end_at_their_start(void **state) {
     assert_int_equal(found.count, 3);
 #else
     (void)coroutine;
-    print_message("only glibc has makecontext\n");
-    skip();
+    skip_because("only glibc has makecontext");
 #endif
 }
 
@@ -133,10 +132,8 @@ __attribute__((visibility("default"))) int on_load(void) {
 
 static void a_library_unwinds_in_its_constructor(void **state) {
     (void)state;
-    if (!dlsym(RTLD_DEFAULT, "_dl_find_object")) {
-        print_message("needs glibc 2.35\n");
-        skip();
-    }
+    if (!dlsym(RTLD_DEFAULT, "_dl_find_object"))
+        skip_because("needs glibc 2.35");
     void *library;
     walk_on_load = true;
     fixture_function("twin_b", "enter", &library);

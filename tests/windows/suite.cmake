@@ -7,8 +7,7 @@ set(CMOCKA cmocka)
 file(GLOB own_tests CONFIGURE_DEPENDS windows/test_*.c)
 list(APPEND tests ${own_tests})
 
-# A test that includes one of these is listed as not run, under a name that says why, unless it
-# has code of its own for Windows.
+# A test that includes one of these is skipped, unless it has code of its own for Windows.
 set(absent "(elf|link|ucontext|sys/(auxv|mman|resource|socket|time|wait))\\.h|.*/(elf|linux/|posix/)")
 list(FILTER support EXCLUDE REGEX /walking.c)
 foreach(source ${tests} ${support})
@@ -20,8 +19,7 @@ foreach(source ${tests} ${support})
   get_filename_component(name ${source} NAME_WE)
   string(REGEX MATCH "[a-z_]+\\.[ch]" header ${lacking})
   if(source IN_LIST tests)
-    add_test(NAME ${name}-needs-${header} COMMAND ${name})
-    set_tests_properties(${name}-needs-${header} PROPERTIES DISABLED ON)
+    add_skipped_test(${name} "Windows has no ${header}")
   endif()
   list(REMOVE_ITEM tests ${source})
   list(REMOVE_ITEM support ${source})
