@@ -1,7 +1,8 @@
 set(VMPROF_CPU x86_64)
 set(VMPROF_PLATFORM_FOLDERS platform/windows recorder/windows recorder/vm/portable
     walk/native/pe symbols/pe)
-set(VMPROF_PLATFORM_SOURCES src/walk/native/x86_64/generated.c src/platform/unsupported/attach.c
+set(VMPROF_PLATFORM_SOURCES src/walk/native/x86_64/generated.c src/platform/inject/python_path.c
+                            src/platform/unsupported/attach.c
                             src/platform/unsupported/lending.c)
 set(VMPROF_PYTHON_FOLDER windows)
 set(VMPROF_SYSTEM_LIBRARIES ntdll synchronization)

@@ -57,7 +57,8 @@ enum {
 
 /* Starts sampling every thread, once in each `period` seconds of its CPU time (1e-6 <= period < 1).
  * A path that ends in ".prof" gets the classic format. An existing file is replaced only when the
- * recording has started. The recording ends in order when the process exits. */
+ * recording has started, and only if it is empty, is a profile or has a profile's ending. The
+ * recording ends in order when the process exits. */
 VMPROF_API vmprof_result vmprof_enable(const char *path, double period, unsigned flags);
 /* The same, to a descriptor, which stays the caller's to close. */
 VMPROF_API vmprof_result vmprof_enable_fd(int fd, double period, unsigned flags);

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import textwrap
+import time
 from pathlib import Path
 
 import wine
@@ -59,6 +60,13 @@ def folded(profile, *flags):
     vmprof("convert", *flags, profile, "-o", output)
     lines = (line.rsplit(" ", 1) for line in output.read_text().splitlines())
     return [(stack.split(";"), int(microseconds) / 1e6) for stack, microseconds in lines]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def write_script(source, name="app.py"):

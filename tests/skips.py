@@ -34,7 +34,12 @@ QEMU = {
     "emulation slows the event loop, and so changes the share": ["share[handler that computes]"],
     "perf sees qemu's code, and not its program's": ["test_perf_reads"],
     "under qemu, Python does not fail at once": ["test_a_missing_script_leaves"],
-    "it runs a program of the host, which cannot load a library for ARM": ["test_fork_and_exec"],
+    "it runs a program of the host, which cannot load a library for ARM": [
+        "test_fork_and_exec",
+        "test_launcher.py",
+        "test_a_late_process",
+        "test_a_killed_run_that",
+    ],
     "no Rust for ARM is installed": ["test_rust_names"],
 }
 
@@ -52,6 +57,8 @@ POSIX = {
         "test_a_sandbox",
         "that_had_to_end",
         "test_killing_the_launcher",
+        "test_a_pipe_ends_when",
+        "test_outputs.py::test_a_killed_run",
         "test_a_collector_that_runs_out",
         "test_a_conversion_that_is_killed",
     ],

@@ -64,7 +64,7 @@ def test_a_link_in_the_files_place_is_not_lent(python, link):
     Path("other").write_text("kept")
     change = f"os.remove('out.vmprof'), os.{link}('other', 'out.vmprof'), os.setuid(65534)"
     python.record(service(change, "os.wait() if os.fork() else spin(0.2)"), status=None)
-    assert Path("other").stat().st_size < 100  # what the launcher itself adds at the end
+    assert Path("other").read_text() == "kept"
 
 
 ASK = """

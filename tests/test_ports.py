@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import POSIX, QEMU, ROOT, WINDOWS, report, run, vmprof, write_script
+from harness import POSIX, QEMU, ROOT, VMPROF, WINDOWS, report, run, vmprof, write_script
 from stacks import named_stacks, seconds_in
 
 HOST_VMPROF = ROOT / "build" / "release" / "python" / "vmprof" / "vmprof"
@@ -95,3 +95,21 @@ def test_what_the_posix_back_end_lacks_is_named(python):
     assert "a wait for the GIL or a lock" in " ".join(vmprof("report", "out.vmprof").stdout.split())
     refusal = python("-c", "import vmprof; vmprof.allow_attach()", status=1).stderr
     assert "attaching to a running process works only on Linux" in refusal
+
+
+@for_posix
+@pytest.mark.core
+def test_python_is_entered_without_a_preloaded_library_as_on_macos(python):
+    write_script("import work\ndef in_child(): work.spin(0.3)\nin_child()", "child.py")
+    script = write_script("""
+        import os, subprocess, sys, work
+        def in_parent(): work.spin(0.3)
+        in_parent()
+        subprocess.run(["sh", "-c", '"$0" child.py', sys.executable], check=True)
+        print(sys.path, [name for name in os.environ if name.startswith(("LD_", "DYLD_"))])
+    """)
+    shim = ["sh", "-c", 'exec "$0" "$@"', python.executable, script]
+    result = run(f"{VMPROF}-without-preload", "record", "-o", "out.vmprof", "--", *shim)
+    assert (result.stdout, result.stderr) == (run(*shim).stdout, "")
+    for function in ("in_parent", "in_child"):
+        assert seconds_in(named_stacks(), function) == pytest.approx(0.3, abs=0.1)

@@ -105,8 +105,8 @@ def test_killing_the_launcher_kills_the_command(python):
         (["-p", "soon", "--", "true"], 2, "period"),
         ([], 2, "needs a command"),
         (["--", "no-such-command"], 127, "no-such-command"),
-        (["--", "./old.vmprof"], 126, "Permission denied"),
-        (["--", FIXTURES / "static_program"], 1, "statically linked"),
+        (["--", "/etc/passwd"], 126, "Permission denied"),
+        (["--", FIXTURES / "static_program"], 0, "statically linked"),
     ],
 )
 @pytest.mark.parametrize("output", ["old.vmprof", "old.folded"])

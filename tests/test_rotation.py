@@ -2,7 +2,6 @@ import contextlib
 import gzip
 import os
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -17,6 +16,7 @@ from harness import (
     report,
     run,
     vmprof,
+    wait_until,
     write_script,
 )
 from pyroscope import StandIn
@@ -43,13 +43,6 @@ SERVICE = """
 
 def pieces(pattern="*"):
     return sorted(Path("profiles").glob(f"app.2{pattern}.vmprof"))
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @contextlib.contextmanager

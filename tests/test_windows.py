@@ -120,11 +120,11 @@ def test_recordings_leave_no_handle_behind(python):
 
 @pytest.mark.parametrize("command", [["cmd", "/c", "exit"], [None, "-I", "-c", "pass"]])
 @pytest.mark.core
-def test_what_cannot_be_entered_is_named(python, command):
+def test_what_cannot_be_entered_keeps_its_status_and_the_old_profile(python, command):
     Path("out.vmprof").write_text("kept")
     command = [word or python.executable for word in command]
-    result = vmprof("record", "-o", "out.vmprof", "--", *command, status=1)
-    assert "on Windows it must be CPython" in result.stderr
+    result = vmprof("record", "-o", "out.vmprof", "--", *command)
+    assert result.stderr == "vmprof: nothing was recorded\n"
     assert Path("out.vmprof").read_text() == "kept"
 
 

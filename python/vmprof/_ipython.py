@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import html
 import linecache
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from IPython.display import display
 
 import _vmprof  # noqa: F401  (loaded now, to keep its import out of the profile)
 import vmprof
-from vmprof import _capture, _command
+from vmprof import _capture, _command, _profile
 
 # The shell's own frames, which lie under every cell.
 SHELL = [
@@ -50,6 +51,12 @@ class ProfilerMagics(Magics):
         )
         if bool(cell) == bool(rest.strip()):
             raise UsageError("give a statement after %vmprof, or a cell under %%vmprof")
+        if "o" in options:
+            options["o"] = options["o"].strip("'\"")
+            try:
+                _profile.check_output(os.fsencode(options["o"]))
+            except OSError as error:
+                raise UsageError(error.strerror) from None
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "cell.vmprof")
             statements, value = self._compile(cell or rest, Path(folder))
@@ -84,7 +91,7 @@ class ProfilerMagics(Magics):
 
     def _show(self, path: Path, options: dict[str, str]) -> None:
         if "o" in options:
-            print(_command.output_of("convert", str(path), "-o", options["o"].strip("'\"")), end="")
+            print(_command.output_of("convert", str(path), "-o", options["o"]), end="")
         shown = [str(path), "--hide", "|".join(SHELL + KERNEL if self._is_kernel() else SHELL)]
         shown += ["--wall"] if "wall" in options else []
         report = _command.output_of("report", *shown)

@@ -75,4 +75,7 @@ def printable(text: bytes, /) -> str:
 def format_ending(path: bytes, /) -> str:
     """The ending of the format that a file of this name gets."""
 
+def check_output(path: bytes, /) -> None:
+    """FileExistsError if a profile must not replace the file."""
+
 def convert(source: bytes, target: bytes, /) -> None: ...

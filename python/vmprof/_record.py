@@ -28,6 +28,9 @@ def _ending(path: str) -> str:
 
 def _create_draft(path: str) -> str:
     """A new file beside the output: one that a killed program leaves behind can still be read."""
+    from vmprof import _profile
+
+    _profile.check_output(os.fsencode(path))
     if os.path.isdir(path):
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
     if os.path.exists(path) and not os.access(path, os.W_OK):

@@ -48,6 +48,9 @@ class ProfilerContext:
 
             self.tmpfile = tempfile.NamedTemporaryFile("w+b", delete=False)  # noqa: SIM115
         else:
+            from vmprof import _profile
+
+            _profile.check_output(os.fsencode(name))
             self.tmpfile = open(  # noqa: SIM115
                 name, "w+b", opener=lambda path, flags: os.open(path, flags & ~os.O_TRUNC, 0o666)
             )

@@ -64,3 +64,17 @@ vp_write_options vp_write_options_of(const vp_arguments *arguments) {
         .title = arguments->operand_count ? vp_base_name(*arguments->operands) : VP_DEFAULT_PROFILE,
     };
 }
+
+bool vp_check_not_an_operand(const vp_arguments *arguments, const char *output, vp_error *error) {
+    vp_file_facts file =
+        output && vp_descriptor_named(output) < 0 ? vp_path_stat(output) : (vp_file_facts){0};
+    for (char *const *word = arguments->operands; file.is_regular && *word; word++) {
+        const char *value = strchr(*word, '=');
+        if (vp_same_file(file, vp_path_stat(*word)) ||
+            (value && vp_same_file(file, vp_path_stat(value + 1))))
+            return vp_fail(error,
+                           "will not replace %s, which the command names too: name another output",
+                           output);
+    }
+    return true;
+}

@@ -19,3 +19,6 @@ vp_profile *vp_load_inputs(const vp_arguments *arguments, char *const *paths, si
 bool vp_apply_filter_options(const vp_arguments *arguments, vp_profile **profile, vp_error *error);
 /* From --wall, --no-source and the first operand. */
 vp_write_options vp_write_options_of(const vp_arguments *arguments);
+
+/* Fails if an operand names the same file as `output`, alone or as in --option=FILE. */
+bool vp_check_not_an_operand(const vp_arguments *arguments, const char *output, vp_error *error);

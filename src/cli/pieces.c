@@ -60,25 +60,17 @@ vp_piece vp_piece_at(const char *output, uint64_t unix_ns) {
     return (vp_piece){stem_size(output), strtoull(digits, NULL, 10)};
 }
 
-bool vp_list_pieces(const char *output, vp_paths *paths, vp_error *error) {
-    const char *name = vp_base_name(output);
-    vp_buffer folder = {0};
-    if (name == output)
-        vp_buffer_add_byte(&folder, '.');
-    else
-        vp_buffer_add(&folder, output, VP_MAX((size_t)(name - output) - 1, 1));
-    bool ok = vp_list_files(vp_buffer_text(&folder), paths, error);
-    vp_buffer_free(&folder);
+bool vp_list_pieces(const vp_location *output, vp_paths *names, vp_error *error) {
+    bool ok = vp_folder_list(&output->folder, names, error);
     size_t kept = 0;
-    for (size_t i = 0; i < paths->count; i++) {
-        const char *other = vp_base_name(paths->items[i]);
-        vp_piece piece = vp_piece_of(other);
-        if (piece.stamp && piece.stem_size == stem_size(name) &&
-            !memcmp(other, name, piece.stem_size))
-            paths->items[kept++] = paths->items[i];
+    for (size_t i = 0; i < names->count; i++) {
+        vp_piece piece = vp_piece_of(names->items[i]);
+        if (piece.stamp && piece.stem_size == stem_size(output->name) &&
+            !memcmp(names->items[i], output->name, piece.stem_size))
+            names->items[kept++] = names->items[i];
         else
-            free(paths->items[i]);
+            free(names->items[i]);
     }
-    paths->count = kept;
+    names->count = kept;
     return ok;
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "platform/files.h"
+#include "platform/folder.h"
 
 typedef struct {
     size_t stem_size; /* of "app", with its folder */
@@ -20,5 +20,5 @@ vp_piece vp_piece_of(const char *path);
 const char *vp_piece_path(const char *stem, vp_piece piece, vp_buffer *path);
 /* A piece of the recording at `output`, which began at `unix_ns`. */
 vp_piece vp_piece_at(const char *output, uint64_t unix_ns);
-/* The pieces of the recording at `output`, oldest first. */
-bool vp_list_pieces(const char *output, vp_paths *paths, vp_error *error);
+/* The names of the pieces of the recording at `output`, oldest first. */
+bool vp_list_pieces(const vp_location *output, vp_paths *names, vp_error *error);

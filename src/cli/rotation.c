@@ -1,15 +1,15 @@
 #include "cli/rotation.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 
-#include "cli/inputs.h"
+#include "cli/destination.h"
 #include "cli/pieces.h"
 #include "cli/push/sender.h"
 #include "formats/formats.h"
 #include "platform/launch.h"
-#include "platform/live_file.h"
 #include "platform/system.h"
 
 #define TICK_NS (100 * VP_MILLISECOND)
@@ -25,7 +25,9 @@ const vp_option vp_rotation_options[] = {
 };
 
 typedef struct {
-    const char *output;
+    vp_run *run;
+    const char *output;        /* as it was given */
+    vp_location location;      /* of the current file */
     uint64_t interval_ns, cap; /* a cap of 0 is none */
     bool pushing, told_of_failure, told_of_loss;
     vp_sender sender;
@@ -33,7 +35,7 @@ typedef struct {
     uint64_t began_ns, began_unix_ns; /* of the file at `output` */
     vp_piece newest;
     /* The newest piece, while it may still grow; otherwise `grew_ns` is 0. */
-    vp_buffer path;
+    vp_buffer name;
     uint64_t size, grew_ns;
 } rotation;
 
@@ -86,11 +88,15 @@ static bool read_options(rotation *self, const vp_arguments *arguments, vp_error
 
 /* Stamps only ever rise, whatever the clock does. */
 static const char *name_next_piece(rotation *self) {
-    vp_piece piece = vp_piece_at(self->output, self->began_unix_ns);
+    vp_piece piece = vp_piece_at(self->location.name, self->began_unix_ns);
     piece.stamp = VP_MAX(piece.stamp, self->newest.stamp + 1);
     piece.unsent = self->pushing;
     self->newest = piece;
-    return vp_piece_path(self->output, piece, &self->path);
+    return vp_piece_path(self->location.name, piece, &self->name);
+}
+
+static uint64_t size_of(const rotation *self, const char *name) {
+    return vp_folder_stat(&self->location.folder, name).size;
 }
 
 /* Pieces get three quarters of the cap. The file being written is rotated at an eighth, and the
@@ -100,13 +106,14 @@ static void keep_under_cap(rotation *self) {
     vp_error error;
     uint64_t used = 0, allowed = self->cap / 4 * 3;
     if (self->cap)
-        vp_list_pieces(self->output, &pieces, &error);
+        vp_list_pieces(&self->location, &pieces, &error);
     for (size_t i = 0; i < pieces.count; i++)
-        used += vp_file_size(pieces.items[i]);
+        used += size_of(self, pieces.items[i]);
     for (int unsent = 0; unsent < 2; unsent++)
         for (size_t i = 0; i < pieces.count && used > allowed; i++) {
-            uint64_t size = vp_file_size(pieces.items[i]);
-            if (vp_piece_of(pieces.items[i]).unsent != unsent || remove(pieces.items[i]) != 0)
+            uint64_t size = size_of(self, pieces.items[i]);
+            if (vp_piece_of(pieces.items[i]).unsent != unsent ||
+                !vp_folder_remove(&self->location.folder, pieces.items[i]))
                 continue;
             used -= VP_MIN(size, used);
             if (unsent && !self->told_of_loss)
@@ -118,7 +125,7 @@ static void keep_under_cap(rotation *self) {
 
 static void rotate(rotation *self, uint64_t now) {
     vp_error error;
-    bool moved = vp_live_file_set_aside(self->output, name_next_piece(self), &error);
+    bool moved = vp_run_rotate(self->run, name_next_piece(self), &error);
     if (!moved && !self->told_of_failure)
         vp_complain(&error);
     self->told_of_failure = !moved;
@@ -132,9 +139,9 @@ static void rotate(rotation *self, uint64_t now) {
 }
 
 static void tick(rotation *self) {
-    uint64_t now = vp_monotonic_ns(), size = vp_file_size(self->output);
-    if (self->grew_ns && self->size != vp_file_size(vp_buffer_text(&self->path))) {
-        self->size = vp_file_size(vp_buffer_text(&self->path));
+    uint64_t now = vp_monotonic_ns(), size = vp_file_stat(self->run->file.fd).size;
+    if (self->grew_ns && self->size != size_of(self, vp_buffer_text(&self->name))) {
+        self->size = size_of(self, vp_buffer_text(&self->name));
         self->grew_ns = now;
     }
     if (self->grew_ns && now - self->grew_ns >= SETTLING_NS) {
@@ -155,34 +162,42 @@ static void tick(rotation *self) {
 static void begin(rotation *self, vp_shared_file *file) {
     vp_paths pieces = {0};
     vp_error error;
-    self->output = self->sender.output = file->path;
+    self->location = file->location;
+    self->sender.output = &self->location;
     self->began_ns = vp_monotonic_ns();
     self->began_unix_ns = vp_unix_ns();
-    if (vp_list_pieces(self->output, &pieces, &error) && pieces.count)
+    if (vp_list_pieces(&self->location, &pieces, &error) && pieces.count)
         self->newest = vp_piece_of(pieces.items[pieces.count - 1]);
     vp_paths_free(&pieces);
-    if (vp_file_size(file->backup) && rename(file->backup, name_next_piece(self)) != 0)
-        vp_remark("the earlier recording is now %s", file->backup);
-    else
+    if (!file->earlier.size)
         vp_shared_file_keep(file);
+    else if (!vp_shared_file_rename_earlier(file, name_next_piece(self)))
+        vp_remark("the earlier recording at %s cannot be renamed: %s", self->output,
+                  strerror(errno));
     keep_under_cap(self);
     self->sender.passed = self->newest.stamp;
     if (self->pushing && !vp_sender_start(&self->sender, &error))
         vp_complain(&error);
 }
 
-static void end(rotation *self, const vp_run *run, uint64_t stamp_before) {
-    if (run->recorded)
-        rename(self->output, name_next_piece(self));
-    else
-        remove(self->output);
+static void end(rotation *self, uint64_t stamp_before) {
+    vp_run *run = self->run;
+    bool kept = vp_run_settle(run, NULL);
+    if (kept && !vp_shared_file_rename(&run->file, name_next_piece(self)))
+        vp_remark("%s was moved or removed during the run", self->output);
+    else if (kept && run->outlived)
+        vp_remark("processes of the run are still going, and rotation has ended: the rest of their "
+                  "work goes to %s%s%s",
+                  self->location.folder.path, vp_buffer_text(&self->name),
+                  self->pushing ? ", and is not pushed" : "");
+    vp_launch_end();
     vp_sender_offer(&self->sender, self->newest.stamp);
     vp_sender_finish(&self->sender);
     keep_under_cap(self);
     vp_paths pieces = {0};
     vp_error error;
     size_t unsent = 0;
-    vp_list_pieces(self->output, &pieces, &error);
+    vp_list_pieces(&self->location, &pieces, &error);
     for (size_t i = 0; i < pieces.count; i++) {
         vp_piece piece = vp_piece_of(pieces.items[i]);
         unsent += piece.unsent && piece.stamp > stamp_before;
@@ -192,32 +207,31 @@ static void end(rotation *self, const vp_run *run, uint64_t stamp_before) {
         vp_remark("unsent files stay on disk (%zu): 'vmprof push' sends them", unsent);
 }
 
-static int record(rotation *self, char *const *command, vp_run *run) {
+static int record(rotation *self, char *const *command) {
+    vp_run *run = self->run;
     run->settings.flags |= VP_FOLLOW_ROTATION;
     int status = vp_run_start(run, command, self->output);
     if (status)
         return status;
-    vp_release_stream(fileno(stdin));
-    vp_release_stream(fileno(stdout));
     begin(self, &run->file);
     uint64_t stamp_before = self->newest.stamp;
     while (!vp_run_wait(run, TICK_NS))
         tick(self);
-    end(self, run, stamp_before);
-    status = vp_run_check(run, command[0]);
-    return run->exit.ending != VP_ENDING_EXITED || run->exit.code ? vp_end_like(&run->exit)
-                                                                  : status;
+    end(self, stamp_before);
+    return vp_end_like(&run->exit);
 }
 
 int vp_record_rotating(const vp_arguments *arguments, vp_run *run) {
-    rotation self = {0};
+    rotation self = {run};
     vp_error error;
     if (!read_options(&self, arguments, &error))
         return vp_complain_of_usage(arguments->command, "%s", error.message);
+    if (!vp_check_recording_output(arguments, self.output, &error))
+        return vp_complain(&error);
     bool ready = !self.pushing || vp_push_target_open(arguments, vp_option_value(arguments, "push"),
                                                       &self.sender.target, &error);
-    int status = ready ? record(&self, arguments->operands, run) : vp_complain(&error);
+    int status = ready ? record(&self, arguments->operands) : vp_complain(&error);
     vp_push_target_free(&self.sender.target);
-    vp_buffer_free(&self.path);
+    vp_buffer_free(&self.name);
     return status;
 }

@@ -3,17 +3,24 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cli/pypy_parts.h"
 #include "formats/vmprof/vmprof.h"
-#include "platform/files.h"
 #include "platform/launch.h"
 #include "platform/lending.h"
+#include "platform/system.h"
 
 /* For helpers that end only because the command has, such as a fork server. */
 #define STRAGGLERS_NS (500 * VP_MILLISECOND)
+/* A command that fails with less work done than this never got going, as when its script is
+ * missing. An interpreter starts well within both limits, even from a cold disk. */
+#define FALSE_START_CPU_NS (150 * VP_MILLISECOND)
+#define FALSE_START_NS (2 * VP_SECOND)
+/* A signal often ends a short recording on purpose. Nobody means it to end one this short. */
+#define KILLED_AT_ONCE_NS (250 * VP_MILLISECOND)
 
 const vp_option vp_sampling_options[] = {
     {"period", 'p', "SECONDS", "CPU time between a thread's samples (default: 0.00099)"},
@@ -36,7 +43,7 @@ bool vp_read_sampling_options(const vp_arguments *arguments, vp_settings *settin
 }
 
 static bool prepare_environment(uint32_t pid, void *context, vp_error *error) {
-    vp_settings *settings = context;
+    vp_settings *settings = &((vp_run *)context)->settings;
     settings->root = pid;
     vp_buffer text = {0};
     vp_settings_to_text(settings, &text);
@@ -51,61 +58,112 @@ int vp_complain_of_launch(const vp_error *error) {
     return error->system_code == ENOENT ? NOT_FOUND : CANNOT_RUN;
 }
 
+bool vp_create_recording(vp_shared_file *file, const char *path, vp_error *error) {
+    if (!vp_shared_file_create(file, path, error))
+        return false;
+    if (file->displaced)
+        vp_remark("another run is being recorded to %s, so this one goes to %s", path, file->path);
+    return true;
+}
+
+static void clean_up(void *context) {
+    vp_shared_file_abandon(&((vp_run *)context)->file);
+}
+
 int vp_run_start(vp_run *run, char *const *command, const char *path) {
     vp_error error;
-    if (!vp_shared_file_create(&run->file, path, &error))
+    vp_launch_begin();
+    if (!vp_create_recording(&run->file, path, &error)) {
+        vp_launch_end();
         return vp_complain(&error);
+    }
+    run->command = command;
+    run->start_ns = vp_monotonic_ns();
     memcpy(run->settings.path, run->file.path, sizeof run->settings.path);
-    vp_lending_prepare(path ? path : run->file.path, run->file.path);
-    if (vp_launch(command, prepare_environment, &run->settings, &error)) {
+    vp_lending_prepare(path && !run->file.displaced ? path : run->file.path, run->file.path);
+    vp_launch_hooks hooks = {prepare_environment, clean_up, run->file.location.folder.fd, run};
+    if (vp_launch(command, &hooks, &error)) {
+        vp_launch_release_descriptors(run->kept, run->kept_count);
         vp_lending_begin();
         return 0;
     }
     vp_shared_file_discard(&run->file);
+    vp_launch_end();
     return vp_complain_of_launch(&error);
 }
 
-static void append_ending(vp_run *run) {
-    vp_recording_file file;
-    vp_error ignored;
-    if (!vp_recording_file_open(&file, VP_OPEN_JOIN, run->file.path, -1, &ignored))
-        return;
-    run->recorded |= vp_append_pypy_parts(run->file.path, run->exit.pid, &file.output);
-    vp_sink *sink = vp_vmprof_writer(&file.output);
-    if (sink) {
-        char cpu_ns[32];
-        snprintf(cpu_ns, sizeof cpu_ns, "%" PRIu64, run->cpu_ns);
-        if (!(run->settings.flags & VP_FOLLOW_ROTATION))
-            sink->methods->note(sink, &(vp_note){0, VP_NOTE_RUN_CPU, cpu_ns});
-        sink->methods->exit(sink, &run->exit);
-        sink->methods->close(sink, &ignored);
-    }
-    vp_recording_file_close(&file);
+/* Whether anything was recorded. If not, adds to `cause` what is known for certain of why. */
+static bool was_recorded(const vp_run *run, vp_buffer *cause) {
+    if (run->recorded || vp_file_stat(run->file.fd).size)
+        return true;
+    if (cause)
+        vp_add_why_not_entered(cause, run->command[0]);
+    return false;
 }
 
-/* A file that someone has removed may have been written to. */
-static bool is_untouched(const char *path) {
-    FILE *file = fopen(path, "rb");
-    bool empty = file && fgetc(file) == EOF;
-    if (file)
-        fclose(file);
-    return empty;
+/* Whether processes of the run are still being recorded, now that the command has ended. */
+static bool processes_remain(const vp_run *run) {
+    return !vp_shared_file_await_writers(&run->file, STRAGGLERS_NS);
+}
+
+/* Each process notices by itself that the path leads to a new file. */
+bool vp_run_rotate(vp_run *run, const char *segment, vp_error *error) {
+    run->recorded = was_recorded(run, NULL);
+    return vp_shared_file_rotate(&run->file, segment, error);
+}
+
+static bool append_ending(vp_run *run, vp_error *error) {
+    vp_sink *sink = vp_vmprof_writer(&run->file.output);
+    if (!sink)
+        return vp_fail_memory(error);
+    char cpu_ns[32];
+    snprintf(cpu_ns, sizeof cpu_ns, "%" PRIu64, run->cpu_ns);
+    if (!(run->settings.flags & VP_FOLLOW_ROTATION))
+        sink->methods->note(sink, &(vp_note){0, VP_NOTE_RUN_CPU, cpu_ns});
+    sink->methods->exit(sink, &run->exit);
+    return sink->methods->close(sink, error);
 }
 
 bool vp_run_wait(vp_run *run, uint64_t timeout_ns) {
     bool ended = vp_launch_wait(timeout_ns, &run->exit, &run->cpu_ns);
-    if (ended)
-        vp_shared_file_await_writers(&run->file, STRAGGLERS_NS);
-    run->recorded = run->recorded || !is_untouched(run->file.path);
+    run->wall_ns = vp_monotonic_ns() - run->start_ns;
+    run->outlived = ended && processes_remain(run);
+    run->recorded = was_recorded(run, NULL);
+    if (run->recorded && run->wall_ns >= FALSE_START_NS)
+        vp_shared_file_keep(&run->file);
     if (ended && !(run->settings.flags & VMPROF_CLASSIC))
-        append_ending(run);
+        run->recorded |= vp_append_pypy_parts(&run->file, run->exit.pid);
     return ended;
 }
 
-int vp_run_check(const vp_run *run, const char *program) {
-    if (run->recorded || run->exit.ending != VP_ENDING_EXITED)
-        return 0;
-    vp_remark("nothing was recorded: %s cannot be entered, since %s", program,
-              vp_why_not_entered());
-    return VP_EXIT_FAILURE;
+/* By the statuses with which interpreters and shells say so. */
+static bool never_got_going(const vp_run *run) {
+    int status = run->exit.code;
+    if (run->cpu_ns >= FALSE_START_CPU_NS)
+        return false;
+    if (run->exit.ending == VP_ENDING_KILLED)
+        return status == SIGINT && run->wall_ns < KILLED_AT_ONCE_NS;
+    return (status == 1 || status == 2 || status == 126 || status == 127) &&
+           run->wall_ns < FALSE_START_NS && !run->checked_already;
+}
+
+bool vp_run_settle(vp_run *run, const char *replaced) {
+    vp_buffer cause = {0};
+    vp_error error;
+    bool recorded = was_recorded(run, &cause);
+    if (!(run->settings.flags & VMPROF_CLASSIC) && !append_ending(run, &error) && !cause.size)
+        vp_buffer_add_text(&cause, error.message);
+    /* Of a program that was killed before its first write, the ending is all there is to keep. */
+    bool keep = recorded ? !replaced || !never_got_going(run)
+                         : !replaced && !cause.size && run->exit.ending == VP_ENDING_KILLED;
+    if (keep)
+        vp_shared_file_keep(&run->file);
+    else
+        vp_shared_file_discard(&run->file);
+    if (!keep && recorded)
+        vp_remark("the command failed at once, so %s is left as it was", replaced);
+    else if (!keep)
+        vp_remark("nothing was recorded%s%s", cause.size ? ": " : "", vp_buffer_text(&cause));
+    vp_buffer_free(&cause);
+    return keep;
 }

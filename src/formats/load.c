@@ -64,9 +64,9 @@ static bool read_more(gzFile file, vp_buffer *content, uint64_t wanted, vp_error
 }
 
 /* A small file can expand without end. So a large expansion is first measured, and not kept. */
-static bool fits_limit(gzFile file, const char *path, vp_buffer *content, vp_error *error) {
-    if (gzdirect(file) || !vp_file_size(path))
-        return vp_file_size(path) <= VP_MAX_INPUT || too_large(error);
+static bool fits_limit(gzFile file, vp_file_facts facts, vp_buffer *content, vp_error *error) {
+    if (gzdirect(file) || !facts.is_regular)
+        return facts.size <= VP_MAX_INPUT || too_large(error);
     if (!read_more(file, content, UNMEASURED_SIZE, error))
         return false;
     if (content->size <= UNMEASURED_SIZE)
@@ -93,7 +93,7 @@ static bool load_file(vp_profile *profile, int fd, const char *path, vp_buffer *
     bool known = ok && recognise(content->bytes, content->size);
     bool passed_over = ok && found && !known;
     if (known)
-        ok = fits_limit(file, path, content, &cause) &&
+        ok = fits_limit(file, vp_file_stat(fd), content, &cause) &&
              read_more(file, content, VP_MAX_INPUT, &cause) &&
              (content->size <= VP_MAX_INPUT || too_large(&cause));
     bool cut = gzclose(file) == Z_BUF_ERROR;
@@ -119,32 +119,44 @@ static bool load_directory(vp_profile *profile, const char *path, vp_buffer *con
     return ok && (found || vp_fail(error, "%s: no profile in this directory", path));
 }
 
-static vp_profile *finish(vp_profile *profile, bool loaded, vp_error *error) {
-    if (loaded)
+static vp_profile *finish(vp_profile *profile, bool ok, vp_buffer *content, vp_error *error) {
+    vp_buffer_free(content);
+    if (ok)
         return vp_profile_refine(profile, error);
     vp_profile_free(profile);
     return NULL;
 }
 
-vp_profile *vp_load(const char *const *paths, size_t count, vp_error *error) {
+vp_profile *vp_load_from(const vp_folder *folder, const char *const *names, size_t count,
+                         vp_error *error) {
     vp_profile *profile = vp_profile_new();
     vp_buffer content = {0};
     bool ok = profile || vp_fail_memory(error);
     for (size_t i = 0; ok && i < count; i++) {
+        const char *name = names[i];
         vp_progress_part("Reading", i, count);
-        ok = vp_is_directory(paths[i])
-                 ? load_directory(profile, paths[i], &content, error)
-                 : load_file(profile, vp_open_input(paths[i]), paths[i], &content, NULL, error);
+        if (!folder && vp_is_directory(name))
+            ok = load_directory(profile, name, &content, error);
+        else
+            ok = load_file(profile, folder ? vp_folder_read(folder, name) : vp_open_input(name),
+                           name, &content, NULL, error);
     }
-    vp_buffer_free(&content);
-    return finish(profile, ok, error);
+    return finish(profile, ok, &content, error);
 }
 
-vp_profile *vp_load_unless_link(const char *path, vp_error *error) {
+vp_profile *vp_load(const char *const *paths, size_t count, vp_error *error) {
+    return vp_load_from(NULL, paths, count, error);
+}
+
+vp_profile *vp_load_descriptor(int fd, const char *name, vp_error *error) {
+    if (fd < 0) {
+        vp_fail_system(error, "cannot read %s", name);
+        return NULL;
+    }
     vp_profile *profile = vp_profile_new();
     vp_buffer content = {0};
-    bool ok = profile ? load_file(profile, vp_open_unless_link(path), path, &content, NULL, error)
-                      : vp_fail_memory(error);
-    vp_buffer_free(&content);
-    return finish(profile, ok, error);
+    if (!profile)
+        vp_file_close(fd);
+    bool ok = profile ? load_file(profile, fd, name, &content, NULL, error) : vp_fail_memory(error);
+    return finish(profile, ok, &content, error);
 }

@@ -8,10 +8,13 @@
 
 /* An output that takes the place of `path` only once it is whole. A path that is no regular file,
  * such as a pipe or /dev/stdout, is written directly; so is "-", the standard output. Writes are
- * not buffered. NULL on failure. */
+ * not buffered. A file that a run is being recorded to is refused. NULL on failure. */
 vp_output *vp_replacement_open(const char *path, vp_error *error);
 /* Frees the output. Unless `keep`, the target stays as it was and the result is false. */
 bool vp_replacement_close(vp_output *output, bool keep, vp_error *error);
+
+/* The descriptor that an output such as "-", /dev/stderr or /dev/fd/3 stands for; otherwise -1. */
+int vp_descriptor_named(const char *path);
 
 /* Passes a regular file of at most `limit` bytes to `take`, in pieces of VP_FILE_PIECE bytes and
  * then the rest. Any other kind of file is refused unopened. Allocates nothing. */

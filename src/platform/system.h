@@ -10,7 +10,7 @@ uint64_t vp_monotonic_ns(void);
 uint64_t vp_unix_ns(void);
 uint32_t vp_process_id(void);
 uint32_t vp_parent_process_id(void);
-/* Whether this is the first process of the run whose vp_launch_setup was given `root`. */
+/* Whether this is the first process of the run whose launcher gave it `root`. */
 bool vp_is_first_process(uint32_t root);
 /* Sleeps while `*word` is `expected`, for at most `timeout_ns`. It may return early. */
 void vp_wait_on(atomic_uint *word, unsigned expected, uint64_t timeout_ns);

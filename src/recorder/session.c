@@ -129,7 +129,8 @@ vmprof_result vmprof_enable(const char *path, double period, unsigned flags) {
         return vp_refuse(VMPROF_UNSUPPORTED,
                          "%s cannot be written while recording: record a .vmprof, and convert it",
                          format->ending);
-    return enable(&wanted);
+    vp_error error;
+    return vp_check_output(path, NULL, &error) ? enable(&wanted) : vp_refuse_with(&error);
 }
 
 vmprof_result vmprof_enable_fd(int fd, double period, unsigned flags) {

@@ -18,8 +18,8 @@ def leave_the_path() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
     sys.path_importer_cache.pop(FOLDER, None)
     first, *others = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    # On Windows nothing else leads to the program's children.
-    if os.path.abspath(first) != FOLDER or os.name == "nt":
+    # Without the preloaded library, as on Windows and macOS, nothing else leads to the children.
+    if os.path.abspath(first) != FOLDER or "libvmprof" not in os.environ.get("LD_PRELOAD", ""):
         return
     if others:
         os.environ["PYTHONPATH"] = os.pathsep.join(others)

@@ -56,7 +56,7 @@ static int record(const vp_arguments *arguments, const target_list *targets,
     vp_error error;
     vp_catch_interrupts();
     if (!vp_destination_plan(&destination, arguments, &error) ||
-        !vp_shared_file_create(&file, destination.direct ? destination.output : NULL, &error))
+        !vp_create_recording(&file, destination.direct ? destination.output : NULL, &error))
         return vp_complain(&error);
     for (size_t i = 0; i < targets->count; i++) {
         if (!vp_enter_and_visit(arguments, targets->items[i], settings, file.path, NULL, &error)) {

@@ -25,6 +25,16 @@ static void keep_awaiting(vp_profile *profile) {
     profile->samples.count = kept;
 }
 
+/* Whether the output holds all that the inputs do, so that it may replace one of them. */
+static bool keeps_everything(const vp_arguments *arguments, const char *path,
+                             const vp_format *format) {
+    for (const vp_option *filter = vp_filter_options; filter->name; filter++)
+        if (vp_option_value(arguments, filter->name))
+            return false;
+    format = format ? format : vp_format_for_path(path);
+    return (!format || format == vp_formats) && !vp_option_value(arguments, "awaiting");
+}
+
 static int run(const vp_arguments *arguments) {
     const char *path = vp_option_value(arguments, "output");
     const char *format_name = vp_option_value(arguments, "format");
@@ -35,6 +45,9 @@ static int run(const vp_arguments *arguments) {
         return complain_of_format(arguments->command, format_name);
     vp_write_options options = vp_write_options_of(arguments);
     vp_error error;
+    if (!keeps_everything(arguments, path, format) &&
+        !vp_check_not_an_operand(arguments, path, &error))
+        return vp_complain(&error);
     vp_profile *profile =
         vp_load_inputs(arguments, arguments->operands, arguments->operand_count, &error);
     if (profile && vp_option_value(arguments, "awaiting")) {

@@ -106,6 +106,9 @@ static int run(const vp_arguments *arguments) {
     if (!vp_option_number(arguments, "top", 1, 1e9, &rows, &error) ||
         !vp_option_number(arguments, "fail-above", 0, 1e9, &limit, &error))
         return vp_complain_of_usage(arguments->command, "%s", error.message);
+    if (page && !(vp_check_not_an_operand(arguments, page, &error) &&
+                  vp_check_output(page, vp_format_named("html"), &error)))
+        return vp_complain(&error);
     vp_profile **runs = (vp_profile **)calloc(arguments->operand_count, sizeof(vp_profile *));
     vp_comparison comparison = {0};
     bool ok = runs ? load_runs(arguments, options.wall, runs, &error) : vp_fail_memory(&error);

@@ -1,88 +1,58 @@
 #include <stdio.h>
-#include <string.h>
 
 #include "cli/destination.h"
 #include "cli/push/push_target.h"
 #include "cli/rotation.h"
 #include "cli/run.h"
-#include "platform/files.h"
 #include "platform/launch.h"
-#include "platform/system.h"
 
-/* A command that fails with less work done than this never got going, as when its script is
- * missing. Its profile is not worth the one that was there. */
-#define FALSE_START_CPU_NS (150 * VP_MILLISECOND)
-#define FALSE_START_NS (2 * VP_SECOND)
-
-typedef struct {
-    vp_destination to;
-    vp_run run;
-} recording;
-
-static bool plan(recording *self, const vp_arguments *arguments, vp_error *error) {
-    if (!vp_destination_plan(&self->to, arguments, error))
-        return false;
-    if (self->to.classic)
-        self->run.settings.flags |= VMPROF_CLASSIC | VMPROF_NO_WAITS |
-                                    (vp_option_value(arguments, "lines") ? VMPROF_LINES : 0) |
-                                    (vp_option_value(arguments, "mem") ? VMPROF_MEMORY : 0);
-    return true;
+static void plan(vp_run *run, const vp_destination *to) {
+    const vp_arguments *arguments = to->arguments;
+    /* It is `python -m vmprof` that asks for the classic format, and it looks for its script. */
+    run->checked_already = vp_option_value(arguments, "classic");
+    if (to->classic)
+        run->settings.flags |= VMPROF_CLASSIC | VMPROF_NO_WAITS |
+                               (vp_option_value(arguments, "lines") ? VMPROF_LINES : 0) |
+                               (vp_option_value(arguments, "mem") ? VMPROF_MEMORY : 0);
+    if (to->summary || to->view)
+        run->kept[run->kept_count++] = fileno(stdout);
+    if (to->output)
+        run->kept[run->kept_count++] = vp_descriptor_named(to->output);
 }
 
-static bool failed(const vp_exit *exit) {
-    return exit->ending != VP_ENDING_EXITED || exit->code;
-}
-
-/* By the statuses with which interpreters and shells say so. `python -m vmprof`, which asks for the
- * classic format, has looked for its script already. */
-static bool never_got_going(const recording *self) {
-    int status = self->run.exit.ending == VP_ENDING_EXITED ? self->run.exit.code : 0;
-    return (status == 1 || status == 2 || status == 126 || status == 127) &&
-           self->run.cpu_ns < FALSE_START_CPU_NS && !vp_option_value(self->to.arguments, "classic");
-}
-
-static int finish(recording *self, bool ended_early) {
-    vp_run *run = &self->run;
-    bool had_output = self->to.direct ? vp_file_size(run->file.backup)
-                                      : self->to.output && vp_file_size(self->to.output);
-    if (vp_run_check(run, self->to.arguments->operands[0])) {
-        vp_shared_file_discard(&run->file);
-        return VP_EXIT_FAILURE;
+static int record(vp_run *run, vp_destination *to) {
+    int status = vp_run_start(run, to->arguments->operands, to->direct ? to->output : NULL);
+    if (status)
+        return status;
+    while (!vp_run_wait(run, VP_SECOND)) {
     }
-    if (had_output && ended_early && never_got_going(self)) {
-        vp_shared_file_discard(&run->file);
-        vp_remark("the command failed at once, so %s is left as it was", self->to.output);
-        return 0;
-    }
-    vp_shared_file_keep(&run->file);
-    return vp_destination_deliver(&self->to, &run->file);
+    vp_file_facts earlier = to->direct ? run->file.earlier : to->location.found;
+    bool kept = vp_run_settle(run, earlier.size ? to->output : NULL);
+    vp_launch_end();
+    if (kept && run->outlived && (!to->direct || to->summary || to->view))
+        vp_remark("processes of the run are still going, so %s lacks the rest of their work%s",
+                  to->output && !to->direct ? to->output : "the report",
+                  to->direct ? "" : ": only a .vmprof output is written until they end");
+    if (kept)
+        vp_destination_deliver(to, &run->file);
+    return vp_end_like(&run->exit);
 }
 
 static int run(const vp_arguments *arguments) {
-    static recording self;
+    static vp_run launched;
+    vp_destination to;
     vp_error error;
     if (!arguments->operand_count)
         return vp_complain_of_usage(arguments->command, "record needs a command to run");
-    if (!vp_read_sampling_options(arguments, &self.run.settings, &error))
+    if (!vp_read_sampling_options(arguments, &launched.settings, &error))
         return vp_complain_of_usage(arguments->command, "%s", error.message);
+    vp_launch_note_descriptors();
     if (vp_wants_rotation(arguments))
-        return vp_record_rotating(arguments, &self.run);
-    if (!plan(&self, arguments, &error))
+        return vp_record_rotating(arguments, &launched);
+    if (!vp_destination_plan(&to, arguments, &error))
         return vp_complain(&error);
-    int status =
-        vp_run_start(&self.run, arguments->operands, self.to.direct ? self.to.output : NULL);
-    if (status)
-        return status;
-    vp_release_stream(fileno(stdin));
-    if (self.to.direct && !self.to.summary && !self.to.view)
-        vp_release_stream(fileno(stdout));
-
-    bool ended_early = vp_run_wait(&self.run, FALSE_START_NS);
-    for (bool ended = ended_early; !ended; ended = vp_run_wait(&self.run, VP_SECOND))
-        if (self.run.recorded)
-            vp_shared_file_keep(&self.run.file);
-    status = finish(&self, ended_early);
-    return failed(&self.run.exit) ? vp_end_like(&self.run.exit) : status;
+    plan(&launched, &to);
+    return record(&launched, &to);
 }
 
 static const vp_option options[] = {

@@ -42,6 +42,8 @@ static int run(const vp_arguments *arguments) {
                                     "view writes a page, so it will not write to '%s'", path);
     vp_write_options options = vp_write_options_of(arguments);
     vp_error error;
+    if (!vp_check_not_an_operand(arguments, path, &error))
+        return vp_complain(&error);
     vp_profile *profile =
         vp_load_inputs(arguments, arguments->operands, arguments->operand_count, &error);
     if (!profile)

@@ -32,7 +32,7 @@ static int push_files(vp_push_target *target, const vp_paths *files) {
     vp_push_result result = VP_PUSH_SENT;
     for (size_t i = 0; i < files->count && result != VP_PUSH_LATER; i++) {
         vp_error error;
-        result = vp_push_file(target, files->items[i], &error);
+        result = vp_push_file(target, NULL, files->items[i], &error);
         if (result == VP_PUSH_SENT)
             sent++;
         else

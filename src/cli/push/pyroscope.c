@@ -209,15 +209,18 @@ static vp_push_result send_profile(upload *self, vp_error *error) {
 
 /* Whoever may write to a folder of pieces could otherwise have us send any file that we can read.
  */
-static vp_profile *load(const char *path, vp_piece piece, vp_error *error) {
-    return piece.unsent ? vp_load_unless_link(path, error) : vp_load(&path, 1, error);
+static vp_profile *load(const vp_folder *folder, const char *path, vp_piece piece,
+                        vp_error *error) {
+    return piece.unsent && !folder ? vp_load_descriptor(vp_open_unless_link(path), path, error)
+                                   : vp_load_from(folder, &path, 1, error);
 }
 
-vp_push_result vp_push_file(vp_push_target *target, const char *path, vp_error *error) {
+vp_push_result vp_push_file(vp_push_target *target, const vp_folder *folder, const char *path,
+                            vp_error *error) {
     vp_piece piece = vp_piece_of(path);
     upload self = {{add_to_body},
                    .target = target,
-                   .profile = load(path, piece, error),
+                   .profile = load(folder, path, piece, error),
                    .sent = piece.requests_sent};
     if (!self.profile)
         return VP_PUSH_REFUSED;
@@ -229,7 +232,9 @@ vp_push_result vp_push_file(vp_push_target *target, const char *path, vp_error *
         vp_buffer name = {0};
         piece.unsent = result != VP_PUSH_SENT;
         piece.requests_sent = self.sent;
-        if (rename(path, vp_piece_path(path, piece, &name)) != 0 && result == VP_PUSH_SENT) {
+        const char *marked = vp_piece_path(path, piece, &name);
+        if (!(folder ? vp_folder_rename(folder, path, marked) : !rename(path, marked)) &&
+            result == VP_PUSH_SENT) {
             vp_fail_system(error, "%s was sent, but cannot be marked so", path);
             result = VP_PUSH_REFUSED;
         }

@@ -16,10 +16,10 @@ static bool send_due(vp_sender *self) {
     bool reachable = whole <= self->passed || vp_list_pieces(self->output, &pieces, &error);
     for (size_t i = 0; reachable && i < pieces.count; i++) {
         vp_piece piece = vp_piece_of(pieces.items[i]);
-        if (!piece.unsent || piece.stamp <= self->passed || piece.stamp > whole ||
-            !vp_file_size(pieces.items[i]))
+        if (!piece.unsent || piece.stamp <= self->passed || piece.stamp > whole)
             continue;
-        vp_push_result result = vp_push_file(&self->target, pieces.items[i], &error);
+        vp_push_result result =
+            vp_push_file(&self->target, &self->output->folder, pieces.items[i], &error);
         if (result != VP_PUSH_SENT && !self->failing)
             vp_complain(&error);
         self->failing = result != VP_PUSH_SENT;

@@ -5,11 +5,12 @@
 #include <stdatomic.h>
 
 #include "cli/push/push_target.h"
+#include "platform/folder.h"
 #include "platform/worker.h"
 
 typedef struct {
     vp_push_target target;
-    const char *output;
+    const vp_location *output;
     uint64_t passed;            /* the stamp of the last piece that needs no further try */
     atomic_uint_fast64_t whole; /* the stamp of the last piece that nobody writes to any more */
     atomic_uint news, finishing, finished;

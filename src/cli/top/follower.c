@@ -52,7 +52,8 @@ static bool open_file(vp_follower *self, vp_error *error) {
     if (!self->reader)
         return vp_fail_memory(error);
     self->last_growth = time(NULL);
-    self->file = vp_open_to_follow(self->path);
+    int fd = self->own ? vp_shared_file_read(self->own) : vp_open_input(self->path);
+    self->file = fd < 0 ? NULL : fdopen(fd, "rb");
     return self->file || vp_fail_system(error, "cannot read %s", self->path);
 }
 
@@ -113,7 +114,7 @@ bool vp_follower_update(vp_follower *self, vp_error *error) {
     if (self->other_size)
         return true;
     /* The writers take a moment to notice a rotation, and finish the old file first. */
-    bool replaced = vp_live_file_began_anew(self->file, self->path);
+    bool replaced = !self->own && vp_live_file_began_anew(self->file, self->path);
     if (replaced && (all_ended(self->profile) || self->updates_since_replaced++) &&
         !(open_file(self, error) && read_new(self, error)))
         return false;

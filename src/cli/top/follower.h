@@ -5,10 +5,13 @@
 #include <time.h>
 
 #include "formats/vmprof/vmprof.h"
+#include "platform/shared_file.h"
 
 typedef struct {
     const char *path;
     uint64_t window_ns;
+    const vp_shared_file
+        *own; /* if the file is our own run's, whose path may come to lead elsewhere */
 
     vp_profile *profile;       /* its samples are cut to the window */
     uint64_t start_ns, end_ns; /* of the window; 0 if the file has no times */
@@ -23,6 +26,6 @@ typedef struct {
     time_t last_growth;
 } vp_follower;
 
-/* Reads what is new. Start with the first two members set, and free it even on failure. */
+/* Reads what is new. Start with the first three members set, and free it even on failure. */
 bool vp_follower_update(vp_follower *follower, vp_error *error);
 void vp_follower_free(vp_follower *follower);

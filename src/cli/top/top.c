@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/destination.h"
 #include "cli/run.h"
 #include "cli/top/follower.h"
 #include "cli/top/top_page.h"
@@ -172,6 +173,14 @@ static int launch(viewer *self) {
     if (output && (!vp_ends_with(output, ".vmprof") || !vp_can_be_shared(output)))
         return vp_complain_of_usage(arguments->command, "-o keeps a recording: name it *.vmprof");
     bool takes_screen = vp_terminal_of(stdout).present && !vp_option_value(arguments, "once");
+    if (output && !vp_check_recording_output(arguments, output, &error))
+        return vp_complain(&error);
+    vp_launch_note_descriptors();
+    run.kept[run.kept_count++] = fileno(stdout);
+    if (takes_screen) {
+        run.kept[run.kept_count++] = fileno(stdin);
+        run.kept[run.kept_count++] = fileno(stderr);
+    }
     FILE *held = takes_screen ? tmpfile() : NULL;
     if (held)
         vp_screen_divert(held);
@@ -179,18 +188,19 @@ static int launch(viewer *self) {
     if (held)
         vp_screen_divert(NULL);
     self->follower.path = run.file.path;
+    self->follower.own = &run.file;
     bool ok = !status && watch_command(self, &run, &error);
     print_held_output(held);
     if (status)
         return status;
-    status = vp_run_check(&run, *arguments->operands);
-    if (!status && !(ok && vp_follower_update(&self->follower, &error) && draw(self, &error)))
-        status = vp_complain(&error);
-    if (output && run.recorded)
-        vp_shared_file_keep(&run.file);
-    else
+    bool kept = vp_run_settle(&run, run.file.earlier.size ? output : NULL);
+    ok = !kept || (ok && vp_follower_update(&self->follower, &error));
+    if (kept && !output)
         vp_shared_file_discard(&run.file);
-    return run.exit.ending != VP_ENDING_EXITED || run.exit.code ? vp_end_like(&run.exit) : status;
+    vp_launch_end();
+    if (!ok || (kept && !draw(self, &error)))
+        vp_complain(&error);
+    return vp_end_like(&run.exit);
 }
 
 static int run(const vp_arguments *arguments) {

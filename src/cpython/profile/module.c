@@ -47,6 +47,15 @@ static PyObject *format_ending(PyObject *module, PyObject *arguments) {
     return PyUnicode_FromString((format ? format : vp_formats)->ending);
 }
 
+static PyObject *check_output(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *path;
+    vp_error error;
+    if (!PyArg_ParseTuple(arguments, "y", &path))
+        return NULL;
+    return vp_check_output(path, NULL, &error) ? Py_BuildValue("") : vp_raise(&error);
+}
+
 static PyObject *convert(PyObject *module, PyObject *arguments) {
     (void)module;
     const char *source, *target;
@@ -83,6 +92,7 @@ static int add_functions(PyObject *module) {
 
 static PyMethodDef functions[] = {
     {"format_ending", format_ending, METH_VARARGS, NULL},
+    {"check_output", check_output, METH_VARARGS, NULL},
     {"convert", convert, METH_VARARGS, NULL},
     {"printable", printable, METH_VARARGS, NULL},
     {0},

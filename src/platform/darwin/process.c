@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysctl.h>
 #include <unistd.h>
 
+#include "platform/posix/children.h"
 #include "platform/posix/descriptors.h"
 #include "platform/posix/program.h"
 #include "platform/system.h"
@@ -22,6 +24,13 @@ uint64_t vp_resident_bytes(void) {
 void vp_process_arguments(vp_buffer *arguments) {
     for (char **word = *_NSGetArgv(); *word; word++)
         vp_buffer_add(arguments, *word, strlen(*word) + 1);
+}
+
+bool vp_process_is_stopped(pid_t pid) {
+    struct kinfo_proc process;
+    size_t size = sizeof process;
+    int query[] = {CTL_KERN, KERN_PROC, KERN_PROC_PID, pid};
+    return !sysctl(query, 4, &process, &size, NULL, 0) && size && process.kp_proc.p_stat == SSTOP;
 }
 
 const char *vp_trusted_environment(const char *name) {

@@ -2,12 +2,12 @@
 #pragma once
 
 #define VP_LIBRARY_NAME "lib%s.so.%u"
-#define VP_PRELOAD_VARIABLE "LD_PRELOAD"
-#define VP_LIBRARY_PATH_VARIABLE "LD_LIBRARY_PATH"
-#define VP_NOT_PRELOADED "it is statically linked without libvmprof, or setuid, or for another CPU"
+#define VP_OPEN_FOLDER O_RDONLY
+#define VP_MODIFIED_TIME st_mtim
 #define VP_DESKTOP_OPENER "xdg-open"
 #define VP_DESKTOP_VARIABLE "DISPLAY"
 #define VP_MAP_SPARSE 0
+#define VP_HAS_FILE_CAPABILITIES(path) false
 
 extern char **environ;
 

@@ -8,6 +8,7 @@
 #include <sys/user.h>
 #include <unistd.h>
 
+#include "platform/posix/children.h"
 #include "platform/posix/descriptors.h"
 #include "platform/posix/program.h"
 #include "platform/system.h"
@@ -30,6 +31,13 @@ void vp_process_arguments(vp_buffer *arguments) {
     void *room = vp_buffer_room(arguments, size);
     arguments->size += room ? ask_about_process(KERN_PROC_ARGS, room, size) : 0;
     vp_buffer_add_byte(arguments, 0);
+}
+
+bool vp_process_is_stopped(pid_t pid) {
+    struct kinfo_proc process;
+    size_t size = sizeof process;
+    int query[] = {CTL_KERN, KERN_PROC, KERN_PROC_PID, pid};
+    return !sysctl(query, 4, &process, &size, NULL, 0) && size && process.ki_stat == SSTOP;
 }
 
 const char *vp_trusted_environment(const char *name) {

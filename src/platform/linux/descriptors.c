@@ -53,16 +53,16 @@ static proc_link link_to(int fd) {
     return link;
 }
 
-int vp_nameless_open(const char *folder, unsigned mode) {
-    int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+int vp_nameless_open(int folder, unsigned mode) {
+    int fd = openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
     if (fd < 0 || !access(link_to(fd).path, F_OK))
         return fd;
     close(fd); /* without /proc, it could never be given a name */
     return -1;
 }
 
-int vp_nameless_link(int fd, const char *path) {
-    return linkat(AT_FDCWD, link_to(fd).path, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
+int vp_nameless_link(int fd, int folder, const char *name) {
+    return linkat(AT_FDCWD, link_to(fd).path, folder, name, AT_SYMLINK_FOLLOW);
 }
 
 void vp_descriptor_path(int fd, char *path, size_t capacity) {

@@ -1,9 +1,12 @@
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "platform/linux/proc.h"
+#include "platform/posix/children.h"
 #include "platform/posix/program.h"
 #include "platform/system.h"
 
@@ -17,6 +20,14 @@ uint64_t vp_resident_bytes(void) {
 void vp_process_arguments(vp_buffer *arguments) {
     char text[2048];
     vp_buffer_add(arguments, text, vp_read_proc("/proc/self/cmdline", text, sizeof text) + 1);
+}
+
+bool vp_process_is_stopped(pid_t pid) {
+    char path[32], text[128]; /* "PID (NAME) STATE ..." */
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
+    vp_read_proc(path, text, sizeof text);
+    const char *name_end = strrchr(text, ')');
+    return name_end && vp_starts_with(name_end, ") T");
 }
 
 const char *vp_trusted_environment(const char *name) {

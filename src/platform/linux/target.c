@@ -94,7 +94,7 @@ static void list_threads(vp_target *target, vp_target_threads *threads) {
 static void add_library_folder(vp_buffer *folder) {
     char path[PATH_MAX];
     vp_error ignored;
-    if (vp_find_preload(path, &ignored))
+    if (vp_find_installed(VP_PRELOAD_LIBRARY, path, &ignored))
         vp_buffer_add(folder, path, (size_t)(vp_base_name(path) - path) - 1);
 }
 

@@ -42,13 +42,24 @@ bool vp_signal_was_sent(const siginfo_t *info) {
 }
 
 /* POSIX has no way to: the command outlives a launcher that is killed. */
-void vp_die_with(pid_t parent) {
-    (void)parent;
+void vp_signal_when_orphaned(pid_t parent, int signal) {
+    (void)parent, (void)signal;
 }
 
-void vp_become_witness(void) {
-    for (int fd = STDIN_FILENO + 1, end = VP_MIN(getdtablesize(), 1 << 12); fd < end; fd++)
-        close(fd);
+void vp_set_process_name(const char *name) {
+    (void)name;
+}
+
+/* FreeBSD's /dev/fd lists only the standard streams. */
+bool vp_list_descriptors(vp_descriptors *descriptors) {
+    (void)descriptors;
+    return false;
+}
+
+bool vp_process_has_closed(pid_t pid, int fd,
+                           int *hint) { /* NOLINT(readability-non-const-parameter) */
+    (void)pid, (void)fd, (void)hint;
+    return false;
 }
 
 void vp_forgo_core_file(void) {

@@ -18,13 +18,13 @@ int vp_borrow_descriptor(int fd) {
     return fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
-int vp_nameless_open(const char *folder, unsigned mode) {
+int vp_nameless_open(int folder, unsigned mode) {
     (void)folder, (void)mode;
     return -1;
 }
 
-int vp_nameless_link(int fd, const char *path) {
-    (void)fd, (void)path;
+int vp_nameless_link(int fd, int folder, const char *name) {
+    (void)fd, (void)folder, (void)name;
     return -1;
 }
 

@@ -10,8 +10,8 @@ void vp_descriptor_path(int fd, char *path, size_t capacity);
 
 /* A new file in `folder` that has no name until it is linked; -1 if the file system has none such.
  */
-int vp_nameless_open(const char *folder, unsigned mode);
-int vp_nameless_link(int fd, const char *path);
+int vp_nameless_open(int folder, unsigned mode);
+int vp_nameless_link(int fd, int folder, const char *name);
 
 /* Opens a regular file for reading; or gives -1. The path may come from a profile or from another
  * user's process, and merely opening a device or a pipe has effects. */

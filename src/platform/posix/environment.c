@@ -12,3 +12,9 @@ void vp_take_from_environment(const char *name, vp_buffer *value) {
     memset(found, 0, strlen(found));
     unsetenv(name);
 }
+
+bool vp_set_environment(const char *name, const char *value) {
+    return !setenv(name, value, 1);
+}
+
+const char vp_path_list_separator = ':';

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,6 +18,20 @@ uint64_t vp_file_size(const char *path) {
 bool vp_is_directory(const char *path) {
     struct stat facts;
     return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+}
+
+int vp_descriptor_named(const char *path) {
+    static const char *const STREAMS[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (!strcmp(path, STREAMS[fd]))
+            return fd;
+    if (vp_starts_with(path, "/dev/fd/") || vp_starts_with(path, "/proc/self/fd/")) {
+        const char *number = vp_base_name(path);
+        char *end;
+        long fd = strtol(number, &end, 10);
+        return *number && !*end && fd >= 0 && fd <= INT_MAX ? (int)fd : -1;
+    }
+    return strcmp(path, "-") ? -1 : STDOUT_FILENO;
 }
 
 int vp_open_input(const char *path) {

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "platform/folder.h"
 #include "platform/lending.h"
 #include "platform/posix/descriptors.h"
 
@@ -123,7 +124,10 @@ void vp_tell_user(const char *message) {
     int fd = vp_borrow_descriptor(STDERR_FILENO);
     if (fd < 0)
         return;
+    /* The program's exit() could flush dprintf()'s stream, to its own descriptor of that number. */
+    char line[1024];
+    int size = snprintf(line, sizeof line, "vmprof: %.1000s\n", message);
     if (is_file(fd, (uint64_t)standard_error.st_dev, standard_error.st_ino))
-        dprintf(fd, "vmprof: %s\n", message);
+        vp_file_write(fd, line, (size_t)size);
     close(fd);
 }

@@ -1,114 +1,146 @@
-#include "platform/files.h"
+#include "platform/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "platform/posix/descriptors.h"
 
 typedef struct {
     vp_output output;
     int fd;
-    char *target;
-    bool nameless;       /* so that it goes with the process, however that ends */
-    vp_buffer temporary; /* empty unless the file has a name that is not yet the target's */
+    char target[VP_MAX_NAME + VP_MAX_FILE_NAME]; /* for messages */
+    vp_location *location, own;                  /* NULL if the target is written directly */
+    bool nameless;                               /* so that it goes with the process */
+    char temporary[48]; /* empty unless the file has a name that is not yet the target's */
 } replacement;
 
 static bool write_all(vp_output *output, const void *bytes, size_t size, vp_error *error) {
     replacement *self = (replacement *)output;
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(self->fd, (const char *)bytes + done, size - done);
-        if (written < 0 && errno != EINTR)
-            return vp_fail_system(error, "cannot write %s", self->target);
-        done += (size_t)VP_MAX(written, 0);
-    }
-    return true;
+    return vp_file_write(self->fd, bytes, size) ||
+           vp_fail_system(error, "cannot write %s", self->target);
 }
 
 /* Beside the target, since a rename cannot leave its file system. Gives the nameless file that
  * name, or else makes a new one. Negative on failure. */
-static int take_temporary_name(replacement *self, mode_t mode) {
-    int folder = (int)(vp_base_name(self->target) - self->target), result;
+static int take_temporary_name(replacement *self, unsigned permissions) {
+    const vp_folder *folder = &self->location->folder;
+    int result;
     unsigned attempt = 0;
     do {
-        self->temporary.size = 0;
-        vp_buffer_printf(&self->temporary, "%.*s.vmprof-%ld-%u.tmp", folder, self->target,
-                         (long)getpid(), attempt++);
-        const char *name = vp_buffer_text(&self->temporary);
-        result = self->nameless ? vp_nameless_link(self->fd, name)
-                                : open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        snprintf(self->temporary, sizeof self->temporary, ".vmprof-%ld-%u.tmp", (long)getpid(),
+                 attempt++);
+        result = self->nameless ? vp_nameless_link(self->fd, folder->fd, self->temporary)
+                                : vp_folder_create(folder, self->temporary, permissions);
     } while (result < 0 && errno == EEXIST);
     return result;
 }
 
-static int open_temporary(replacement *self, mode_t mode) {
-    vp_buffer folder = {0};
-    vp_buffer_printf(&folder, "%.*s.", (int)(vp_base_name(self->target) - self->target),
-                     self->target);
-    int fd = vp_nameless_open(vp_buffer_text(&folder), mode);
-    vp_buffer_free(&folder);
-    self->nameless = fd >= 0;
-    return self->nameless ? fd : take_temporary_name(self, mode);
+/* A pipe or a device, which must be the one that was found. */
+static int open_special(const vp_location *location) {
+    int fd = openat(location->folder.fd, location->name,
+                    O_WRONLY | O_APPEND | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+    vp_file_facts now = vp_file_stat(fd);
+    if (fd < 0 || (vp_same_file(now, location->found) && !now.is_regular))
+        return fd;
+    close(fd);
+    errno = ESTALE;
+    return -1;
 }
 
-static int open_target(replacement *self, const char *path) {
-    struct stat facts;
-    bool exists = stat(path, &facts) == 0;
-    /* The shell may have sent these to a file, perhaps to append to it. */
-    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
-        return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    if (exists && (!S_ISREG(facts.st_mode) || vp_starts_with(path, "/dev/fd/") ||
-                   strcmp(path, "/dev/stderr") == 0))
-        return open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (!exists)
-        return errno == ENOENT && *path ? open_temporary(self, 0666) : -1;
-    char *resolved = access(path, W_OK) == 0 ? realpath(path, NULL) : NULL;
-    if (!resolved)
+static int open_at(replacement *self, vp_location *location) {
+    vp_file_facts old = location->found;
+    if (old.exists && !old.is_regular)
+        return open_special(location);
+    if (old.exists && faccessat(location->folder.fd, location->name, W_OK, 0) && errno != ENOENT)
         return -1;
-    free(self->target);
-    self->target = resolved;
-    int fd = open_temporary(self, 0600);
-    if (fd >= 0)
-        fchmod(fd, facts.st_mode & 0777);
+    self->location = location;
+    unsigned permissions = old.exists ? 0600 : 0666;
+    int fd = vp_nameless_open(location->folder.fd, permissions);
+    self->nameless = fd >= 0;
+    if (!self->nameless)
+        fd = take_temporary_name(self, permissions);
+    if (fd >= 0 && old.exists)
+        vp_file_set_permissions(fd, old.permissions);
     return fd;
 }
 
-static void release(replacement *self) {
-    free(self->target);
-    vp_buffer_free(&self->temporary);
+static replacement *new_replacement(const char *folder, const char *name, vp_error *error) {
+    replacement *self = calloc(1, sizeof *self);
+    if (!self) {
+        vp_fail_memory(error);
+        return NULL;
+    }
+    self->output.write = write_all;
+    self->fd = self->own.folder.fd = -1;
+    snprintf(self->target, sizeof self->target, "%s%s", folder, name);
+    return self;
+}
+
+static vp_output *release(replacement *self) {
+    vp_folder_close(&self->own.folder);
     free(self);
+    return NULL;
+}
+
+static vp_output *start(replacement *self, int fd, vp_error *error) {
+    self->fd = fd;
+    if (fd >= 0)
+        return &self->output;
+    vp_fail_system(error, "cannot write %s", self->target);
+    return release(self);
+}
+
+vp_output *vp_replacement_open_at(vp_location *location, vp_error *error) {
+    replacement *self = new_replacement(location->folder.path, location->name, error);
+    return self ? start(self, open_at(self, location), error) : NULL;
 }
 
 vp_output *vp_replacement_open(const char *path, vp_error *error) {
-    replacement *self = calloc(1, sizeof *self);
-    if (self) {
-        self->target = strdup(path);
-        self->fd = self->target ? open_target(self, path) : -1;
+    replacement *self = new_replacement("", path, error);
+    if (!self)
+        return NULL;
+    /* The shell may have sent a descriptor to a file, perhaps to append to it. */
+    int named = vp_descriptor_named(path);
+    if (named >= 0)
+        return start(self, fcntl(named, F_DUPFD_CLOEXEC, 0), error);
+    vp_file_facts found = vp_path_stat(path);
+    if (found.exists && !found.is_regular)
+        return start(self, open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC), error);
+    if (!vp_locate(&self->own, path, error))
+        return release(self);
+    if (vp_location_is_busy(&self->own)) {
+        vp_fail(error, "cannot write %s, since a run is being recorded to it", path);
+        return release(self);
     }
-    if (self && self->fd >= 0) {
-        self->output.write = write_all;
-        return &self->output;
-    }
-    vp_fail_system(error, "cannot write %s", path);
-    if (self)
-        release(self);
-    return NULL;
+    return start(self, open_at(self, &self->own), error);
+}
+
+static bool take_place(replacement *self) {
+    vp_location *location = self->location;
+    bool created = false;
+    int claim = location == &self->own ? -1 : vp_location_claim_unchanged(location, &created);
+    bool done = (location == &self->own || claim >= 0) &&
+                vp_folder_rename(&location->folder, self->temporary, location->name);
+    int cause = errno;
+    if (!done && created && claim >= 0)
+        vp_folder_remove(&location->folder, location->name);
+    vp_file_close(claim);
+    errno = cause;
+    return done;
 }
 
 bool vp_replacement_close(vp_output *output, bool keep, vp_error *error) {
     replacement *self = (replacement *)output;
     if (keep && self->nameless && take_temporary_name(self, 0) < 0)
         keep = vp_fail_system(error, "cannot write %s", self->target);
-    const char *temporary = vp_buffer_text(&self->temporary);
     bool closed = close(self->fd) == 0;
-    if (keep && (!closed || (*temporary && rename(temporary, self->target) != 0)))
+    if (keep && (!closed || (*self->temporary && !take_place(self))))
         keep = vp_fail_system(error, "cannot write %s", self->target);
-    if (!keep && *temporary)
-        unlink(temporary);
+    if (!keep && *self->temporary)
+        vp_folder_remove(&self->location->folder, self->temporary);
     release(self);
     return keep;
 }

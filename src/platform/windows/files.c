@@ -29,6 +29,10 @@ uint64_t vp_file_size(const char *path) {
     return known ? (uint64_t)size.QuadPart : 0;
 }
 
+int vp_descriptor_named(const char *path) {
+    return strcmp(path, "-") ? -1 : _fileno(stdout);
+}
+
 int vp_open_input(const char *path) {
     if (strcmp(path, "-") == 0)
         return _setmode(0, _O_BINARY) < 0 ? -1 : 0;

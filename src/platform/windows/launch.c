@@ -8,7 +8,8 @@
 #include <wchar.h>
 
 #include "base/text.h"
-#include "platform/files.h"
+#include "platform/environment.h"
+#include "platform/folder.h"
 #include "platform/system.h"
 #include "platform/windows/process.h"
 
@@ -17,7 +18,7 @@ static HANDLE job;
 static DWORD status;
 
 /* Beside us in the package, or else we are in the Scripts folder of an environment that has it. */
-static bool find_boot_folder(vp_buffer *folder, vp_error *error) {
+bool vp_find_installed(const char *name, char found[VP_MAX_NAME], vp_error *error) {
     static const char *const PLACES[] = {"", "..\\Lib\\site-packages\\vmprof\\",
                                          "..\\site-packages\\vmprof\\"};
     vp_wide wide = {0};
@@ -25,30 +26,19 @@ static bool find_boot_folder(vp_buffer *folder, vp_error *error) {
     GetModuleFileNameW(NULL, wide.text, VP_COUNT(wide.text));
     vp_narrow(own, sizeof own, wide.text);
     for (size_t i = 0; i < VP_COUNT(PLACES); i++) {
-        folder->size = 0;
-        vp_buffer_printf(folder, "%.*s%s_boot", (int)(vp_base_name(own) - own), own, PLACES[i]);
-        if (vp_is_directory(vp_buffer_text(folder)))
+        snprintf(found, VP_MAX_NAME, "%.*s%s%s", (int)(vp_base_name(own) - own), own, PLACES[i],
+                 name);
+        if (vp_path_stat(found).exists)
             return true;
     }
     return vp_fail(error, "%s has no Python package near it, which `record` needs on Windows", own);
 }
 
-bool vp_inject_recorder(const char *name, const char *value, vp_error *error) {
-    vp_buffer path = {0};
-    bool done = find_boot_folder(&path, error);
-    const char *others = getenv("PYTHONPATH");
-    if (others)
-        vp_buffer_printf(&path, ";%s", others);
-    done = done && ((!path.failed && !_putenv_s("PYTHONPATH", vp_buffer_text(&path)) &&
-                     !_putenv_s(name, value)) ||
-                    vp_fail_memory(error));
-    vp_buffer_free(&path);
-    return done;
+bool vp_set_environment(const char *name, const char *value) {
+    return !_putenv_s(name, value);
 }
 
-const char *vp_why_not_entered(void) {
-    return "on Windows it must be CPython, without -E, -I or -S, or be linked with libvmprof";
-}
+const char vp_path_list_separator = ';';
 
 /* So that the C library of the command reads the same word back. */
 static void add_quoted(vp_buffer *line, const char *word) {
@@ -97,16 +87,22 @@ static void limit_job(DWORD flags) {
     SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits);
 }
 
+/* The command inherits the standard streams alone. */
+void vp_launch_note_descriptors(void) {}
+
+void vp_launch_begin(void) {
+    SetConsoleCtrlHandler(outlive_command, TRUE);
+}
+
 /* The environment is fixed before the command has an id, so the run goes by ours. */
-bool vp_launch(char *const *command, vp_launch_setup setup, void *context, vp_error *error) {
+bool vp_launch(char *const *command, const vp_launch_hooks *hooks, vp_error *error) {
     wchar_t name[64];
     swprintf(name, VP_COUNT(name), VP_FIRST_PROCESS_NAME, GetCurrentProcessId());
     CreateSemaphoreW(NULL, 1, 1, name);
-    if (!setup(vp_process_id(), context, error))
+    if (!hooks->prepare(vp_process_id(), hooks->context, error))
         return false;
     if (!create_process(command))
         return vp_fail_system(error, "cannot run %s", command[0]);
-    SetConsoleCtrlHandler(outlive_command, TRUE);
     job = CreateJobObjectW(NULL, NULL); /* adds up the time of its children */
     limit_job(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE);
     AssignProcessToJobObject(job, child.hProcess);
@@ -147,20 +143,28 @@ bool vp_launch_wait(uint64_t timeout_ns, vp_exit *exit, uint64_t *cpu_ns) {
     QueryInformationJobObject(job, JobObjectBasicAccountingInformation, &all, sizeof all, NULL);
     uint64_t all_ns = (uint64_t)(all.TotalUserTime.QuadPart + all.TotalKernelTime.QuadPart) * 100;
     *cpu_ns = VP_MAX(all_ns, vp_cpu_ns_of_process(child.hProcess));
-    SetConsoleCtrlHandler(outlive_command, FALSE);
     return true;
+}
+
+void vp_launch_end(void) {
+    SetConsoleCtrlHandler(outlive_command, FALSE);
 }
 
 void vp_launch_terminate(void) {
     TerminateProcess(child.hProcess, STATUS_CONTROL_C_EXIT);
 }
 
-void vp_release_stream(int fd) {
+void vp_launch_release_descriptors(const int *kept, size_t count) {
     int nothing = _open("NUL", _O_RDWR | _O_NOINHERIT);
-    if (nothing >= 0 && nothing != fd) {
-        _dup2(nothing, fd);
-        _close(nothing);
+    for (int fd = 0; nothing > 2 && fd <= 1; fd++) {
+        bool is_kept = false;
+        for (size_t i = 0; i < count; i++)
+            is_kept |= kept[i] == fd;
+        if (!is_kept)
+            _dup2(nothing, fd);
     }
+    if (nothing > 2)
+        _close(nothing);
 }
 
 int vp_end_like(const vp_exit *exit) {

@@ -1,4 +1,4 @@
-#include "platform/files.h"
+#include "platform/folder.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -11,6 +11,7 @@ typedef struct {
     vp_output output;
     HANDLE file;
     bool doomed;
+    vp_location *location; /* NULL if it was opened by its path */
     char target[VP_MAX_NAME];
     char temporary[VP_MAX_NAME]; /* empty when the target is written directly */
 } replacement;
@@ -29,7 +30,7 @@ static bool doom(HANDLE file, bool doomed) {
 }
 
 static HANDLE open_target(replacement *self, const char *path) {
-    snprintf(self->target, sizeof self->target, "%s", path);
+    snprintf(self->target, sizeof self->target, "%.4095s", path);
     if (strcmp(path, "-") == 0)
         return vp_copy_descriptor(1);
     HANDLE file = vp_open_file(path, GENERIC_WRITE, OPEN_EXISTING);
@@ -51,10 +52,11 @@ static HANDLE open_target(replacement *self, const char *path) {
     return file;
 }
 
-vp_output *vp_replacement_open(const char *path, vp_error *error) {
+static vp_output *open_replacement(const char *path, vp_location *location, vp_error *error) {
     replacement *self = calloc(1, sizeof *self);
     if (self && (self->file = open_target(self, path))) {
         self->output.write = write_all;
+        self->location = location;
         return &self->output;
     }
     vp_fail_system(error, "cannot write %s", path);
@@ -62,8 +64,35 @@ vp_output *vp_replacement_open(const char *path, vp_error *error) {
     return NULL;
 }
 
+vp_output *vp_replacement_open(const char *path, vp_error *error) {
+    vp_location location;
+    if (vp_file_size(path) && vp_locate(&location, path, error) && vp_location_is_busy(&location)) {
+        vp_fail(error, "cannot write %s, since a run is being recorded to it", path);
+        return NULL;
+    }
+    return open_replacement(path, NULL, error);
+}
+
+vp_output *vp_replacement_open_at(vp_location *location, vp_error *error) {
+    char path[VP_MAX_NAME + VP_MAX_FILE_NAME];
+    snprintf(path, sizeof path, "%s%s", location->folder.path, location->name);
+    return open_replacement(path, location, error);
+}
+
+static bool take_location(const replacement *self) {
+    vp_location *location = self->location;
+    bool created;
+    int claim = vp_location_claim_unchanged(location, &created);
+    bool done = claim >= 0 &&
+                vp_folder_rename(&location->folder, vp_base_name(self->temporary), location->name);
+    vp_file_close(claim);
+    return done;
+}
+
 /* ReplaceFile keeps who may read the old file, but needs there to be one. */
 static bool take_place(const replacement *self) {
+    if (self->location)
+        return take_location(self);
     vp_wide target, temporary;
     return ReplaceFileW(vp_widen(&target, self->target), vp_widen(&temporary, self->temporary),
                         NULL, REPLACEFILE_IGNORE_MERGE_ERRORS, NULL, NULL) ||
