@@ -14,7 +14,8 @@ find_package(Threads REQUIRED)
 # The build tree is laid out like an installed wheel, so tests run what users get.
 set(VMPROF_PACKAGE_DIR ${PROJECT_BINARY_DIR}/python/vmprof)
 
-vmprof_sources(sources base platform profile walk walk/native recorder recorder/vm symbols report
+vmprof_sources(sources base platform profile walk walk/native walk/cpython walk/lua
+               recorder recorder/vm symbols report
                formats formats/classic formats/firefox formats/folded formats/html formats/vmprof
                collector ${VMPROF_PLATFORM_FOLDERS})
 add_library(vmprof_objects OBJECT ${sources} ${VMPROF_PLATFORM_SOURCES})

@@ -20,10 +20,9 @@ endif()
 
 # For cpu_registers.h and conventions.h.
 target_include_directories(vmprof_settings INTERFACE src/walk/native/${VMPROF_CPU} src/platform/${system})
-set(VMPROF_PLATFORM_FOLDERS platform/posix symbols/itanium)
+set(VMPROF_PLATFORM_FOLDERS platform/posix recorder/posix symbols/itanium)
 
 if(APPLE)
-  set(VMPROF_PYTHON_FOLDER mach_o) # of src/cpython/capture/
   set(VMPROF_SYSTEM_LIBRARIES iconv)
   set(VMPROF_ORIGIN @loader_path)
   set(CMAKE_INSTALL_NAME_DIR @rpath)
@@ -33,7 +32,6 @@ if(APPLE)
   set(VMPROF_HOSTED_LINK_OPTIONS LINKER:-undefined,dynamic_lookup)
 else()
   list(APPEND VMPROF_PLATFORM_FOLDERS platform/static_tls)
-  set(VMPROF_PYTHON_FOLDER elf)
   set(VMPROF_SYSTEM_LIBRARIES ${CMAKE_DL_LIBS} m rt)
   set(VMPROF_ORIGIN $ORIGIN)
   # For libraries whose code runs in the signal handler: no lazy binding, and never unmapped.
@@ -68,7 +66,7 @@ else()
   endif()
 endif()
 if(APPLE)
-  list(APPEND files platform/inject/python_path.c)
+  list(APPEND files platform/inject/python_path.c walk/image/mach_o.c walk/image/plain_symbols.c)
 else()
   list(APPEND files platform/inject/preload.c walk/image/elf.c)
 endif()

@@ -23,7 +23,7 @@ def commands_to_check(builds: list[str]) -> list[dict[str, str]]:
     chosen = []
     for file, entries in by_file.items():
         entries.sort(key=lambda entry: entry["command"].partition("/include/python")[2])
-        chosen += [entries[0], entries[-1]] if "/cpython/capture/" in file else entries[-1:]
+        chosen += [entries[0], entries[-1]] if "/bindings/python/capture/" in file else entries[-1:]
     return chosen
 
 

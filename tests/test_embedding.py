@@ -9,7 +9,9 @@ from installed import TOY, impossible_toy_stacks, names, share, vm_frames
 
 
 def test_only_what_the_header_declares_is_exported(installed):
-    header = run("cc", "-E", "-DVMPROF_API=API", installed.prefix / "include" / "vmprof.h").stdout
+    """And the few that our own bindings call, whose header includes it."""
+    headers = ["-I", installed.prefix / "include", ROOT / "src" / "recorder" / "bindings.h"]
+    header = run("cc", "-E", "-DVMPROF_API=API", *headers).stdout
     declared = set(re.findall(r"^ *API [^;]*?\b(vmprof_\w+)[(;]", header, re.M))
     symbols = run("nm", "-D", "--defined-only", installed.lib / "libvmprof.so").stdout
     assert {line.split()[-1] for line in symbols.splitlines()} == declared

@@ -259,13 +259,9 @@ def test_the_handler_calls_only_what_is_safe_there():
         *("syscall", "clock_gettime", "getpid", "getppid", "getauxval", "pthread_self"),
         *("sigaddset", "sigdelset", "sigfillset", "sigismember", "sigorset", "pthread_sigmask"),
         *("__errno_location", "__stack_chk_fail", "_GLOBAL_OFFSET_TABLE_"),
-        *("PyGILState_GetThisThreadState", "_PyThreadState_UncheckedGet"),
-        *("Py_IsFinalizing", "_Py_IsFinalizing", "PyHash_GetFuncDef"),
-        *("PyInterpreterState_Head", "PyInterpreterState_Main"),
-        *("_PyRuntime", "_Py_NoneStruct", "_Py_ctype_table"),
     }
     # Called only for a thread that sleeps, and so on the collector's thread.
-    safe |= {"vp_python_find_lock_holder"}
+    safe |= {"vp_py_find_lock_holder"}
     # Made for handlers, in a file that is not: it only wakes the collector, and waits for it.
     safe |= {"vp_on_ending"}
     defined, wanted, variables = set(), {}, set()
@@ -277,7 +273,7 @@ def test_the_handler_calls_only_what_is_safe_there():
         for name, kind, *_ in map(str.split, run("nm", "-gP", built).stdout.splitlines()):
             if kind in "BDR":
                 variables.add(name)
-            elif in_handler and kind == "U" and not name.endswith("_Type"):
+            elif in_handler and kind == "U":
                 wanted[name] = source.name
             elif in_handler and kind != "U":
                 defined.add(name)

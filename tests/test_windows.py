@@ -276,12 +276,10 @@ def test_nothing_that_takes_a_lock_is_called_while_a_thread_is_suspended():
         *("memcpy", "memmove", "memset", "memcmp", "memchr", "strlen", "strnlen", "strcmp"),
         *("GetCurrentProcess", "GetCurrentThreadId", "RtlCaptureContext", "_tls_used"),
         *("SuspendThread", "GetThreadContext", "ResumeThread", "VirtualQuery", "ReadProcessMemory"),
-        *("Py_IsFinalizing", "PyHash_GetFuncDef", "_Py_NoneStruct", "_Py_ctype_table"),
-        *("PyInterpreterState_Head", "PyInterpreterState_Main"),
         # Made for it, in files that also do other things.
         *("vp_modules_find", "vp_images_enter", "vp_images_find", "vp_images_leave"),
         *("vp_monotonic_ns", "vp_process_id", "vp_clock_charge", "vp_thread_cpu_ns"),
-        *("vp_python_own_state", "vp_python_find_lock_holder"),
+        "vp_py_find_lock_holder",
         # Called only before a thread is suspended, or after it is resumed.
         *("vp_known_get", "vp_known_lock", "vp_known_unlock", "vp_system_function"),
         *("vp_wait_on", "vp_wake_all", "_errno", "vp_signals_hold", "vp_signals_release"),
@@ -294,7 +292,7 @@ def test_nothing_that_takes_a_lock_is_called_while_a_thread_is_suspended():
     for file, name, kind in re.findall(r"\.dir/(.*)\.obj: (\S+) (\w)", symbols):
         if kind in "BDR" or (ROOT / file in marked and kind != "U"):
             defined.add(name)
-        elif ROOT / file in marked and not name.endswith("_Type"):
+        elif ROOT / file in marked:
             wanted[name.removeprefix("__imp_")] = file
     assert "vp_hold" in defined
     assert {name: file for name, file in wanted.items() if name not in safe | defined} == {}

@@ -9,6 +9,7 @@
 #include "formats/classic/classic.h"
 #include "formats/vmprof/vmprof.h"
 #include "platform/system.h"
+#include "recorder/interpreters.h"
 #include "recorder/labels.h"
 #include "recorder/recording.h"
 #include "recorder/vms.h"
@@ -18,7 +19,7 @@ enum { PROCESS = 1 };
 /* What one sink has been told. Rotation starts it again. */
 typedef struct {
     vp_sink *sink;
-    bool introduced, told_of_safe_points;
+    bool introduced, told_of_problem, told_of_safe_points;
     uint64_t start_ns, start_cpu_ns, start_collector_ns;
     vp_stacks stacks;
     vp_map label_sets;
@@ -248,6 +249,10 @@ static void write_status(vp_ending ending, int code) {
     for (const char *caveat; (caveat = vp_caveat_at(stream.now.caveat_count));
          stream.now.caveat_count++)
         add_caveat(caveat);
+    if (!stream.now.told_of_problem && vp_interpreter_problem()) {
+        stream.now.told_of_problem = true;
+        sink->methods->note(sink, &(vp_note){PROCESS, VP_NOTE_WARNING, vp_interpreter_problem()});
+    }
     if (!stream.now.told_of_safe_points && uses_safe_points()) {
         stream.now.told_of_safe_points = true;
         add_caveat("A VM that was loaded later had its frames read at safe points.");

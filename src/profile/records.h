@@ -144,6 +144,8 @@ typedef struct {
 
 /* Free-form facts. Each value of the key VP_NOTE_CAVEAT is a sentence for the line on trust. */
 #define VP_NOTE_CAVEAT "caveat"
+/* A sentence on something so wrong that a report begins with it, such as missing frames. */
+#define VP_NOTE_WARNING "warning"
 /* A reader's word that its input was cut or damaged; the value says how. */
 #define VP_NOTE_INCOMPLETE "incomplete"
 /* A launcher's count of nanoseconds of CPU time in its command and all its children. */

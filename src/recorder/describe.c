@@ -1,6 +1,7 @@
 /* Runs in the signal handler. */
 /* Code objects that are known by their address, from first sight until they die. */
 #include "base/map.h"
+#include "recorder/labels.h"
 #include "recorder/read_section.h"
 #include "recorder/recording.h"
 #include "recorder/vm/jit.h"
@@ -72,7 +73,8 @@ void vp_begin_walk(vp_walk *walk, const vmprof_walk *given, vp_thread_slot *thre
                            NULL,
                            vp_shared->copies,
                            !(vp_shared->flags & VMPROF_NO_NATIVE),
-                           vp_jit_is_used()};
+                           vp_jit_is_used(),
+                           atomic_load(&vp_python_labels_variable)};
     vp_walk_begin(walk, &setup, given, thread ? thread->tid : 0);
 }
 

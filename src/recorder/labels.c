@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "platform/thread_local.h"
+#include "recorder/bindings.h"
 #include "recorder/lock.h"
 #include "recorder/result.h"
 
@@ -93,6 +94,12 @@ vmprof_labels vmprof_labels_swap(vmprof_labels labels) {
     vmprof_labels before = *current;
     *current = labels;
     return before;
+}
+
+atomic_uintptr_t vp_python_labels_variable;
+
+void vmprof_set_python_labels_(const void *variable) {
+    atomic_store(&vp_python_labels_variable, (uintptr_t)variable);
 }
 
 vmprof_result vmprof_add_caveat(const char *sentence) {

@@ -2,6 +2,8 @@
  * file that has been stripped or deleted serves as well as any. Nothing here allocates. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "platform/memory.h"
 
 /* Linkers make two to five, and a tool that patches a binary adds one or two. */
@@ -23,6 +25,7 @@ typedef struct {
     /* ELF's dynamic tables. */
     uintptr_t symbols, names, gnu_hash, sysv_hash;
     uintptr_t relocations, relocations_end; /* those that may name a symbol */
+    bool needs_versions;                    /* of symbols, which glibc has and musl has not */
 } vp_loaded_image;
 
 /* Reads a 64-bit module's `count` program headers. False if they are unreadable, or it has no
@@ -42,6 +45,30 @@ size_t vp_loaded_image_symbol_size(const vp_loaded_image *image, vp_memory_reade
 enum { VP_MAX_VARIABLES = 32 };
 void vp_loaded_image_variables(const vp_loaded_image *image, vp_memory_reader *memory,
                                const char *const *names, uintptr_t *addresses, size_t count);
+
+/* A module of this process, for vp_next_own_image(). */
+typedef struct {
+    vp_loaded_image image;
+    /* It came with the program, and so is never unloaded. Its thread-local variables then lie at
+     * the same distance from every thread; `variables` are the calling thread's, where known. */
+    bool is_resident;
+    void *variables;
+    size_t variables_size;
+} vp_own_image;
+
+/* How far earlier calls of vp_next_own_image() have got. Starts zeroed. */
+typedef struct {
+    atomic_uint_least64_t progress;
+} vp_image_cursor;
+
+/* Gives the next module of this process that is `wanted`. False if there is no more. A module may
+ * come again once any has been unloaded. It takes the loader's lock, under which `wanted` runs. */
+bool vp_next_own_image(vp_image_cursor *cursor,
+                       bool (*wanted)(const vp_loaded_image *, vp_memory_reader *),
+                       vp_own_image *found);
+
+/* Reads this process in place, and so only what the loader vouches for. */
+#define VP_TRUSTING_READER ((vp_memory_reader){.low = 1, .high = UINTPTR_MAX})
 
 /* NULL if the address is in none. */
 static inline const vp_segment *vp_loaded_image_segment(const vp_loaded_image *image,

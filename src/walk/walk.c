@@ -139,18 +139,23 @@ const vmprof_native_state *vmprof_walk_native_state(vmprof_walk *given) {
     return state;
 }
 
+uint32_t vp_walk_own_module(const vp_walk *walk) {
+    vp_place own;
+    return vp_modules_find(walk->walker->own_address, &own) ? own.module : 0;
+}
+
 /* Where the VM is next entered from other code, going inwards from the C frame that holds `anchor`.
  */
 static uintptr_t find_callback(vp_walk *walk, uintptr_t anchor) {
-    vp_place own;
-    if (!vp_modules_find(walk->walker->own_address, &own))
+    uint32_t own = vp_walk_own_module(walk);
+    if (!own)
         return anchor;
     vmprof_walk_native_state(&walk->given);
     const vp_frame_buffer *buffer = &walk->buffers[0];
     bool has_left = false;
     for (const vp_walked_frame *step = buffer->frames + buffer->count; step-- > buffer->frames;) {
         bool is_own =
-            vp_raw_kind_of(step->frame) == VP_RAW_NATIVE && vp_raw_owner(step->frame) == own.module;
+            vp_raw_kind_of(step->frame) == VP_RAW_NATIVE && vp_raw_owner(step->frame) == own;
         if (is_own && has_left)
             return step->address;
         has_left = !is_own && step->address < anchor;

@@ -98,3 +98,21 @@ uint32_t vp_walk_merge(const vp_walk *walk, vp_raw_frame *frames);
 
 /* For an object that was described from memory which turns out to have been changing. */
 void vp_walk_forget_code(vp_walk *walk, const void *object);
+
+/* For a walker: the number by which native frames name the module that holds its VM, or 0. */
+uint32_t vp_walk_own_module(const vp_walk *walk);
+
+/* Brent's method: a cycle comes back to the address that was kept at the last power of two. */
+typedef struct {
+    uintptr_t kept;
+    uint32_t steps;
+} vp_cycle_guard;
+
+/* True if a list has come round, or has gone on for longer than any stack that we would keep. */
+static inline bool vp_is_endless(vp_cycle_guard *guard, uintptr_t address) {
+    if (address == guard->kept || ++guard->steps > 4 * VP_MAX_STEPS)
+        return true;
+    if (!(guard->steps & (guard->steps - 1)))
+        guard->kept = address;
+    return false;
+}

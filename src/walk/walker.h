@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "base/buffer.h"
 #include "vmprof.h"
 
 typedef struct vp_walker vp_walker;
@@ -47,6 +48,9 @@ struct vp_walker {
     _Atomic(const char *) problem;
     vp_source_reader read_source; /* for `full_name`; zeros mean our own file system */
 };
+
+/* Appends a source file of the walker's process to `text`. False if it cannot be read whole. */
+bool vp_walker_read_source(const vp_walker *walker, const char *path, vp_buffer *text);
 
 enum { VP_MAX_WALKERS = 16 };
 

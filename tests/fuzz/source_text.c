@@ -1,19 +1,19 @@
 /* A libFuzzer entry point. The input is a source file: it is shown, and functions are named by it
  * as CPython 3.10's and Lua's are. */
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "profile/source.h"
-
-/* NOLINTBEGIN(bugprone-suspicious-include) */
-#include "cpython/capture/qualified_names.c"
-#include "lua/source.c"
-/* NOLINTEND(bugprone-suspicious-include) */
+#include "walk/cpython/cpython.h"
+#include "walk/lua/lua.h"
 
 /* How many functions got a name from the source. */
 size_t source_names_found;
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static vp_cpython python = {.build.minor = 10};
+    static vp_lua lua;
     static unsigned turn;
     int fd = memfd_create("source", 0);
     char path[64];
@@ -28,8 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (uint32_t line = 1; line < 100; line += 1 + line / 4) {
         vp_lua_details details = {.parameter_count = (uint8_t)(line % 2), .is_file = true};
         vmprof_code_info code = {"", "f", path, line, &details, sizeof details};
-        source_names_found += strcmp(vp_python_qualified_name(&code), "f") != 0;
-        source_names_found += strcmp(vp_lua_full_name(&code), "f") != 0;
+        source_names_found += strcmp(vp_py_full_name(&python.base, &code), "f") != 0;
+        source_names_found += strcmp(vp_lua_full_name(&lua.base, &code), "f") != 0;
     }
     close(fd);
     return 0;

@@ -2,8 +2,12 @@
 #include "walk/image.h"
 
 #include <elf.h>
+#include <link.h>
+#include <sys/auxv.h>
 
 #include "base/compiler.h"
+#include "conventions.h"
+#include "platform/posix/program.h"
 
 /* The module may be another process's, and hostile. Real ones stay far below these limits. */
 enum {
@@ -39,6 +43,8 @@ static void read_dynamic_section(vp_loaded_image *image, vp_memory_reader *memor
             image->relocations = address;
         else if (entry.d_tag == DT_RELASZ)
             relocations_size = entry.d_un.d_val;
+        else if (entry.d_tag == DT_VERNEED)
+            image->needs_versions = true;
         else if (entry.d_tag == DT_RELACOUNT)
             relative_count = entry.d_un.d_val;
     }
@@ -178,4 +184,58 @@ void vp_loaded_image_variables(const vp_loaded_image *image, vp_memory_reader *m
             if (addresses[i] && indices[i] == ELF64_R_SYM(entry.r_info))
                 READ(memory, image->bias + entry.r_offset, &addresses[i]);
     }
+}
+
+typedef struct {
+    bool (*wanted)(const vp_loaded_image *, vp_memory_reader *);
+    vp_own_image *found;
+    vp_memory_reader memory;
+    uint32_t index, seen, unloads;
+    bool has_found;
+} listing;
+
+/* The loader only appends to its list, so while nothing is unloaded a count says what is new. */
+static int visit_module(struct dl_phdr_info *module, size_t size, void *context) {
+    (void)size;
+    listing *list = context;
+    vp_own_image *found = list->found;
+    if (list->unloads != (uint32_t)module->dlpi_subs) {
+        list->unloads = (uint32_t)module->dlpi_subs;
+        list->seen = 0;
+    }
+    /* The modules that came with the program are those that precede the loader. */
+    if (list->has_found) {
+        found->is_resident = module->dlpi_addr && module->dlpi_addr == getauxval(AT_BASE);
+        return found->is_resident;
+    }
+    if (list->index++ < list->seen)
+        return 0;
+    list->seen = list->index;
+    if (!vp_loaded_image_from_elf(&found->image, &list->memory, module->dlpi_addr,
+                                  (uintptr_t)module->dlpi_phdr, module->dlpi_phnum,
+                                  module->dlpi_name) ||
+        !list->wanted(&found->image, &list->memory))
+        return 0;
+    list->has_found = true;
+    found->is_resident = list->index == 1;
+    found->variables = module->dlpi_tls_data;
+    found->variables_size = 0;
+    for (int i = 0; i < module->dlpi_phnum; i++)
+        if (module->dlpi_phdr[i].p_type == PT_TLS)
+            found->variables_size = module->dlpi_phdr[i].p_memsz;
+    /* glibc gives the program itself no name. */
+    if (list->index == 1 && !*found->image.path && vp_started_path())
+        found->image.path = vp_started_path();
+    return found->is_resident;
+}
+
+bool vp_next_own_image(vp_image_cursor *cursor,
+                       bool (*wanted)(const vp_loaded_image *, vp_memory_reader *),
+                       vp_own_image *found) {
+    uint64_t progress = atomic_load(&cursor->progress);
+    listing list = {wanted, found, VP_TRUSTING_READER, .seen = (uint32_t)progress,
+                    .unloads = (uint32_t)(progress >> 32)};
+    dl_iterate_phdr(visit_module, &list);
+    atomic_store(&cursor->progress, (uint64_t)list.unloads << 32 | list.seen);
+    return list.has_found;
 }
