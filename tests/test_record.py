@@ -49,14 +49,13 @@ def test_a_virtual_environment_needs_nothing_installed(python):
     assert seconds_in(named_stacks("profile.vmprof"), "own") > 0
 
 
-def test_for_another_python_it_says_what_to_install(python):
+def test_the_command_needs_no_extension_module(python):
     installed = Path("a folder [1]")
     shutil.copytree(BUILD / "python/vmprof", installed, ignore=shutil.ignore_patterns("_*"))
     command = [python.executable, "-c", "import work; work.spin(0.1); print('ran')"]
     result = run(installed / "vmprof", "record", "--", *command)
-    assert result.stdout == "ran\n"
-    assert f"{python.executable} -m pip install" in result.stderr
-    assert report("profile.vmprof")["samples"] > 10
+    assert (result.stdout, result.stderr) == ("ran\n", "")
+    assert seconds_in(named_stacks("profile.vmprof"), "spin") > 0.05
 
 
 COUNTS_SIGNALS = """

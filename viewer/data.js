@@ -23,6 +23,7 @@ const ThreadState = { running: 0, runnable: 1, gil: 2, lock: 3, blocked: 4, awai
  * @property {string} title
  * @property {string[]} findings
  * @property {string} trust
+ * @property {string} warning
  * @property {boolean} wall whether to open on wall time
  * @property {number} tick seconds in a step of the timeline
  * @property {number} ticks the timeline's length; 0 when samples have no time

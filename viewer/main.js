@@ -11,6 +11,7 @@ function showSummary(profile) {
   document.title = `${profile.title} · vmprof`;
   byId("title").textContent = byId("title").title = profile.title;
   byId("findings").append(...profile.findings.filter(Boolean).map(findingItem));
+  byId("warning").textContent = profile.warning;
   byId("trust").textContent = profile.trust;
   const sources = profile.files.filter((file) => file.text !== undefined).length;
   byId("source-notice").hidden = !sources;

@@ -240,6 +240,7 @@ static void add_memory(writer *self) {
 void vp_summary_add_json(vp_summary *summary, size_t limit, vp_buffer *json) {
     writer self = {summary, json, SIZE_MAX, .first = true};
     open_with(&self, NULL, '{');
+    add_text(&self, "warning", summary->trust.warning);
     add_trust(&self);
     add_text(&self, "view", summary->options.wall ? "wall" : "cpu");
     add_seconds(&self, "view_seconds", summary->view_ns);

@@ -153,6 +153,11 @@ static void add_process(moment *self) {
         if (self->latest[id] && profile->threads.items[id].process == self->process)
             self->end_ns = VP_MAX(self->end_ns, self->latest[id]->time_ns);
     vp_buffer_add_text(self->text, self->text->size ? "\n" : "");
+    for (size_t i = 0; i < profile->notes.count; i++) {
+        const vp_note *note = &profile->notes.items[i];
+        if (note->process == self->process && !strcmp(note->key, VP_NOTE_WARNING))
+            add_line(self, note->value);
+    }
     add_line(self, vp_say(summary, "Process %" PRIu32 ": %s%s%s%s%s", process->pid,
                           process->command, *process->vm ? ", " : "", process->vm,
                           has_ended ? ", " : "", has_ended ? vp_say_ending(summary, status) : ""));

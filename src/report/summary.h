@@ -25,8 +25,9 @@ typedef struct {
     uint64_t os_cpu_ns, collector_cpu_ns; /* 0 if unknown */
     double accounted;                     /* the samples' share of `os_cpu_ns` */
     uint64_t lost, lost_by_reason[VP_LOST_REASONS], truncated;
-    uint32_t flags;   /* VP_PROCESS_ flags that any process has */
-    const char *text; /* all of the above, and the caveats, in sentences */
+    uint32_t flags;      /* VP_PROCESS_ flags that any process has */
+    const char *text;    /* all of the above, and the caveats, in sentences */
+    const char *warning; /* what a reader must know before all else; "" if nothing */
 } vp_trust;
 
 typedef struct {

@@ -62,6 +62,15 @@ static const char *running_name(const page *self) {
     return self->summary->only_wall_time ? "wall" : "CPU";
 }
 
+static void add_warning(page *self) {
+    if (!*self->summary->trust.warning)
+        return;
+    vp_add_style(self->text, VP_BOLD VP_YELLOW, self->options);
+    vp_add_wrapped(self->text, self->summary->trust.warning, 0, self->options.width);
+    vp_add_style(self->text, NULL, self->options);
+    vp_buffer_add_byte(self->text, '\n');
+}
+
 static void add_heading(page *self) {
     vp_summary *summary = self->summary;
     const vp_process *first = &summary->profile->processes.items[0];
@@ -337,6 +346,7 @@ static void add_memory(page *self) {
 static void add_page(page *self) {
     vp_summary *summary = self->summary;
     bool several_processes = summary->processes.count > 1;
+    add_warning(self);
     add_heading(self);
     add_findings(self);
     add_shares(self, "Groups", summary->groups.items, summary->groups.count,

@@ -192,6 +192,10 @@ void vp_find_trust(vp_summary *summary) {
     add_notes(summary, VP_NOTE_CAVEAT, "", " ", &text);
     text.size -= text.size > 0;
     trust->text = vp_say(summary, "%s", vp_buffer_text(&text));
+    text.size = 0;
+    add_notes(summary, VP_NOTE_WARNING, "", " ", &text);
+    text.size -= text.size > 0;
+    trust->warning = vp_say(summary, "%s", vp_buffer_text(&text));
     summary->failed |= text.failed;
     vp_buffer_free(&text);
 }

@@ -291,7 +291,7 @@ static void on_note(vp_sink *sink, const vp_note *note) {
         add_meta_number(writer, VP_META_CUT_OFF, 1);
         return;
     }
-    if (strcmp(note->key, VP_NOTE_CAVEAT) != 0) {
+    if (strcmp(note->key, VP_NOTE_CAVEAT) != 0 && strcmp(note->key, VP_NOTE_WARNING) != 0) {
         add_meta(writer, note->key, note->value);
         return;
     }

@@ -19,12 +19,14 @@ static const unsigned char viewer[] = {
 #include "viewer_page.inc"
 };
 
-static void start_header(vp_buffer *json, const char *title, bool wall, const char *trust,
+static void start_header(vp_buffer *json, const char *title, bool wall, const vp_trust *trust,
                          const char *const *findings, size_t finding_count) {
     vp_buffer_printf(json, "{\"wall\":%s,\"title\":", wall ? "true" : "false");
     vp_add_json_string(json, title && *title ? title : "Profile");
     vp_buffer_add_text(json, ",\"trust\":");
-    vp_add_json_string(json, trust);
+    vp_add_json_string(json, trust ? trust->text : "");
+    vp_buffer_add_text(json, ",\"warning\":");
+    vp_add_json_string(json, trust ? trust->warning : "");
     vp_buffer_add_text(json, ",\"findings\":[");
     for (size_t i = 0; i < finding_count; i++) {
         vp_buffer_add_text(json, i ? "," : "");
@@ -157,7 +159,7 @@ bool vp_html_write(const vp_profile *profile, const vp_write_options *options, v
         for (size_t i = 0; i < count; i++)
             findings[i] = summary->findings.items[i].text;
         vp_buffer data = {0};
-        start_header(&data, options->title, options->wall, summary->trust.text, findings, count);
+        start_header(&data, options->title, options->wall, &summary->trust, findings, count);
         add_origins(&data, &page);
         ok = finish_page(&page, &data, output, error);
     } else {
@@ -180,7 +182,7 @@ bool vp_html_write_diff(const vp_html_diff *diff, vp_output *output, vp_error *e
         .omit_source = true,
     };
     vp_buffer data = {0};
-    start_header(&data, diff->title, diff->wall, "", diff->summary, diff->summary_count);
+    start_header(&data, diff->title, diff->wall, NULL, diff->summary, diff->summary_count);
     vp_buffer_printf(&data,
                      "\"processes\":[{}],\"threads\":[{}],\"labelSets\":[[]],"
                      "\"diff\":{\"beforeRuns\":%zu,\"afterRuns\":%zu},",

@@ -1,0 +1,46 @@
+/* Loads Python with dlopen, as a PyInstaller program does, and unloads it when it has ended.
+ *
+ * usage: loader LIBPYTHON before|after|outside SCRIPT
+ * The word says when the profiler first looks: before Python is initialised, or after. A reader
+ * from outside is told that it is loaded, and answers with a line. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#define CALL(library, type, name) ((type)dlsym(library, name))
+
+static void let_profiler_look(void) {
+    bool (*find)(const char *) =
+        CALL(RTLD_DEFAULT, bool (*)(const char *), "vmprof_find_interpreters_");
+    if (find)
+        find(NULL);
+}
+
+static void spin(void) {
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;) {
+    }
+}
+
+int main(int count, char **arguments) {
+    void *python = count == 4 ? dlopen(arguments[1], RTLD_NOW | RTLD_GLOBAL) : NULL;
+    if (!python)
+        return 2;
+    if (!strcmp(arguments[2], "outside")) {
+        puts("loaded");
+        fflush(stdout);
+        getchar();
+    }
+    if (!strcmp(arguments[2], "before"))
+        let_profiler_look();
+    spin();
+    CALL(python, void (*)(void), "Py_Initialize")();
+    let_profiler_look();
+    int failed = CALL(python, int (*)(const char *), "PyRun_SimpleString")(arguments[3]);
+    CALL(python, void (*)(void), "Py_Finalize")();
+    dlclose(python);
+    spin();
+    return failed != 0;
+}
