@@ -77,3 +77,15 @@ void vp_buffer_free(vp_buffer *buffer) {
     free(buffer->bytes);
     *buffer = (vp_buffer){0};
 }
+
+void vp_buffer_add_decimal(vp_buffer *buffer, uint64_t number) {
+    size_t digits = 1;
+    for (uint64_t rest = number; rest >= 10; rest /= 10)
+        digits++;
+    uint8_t *room = vp_buffer_room(buffer, digits);
+    if (!room)
+        return;
+    buffer->size += digits;
+    for (; digits--; number /= 10)
+        room[digits] = (uint8_t)('0' + number % 10);
+}

@@ -20,6 +20,8 @@ void vp_buffer_add_byte(vp_buffer *buffer, uint8_t byte);
 void vp_buffer_add_text(vp_buffer *buffer, const char *text);
 /* Unsigned LEB128. */
 void vp_buffer_add_varint(vp_buffer *buffer, uint64_t value);
+/* This is several times as fast as printf, which would take most of an export's time. */
+void vp_buffer_add_decimal(vp_buffer *buffer, uint64_t number);
 void vp_buffer_printf(vp_buffer *buffer, const char *format, ...) VP_PRINTF(2, 3);
 /* The contents as a C string, valid until the next change; "" after a failure. */
 const char *vp_buffer_text(vp_buffer *buffer);

@@ -22,8 +22,7 @@ size_t vp_utf8_decode(const char *text, uint32_t *code) {
     return *code < smallest[size] || *code > 0x10ffff || surrogate ? 0 : size;
 }
 
-/* Terminal controls, line breaks, and marks that reorder the text around them. */
-static bool is_control(uint32_t code) {
+bool vp_is_control(uint32_t code) {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
            (code >= 0x2066 && code <= 0x2069);
 }
@@ -49,7 +48,7 @@ typedef struct {
 static glyph glyph_at(const char *text, bool spell_controls) {
     uint32_t code;
     glyph shown = {.taken = vp_utf8_decode(text, &code)};
-    if (shown.taken && !(spell_controls && is_control(code))) {
+    if (shown.taken && !(spell_controls && vp_is_control(code))) {
         memcpy(shown.bytes, text, shown.taken);
         shown.size = shown.taken;
         shown.width = code_width(code);
@@ -90,29 +89,6 @@ void vp_add_utf8(vp_buffer *buffer, const char *text) {
 
 void vp_add_printable(vp_buffer *buffer, const char *text) {
     add_glyphs(buffer, text, true);
-}
-
-void vp_add_json_string(vp_buffer *buffer, const char *text) {
-    vp_buffer_add_byte(buffer, '"');
-    const char *pending = text;
-    while (*text) {
-        uint32_t code;
-        size_t size = vp_utf8_decode(text, &code);
-        if (size && !is_control(code) && code != '<' && code != '"' && code != '\\') {
-            text += size;
-            continue;
-        }
-        vp_buffer_add(buffer, pending, (size_t)(text - pending));
-        if (!size)
-            vp_buffer_printf(buffer, "\\\\x%02x", (uint8_t)*text);
-        else if (code == '"' || code == '\\' || code == '\n')
-            vp_buffer_printf(buffer, "\\%c", code == '\n' ? 'n' : *text);
-        else
-            vp_buffer_printf(buffer, "\\u%04x", (unsigned)code);
-        pending = text += size ? size : 1;
-    }
-    vp_buffer_add(buffer, pending, (size_t)(text - pending));
-    vp_buffer_add_byte(buffer, '"');
 }
 
 static size_t width_until(const char *text, const char *end) {

@@ -7,13 +7,13 @@ enum { VP_MAX_NAME = 4096 }; /* bytes of any name or path; the recorder cuts lon
 
 /* Bytes of the UTF-8 character at `text`, with its code; 0 if the bytes there are none. */
 size_t vp_utf8_decode(const char *text, uint32_t *code);
+/* Whether it is a terminal control, a line break, or a mark that reorders the text around it. */
+bool vp_is_control(uint32_t code);
 
 /* Valid UTF-8: each stray byte is spelled \xNN. Control characters stay. */
 void vp_add_utf8(vp_buffer *buffer, const char *text);
 /* One line that is safe on a terminal: as vp_add_utf8, with control characters spelled out too. */
 void vp_add_printable(vp_buffer *buffer, const char *text);
-/* A JSON string with its quotes, which is also safe inside an HTML <script>. */
-void vp_add_json_string(vp_buffer *buffer, const char *text);
 
 /* A pattern for glob() that matches these `length` bytes and nothing else. */
 void vp_add_glob_literal(vp_buffer *buffer, const char *text, size_t length);

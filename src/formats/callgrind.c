@@ -6,7 +6,6 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "formats/export.h"
-#include "profile/recursion.h"
 
 /* The format knows a function by these names alone. Each is a number in `writer.names`. */
 typedef struct {
@@ -92,16 +91,15 @@ static void add_threads(writer *self, bool wall, const vp_id *identity_of) {
 static void add_stacks(writer *self, bool wall, const vp_id *identity_of) {
     const vp_profile *profile = self->profile;
     uint64_t *own = vp_stack_weights(profile, wall);
-    uint64_t *below = calloc(profile->stacks.count, sizeof *below);
-    bool *outermost = vp_outermost_calls(profile, identity_of, vp_intern_count(&self->identities));
-    bool ok = own && below && outermost;
+    vp_aggregate sums;
+    bool ok = vp_aggregate_stacks(profile, vp_uint64_sums, own, identity_of,
+                                  vp_intern_count(&self->identities), &sums);
     self->text.failed |= !ok;
     for (size_t id = profile->stacks.count; ok && --id;) {
         vp_stack stack = profile->stacks.items[id];
         vp_id function = identity_of[profile->frames.items[stack.frame].function];
         vp_id site = profile->stacks.items[stack.parent].frame;
-        uint64_t total = own[id] + below[id];
-        below[stack.parent] += total;
+        uint64_t total = ((const uint64_t *)sums.by_stack)[id];
         if (own[id])
             add_cost(self,
                      (cost){function, vp_export_line(profile, stack.frame), .weight_ns = own[id]});
@@ -109,18 +107,17 @@ static void add_stacks(writer *self, bool wall, const vp_id *identity_of) {
             add_cost(self, (cost){identity_of[profile->frames.items[site].function],
                                   vp_export_line(profile, site), function,
                                   vp_frame_function(profile, stack.frame)->line,
-                                  outermost[id] ? total : 0});
+                                  sums.outermost[id] ? total : 0});
     }
     free(own);
-    free(below);
-    free(outermost);
+    vp_aggregate_free(&sums);
 }
 
 /* Objects, files and functions each spell a name once, and use its number from then on. */
 static void add_name(writer *self, const char *keyword, uint32_t number) {
     vp_buffer_add_text(&self->text, keyword);
     vp_buffer_add_text(&self->text, "=(");
-    vp_add_decimal(&self->text, number);
+    vp_buffer_add_decimal(&self->text, number);
     vp_buffer_add_byte(&self->text, ')');
     uint64_t key = vp_pair((uint8_t)keyword[strlen(keyword) - 1], number);
     if (!vp_map_get(&self->announced, key)) {
@@ -161,7 +158,7 @@ static bool add_costs(writer *self, bool wall, vp_output *output, vp_error *erro
     vp_add_printable(text, profile->processes.items[profile->processes.count > 1].command);
     const char *event = wall ? "Wall_ns" : "CPU_ns";
     vp_buffer_printf(text, "\npositions: line\nevents: %s\nsummary: ", event);
-    vp_add_decimal(text, total);
+    vp_buffer_add_decimal(text, total);
     vp_buffer_add_byte(text, '\n');
     for (size_t i = 0; i < self->costs.count; i++) {
         const cost *item = &self->costs.items[i];
@@ -174,12 +171,12 @@ static bool add_costs(writer *self, bool wall, vp_output *output, vp_error *erro
         if (item->callee) {
             add_identity(self, item->callee, true);
             vp_buffer_add_text(text, "calls=1 "); /* sampling does not count them */
-            vp_add_decimal(text, item->callee_line);
+            vp_buffer_add_decimal(text, item->callee_line);
             vp_buffer_add_byte(text, '\n');
         }
-        vp_add_decimal(text, item->line);
+        vp_buffer_add_decimal(text, item->line);
         vp_buffer_add_byte(text, ' ');
-        vp_add_decimal(text, item->weight_ns);
+        vp_buffer_add_decimal(text, item->weight_ns);
         vp_buffer_add_byte(text, '\n');
     }
     return vp_drain(text, true, output, error);

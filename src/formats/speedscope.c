@@ -1,8 +1,8 @@
 #include "formats/speedscope.h"
 
+#include "base/json.h"
 #include "base/map.h"
 #include "base/progress.h"
-#include "base/text.h"
 #include "formats/export.h"
 
 /* The format spells out every sample's stack. Past this many frames in all, a browser would take
@@ -12,19 +12,32 @@
 typedef struct {
     const vp_profile *profile;
     vp_output *output;
-    vp_buffer text, scratch;
+    vp_json json;
+    vp_buffer scratch;
     uint32_t *place_of; /* by frame: its index in the file's table, where 0 is VP_NO_STACK */
     vp_id *frames;
     bool in_order;
 } writer;
 
+static void add_place(vp_json *json, const char *name, const char *file, uint32_t line) {
+    vp_json_begin_object(json, NULL);
+    vp_json_string(json, "name", name);
+    if (*file)
+        vp_json_string(json, "file", file);
+    if (line)
+        vp_json_unsigned(json, "line", line);
+    vp_json_end_object(json);
+}
+
 /* Frames that differ only in their address are one place. */
 static bool add_places(writer *self, vp_error *error) {
     const vp_profile *profile = self->profile;
-    vp_buffer *text = &self->text;
+    vp_json *json = &self->json;
     vp_map places = {0};
     bool ok = true;
-    vp_buffer_add_text(text, "\"shared\":{\"frames\":[{\"name\":\"" VP_NO_STACK "\"}");
+    vp_json_begin_object(json, "shared");
+    vp_json_begin_array(json, "frames");
+    add_place(json, VP_NO_STACK, "", 0);
     for (vp_id id = 1; ok && id < profile->frames.count; id++) {
         uint32_t line = vp_export_line(profile, id);
         uint64_t key = vp_pair(profile->frames.items[id].function, line);
@@ -32,22 +45,13 @@ static bool add_places(writer *self, vp_error *error) {
         if (self->place_of[id])
             continue;
         self->place_of[id] = (uint32_t)places.count + 1;
-        text->failed |= !vp_map_put(&places, key, self->place_of[id]);
+        json->text.failed |= !vp_map_put(&places, key, self->place_of[id]);
         const vp_function *function = vp_frame_function(profile, id);
-        vp_buffer_add_text(text, ",\n{\"name\":");
-        vp_add_json_string(text, vp_export_name(function));
-        if (*vp_export_file(profile, function)) {
-            vp_buffer_add_text(text, ",\"file\":");
-            vp_add_json_string(text, vp_export_file(profile, function));
-        }
-        if (line) {
-            vp_buffer_add_text(text, ",\"line\":");
-            vp_add_decimal(text, line);
-        }
-        vp_buffer_add_byte(text, '}');
-        ok = vp_drain(text, false, self->output, error);
+        add_place(json, vp_export_name(function), vp_export_file(profile, function), line);
+        ok = vp_drain(&json->text, false, self->output, error);
     }
-    vp_buffer_add_text(text, "]},\n");
+    vp_json_end_array(json);
+    vp_json_end_object(json);
     vp_map_free(&places);
     return ok;
 }
@@ -66,15 +70,16 @@ static size_t join_neighbours(vp_sample *samples, size_t count) {
 
 static void add_stack(writer *self, vp_id stack) {
     uint32_t depth = vp_stack_frames(self->profile, stack, self->frames);
-    for (uint32_t i = 0; i < depth; i++) {
-        vp_buffer_add_byte(&self->text, i ? ',' : '[');
-        vp_add_decimal(&self->text, self->place_of[self->frames[i]]);
-    }
-    vp_buffer_add_text(&self->text, depth ? "]" : "[0]");
+    vp_json_begin_array(&self->json, NULL);
+    for (uint32_t i = 0; i < depth; i++)
+        vp_json_unsigned(&self->json, NULL, self->place_of[self->frames[i]]);
+    if (!depth)
+        vp_json_unsigned(&self->json, NULL, 0);
+    vp_json_end_array(&self->json);
 }
 
 static bool add_thread(writer *self, vp_sample *samples, size_t count, vp_error *error) {
-    vp_buffer *text = &self->text;
+    vp_json *json = &self->json;
     vp_thread_title(self->profile, count ? samples->thread : 0, &self->scratch);
     if (!self->in_order) {
         vp_buffer_add_text(&self->scratch, ", not in time order");
@@ -82,25 +87,27 @@ static bool add_thread(writer *self, vp_sample *samples, size_t count, vp_error 
             return vp_fail_memory(error);
         count = join_neighbours(samples, count);
     }
-    vp_buffer_add_text(text, "{\"type\":\"sampled\",\"unit\":\"nanoseconds\",\"name\":");
-    vp_add_json_string(text, vp_buffer_text(&self->scratch));
-    vp_buffer_add_text(text, ",\n\"samples\":[");
+    vp_json_begin_object(json, NULL);
+    vp_json_string(json, "type", "sampled");
+    vp_json_string(json, "unit", "nanoseconds");
+    vp_json_string(json, "name", vp_buffer_text(&self->scratch));
+    vp_json_begin_array(json, "samples");
     for (size_t i = 0; i < count; i++) {
-        vp_buffer_add(text, ",", i > 0);
         add_stack(self, samples[i].stack);
-        if (!vp_drain(text, false, self->output, error))
+        if (!vp_drain(&json->text, false, self->output, error))
             return false;
     }
-    vp_buffer_add_text(text, "],\n\"weights\":[");
+    vp_json_end_array(json);
+    vp_json_begin_array(json, "weights");
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
-        vp_buffer_add(text, ",", i > 0);
-        vp_add_decimal(text, samples[i].weight_ns);
+        vp_json_unsigned(json, NULL, samples[i].weight_ns);
         total += samples[i].weight_ns;
     }
-    vp_buffer_add_text(text, "],\n\"startValue\":0,\"endValue\":");
-    vp_add_decimal(text, total);
-    vp_buffer_add_byte(text, '}');
+    vp_json_end_array(json);
+    vp_json_unsigned(json, "startValue", 0);
+    vp_json_unsigned(json, "endValue", total);
+    vp_json_end_object(json);
     return true;
 }
 
@@ -110,7 +117,7 @@ static bool add_threads(writer *self, vp_samples *samples, vp_error *error) {
     for (size_t i = 0; i < samples->count; i++)
         frames += vp_stack_depth(self->profile, samples->items[i].stack);
     self->in_order = frames <= MOST_FRAMES_IN_ORDER;
-    vp_buffer_add_text(&self->text, "\"profiles\":[");
+    vp_json_begin_array(&self->json, "profiles");
     size_t first = 0, index = 0, busiest = 0;
     do { /* speedscope refuses a file without a thread */
         size_t count = vp_thread_run(samples, first);
@@ -122,12 +129,15 @@ static bool add_threads(writer *self, vp_samples *samples, vp_error *error) {
             busiest = index;
         }
         vp_progress(first, samples->count);
-        vp_buffer_add_text(&self->text, index++ ? ",\n" : "\n");
+        index++;
         if (!add_thread(self, samples->items + first, count, error))
             return false;
         first += count;
     } while (first < samples->count);
-    vp_buffer_printf(&self->text, "],\n\"activeProfileIndex\":%zu}\n", busiest);
+    vp_json_end_array(&self->json);
+    vp_json_unsigned(&self->json, "activeProfileIndex", busiest);
+    vp_json_end_object(&self->json);
+    vp_buffer_add_byte(&self->json.text, '\n');
     return true;
 }
 
@@ -136,18 +146,17 @@ bool vp_speedscope_write(const vp_profile *profile, const vp_write_options *opti
     writer self = {profile, output, .place_of = calloc(profile->frames.count, sizeof(uint32_t)),
                    .frames = malloc(VP_MAX_DEPTH * sizeof(vp_id))};
     vp_samples samples = {0};
-    vp_buffer_add_text(&self.text,
-                       "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
-                       "\"exporter\":\"vmprof@" VP_VERSION "\",\"name\":");
-    vp_add_json_string(&self.text, options->title ? options->title : "");
-    vp_buffer_add_text(&self.text, ",\n");
+    vp_json_begin_object(&self.json, NULL);
+    vp_json_string(&self.json, "$schema", "https://www.speedscope.app/file-format-schema.json");
+    vp_json_string(&self.json, "exporter", "vmprof@" VP_VERSION);
+    vp_json_string(&self.json, "name", options->title ? options->title : "");
     bool ready =
         self.place_of && self.frames && vp_samples_by_thread(profile, options->wall, &samples);
     bool ok = ready ? add_places(&self, error) && add_threads(&self, &samples, error) &&
-                          vp_drain(&self.text, true, output, error)
+                          vp_drain(&self.json.text, true, output, error)
                     : vp_fail_memory(error);
     vp_array_free(&samples);
-    vp_buffer_free(&self.text);
+    vp_buffer_free(&self.json.text);
     vp_buffer_free(&self.scratch);
     free(self.place_of);
     free(self.frames);

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "profile/aggregate.h"
 #include "profile/filter.h"
-#include "profile/recursion.h"
 
 enum { PHASES = 8, FARTHEST_CALLER = 200 };
 /* A sample may weigh more, for a wait or a long system call, but is then no less exact. */
@@ -15,7 +15,9 @@ typedef struct {
     double own_variance, total_variance;
 } sum;
 
-static void add_sum(sum *into, const sum *part) {
+static void add_sum(void *target, const void *source) {
+    sum *into = target;
+    const sum *part = source;
     for (size_t i = 0; i < PHASES; i++)
         into->phases[i] += part->phases[i];
     into->own_variance += part->own_variance;
@@ -120,32 +122,23 @@ bool vp_measure_run(const vp_profile *profile, bool wall, const vp_id *group_of,
     uint64_t start_ns, end_ns;
     vp_profile_span(profile, &start_ns, &end_ns);
     sum *stacks = calloc(profile->stacks.count, sizeof *stacks);
-    sum *own = calloc(groups + 1, sizeof *own), *total = calloc(groups + 1, sizeof *total);
-    bool *outermost = vp_outermost_calls(profile, group_of, groups);
-    bool ok = measures->self && measures->total && stacks && own && total && outermost &&
-              sum_stacks(profile, wall, stacks, start_ns, end_ns);
+    vp_aggregate sums = {0};
+    bool ok = measures->self && measures->total && stacks &&
+              sum_stacks(profile, wall, stacks, start_ns, end_ns) &&
+              vp_aggregate_stacks(profile, (vp_sum_type){sizeof(sum), add_sum}, stacks, group_of,
+                                  groups, &sums);
     if (ok) {
-        const vp_stack *tree = profile->stacks.items;
-        for (size_t id = 1; id < profile->stacks.count; id++)
-            add_sum(&own[group_of[profile->frames.items[tree[id].frame].function]], &stacks[id]);
-        for (size_t id = profile->stacks.count; --id;) {
-            if (outermost[id])
-                add_sum(&total[group_of[profile->frames.items[tree[id].frame].function]],
-                        &stacks[id]);
-            add_sum(&stacks[tree[id].parent], &stacks[id]);
-        }
+        const sum *whole = sums.by_stack, *own = sums.self, *total = sums.total;
         bool timed = end_ns > start_ns;
-        measures->whole = measure(stacks, stacks->total_variance, stacks, timed);
+        measures->whole = measure(whole, whole->total_variance, whole, timed);
         for (size_t group = 0; group <= groups; group++) {
-            measures->self[group] = measure(&own[group], own[group].own_variance, stacks, timed);
+            measures->self[group] = measure(&own[group], own[group].own_variance, whole, timed);
             measures->total[group] =
-                measure(&total[group], total[group].total_variance, stacks, timed);
+                measure(&total[group], total[group].total_variance, whole, timed);
         }
     }
     free(stacks);
-    free(own);
-    free(total);
-    free(outermost);
+    vp_aggregate_free(&sums);
     return ok;
 }
 

@@ -160,16 +160,6 @@ uint32_t vp_stack_frames(const vp_profile *profile, vp_id stack, vp_id *frames) 
     return depth;
 }
 
-uint64_t *vp_stack_weights(const vp_profile *profile, bool wall) {
-    uint64_t *weights = calloc(profile->stacks.count, sizeof *weights);
-    for (size_t i = 0; weights && i < profile->samples.count; i++) {
-        const vp_sample *sample = &profile->samples.items[i];
-        if (vp_in_view(sample, wall))
-            weights[sample->stack] += sample->weight_ns;
-    }
-    return weights;
-}
-
 const char *vp_state_name(vp_state state) {
     static const char *const names[VP_STATES] = {"running", "runnable", "gil",
                                                  "lock",    "blocked",  "awaiting"};

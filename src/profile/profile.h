@@ -66,9 +66,6 @@ static inline bool vp_in_view(const vp_sample *sample, bool wall) {
     return wall ? sample->state != VP_STATE_AWAITING : sample->state == VP_STATE_RUNNING;
 }
 
-/* The view's nanoseconds, indexed by stack, without those of callees. The caller frees it. */
-uint64_t *vp_stack_weights(const vp_profile *profile, bool wall);
-
 /* Such as "running" or "gil". */
 const char *vp_state_name(vp_state state);
 /* Whether this is code of a VM, Python included, and not native, JIT or a marker. */

@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-#include "profile/recursion.h"
+#include "profile/aggregate.h"
+#include "profile/filter.h"
 #include "report/words.h"
 
 static int compare_functions(const void *a, const void *b) {
@@ -13,32 +14,12 @@ static int compare_functions(const void *a, const void *b) {
     return order ? order : vp_descending(second->function, first->function);
 }
 
-static void add_totals(vp_summary *summary, const uint64_t *totals, vp_hot_function *functions) {
+static void find_functions(vp_summary *summary, const uint64_t *self, const uint64_t *total) {
     const vp_profile *profile = summary->profile;
-    bool *outermost = vp_outermost_calls(profile, summary->same_function, profile->functions.count);
-    summary->failed |= !outermost;
-    for (vp_id id = 1; outermost && id < profile->stacks.count; id++) {
-        if (!totals[id])
-            continue;
-        vp_id function = vp_function_of_stack(summary, id);
-        functions[function].self_ns += summary->weights[id];
-        if (outermost[id] && summary->stacks[id].group != id)
-            functions[function].total_ns += totals[id];
-    }
-    free(outermost);
-}
-
-static void find_functions(vp_summary *summary, const uint64_t *totals) {
-    size_t count = summary->profile->functions.count;
-    vp_hot_function *functions = vp_summary_alloc(summary, count, sizeof *functions);
-    if (functions)
-        add_totals(summary, totals, functions);
-    for (vp_id id = 1; functions && id < count; id++) {
-        functions[id].function = id;
-        if (functions[id].total_ns)
-            vp_summary_push(summary, &summary->functions, functions[id]);
-    }
-    free(functions);
+    for (vp_id id = 1; id < profile->functions.count; id++)
+        if (total[id] && strcmp(profile->functions.items[id].file, VP_GROUP_FILE) != 0)
+            vp_summary_push(summary, &summary->functions,
+                            (vp_hot_function){id, self[id], total[id]});
     vp_sort(&summary->functions, compare_functions);
 }
 
@@ -181,16 +162,16 @@ static void find_labels(vp_summary *summary) {
 
 void vp_find_hot_code(vp_summary *summary) {
     const vp_profile *profile = summary->profile;
-    uint64_t *totals = vp_summary_alloc(summary, profile->stacks.count, sizeof *totals);
-    if (!totals)
-        return;
-    memcpy(totals, summary->weights, profile->stacks.count * sizeof *totals);
-    for (size_t id = profile->stacks.count; --id;)
-        totals[profile->stacks.items[id].parent] += totals[id];
-    summary->view_ns = totals[0];
-    find_functions(summary, totals);
-    vp_find_path(summary, totals);
-    free(totals);
+    vp_aggregate sums;
+    if (vp_aggregate_stacks(profile, vp_uint64_sums, summary->weights, summary->same_function,
+                            profile->functions.count, &sums)) {
+        summary->view_ns = *(uint64_t *)sums.by_stack;
+        find_functions(summary, sums.self, sums.total);
+        vp_find_path(summary, sums.by_stack);
+    } else {
+        summary->failed = true;
+    }
+    vp_aggregate_free(&sums);
     find_lines(summary);
     find_kinds(summary);
     find_groups(summary);

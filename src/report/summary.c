@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/progress.h"
+#include "profile/aggregate.h"
 #include "profile/filter.h"
 #include "profile/origin.h"
 

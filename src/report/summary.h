@@ -154,7 +154,7 @@ typedef struct {
 void vp_summary_add_text(vp_summary *summary, vp_text_options options, vp_buffer *text);
 
 /* The report as one JSON object, with at most `limit` items a list; 0 is no limit. */
-void vp_summary_add_json(vp_summary *summary, size_t limit, vp_buffer *json);
+void vp_summary_add_json(vp_summary *summary, size_t limit, vp_buffer *text);
 
 /* Such as "overflow". */
 const char *vp_lost_reason_name(vp_lost_reason reason);

@@ -1,10 +1,12 @@
 #include "testing.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/buffer.h"
 #include "base/intern.h"
+#include "base/json.h"
 
 static void map_agrees_with_an_array(void **state) {
     (void)state;
@@ -48,11 +50,32 @@ static void buffer_formats_text_of_any_length(void **state) {
     vp_buffer_free(&buffer);
 }
 
+static void json_holds_any_text_and_number(void **state) {
+    (void)state;
+    vp_json json = {0}, items = {0};
+    vp_json_begin_array(&json, NULL);
+    vp_json_move_items(&json, &items);
+    vp_json_string(&json, NULL, "</\"\\\n\033\xff\xe2\x80\xa8é");
+    vp_json_signed(&items, NULL, INT64_MIN);
+    vp_json_fixed(&items, NULL, 1000050, 6);
+    vp_json_fixed(&items, NULL, 20000000, 6);
+    vp_json_move_items(&json, &items);
+    vp_json_double(&json, NULL, -0.25);
+    vp_json_double(&json, NULL, -1e-9);
+    vp_json_double(&json, NULL, NAN);
+    vp_json_end_array(&json);
+    assert_string_equal(vp_buffer_text(&json.text),
+                        "[\"\\u003c/\\\"\\\\\\n\\u001b\\\\xff\\u2028é\","
+                        "-9223372036854775808,1.00005,20,-0.25,0,null]");
+    vp_buffer_free(&json.text);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_an_array),
         cmocka_unit_test(interning_numbers_each_string_once),
         cmocka_unit_test(buffer_formats_text_of_any_length),
+        cmocka_unit_test(json_holds_any_text_and_number),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

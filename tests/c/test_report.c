@@ -236,12 +236,10 @@ static void source_is_shown_as_saved_and_only_while_unchanged(void **state) {
 
 static void names_stay_text(void **state) {
     vp_buffer *text = &((fixture *)*state)->text;
-    vp_add_json_string(text, "</\"\\\n\033\xff\xe2\x80\xa8é");
     vp_add_printable(text, " \033[\n\xc2\x9b\xed\xa0\x80é ");
     assert_int_equal(vp_add_fitted(text, "函数函数", 6, false), 5);
     assert_int_equal(vp_add_fitted(text, "folder/app.py", 7, true), 7);
-    assert_string_equal(vp_buffer_text(text), "\"\\u003c/\\\"\\\\\\n\\u001b\\\\xff\\u2028é\""
-                                              " \\x1b[\\n\\x9b\\xed\\xa0\\x80é 函数……app.py");
+    assert_string_equal(vp_buffer_text(text), " \\x1b[\\n\\x9b\\xed\\xa0\\x80é 函数……app.py");
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/function_label.h"
 #include "formats/export.h"
@@ -114,40 +115,44 @@ void vp_add_diff_text(vp_buffer *text, const vp_comparison *comparison, vp_compa
                          counts[0] - rows);
 }
 
-static void add_json_change(vp_buffer *text, const char *name, const vp_change *change,
+static void add_json_change(vp_json *json, const char *key, const vp_change *change,
                             const vp_change *whole) {
-    vp_buffer_printf(text,
-                     "\"%s\": {\"verdict\": \"%s\", \"before_seconds\": %.6f, "
-                     "\"after_seconds\": %.6f, \"change_seconds\": %.6f, \"noise_seconds\": %.6f, "
-                     "\"before_share\": %.6f, \"after_share\": %.6f}",
-                     name, verdict(change), change->before, change->after, change->excess,
-                     change->noise, share(change->before, whole->before),
-                     share(change->after, whole->after));
+    vp_json_begin_object(json, key);
+    vp_json_string(json, "verdict", verdict(change));
+    vp_json_double(json, "before_seconds", change->before);
+    vp_json_double(json, "after_seconds", change->after);
+    vp_json_double(json, "change_seconds", change->excess);
+    vp_json_double(json, "noise_seconds", change->noise);
+    vp_json_double(json, "before_share", share(change->before, whole->before));
+    vp_json_double(json, "after_share", share(change->after, whole->after));
+    vp_json_end_object(json);
 }
 
 void vp_add_diff_json(vp_buffer *text, const vp_comparison *comparison,
                       vp_compare_options options) {
-    vp_buffer_printf(text,
-                     "{\"view\": \"%s\", \"before_runs\": %zu, \"after_runs\": %zu, "
-                     "\"drift\": %.6f, \"slowdown_percent\": %.4f,\n",
-                     options.wall ? "wall" : "cpu", options.before, options.after,
-                     comparison->drift, 100 * comparison->slowdown);
-    add_json_change(text, "whole", &comparison->whole, &comparison->whole);
-    vp_buffer_add_text(text, ",\n\"functions\": [");
+    vp_json json = {*text, .readable = true};
+    vp_json_begin_object(&json, NULL);
+    vp_json_string(&json, "view", options.wall ? "wall" : "cpu");
+    vp_json_unsigned(&json, "before_runs", options.before);
+    vp_json_unsigned(&json, "after_runs", options.after);
+    vp_json_double(&json, "drift", comparison->drift);
+    vp_json_double(&json, "slowdown_percent", 100 * comparison->slowdown);
+    add_json_change(&json, "whole", &comparison->whole, &comparison->whole);
+    vp_json_begin_array(&json, "functions");
     for (size_t i = 0; i < comparison->functions.count; i++) {
         const vp_function_change *change = &comparison->functions.items[i];
         const vp_function *function = function_of(change);
-        vp_buffer_add_text(text, i ? ",\n{\"name\": " : "\n{\"name\": ");
-        vp_add_json_string(text, function->name);
-        vp_buffer_add_text(text, ", \"kind\": ");
-        vp_add_json_string(text, function->kind);
-        vp_buffer_add_text(text, ", \"file\": ");
-        vp_add_json_string(text, vp_export_file(change->profile, function));
-        vp_buffer_printf(text, ", \"line\": %" PRIu32 ", ", function->line);
-        add_json_change(text, "self", &change->self, &comparison->whole);
-        vp_buffer_add_text(text, ", ");
-        add_json_change(text, "total", &change->total, &comparison->whole);
-        vp_buffer_add_byte(text, '}');
+        vp_json_begin_object(&json, NULL);
+        vp_json_string(&json, "name", function->name);
+        vp_json_string(&json, "kind", function->kind);
+        vp_json_string(&json, "file", vp_export_file(change->profile, function));
+        vp_json_unsigned(&json, "line", function->line);
+        add_json_change(&json, "self", &change->self, &comparison->whole);
+        add_json_change(&json, "total", &change->total, &comparison->whole);
+        vp_json_end_object(&json);
     }
-    vp_buffer_add_text(text, "]}\n");
+    vp_json_end_array(&json);
+    vp_json_end_object(&json);
+    *text = json.text;
+    vp_buffer_add_byte(text, '\n');
 }

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/function_label.h"
 #include "formats/export.h"
-#include "profile/measures.h"
+#include "profile/aggregate.h"
 
 typedef struct {
     double order;
@@ -105,35 +105,33 @@ static size_t add_threads(vp_buffer *text, const vp_profile *profile, const rows
     return count + 2;
 }
 
-/* By function: a VM function's own seconds with those of the native code that it called. */
-static double *with_native_callees(const vp_profile *profile, bool wall) {
-    double *seconds = calloc(profile->functions.count, sizeof *seconds);
+/* By function: a VM function's own nanoseconds with those of the native code that it called. */
+static uint64_t *with_native_callees(const vp_profile *profile, const uint64_t *weights) {
+    uint64_t *ns = calloc(profile->functions.count, sizeof *ns);
     vp_id *owners = calloc(profile->stacks.count, sizeof *owners);
-    uint64_t *weights = vp_stack_weights(profile, wall);
-    for (size_t id = 1; seconds && owners && weights && id < profile->stacks.count; id++) {
+    for (size_t id = 1; ns && owners && id < profile->stacks.count; id++) {
         vp_stack stack = profile->stacks.items[id];
         owners[id] = vp_is_vm_function(vp_frame_function(profile, stack.frame))
                          ? profile->frames.items[stack.frame].function
                          : owners[stack.parent];
-        seconds[owners[id]] += (double)weights[id] / 1e9;
+        ns[owners[id]] += weights[id];
     }
-    if (!owners || !weights) {
-        free(seconds);
-        seconds = NULL;
+    if (!owners) {
+        free(ns);
+        ns = NULL;
     }
     free(owners);
-    free(weights);
-    return seconds;
+    return ns;
 }
 
-static void add_functions(vp_buffer *text, const vp_profile *profile, const vp_measures *measures,
-                          size_t most, const vp_top_page *page) {
+static void add_functions(vp_buffer *text, const vp_profile *profile, const uint64_t *weights,
+                          const vp_aggregate *sums, size_t most, const vp_top_page *page) {
+    const uint64_t *self_ns = sums->self, *total_ns = sums->total, *whole_ns = sums->by_stack;
     rows functions = {0};
-    double *with_native = with_native_callees(profile, page->wall);
+    uint64_t *with_native = with_native_callees(profile, weights);
     text->failed |= !with_native;
     for (vp_id id = 1; with_native && id < profile->functions.count; id++) {
-        double own = VP_MAX(measures->self[id].seconds, with_native[id]);
-        double total = measures->total[id].seconds;
+        double own = (double)VP_MAX(self_ns[id], with_native[id]), total = (double)total_ns[id];
         /* The other measure breaks ties. */
         double order = page->by_total ? total + own / 1e6 : own + total / 1e6;
         text->failed |= total > 0 && !vp_array_push(&functions, (row){order, id});
@@ -149,11 +147,11 @@ static void add_functions(vp_buffer *text, const vp_profile *profile, const vp_m
     }
     for (size_t i = 0; with_native && i < VP_MIN(functions.count, most); i++) {
         vp_id id = functions.items[i].id;
-        double own = measures->self[id].seconds, percent = 100 / measures->whole.seconds;
+        double own = (double)self_ns[id], percent = 100 / (double)*whole_ns;
         size_t start = text->size;
         vp_buffer_printf(text, "%6.1f%% %7.1f%% %7.1f%% %8.2f  ", percent * own,
-                         percent * VP_MAX(own, with_native[id]),
-                         percent * measures->total[id].seconds, own);
+                         percent * VP_MAX(own, (double)with_native[id]),
+                         percent * (double)total_ns[id], own / 1e9);
         vp_add_function_label(text, profile, id, room_after(text, start, page));
         vp_buffer_add_byte(text, '\n');
     }
@@ -163,20 +161,19 @@ static void add_functions(vp_buffer *text, const vp_profile *profile, const vp_m
 
 void vp_add_top_page(vp_buffer *text, const vp_profile *profile, const vp_top_page *page) {
     rows threads = {0};
-    vp_measures measures = {0};
-    vp_id *own_group = calloc(profile->functions.count, sizeof *own_group);
-    for (vp_id id = 0; own_group && id < profile->functions.count; id++)
-        own_group[id] = id;
-    if (own_group && list_threads(profile, &threads) &&
-        vp_measure_run(profile, page->wall, own_group, profile->functions.count, &measures)) {
+    vp_aggregate sums;
+    uint64_t *weights = vp_stack_weights(profile, page->wall);
+    if (vp_aggregate_stacks(profile, vp_uint64_sums, weights, NULL, profile->functions.count,
+                            &sums) &&
+        list_threads(profile, &threads)) {
         add_heading(text, &threads, page);
         size_t used = 3 + add_threads(text, profile, &threads, page);
         if (page->rows > used)
-            add_functions(text, profile, &measures, page->rows - used, page);
+            add_functions(text, profile, weights, &sums, page->rows - used, page);
     } else {
         text->failed = true;
     }
-    vp_measures_free(&measures);
+    vp_aggregate_free(&sums);
     vp_array_free(&threads);
-    free(own_group);
+    free(weights);
 }

@@ -1,11 +1,11 @@
 #include "formats/firefox/firefox.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/intern.h"
 #include "base/progress.h"
-#include "base/text.h"
 #include "formats/export.h"
 #include "formats/firefox/table.h"
 #include "profile/filter.h"
@@ -37,7 +37,8 @@ typedef struct {
 typedef struct {
     const vp_profile *profile;
     uint64_t start_ns;
-    vp_buffer text, scratch;
+    vp_json json;
+    vp_buffer scratch;
     uint32_t track;
     vp_firefox_table tables[TABLES];
     vp_intern strings;
@@ -47,7 +48,7 @@ typedef struct {
 
 static int64_t string(writer *self, const char *text) {
     uint32_t number = vp_intern_add(&self->strings, text, strlen(text));
-    self->text.failed |= !number;
+    self->json.text.failed |= !number;
     return (int64_t)number - 1;
 }
 
@@ -69,7 +70,7 @@ static uint32_t function_row(writer *self, vp_id id) {
         vp_firefox_number(table, string(self, id ? vp_export_name(function) : VP_NO_STACK));
         vp_firefox_number(table, *file ? string(self, file) : -1);
         vp_firefox_number(table, function->line ? (int64_t)function->line : -1);
-        vp_buffer_add_text(vp_firefox_cell(table), vp_is_vm_function(function) ? "true" : "false");
+        vp_json_bool(vp_firefox_cell(table), NULL, vp_is_vm_function(function));
     }
     return self->functions[id].row;
 }
@@ -156,60 +157,95 @@ static void add_samples(writer *self, const vp_sample *samples, size_t count) {
         vp_firefox_milliseconds(table,
                                 samples->time_ns ? since_start(self, sample->time_ns) : untimed_ns);
         vp_firefox_milliseconds(table, sample->weight_ns);
-        vp_add_decimal(vp_firefox_cell(table),
-                       vp_in_view(sample, false) ? sample->weight_ns / VP_MICROSECOND : 0);
+        vp_json_unsigned(vp_firefox_cell(table), NULL,
+                         vp_in_view(sample, false) ? sample->weight_ns / VP_MICROSECOND : 0);
     }
 }
 
-static void add_thread(writer *self, vp_id id, const vp_sample *samples, size_t count) {
-    const vp_thread *thread = &self->profile->threads.items[id];
-    const vp_process *process = &self->profile->processes.items[thread->process];
-    vp_buffer *text = &self->text;
-    vp_buffer_add_text(text, self->track++ ? ",\n{\"name\":" : "\n{\"name\":");
-    vp_add_json_string(text, *thread->name ? thread->name : "Thread");
-    vp_buffer_add_text(text, ",\"processName\":");
-    vp_add_json_string(text, process->command);
+static void add_empty_array(vp_json *json, const char *key) {
+    vp_json_begin_array(json, key);
+    vp_json_end_array(json);
+}
+
+static void describe_thread(vp_json *json, const vp_profile *profile, vp_id id) {
+    const vp_thread *thread = &profile->threads.items[id];
+    const vp_process *process = &profile->processes.items[thread->process];
+    char pid[16], tid[48];
+    snprintf(pid, sizeof pid, "%" PRIu32, process->pid);
     /* Thread IDs must be unique, which the system's are not across runs. */
-    vp_buffer_printf(text,
-                     ",\"pid\":\"%" PRIu32 "\",\"tid\":\"%" PRIu64 ".%" PRIu32 "\","
-                     "\"isMainThread\":%s,\"processType\":\"default\",\"processStartupTime\":0,"
-                     "\"processShutdownTime\":null,\"registerTime\":0,\"unregisterTime\":null,"
-                     "\"pausedRanges\":[],\n",
-                     process->pid, thread->tid, id, thread->tid == process->pid ? "true" : "false");
+    snprintf(tid, sizeof tid, "%" PRIu64 ".%" PRIu32, thread->tid, id);
+    vp_json_string(json, "name", *thread->name ? thread->name : "Thread");
+    vp_json_string(json, "processName", process->command);
+    vp_json_string(json, "pid", pid);
+    vp_json_string(json, "tid", tid);
+    vp_json_bool(json, "isMainThread", thread->tid == process->pid);
+    vp_json_string(json, "processType", "default");
+    vp_json_unsigned(json, "processStartupTime", 0);
+    vp_json_null(json, "processShutdownTime");
+    vp_json_unsigned(json, "registerTime", 0);
+    vp_json_null(json, "unregisterTime");
+    add_empty_array(json, "pausedRanges");
+}
+
+static void add_thread(writer *self, vp_id id, const vp_sample *samples, size_t count) {
+    vp_json *json = &self->json;
+    self->track++;
+    vp_json_begin_object(json, NULL);
+    describe_thread(json, self->profile, id);
     add_samples(self, samples, count);
     add_markers(self, samples, samples + count);
     for (size_t i = 0; i < TABLES; i++) {
-        vp_buffer_printf(text, "\"%s\":{%s", layouts[i][0],
-                         i == SAMPLES ? "\"weightType\":\"tracing-ms\"," : "");
-        vp_firefox_finish(&self->tables[i], text);
-        vp_buffer_add_text(text, "},\n");
+        vp_json_begin_object(json, layouts[i][0]);
+        if (i == SAMPLES)
+            vp_json_string(json, "weightType", "tracing-ms");
+        vp_firefox_finish(&self->tables[i], json);
+        vp_json_end_object(json);
     }
-    vp_buffer_add_text(text, "\"stringArray\":[");
-    for (uint32_t number = 1; number <= vp_intern_count(&self->strings); number++) {
-        vp_buffer_add(text, ",", number > 1);
-        vp_add_json_string(text, vp_intern_get(&self->strings, number)->bytes);
-    }
-    vp_buffer_add_text(text, "]}");
+    vp_json_begin_array(json, "stringArray");
+    for (uint32_t number = 1; number <= vp_intern_count(&self->strings); number++)
+        vp_json_string(json, NULL, vp_intern_get(&self->strings, number)->bytes);
+    vp_json_end_array(json);
+    vp_json_end_object(json);
     vp_intern_free(&self->strings);
+}
+
+static void add_categories(vp_json *json) {
+    vp_json_begin_array(json, "categories");
+    for (size_t i = 0; i < VP_COUNT(categories); i++) {
+        vp_json_begin_object(json, NULL);
+        vp_json_string(json, "name", categories[i][0]);
+        vp_json_string(json, "color", categories[i][1]);
+        vp_json_begin_array(json, "subcategories");
+        vp_json_string(json, NULL, "Other");
+        vp_json_end_array(json);
+        vp_json_end_object(json);
+    }
+    vp_json_end_array(json);
 }
 
 static void add_meta(writer *self, const vp_write_options *options) {
     const vp_profile *profile = self->profile;
+    vp_json *json = &self->json;
     uint64_t period_ns = profile->processes.items[profile->processes.count - 1].period_ns;
-    vp_buffer_printf(&self->text,
-                     "{\"meta\":{\"version\":29,\"preprocessedProfileVersion\":48,"
-                     "\"interval\":%" PRIu64 "e-6,\"startTime\":%" PRIu64 "e-6,\"processType\":0,"
-                     "\"stackwalk\":1,\"symbolicated\":true,\"sourceCodeIsNotOnSearchfox\":true,"
-                     "\"markerSchema\":[],\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
-                     "\"threadCPUDelta\":\"\\u00b5s\"},\"product\":",
-                     period_ns ? period_ns : (uint64_t)VP_MILLISECOND, self->start_ns);
-    vp_add_json_string(&self->text, options->title && *options->title ? options->title : "vmprof");
-    vp_buffer_add_text(&self->text, ",\"categories\":[");
-    for (size_t i = 0; i < VP_COUNT(categories); i++)
-        vp_buffer_printf(&self->text,
-                         "%s{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
-                         i ? "," : "", categories[i][0], categories[i][1]);
-    vp_buffer_add_text(&self->text, "]},\n\"libs\":[],\"threads\":[");
+    vp_json_begin_object(json, "meta");
+    /* The Firefox Profiler upgrades a file from these versions of its two formats. */
+    vp_json_unsigned(json, "version", 29);
+    vp_json_unsigned(json, "preprocessedProfileVersion", 48);
+    vp_json_fixed(json, "interval", period_ns ? period_ns : VP_MILLISECOND, 6);
+    vp_json_fixed(json, "startTime", self->start_ns, 6);
+    vp_json_unsigned(json, "processType", 0);
+    vp_json_unsigned(json, "stackwalk", 1);
+    vp_json_bool(json, "symbolicated", true);
+    vp_json_bool(json, "sourceCodeIsNotOnSearchfox", true);
+    add_empty_array(json, "markerSchema");
+    vp_json_begin_object(json, "sampleUnits");
+    vp_json_string(json, "time", "ms");
+    vp_json_string(json, "eventDelay", "ms");
+    vp_json_string(json, "threadCPUDelta", "µs");
+    vp_json_end_object(json);
+    vp_json_string(json, "product", options->title && *options->title ? options->title : "vmprof");
+    add_categories(json);
+    vp_json_end_object(json);
 }
 
 bool vp_firefox_write(const vp_profile *profile, const vp_write_options *options, vp_output *output,
@@ -225,7 +261,10 @@ bool vp_firefox_write(const vp_profile *profile, const vp_write_options *options
         self.tables[i].names = layouts[i] + 1;
     uint64_t end_ns;
     vp_profile_span(profile, &self.start_ns, &end_ns);
+    vp_json_begin_object(&self.json, NULL);
     add_meta(&self, options);
+    add_empty_array(&self.json, "libs");
+    vp_json_begin_array(&self.json, "threads");
     vp_samples samples = {0};
     bool ok = self.stacks && self.frames && self.functions && self.path &&
               vp_samples_by_thread(profile, options->wall, &samples);
@@ -235,12 +274,14 @@ bool vp_firefox_write(const vp_profile *profile, const vp_write_options *options
         count = vp_thread_run(&samples, first);
         vp_progress(first, samples.count);
         add_thread(&self, count ? samples.items[first].thread : 0, samples.items + first, count);
-        ok = vp_drain(&self.text, false, output, error);
+        ok = vp_drain(&self.json.text, false, output, error);
     }
-    vp_buffer_add_text(&self.text, "]}\n");
-    ok = ok && vp_drain(&self.text, true, output, error);
+    vp_json_end_array(&self.json);
+    vp_json_end_object(&self.json);
+    vp_buffer_add_byte(&self.json.text, '\n');
+    ok = ok && vp_drain(&self.json.text, true, output, error);
     vp_array_free(&samples);
-    vp_buffer_free(&self.text);
+    vp_buffer_free(&self.json.text);
     vp_buffer_free(&self.scratch);
     free(self.stacks);
     free(self.frames);

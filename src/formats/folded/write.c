@@ -12,6 +12,7 @@ typedef struct {
     uint32_t parent, name;
     uint64_t weight_ns;
 } path;
+#include "profile/aggregate.h"
 
 typedef struct {
     vp_intern names;

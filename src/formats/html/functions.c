@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "base/text.h"
 #include "formats/export.h"
 #include "profile/origin.h"
 #include "profile/source.h"
@@ -28,7 +27,8 @@ typedef struct {
 typedef struct {
     const vp_html_page *page;
     vp_intern known; /* a path and a hash: one path may have held two texts */
-    vp_buffer json, scratch;
+    vp_json json;
+    vp_buffer scratch;
     size_t source_size;
 } file_list;
 
@@ -56,6 +56,12 @@ static const char *read_source(file_list *files, const vp_function *function) {
     return NULL;
 }
 
+static void begin_file(vp_json *json, const char *path, const char *language) {
+    vp_json_begin_object(json, NULL);
+    vp_json_string(json, "path", path);
+    vp_json_string(json, "language", language);
+}
+
 /* The number of the function's file, which is added if it is new; 0 if it has none. */
 static uint32_t add_file(file_list *files, entry of) {
     const vp_function *function = of.function;
@@ -66,29 +72,29 @@ static uint32_t add_file(file_list *files, entry of) {
     vp_buffer_printf(&files->scratch, "%" PRIx64 " %s", function->source_hash, path);
     uint32_t count = vp_intern_count(&files->known);
     uint32_t number = vp_intern_add(&files->known, files->scratch.bytes, files->scratch.size);
-    files->json.failed |= !number;
+    files->json.text.failed |= !number;
     if (number <= count)
         return number;
-    vp_buffer_add_text(&files->json, ",{\"path\":");
-    vp_add_json_string(&files->json, path);
-    vp_buffer_add_text(&files->json, ",\"language\":");
-    vp_add_json_string(&files->json, vp_is_vm_function(function) ? function->kind : "");
+    begin_file(&files->json, path, vp_is_vm_function(function) ? function->kind : "");
     const char *missing = read_source(files, function);
-    vp_buffer_add_text(&files->json, missing ? ",\"missing\":" : ",\"text\":");
-    vp_add_json_string(&files->json, missing ? missing : vp_buffer_text(&files->scratch));
-    vp_buffer_add_byte(&files->json, '}');
+    vp_json_string(&files->json, missing ? "missing" : "text",
+                   missing ? missing : vp_buffer_text(&files->scratch));
+    vp_json_end_object(&files->json);
     return number;
 }
 
-static void add_function(vp_buffer *json, const char *name, category kind, uint32_t file,
+static void add_function(vp_json *json, const char *name, category kind, uint32_t file,
                          uint32_t line, unsigned state) {
-    vp_buffer_add_text(json, "{\"name\":");
-    vp_add_json_string(json, name);
-    vp_buffer_printf(json, ",\"kind\":%d,\"file\":%" PRIu32 ",\"line\":%" PRIu32 ",\"state\":%u}",
-                     (int)kind, file, line, state);
+    vp_json_begin_object(json, NULL);
+    vp_json_string(json, "name", name);
+    vp_json_unsigned(json, "kind", kind);
+    vp_json_unsigned(json, "file", file);
+    vp_json_unsigned(json, "line", line);
+    vp_json_unsigned(json, "state", state);
+    vp_json_end_object(json);
 }
 
-bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_buffer *json) {
+bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_json *json) {
     size_t count = VP_HTML_MADE_UP - 1 + page->function_count;
     entry *entries = calloc(count, sizeof *entries);
     if (!entries)
@@ -102,27 +108,26 @@ bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_buf
     }
 
     file_list files = {.page = page};
-    vp_buffer_add_text(json, "\"functions\":[");
+    begin_file(&files.json, "", "");
+    vp_json_end_object(&files.json);
+    vp_json_begin_array(json, "functions");
     add_function(json, "All", MARKER, 0, 0, 0);
-    for (unsigned state = 0; state < VP_STATES; state++) {
-        vp_buffer_add_byte(json, ',');
+    for (unsigned state = 0; state < VP_STATES; state++)
         add_function(json, state_names[state], state ? WAITING : MARKER, 0, 0, state);
-    }
     for (size_t i = VP_HTML_MADE_UP; i < count; i++) {
         const vp_function *function = entries[i].function;
-        vp_buffer_add_byte(json, ',');
         if (function && sampled[i])
             add_function(json, vp_export_name(function), category_of(function),
                          add_file(&files, entries[i]), function->line, 0);
         else
             add_function(json, "", MARKER, 0, 0, 0);
     }
-    vp_buffer_add_text(json, "],\"files\":[{\"path\":\"\",\"language\":\"\"}");
-    vp_buffer_add_text(json, vp_buffer_text(&files.json));
-    vp_buffer_add_byte(json, ']');
+    vp_json_end_array(json);
+    vp_json_begin_array(json, "files");
+    vp_json_move_items(json, &files.json);
+    vp_json_end_array(json);
 
-    bool ok = !files.json.failed && !files.scratch.failed;
-    vp_buffer_free(&files.json);
+    bool ok = !files.scratch.failed;
     vp_buffer_free(&files.scratch);
     vp_intern_free(&files.known);
     free(entries);

@@ -2,10 +2,10 @@
 #include "formats/html/page.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <zlib.h>
 
 #include "base/base64.h"
-#include "base/text.h"
 #include "profile/filter.h"
 #include "report/summary.h"
 
@@ -19,58 +19,67 @@ static const unsigned char viewer[] = {
 #include "viewer_page.inc"
 };
 
-static void start_header(vp_buffer *json, const char *title, bool wall, const vp_trust *trust,
+static void start_header(vp_json *json, const char *title, bool wall, const vp_trust *trust,
                          const char *const *findings, size_t finding_count) {
-    vp_buffer_printf(json, "{\"wall\":%s,\"title\":", wall ? "true" : "false");
-    vp_add_json_string(json, title && *title ? title : "Profile");
-    vp_buffer_add_text(json, ",\"trust\":");
-    vp_add_json_string(json, trust ? trust->text : "");
-    vp_buffer_add_text(json, ",\"warning\":");
-    vp_add_json_string(json, trust ? trust->warning : "");
-    vp_buffer_add_text(json, ",\"findings\":[");
-    for (size_t i = 0; i < finding_count; i++) {
-        vp_buffer_add_text(json, i ? "," : "");
-        vp_add_json_string(json, findings[i]);
-    }
-    vp_buffer_add_text(json, "],");
+    vp_json_begin_object(json, NULL);
+    vp_json_bool(json, "wall", wall);
+    vp_json_string(json, "title", title && *title ? title : "Profile");
+    vp_json_string(json, "trust", trust ? trust->text : "");
+    vp_json_string(json, "warning", trust ? trust->warning : "");
+    vp_json_begin_array(json, "findings");
+    for (size_t i = 0; i < finding_count; i++)
+        vp_json_string(json, NULL, findings[i]);
+    vp_json_end_array(json);
 }
 
-static void add_label_set(vp_buffer *json, const vp_label_set *set) {
+static void add_label_set(vp_json *json, const vp_label_set *set) {
     vp_buffer label = {0};
-    vp_buffer_add_text(json, ",[");
+    vp_json_begin_array(json, NULL);
     for (uint32_t i = 0; i < set->count; i++) {
         label.size = 0;
         vp_buffer_printf(&label, "%s=%s", set->labels[i].key, set->labels[i].value);
-        vp_buffer_add_text(json, i ? "," : "");
-        vp_add_json_string(json, vp_buffer_text(&label));
+        vp_json_string(json, NULL, vp_buffer_text(&label));
     }
-    vp_buffer_add_byte(json, ']');
-    json->failed |= label.failed;
+    vp_json_end_array(json);
+    json->text.failed |= label.failed;
     vp_buffer_free(&label);
 }
 
-/* What samples can be filtered by. */
-static void add_origins(vp_buffer *json, const vp_html_page *page) {
-    const vp_profile *profile = page->profiles[0];
-    vp_buffer_add_text(json, "\"processes\":[{}");
+/* Item 0 of each table is blank, as it is in a profile. */
+static void begin_table(vp_json *json, const char *key) {
+    vp_json_begin_array(json, key);
+    vp_json_begin_object(json, NULL);
+    vp_json_end_object(json);
+}
+
+/* Lists what samples can be filtered by. A comparison has none of it. */
+static void add_origins(vp_json *json, const vp_html_page *page) {
+    const vp_profile *profile = page->same_thread ? page->profiles[0] : &(vp_profile){0};
+    begin_table(json, "processes");
     for (size_t id = 1; id < profile->processes.count; id++) {
-        const vp_process *process = &profile->processes.items[id];
-        vp_buffer_printf(json, ",{\"pid\":%" PRIu32 ",\"command\":", process->pid);
-        vp_add_json_string(json, process->command);
-        vp_buffer_add_byte(json, '}');
+        vp_json_begin_object(json, NULL);
+        vp_json_unsigned(json, "pid", profile->processes.items[id].pid);
+        vp_json_string(json, "command", profile->processes.items[id].command);
+        vp_json_end_object(json);
     }
-    vp_buffer_add_text(json, "],\"threads\":[{}");
+    vp_json_end_array(json);
+    begin_table(json, "threads");
     for (size_t id = 1; id < profile->threads.count; id++) {
         const vp_thread *thread = &profile->threads.items[id];
-        vp_buffer_printf(json, ",{\"process\":%" PRIu32 ",\"tid\":\"%" PRIu64 "\",\"name\":",
-                         page->same_process[thread->process], thread->tid);
-        vp_add_json_string(json, thread->name);
-        vp_buffer_add_byte(json, '}');
+        char tid[24]; /* as text, since JavaScript's numbers have only 53 bits */
+        snprintf(tid, sizeof tid, "%" PRIu64, thread->tid);
+        vp_json_begin_object(json, NULL);
+        vp_json_unsigned(json, "process", page->same_process[thread->process]);
+        vp_json_string(json, "tid", tid);
+        vp_json_string(json, "name", thread->name);
+        vp_json_end_object(json);
     }
-    vp_buffer_add_text(json, "],\"labelSets\":[[]");
+    vp_json_end_array(json);
+    vp_json_begin_array(json, "labelSets");
+    add_label_set(json, &(vp_label_set){0});
     for (size_t id = 1; id < profile->label_sets.count; id++)
         add_label_set(json, &profile->label_sets.items[id]);
-    vp_buffer_add_text(json, "],");
+    vp_json_end_array(json);
 }
 
 static bool add_packed(vp_buffer *html, const vp_buffer *data) {
@@ -83,17 +92,20 @@ static bool add_packed(vp_buffer *html, const vp_buffer *data) {
     return ok;
 }
 
-/* `data` holds the start of the header, and is freed. */
-static bool finish_page(const vp_html_page *page, vp_buffer *data, vp_output *output,
+/* `header` has been started, and is freed. */
+static bool finish_page(const vp_html_page *page, vp_json *header, vp_output *output,
                         vp_error *error) {
-    vp_buffer columns = {0}, html = {0};
+    vp_buffer columns = {0}, html = {0}, *data = &header->text;
+    add_origins(header, page);
     uint32_t split = 0;
     bool *sampled = calloc(VP_HTML_MADE_UP + page->function_count, sizeof *sampled);
     bool ok = sampled && vp_html_add_columns(page, &columns, sampled, &split) &&
-              vp_html_add_functions(page, sampled, data);
+              vp_html_add_functions(page, sampled, header);
     free(sampled);
-    vp_buffer_printf(data, ",\"split\":%" PRIu32 ",\"ticks\":%" PRIu32 ",\"tick\":%" PRIu64 "e-9}",
-                     split, page->ticks, page->tick_ns);
+    vp_json_unsigned(header, "split", split);
+    vp_json_unsigned(header, "ticks", page->ticks);
+    vp_json_fixed(header, "tick", page->tick_ns, 9);
+    vp_json_end_object(header);
     vp_buffer_add_byte(data, 0);
     vp_buffer_add(data, columns.bytes, columns.size);
     vp_buffer_free(&columns);
@@ -158,10 +170,9 @@ bool vp_html_write(const vp_profile *profile, const vp_write_options *options, v
         size_t count = VP_MIN(summary->findings.count, MOST_FINDINGS);
         for (size_t i = 0; i < count; i++)
             findings[i] = summary->findings.items[i].text;
-        vp_buffer data = {0};
-        start_header(&data, options->title, options->wall, &summary->trust, findings, count);
-        add_origins(&data, &page);
-        ok = finish_page(&page, &data, output, error);
+        vp_json header = {0};
+        start_header(&header, options->title, options->wall, &summary->trust, findings, count);
+        ok = finish_page(&page, &header, output, error);
     } else {
         vp_fail_memory(error);
     }
@@ -181,11 +192,11 @@ bool vp_html_write_diff(const vp_html_diff *diff, vp_output *output, vp_error *e
         .function_count = diff->matching->count + 1,
         .omit_source = true,
     };
-    vp_buffer data = {0};
-    start_header(&data, diff->title, diff->wall, NULL, diff->summary, diff->summary_count);
-    vp_buffer_printf(&data,
-                     "\"processes\":[{}],\"threads\":[{}],\"labelSets\":[[]],"
-                     "\"diff\":{\"beforeRuns\":%zu,\"afterRuns\":%zu},",
-                     diff->before, diff->after);
-    return finish_page(&page, &data, output, error);
+    vp_json header = {0};
+    start_header(&header, diff->title, diff->wall, NULL, diff->summary, diff->summary_count);
+    vp_json_begin_object(&header, "diff");
+    vp_json_unsigned(&header, "beforeRuns", diff->before);
+    vp_json_unsigned(&header, "afterRuns", diff->after);
+    vp_json_end_object(&header);
+    return finish_page(&page, &header, output, error);
 }

@@ -9,6 +9,7 @@
  *   memory   process, time in ticks (likewise), KiB */
 #pragma once
 
+#include "base/json.h"
 #include "formats/html/html.h"
 
 /* The page's functions, and its frames, start with some that no profile has: the root, and one for
@@ -42,4 +43,4 @@ static inline uint32_t vp_html_function(const vp_html_page *page, size_t run, vp
 /* Fills `sampled`, and sets `*split` to the first node that is not from before. */
 bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled, uint32_t *split);
 /* The header's members "functions" and "files". */
-bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_buffer *json);
+bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_json *json);

@@ -1,0 +1,39 @@
+/* Adds up samples: by stack, by function and by thread. Reports, comparisons, the live view and the
+ * exports all take their sums from here. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The view's nanoseconds, indexed by stack, without those of callees. The caller frees it. */
+uint64_t *vp_stack_weights(const vp_profile *profile, bool wall);
+
+/* A kind of value that can be added up. Its zero has all bytes zero. */
+typedef struct {
+    size_t size;
+    void (*add)(void *sum, const void *part);
+} vp_sum_type;
+
+extern const vp_sum_type vp_uint64_sums;
+
+/* Arrays of one vp_sum_type. Functions with the same number in `group_of` count as one. */
+typedef struct {
+    void *by_stack;     /* with callees; item 0 is the sum of everything */
+    void *self, *total; /* by group; recursion adds to a total only once */
+    bool *outermost;    /* by stack: whether its innermost function is none of its callers */
+} vp_aggregate;
+
+/* `own` has a value for each stack, without its callees, or is NULL if memory ran out. `group_of`
+ * numbers the functions, up to `groups`; with NULL, each is its own group. False when memory ran
+ * out. Free `result` either way. */
+bool vp_aggregate_stacks(const vp_profile *profile, vp_sum_type type, const void *own,
+                         const vp_id *group_of, size_t groups, vp_aggregate *result);
+void vp_aggregate_free(vp_aggregate *aggregate);
+
+typedef VP_ARRAY(vp_sample) vp_samples;
+
+/* The samples of a view, thread by thread and in order of time. False when memory ran out. */
+bool vp_samples_by_thread(const vp_profile *profile, bool wall, vp_samples *samples);
+/* How many samples, from `first` on, belong to its thread. */
+size_t vp_thread_run(const vp_samples *samples, size_t first);
+/* Adds up the samples that differ in nothing but time and cause, and sorts them by stack. */
+bool vp_merge_samples(vp_sample *samples, size_t *count, size_t stacks);
