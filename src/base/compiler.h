@@ -9,7 +9,7 @@
 #ifdef __clang__
 #define VP_PRINTF(format_index, first_argument)                                                    \
     __attribute__((format(printf, format_index, first_argument)))
-#else /* to GCC for Windows, plain "printf" is that of a C library from before C99 */
+#else /* GCC for Windows takes plain "printf" to mean a C library from before C99. */
 #define VP_PRINTF(format_index, first_argument)                                                    \
     __attribute__((format(gnu_printf, format_index, first_argument)))
 #endif

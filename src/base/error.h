@@ -16,7 +16,7 @@ bool vp_fail(vp_error *error, const char *format, ...) VP_PRINTF(2, 3);
 bool vp_fail_system(vp_error *error, const char *format, ...) VP_PRINTF(2, 3);
 bool vp_fail_memory(vp_error *error);
 
-/* Growing an array, a buffer or a map counts its failures here, since text that is put together
- * from many of them can lack a piece and look whole. Returns false. */
+/* Arrays, buffers and maps count their failed allocations here. A text that is built from many of
+ * them could otherwise lack a part and still look whole. It returns false. */
 bool vp_count_shortage(void);
 unsigned vp_shortages(void);

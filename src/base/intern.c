@@ -15,7 +15,8 @@ uint64_t vp_hash_bytes(const void *bytes, size_t size) {
     return hash;
 }
 
-/* Leaves in `key` where the string is, or would go: strings whose hashes collide take the next. */
+/* Sets `key` to the map key that has the string, or that is free for it. When two hashes collide,
+ * the later string takes the next key. */
 static uint32_t find(const vp_intern *table, const void *bytes, size_t size, uint64_t *key) {
     *key = vp_hash_bytes(bytes, size);
     for (uint32_t number; (number = (uint32_t)vp_map_get(&table->by_hash, *key)); ++*key) {

@@ -42,7 +42,7 @@ uint64_t vp_map_remove(vp_map *map, uint64_t key) {
     uint64_t value = vp_map_get(map, key);
     if (!value)
         return 0;
-    /* Later entries of the same run move back, so that no search stops early at the hole. */
+    /* The entries that follow move back, so that no search stops early at the hole. */
     size_t mask = map->capacity - 1;
     size_t hole = (size_t)(place_of(map, key) - map->entries);
     for (size_t next = (hole + 1) & mask; map->entries[next].value; next = (next + 1) & mask) {

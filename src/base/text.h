@@ -5,7 +5,7 @@
 
 enum { VP_MAX_NAME = 4096 }; /* bytes of any name or path; the recorder cuts longer ones */
 
-/* Bytes of the UTF-8 character at `text`, with its code; 0 if the bytes there are none. */
+/* Decodes the UTF-8 character at `text` and gives its size in bytes, or 0 if it is invalid. */
 size_t vp_utf8_decode(const char *text, uint32_t *code);
 /* Whether it is a terminal control, a line break, or a mark that reorders the text around it. */
 bool vp_is_control(uint32_t code);

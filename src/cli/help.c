@@ -2,9 +2,10 @@
 
 #include "base/text.h"
 
+/* Explanations start in these columns, which leave room for nearly every name. */
 enum { COMMAND_COLUMN = 14, OPTION_COLUMN = 28 };
 
-/* Goes on from a term that began at `start` to its explanation. */
+/* Pads the term that began at `start`, and adds its explanation beside it. */
 static void explain(vp_buffer *text, size_t start, const char *help, size_t column, size_t width) {
     size_t used = text->size - start;
     if (width < 2 * column + 4)

@@ -10,7 +10,7 @@ const vp_option vp_view_options[] = {
     {0},
 };
 
-/* In the order of vp_rule_kind. */
+/* An option's index is its vp_rule_kind, so the two lists must keep the same order. */
 const vp_option vp_filter_options[] = {
     {"label", 0, "KEY[=VALUE]", "keep samples that have this label"},
     {"thread", 0, "ID|PATTERN", "keep threads with this ID, or whose name matches"},

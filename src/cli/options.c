@@ -4,7 +4,7 @@
 
 const vp_option vp_help_options[] = {{"help", 'h', NULL, "show this help"}, {0}};
 
-/* By the first `size` bytes of its name, or with a size of 0 by its letter. */
+/* Finds an option by the first `size` bytes of its name, or by its letter if `size` is 0. */
 static const vp_option *find_option(const vp_command *command, const char *name, size_t size) {
     for (size_t list = 0; list <= VP_OPTION_LISTS; list++) {
         const vp_option *option = list < VP_OPTION_LISTS ? command->options[list] : vp_help_options;

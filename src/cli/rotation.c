@@ -6,14 +6,15 @@
 #include <string.h>
 
 #include "cli/destination.h"
-#include "cli/pieces.h"
 #include "cli/push/sender.h"
+#include "cli/segments.h"
 #include "formats/formats.h"
 #include "platform/launch.h"
 #include "platform/system.h"
 
+/* This is a tenth of the shortest interval, so a rotation is never late by much. */
 #define TICK_NS (100 * VP_MILLISECOND)
-/* Processes flush five times a second, so a piece that has not grown for this long is whole. */
+/* Processes flush five times a second, so a segment that has not grown for this long is whole. */
 #define SETTLING_NS (700 * VP_MILLISECOND)
 
 const vp_option vp_rotation_options[] = {
@@ -33,8 +34,8 @@ typedef struct {
     vp_sender sender;
 
     uint64_t began_ns, began_unix_ns; /* of the file at `output` */
-    vp_piece newest;
-    /* The newest piece, while it may still grow; otherwise `grew_ns` is 0. */
+    vp_segment newest;
+    /* The newest segment, while it may still grow; otherwise `grew_ns` is 0. */
     vp_buffer name;
     uint64_t size, grew_ns;
 } rotation;
@@ -86,46 +87,46 @@ static bool read_options(rotation *self, const vp_arguments *arguments, vp_error
     return ok;
 }
 
-/* Stamps only ever rise, whatever the clock does. */
-static const char *name_next_piece(rotation *self) {
-    vp_piece piece = vp_piece_at(self->location.name, self->began_unix_ns);
-    piece.stamp = VP_MAX(piece.stamp, self->newest.stamp + 1);
-    piece.unsent = self->pushing;
-    self->newest = piece;
-    return vp_piece_path(self->location.name, piece, &self->name);
+/* Each name sorts after the one before, even if the system's clock is set back. */
+static const char *name_next_segment(rotation *self) {
+    vp_segment segment = vp_segment_at(self->location.name, self->began_unix_ns);
+    segment.stamp = VP_MAX(segment.stamp, self->newest.stamp + 1);
+    segment.unsent = self->pushing;
+    self->newest = segment;
+    return vp_segment_path(self->location.name, segment, &self->name);
 }
 
 static uint64_t size_of(const rotation *self, const char *name) {
     return vp_folder_stat(&self->location.folder, name).size;
 }
 
-/* Pieces get three quarters of the cap. The file being written is rotated at an eighth, and the
+/* Segments get three quarters of the cap. The file being written is rotated at an eighth, and the
  * last eighth is for what the processes write before they notice. */
 static void keep_under_cap(rotation *self) {
-    vp_paths pieces = {0};
+    vp_paths segments = {0};
     vp_error error;
     uint64_t used = 0, allowed = self->cap / 4 * 3;
     if (self->cap)
-        vp_list_pieces(&self->location, &pieces, &error);
-    for (size_t i = 0; i < pieces.count; i++)
-        used += size_of(self, pieces.items[i]);
+        vp_list_segments(&self->location, &segments, &error);
+    for (size_t i = 0; i < segments.count; i++)
+        used += size_of(self, segments.items[i]);
     for (int unsent = 0; unsent < 2; unsent++)
-        for (size_t i = 0; i < pieces.count && used > allowed; i++) {
-            uint64_t size = size_of(self, pieces.items[i]);
-            if (vp_piece_of(pieces.items[i]).unsent != unsent ||
-                !vp_folder_remove(&self->location.folder, pieces.items[i]))
+        for (size_t i = 0; i < segments.count && used > allowed; i++) {
+            uint64_t size = size_of(self, segments.items[i]);
+            if (vp_segment_of(segments.items[i]).unsent != unsent ||
+                !vp_folder_remove(&self->location.folder, segments.items[i]))
                 continue;
             used -= VP_MIN(size, used);
             if (unsent && !self->told_of_loss)
                 vp_remark("--max-disk is reached, so the oldest unsent files are being deleted");
             self->told_of_loss |= unsent;
         }
-    vp_paths_free(&pieces);
+    vp_paths_free(&segments);
 }
 
 static void rotate(rotation *self, uint64_t now) {
     vp_error error;
-    bool moved = vp_run_rotate(self->run, name_next_piece(self), &error);
+    bool moved = vp_run_rotate(self->run, name_next_segment(self), &error);
     if (!moved && !self->told_of_failure)
         vp_complain(&error);
     self->told_of_failure = !moved;
@@ -152,26 +153,26 @@ static void tick(rotation *self) {
     bool full = self->cap && size >= self->cap / 8 && !self->told_of_failure;
     if (!size || (!full && now - self->began_ns < self->interval_ns))
         return;
-    /* If the last piece is still settling, the one before it has had its time. */
+    /* The newest segment may still grow, but the one before it is complete by now. */
     if (self->grew_ns)
         vp_sender_offer(&self->sender, self->newest.stamp - 1);
     rotate(self, now);
 }
 
-/* What a run that was killed left at the output is its last piece. */
+/* What a run that was killed left at the output is its last segment. */
 static void begin(rotation *self, vp_shared_file *file) {
-    vp_paths pieces = {0};
+    vp_paths segments = {0};
     vp_error error;
     self->location = file->location;
     self->sender.output = &self->location;
     self->began_ns = vp_monotonic_ns();
     self->began_unix_ns = vp_unix_ns();
-    if (vp_list_pieces(&self->location, &pieces, &error) && pieces.count)
-        self->newest = vp_piece_of(pieces.items[pieces.count - 1]);
-    vp_paths_free(&pieces);
+    if (vp_list_segments(&self->location, &segments, &error) && segments.count)
+        self->newest = vp_segment_of(segments.items[segments.count - 1]);
+    vp_paths_free(&segments);
     if (!file->earlier.size)
         vp_shared_file_keep(file);
-    else if (!vp_shared_file_rename_earlier(file, name_next_piece(self)))
+    else if (!vp_shared_file_rename_earlier(file, name_next_segment(self)))
         vp_remark("the earlier recording at %s cannot be renamed: %s", self->output,
                   strerror(errno));
     keep_under_cap(self);
@@ -183,7 +184,7 @@ static void begin(rotation *self, vp_shared_file *file) {
 static void end(rotation *self, uint64_t stamp_before) {
     vp_run *run = self->run;
     bool kept = vp_run_settle(run, NULL);
-    if (kept && !vp_shared_file_rename(&run->file, name_next_piece(self)))
+    if (kept && !vp_shared_file_rename(&run->file, name_next_segment(self)))
         vp_remark("%s was moved or removed during the run", self->output);
     else if (kept && run->outlived)
         vp_remark("processes of the run are still going, and rotation has ended: the rest of their "
@@ -194,15 +195,15 @@ static void end(rotation *self, uint64_t stamp_before) {
     vp_sender_offer(&self->sender, self->newest.stamp);
     vp_sender_finish(&self->sender);
     keep_under_cap(self);
-    vp_paths pieces = {0};
+    vp_paths segments = {0};
     vp_error error;
     size_t unsent = 0;
-    vp_list_pieces(&self->location, &pieces, &error);
-    for (size_t i = 0; i < pieces.count; i++) {
-        vp_piece piece = vp_piece_of(pieces.items[i]);
-        unsent += piece.unsent && piece.stamp > stamp_before;
+    vp_list_segments(&self->location, &segments, &error);
+    for (size_t i = 0; i < segments.count; i++) {
+        vp_segment segment = vp_segment_of(segments.items[i]);
+        unsent += segment.unsent && segment.stamp > stamp_before;
     }
-    vp_paths_free(&pieces);
+    vp_paths_free(&segments);
     if (unsent)
         vp_remark("unsent files stay on disk (%zu): 'vmprof push' sends them", unsent);
 }

@@ -126,6 +126,7 @@ bool vp_drain(vp_buffer *buffer, bool last, vp_output *output, vp_error *error) 
     if (buffer->failed)
         return vp_fail_memory(error);
     size_t size = buffer->size;
+    /* A quarter of a megabyte keeps the writes few, and the buffer within the cache. */
     if (!size || (!last && size < 1 << 18))
         return true;
     buffer->size = 0;

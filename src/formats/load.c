@@ -8,7 +8,12 @@
 #include "platform/files.h"
 #include "symbols/refine.h"
 
-enum { HEAD_SIZE = 256 << 10, READ_SIZE = 1 << 20, UNMEASURED_SIZE = 64 << 20 };
+/* A format is recognised by this much, which holds a whole line of nearly any folded file. */
+enum { HEAD_SIZE = 256 << 10 };
+/* Reads of this size make the cost of each call negligible. */
+enum { READ_SIZE = 1 << 20 };
+/* A file that expands to less is read once. Any machine can spare this much memory. */
+enum { UNMEASURED_SIZE = 64 << 20 };
 
 static const vp_format *recognise(const uint8_t *bytes, size_t size) {
     /* An empty file is one of ours whose program died before the first write. */

@@ -46,16 +46,16 @@ typedef struct {
     vp_map encoded_by_key;
 } writer;
 
-static bool compress_piece(vp_output *plain, const void *bytes, size_t size, vp_error *error) {
+static bool compress_block(vp_output *plain, const void *bytes, size_t size, vp_error *error) {
     writer *self = (writer *)plain;
-    uint8_t piece[1 << 16];
+    uint8_t block[1 << 16];
     self->stream.next_in = (Bytef *)bytes;
     self->stream.avail_in = (uInt)size;
     do {
-        self->stream.next_out = piece;
-        self->stream.avail_out = sizeof piece;
+        self->stream.next_out = block;
+        self->stream.avail_out = sizeof block;
         deflate(&self->stream, self->flush);
-        if (!self->packed->write(self->packed, piece, sizeof piece - self->stream.avail_out, error))
+        if (!self->packed->write(self->packed, block, sizeof block - self->stream.avail_out, error))
             return false;
     } while (!self->stream.avail_out);
     return true;
@@ -260,14 +260,15 @@ static bool add_everything(writer *self, const vp_pprof_content *content, vp_err
     if (!ok || !vp_drain(&self->out, true, &self->plain, error))
         return false;
     self->flush = Z_FINISH;
-    return compress_piece(&self->plain, "", 0, error);
+    return compress_block(&self->plain, "", 0, error);
 }
 
 bool vp_pprof_write_content(const vp_profile *profile, const vp_pprof_content *content,
                             vp_output *output, vp_error *error) {
+    /* Adding 16 asks zlib for a gzip header. The memory level is zlib's default. */
     enum { GZIP_WINDOW = 16 + MAX_WBITS, MEMORY_LEVEL = 8 };
     writer self = {
-        .plain = {compress_piece},
+        .plain = {compress_block},
         .packed = output,
         .profile = profile,
         .used_frames = calloc(profile->frames.count + 1, sizeof(bool)),

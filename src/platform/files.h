@@ -16,9 +16,9 @@ bool vp_replacement_close(vp_output *output, bool keep, vp_error *error);
 /* The descriptor that an output such as "-", /dev/stderr or /dev/fd/3 stands for; otherwise -1. */
 int vp_descriptor_named(const char *path);
 
-/* Passes a regular file of at most `limit` bytes to `take`, in pieces of VP_FILE_PIECE bytes and
+/* Passes a regular file of at most `limit` bytes to `take`, in blocks of VP_FILE_BLOCK bytes and
  * then the rest. Any other kind of file is refused unopened. Allocates nothing. */
-enum { VP_FILE_PIECE = 8192 };
+enum { VP_FILE_BLOCK = 8192 };
 bool vp_read_regular_file(const char *path, uint64_t limit,
                           void (*take)(void *context, const void *bytes, size_t size),
                           void *context);

@@ -148,6 +148,7 @@ static int compare_circumstances(const void *a, const void *b) {
 
 /* Buckets first: sorting many short runs is several times as fast as sorting the whole. */
 static bool sort_by_circumstances(vp_sample *samples, size_t count, size_t stacks) {
+    /* With so few samples, going through a bucket for every stack would cost more than it saves. */
     if (count < stacks / 16) {
         qsort(samples, count, sizeof *samples, compare_circumstances);
         return true;

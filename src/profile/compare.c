@@ -60,7 +60,8 @@ static double critical_value(const comparer *self, double tests) {
         double middle = (low + high) / 2;
         *(erfc(middle / sqrt(2)) > FALSE_ALARMS / tests ? &low : &high) = middle;
     }
-    /* The first step from the normal distribution to Student's, for a measured variance. */
+    /* A measured variance calls for Student's distribution. This is the first term of its expansion
+     * around the normal one. */
     double measured = (double)self->runs - 2, freedom = measured + PRIOR_RUNS;
     return high + (pow(high, 3) + high) / 4 * measured / (freedom * freedom);
 }
@@ -107,7 +108,8 @@ static double find_scale(comparer *self, const vp_measures *run, size_t function
     return near_weight > 0 ? near_sum / near_weight : votes[middle].ratio;
 }
 
-/* A shift of everything that is too large for the machine's doing is left to the functions. */
+/* Estimates how much the machine changed speed. A shift that is too large for that is blamed on the
+ * functions. */
 static bool find_drift(comparer *self, vp_comparison *result) {
     vote *votes = malloc((result->matching.count + 1) * sizeof *votes);
     if (!votes)
@@ -130,25 +132,25 @@ static bool find_drift(comparer *self, vp_comparison *result) {
 
 static vp_change judge(comparer *self, const vp_comparison *result, vp_id id, bool total,
                        double critical) {
-    double sampling = 0, apartness = 0;
+    double sampling = 0, burstiness = 0;
     for (size_t i = 0; i < self->runs; i++) {
         const vp_measure *measure = &(total ? self->measures[i].total : self->measures[i].self)[id];
         self->values[i] = measure->seconds;
         sampling += measure->variance / pow(self->scales[i], 2) / (double)self->runs;
-        apartness = fmax(apartness, measure->apartness);
+        burstiness = fmax(burstiness, measure->burstiness);
     }
     sides raw = sides_of(self);
     for (size_t i = 0; i < self->runs; i++)
         self->values[i] /= self->scales[i];
     sides steady = sides_of(self);
     double scatter =
-        pow(FUNCTION_SCATTER, 2) + pow(MACHINE_SCATTER * apartness, 2) +
+        pow(FUNCTION_SCATTER, 2) + pow(MACHINE_SCATTER * burstiness, 2) +
         pow(UNEVEN_DRIFT * (self->shares_only ? MACHINE_SCATTER : log(result->drift)), 2);
     double assumed = sampling + pow(STRAY_SECONDS, 2) + scatter * steady.before * steady.after;
     double variance = fmax(sampling, blend_variance(self, assumed, steady.squares));
     vp_change change = {raw.before, raw.after, steady.after - steady.before,
                         critical * sqrt(variance * run_factor(self))};
-    /* Where the drift is a guess, it may excuse a change but not make one. */
+    /* An uncertain drift may explain a change away, but it must not create one. */
     double seen = copysign(1, change.excess) * (raw.after - raw.before);
     change.significant = fabs(change.excess) > change.noise &&
                          fabs(change.excess) > SMALLEST_SHARE * result->whole.before &&

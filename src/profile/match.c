@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 
+/* No real path has more folders, and each one costs a pass over all functions. */
 enum { MOST_FOLDERS = 32 };
 
 typedef struct {

@@ -5,10 +5,14 @@
 #include "profile/aggregate.h"
 #include "profile/filter.h"
 
-enum { PHASES = 8, FARTHEST_CALLER = 200 };
+/* This many parts tell a program's phases apart, and leave enough samples in each. */
+enum { PHASES = 8 };
+/* The search for a common caller runs for most samples, so deep stacks must not slow it. */
+enum { FARTHEST_CALLER = 200 };
 /* A sample may weigh more, for a wait or a long system call, but is then no less exact. */
-#define MOST_DOUBT_SECONDS 0.02
-#define APARTNESS_IF_UNTIMED 0.25
+#define LARGEST_ERROR_SECONDS 0.02
+/* Without times it cannot be measured, so a function is assumed to be somewhat uneven. */
+#define BURSTINESS_IF_UNTIMED 0.25
 
 typedef struct {
     double phases[PHASES]; /* seconds in each part of the run */
@@ -32,9 +36,9 @@ static double seconds_of(const sum *part) {
 }
 
 static vp_measure measure(const sum *part, double variance, const sum *whole, bool timed) {
-    vp_measure result = {seconds_of(part), fmax(variance, 0), timed ? 0 : APARTNESS_IF_UNTIMED};
+    vp_measure result = {seconds_of(part), fmax(variance, 0), timed ? 0 : BURSTINESS_IF_UNTIMED};
     for (size_t i = 0; timed && result.seconds > 0 && i < PHASES; i++)
-        result.apartness +=
+        result.burstiness +=
             fabs(part->phases[i] / result.seconds - whole->phases[i] / seconds_of(whole)) / 2;
     return result;
 }
@@ -62,7 +66,7 @@ static uint64_t guess_period(const vp_profile *profile) {
                : smallest;
 }
 
-/* The deepest stack that both are on; the root if it is far. */
+/* Gives the deepest stack that both are on, or the root if that is too many calls away. */
 static vp_id common_caller(const vp_stack *stacks, vp_id a, vp_id b) {
     for (unsigned steps = 0; a != b && steps < FARTHEST_CALLER; steps++)
         if (a > b)
@@ -101,8 +105,9 @@ static bool sum_stacks(const vp_profile *profile, bool wall, sum *stacks, uint64
         running[sample->thread] = sample->stack;
         if (sample->time_ns && is_same_call(profile, last, sample->stack) && seconds < 2 * period)
             continue;
-        double variance = sample->time_ns ? pow(fmin(seconds, fmax(period, MOST_DOUBT_SECONDS)), 2)
-                                          : seconds * period;
+        double variance = sample->time_ns
+                              ? pow(fmin(seconds, fmax(period, LARGEST_ERROR_SECONDS)), 2)
+                              : seconds * period;
         into->own_variance += variance;
         into->total_variance += variance;
         /* For the callers that went on running, no stretch began. */

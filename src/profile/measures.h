@@ -8,7 +8,7 @@ typedef struct {
     double variance; /* that sampling gives to `seconds` */
     /* From 0, if it runs all through the run, to 1, if it has a phase to itself. A machine whose
      * speed varies slows the first kind together with all else, and the second kind alone. */
-    double apartness;
+    double burstiness;
 } vp_measure;
 
 typedef struct {

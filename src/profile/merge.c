@@ -177,7 +177,7 @@ static void fold_exit(vp_status *status, const vp_exit *seen) {
     status->code = died_later ? 0 : seen->code;
 }
 
-/* A start, or with `exit` an end, in the history of one pid. */
+/* An event in the history of one pid: the start of a process or, with `exit`, its end. */
 typedef struct {
     uint32_t pid;
     vp_id process;

@@ -72,7 +72,8 @@ static bool is_launcher(const vp_function *function) {
             vp_ends_with(function->file, ".exe\\__main__.py"));
 }
 
-/* Libraries name the code that they generate "<something>". So do prompts, with the user's. */
+/* Libraries name the code that they generate "<something>". So do interactive prompts, but that
+ * code is the user's. */
 static bool is_generated(const char *file) {
     return *file == '<' && strcmp(file, "<string>") != 0 && strcmp(file, "<console>") != 0 &&
            !vp_starts_with(file, "<stdin") && !strstr(file, "python-input-");
@@ -97,7 +98,7 @@ const char *vp_short_path(const char *path) {
     if (part)
         return part;
     part = vp_base_name(path);
-    /* Every package has these. */
+    /* Every package has files such as __init__.py, so their name alone identifies nothing. */
     if (part > path && vp_starts_with(part, "__"))
         for (part--; part > path && part[-1] != '/' && part[-1] != '\\';)
             part--;

@@ -110,7 +110,7 @@ typedef struct {
     uint64_t truncated; /* samples whose stack was too deep to keep whole */
     vp_ending ending;
     int32_t code;
-    bool cut_off; /* `ending` is its parent's word: the process itself never wrote one */
+    bool cut_off; /* `ending` was recorded by its parent, since the process never wrote one */
 } vp_status;
 
 typedef struct {
@@ -129,7 +129,8 @@ typedef enum {
     VP_STATES
 } vp_state;
 
-/* A stack that stands for `weight_ns`, ending at `time_ns`. One record can cover a long wait. */
+/* The thread was in this stack for the `weight_ns` before `time_ns`. One record can cover a long
+ * wait. */
 typedef struct {
     uint64_t time_ns, weight_ns;
     vp_id thread, stack, labels;
@@ -146,7 +147,7 @@ typedef struct {
 #define VP_NOTE_CAVEAT "caveat"
 /* A sentence on something so wrong that a report begins with it, such as missing frames. */
 #define VP_NOTE_WARNING "warning"
-/* A reader's word that its input was cut or damaged; the value says how. */
+/* A reader adds this note if its input was cut or damaged. The value says how. */
 #define VP_NOTE_INCOMPLETE "incomplete"
 /* A launcher's count of nanoseconds of CPU time in its command and all its children. */
 #define VP_NOTE_RUN_CPU "run_cpu_ns"

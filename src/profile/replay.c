@@ -27,7 +27,7 @@ void vp_profile_replay(const vp_profile *profile, vp_sink *sink) {
             vp_progress(i, profile->samples.count);
         send->sample(sink, &profile->samples.items[i]);
     }
-    /* Last, so that output which is cut short never claims an orderly end. */
+    /* The statuses come last, so that output which is cut short never claims an orderly end. */
     for (size_t i = 1; i < profile->statuses.count; i++) {
         const vp_status *status = &profile->statuses.items[i];
         if (status->time_ns || status->ending || status->lost[VP_LOST_DAMAGED])

@@ -66,7 +66,7 @@ static bool matches(const vp_profile *profile, vp_rule rule, const vp_pattern *p
     return !strcmp(name, rule.value) || vp_pattern_found_in(pattern, name);
 }
 
-/* For each of `records`, whether a rule of `kind` matches it; all `by_default` if there is none. */
+/* Marks the records that a rule of `kind` matches. With no such rule, each gets `by_default`. */
 static bool *mark(const vp_profile *profile, const vp_rule *rules, size_t count, vp_rule_kind kind,
                   size_t records, bool by_default, vp_error *error) {
     bool *marks = calloc(records, sizeof *marks);

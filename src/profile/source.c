@@ -13,7 +13,7 @@ typedef struct {
     vp_buffer *copy;
 } reading;
 
-static void take_piece(void *context, const void *bytes, size_t size) {
+static void take_block(void *context, const void *bytes, size_t size) {
     reading *self = context;
     self->hash = vp_hash(self->hash + vp_hash_bytes(bytes, size)) | 1;
     if (self->copy)
@@ -22,7 +22,7 @@ static void take_piece(void *context, const void *bytes, size_t size) {
 
 static uint64_t read_and_hash(const char *path, vp_buffer *copy) {
     reading self = {0, copy};
-    return vp_read_regular_file(path, VP_MAX_SOURCE, take_piece, &self) ? self.hash : 0;
+    return vp_read_regular_file(path, VP_MAX_SOURCE, take_block, &self) ? self.hash : 0;
 }
 
 uint64_t vp_source_hash(const char *path) {

@@ -5,7 +5,10 @@
 
 #include "profile/origin.h"
 
-enum { ENOUGH_SAMPLES = 10, NOTABLE_GROWTH = 100 << 20 };
+/* With fewer samples, a share of one half is uncertain by over 30 points. */
+enum { ENOUGH_SAMPLES = 10 };
+/* Importing large packages alone can add tens of megabytes. */
+enum { NOTABLE_GROWTH = 100 << 20 };
 
 void vp_add_finding(vp_summary *summary, const char *id, double rank, uint64_t ns, double share,
                     const char *text) {
@@ -22,7 +25,7 @@ static const char *view_name(const vp_summary *summary) {
     return summary->options.wall ? "wall time" : "CPU time";
 }
 
-/* How much of the run the view is; 0 if its shares are too rough to speak of. */
+/* Gives the view's share of the whole run, or 0 if it has too few samples to say anything. */
 static double importance_of_view(const vp_summary *summary) {
     if (!summary->options.wall && summary->trust.period_ns &&
         summary->trust.samples < ENOUGH_SAMPLES)
@@ -50,9 +53,9 @@ static vp_tally_entry busiest_under(vp_summary *summary, vp_id own, bool only_na
 static bool notice_hot_line(vp_summary *summary, const vp_hot_line *line, double importance) {
     double share = vp_share_of(line->ns, summary->view_ns);
     double native_share = vp_share_of(line->native_ns, summary->view_ns);
-    /* Every wait ends in native code. */
+    /* Every wait ends in native code, so in the wall view that is not worth saying. */
     bool native = native_share > share / 2 && !summary->options.wall;
-    if (share < 0.2)
+    if (share < VP_LARGE_SHARE)
         return false;
     vp_tally_entry busiest = busiest_under(summary, line->frame, native);
     vp_id leaf = (vp_id)busiest.key;
@@ -82,7 +85,8 @@ static const vp_hot_line *hottest_line_of(const vp_summary *summary, vp_id funct
     return NULL;
 }
 
-/* Under a framework the hottest function is seldom the user's, who can change only their own. */
+/* Under a framework the hottest function is seldom the user's. This names a line that they can
+ * change. */
 static const char *say_own_line(vp_summary *summary, vp_id hottest) {
     const vp_profile *profile = summary->profile;
     for (size_t i = 0; i < summary->own_lines.count &&
@@ -90,7 +94,7 @@ static const char *say_own_line(vp_summary *summary, vp_id hottest) {
          i++) {
         const vp_hot_line *line = &summary->own_lines.items[i];
         double share = vp_share_of(line->ns, summary->view_ns);
-        if (share >= 0.05 &&
+        if (share >= VP_NOTABLE_SHARE / 2 &&
             vp_origin_of(vp_frame_function(profile, line->frame)) == VP_ORIGIN_USER)
             return vp_say(summary, " Of your code, %s takes most, with %s.",
                           vp_quote_frame(summary, line->frame), vp_say_share(summary, share));
@@ -104,23 +108,24 @@ static bool is_garbage_collection(const vp_summary *summary, vp_id function) {
 
 static void notice_hot_code(vp_summary *summary) {
     double importance = importance_of_view(summary);
-    if (!summary->functions.count || importance < (vp_mostly_waits(summary) ? 0.2 : 0.01))
+    if (!summary->functions.count ||
+        importance < (vp_mostly_waits(summary) ? VP_LARGE_SHARE : 0.01))
         return;
     const vp_hot_function *top = &summary->functions.items[0];
     bool said = false;
     for (size_t i = 0; i < VP_MIN(summary->own_lines.count, 2); i++)
         said |= notice_hot_line(summary, &summary->own_lines.items[i], importance);
     double share = vp_share_of(top->self_ns, summary->view_ns);
-    /* It has a finding of its own. */
-    if (share * importance >= 0.1 && is_garbage_collection(summary, top->function))
+    /* notice_garbage_collection() reports this case. */
+    if (share * importance >= VP_NOTABLE_SHARE && is_garbage_collection(summary, top->function))
         return;
-    if (said && (share < 0.2 ||
+    if (said && (share < VP_LARGE_SHARE ||
                  vp_origin_of(&summary->profile->functions.items[top->function]) != VP_ORIGIN_USER))
         return;
     const char *percent = vp_say_share(summary, share),
                *name = vp_say_function(summary, top->function),
                *own = say_own_line(summary, top->function);
-    if (share < 0.1) {
+    if (share < VP_NOTABLE_SHARE) {
         vp_add_finding(summary, "flat", 0, top->self_ns, share,
                        vp_say(summary,
                               "The %s is spread out: the hottest function, %s, takes %s itself.%s",
@@ -141,7 +146,7 @@ static void notice_garbage_collection(vp_summary *summary) {
     for (size_t i = 0; i < summary->functions.count; i++) {
         const vp_hot_function *hot = &summary->functions.items[i];
         double share = vp_share_of(hot->total_ns, summary->view_ns);
-        if (share * importance_of_view(summary) >= 0.1 &&
+        if (share * importance_of_view(summary) >= VP_NOTABLE_SHARE &&
             is_garbage_collection(summary, hot->function))
             vp_add_finding(summary, "garbage_collection", share * importance_of_view(summary),
                            hot->total_ns, share,
@@ -162,7 +167,7 @@ static void notice_children(vp_summary *summary) {
         }
     }
     double share = vp_share_of(cpu_ns, all_ns);
-    if (busiest && share >= 0.2)
+    if (busiest && share >= VP_LARGE_SHARE)
         vp_add_finding(
             summary, "children", share * VP_MIN(vp_share_of(all_ns, summary->wall_ns), 1), cpu_ns,
             share,

@@ -4,6 +4,11 @@
 #include "report/parts.h"
 #include "report/words.h"
 
+/* A report has room for few findings, so each must be worth acting on. A tenth of a run is about
+ * the least gain that stands out from the noise between runs, and a fifth is plain to see. */
+#define VP_NOTABLE_SHARE 0.1
+#define VP_LARGE_SHARE 0.2
+
 /* `rank` is about the share of the run that acting on it could win back. */
 void vp_add_finding(vp_summary *summary, const char *id, double rank, uint64_t ns, double share,
                     const char *text);

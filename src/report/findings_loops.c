@@ -8,7 +8,8 @@
 #include "profile/origin.h"
 #include "report/wait_reason.h"
 
-static const double notable = 0.1;
+/* One cause that has this share of a time is spoken of as the only one. */
+#define NEARLY_ALL 0.9
 
 typedef struct {
     uint64_t first_ns, last_ns;
@@ -21,7 +22,7 @@ typedef struct {
     bool *in_task;            /* by stack */
     const char **step_length; /* by label set; NULL unless it blocked a loop */
     loop *loops;              /* by thread row */
-} survey;
+} loop_analysis;
 
 static const vp_function *function_at(const vp_summary *summary, vp_id stack) {
     return vp_frame_function(summary->profile, summary->profile->stacks.items[stack].frame);
@@ -31,7 +32,7 @@ static bool is_task(const vp_function *function) {
     return vp_starts_with(function->name, "[task ") && !strcmp(function->kind, VP_KIND_MARKER);
 }
 
-static void find_loops(survey *self) {
+static void find_loops(loop_analysis *self) {
     const vp_profile *profile = self->summary->profile;
     for (vp_id id = 1; id < profile->stacks.count; id++)
         self->in_task[id] = self->in_task[profile->stacks.items[id].parent] ||
@@ -60,7 +61,7 @@ static void find_loops(survey *self) {
 }
 
 /* A loop's time is its thread's, but for what that did before the loop began and after it ended. */
-static loop add_up_loops(survey *self, uint64_t *span_ns, uint32_t *count) {
+static loop add_up_loops(loop_analysis *self, uint64_t *span_ns, uint32_t *count) {
     vp_summary *summary = self->summary;
     const vp_profile *profile = summary->profile;
     loop total = {0};
@@ -89,7 +90,7 @@ static vp_id function_of_place(const vp_summary *summary, vp_id place) {
 }
 
 /* Says how one function blocked the loop: where, in what way, and in steps of what length. */
-static const char *say_culprit(survey *self, vp_id function) {
+static const char *say_culprit(loop_analysis *self, vp_id function) {
     vp_summary *summary = self->summary;
     vp_tally places = {&summary->failed};
     uint64_t ns[2] = {0}, longest_ms = 0;
@@ -111,10 +112,10 @@ static const char *say_culprit(survey *self, vp_id function) {
                       : "");
 }
 
-static void notice_blockage(survey *self, loop total, uint64_t span_ns, uint32_t count) {
+static void notice_blockage(loop_analysis *self, loop total, uint64_t span_ns, uint32_t count) {
     vp_summary *summary = self->summary;
     double share = VP_MIN(vp_share_of(total.blocked_ns, span_ns), 1);
-    if (share < notable / 2)
+    if (share < VP_NOTABLE_SHARE / 2)
         return;
     vp_tally functions = {&summary->failed};
     for (size_t i = 0; i < summary->profile->samples.count; i++) {
@@ -132,20 +133,23 @@ static void notice_blockage(survey *self, loop total, uint64_t span_ns, uint32_t
     for (size_t i = 0; i < VP_MIN(functions.entries.count, 2); i++) {
         vp_tally_entry entry = functions.entries.items[i];
         double part = vp_share_of(entry.amount, total.blocked_ns);
-        if (part >= 0.9)
+        if (part >= NEARLY_ALL)
             text = vp_say(summary, "%s, by %s", text, say_culprit(self, (vp_id)entry.key));
-        else if (!i || part >= 0.2)
+        else if (!i || part >= VP_LARGE_SHARE)
             text = vp_say(summary, "%s%s %s by %s", text, i ? ";" : ":",
                           vp_say_share(summary, share * part), say_culprit(self, (vp_id)entry.key));
     }
     vp_tally_free(&functions);
-    /* With no other task to hold up, it is only a way to run a program. */
-    vp_add_finding(summary, "loop_blocked", total.awaited_ns && share >= notable ? 1 + share : 0.04,
+    /* A loop with no other task to hold up is only a way to run a program, so the finding ranks
+     * low. */
+    vp_add_finding(summary, "loop_blocked",
+                   total.awaited_ns && share >= VP_NOTABLE_SHARE ? 1 + share : 0.04,
                    total.blocked_ns, share, vp_say(summary, "%s.", text));
 }
 
-/* The next line up that is less indented, with `*text` at its first word; false at the top. */
-static bool go_outwards(const char *start, const char **text, size_t *indent) {
+/* Moves `*text` to the first word of the nearest line above that is less indented. False if there
+ * is none. */
+static bool find_enclosing_line(const char *start, const char **text, size_t *indent) {
     while (*text > start) {
         const char *line = *text;
         while (line > start && line[-1] != '\n')
@@ -165,7 +169,7 @@ static bool go_outwards(const char *start, const char **text, size_t *indent) {
 }
 
 /* Whether the line awaits in a `for`. A `while` or an `async for` waits for things to happen. */
-static bool awaits_in_turn(vp_summary *summary, vp_id frame) {
+static bool awaits_in_for_loop(vp_summary *summary, vp_id frame) {
     const char *quoted = vp_source_line(summary, frame);
     if (!strstr(quoted, "await "))
         return false;
@@ -180,7 +184,7 @@ static bool awaits_in_turn(vp_summary *summary, vp_id frame) {
         if (vp_starts_with(text, "for "))
             return true;
     } while (!vp_starts_with(text, "async def ") && !vp_starts_with(text, "while ") &&
-             !vp_starts_with(text, "async for ") && go_outwards(start, &text, &indent));
+             !vp_starts_with(text, "async for ") && find_enclosing_line(start, &text, &indent));
     return false;
 }
 
@@ -219,7 +223,8 @@ static series lines_in_a_row(const vp_summary *summary, const vp_tally *lines, s
     return found.lines > 1 && !(top.key >> 32) ? found : (series){0};
 }
 
-static series find_series(survey *self, uint64_t awaited_ns) {
+static series find_series(loop_analysis *self, uint64_t awaited_ns) {
+    /* Each candidate may take reading a source file, and later ones are too small to matter. */
     enum { CANDIDATES = 16 };
     vp_summary *summary = self->summary;
     vp_tally stacks = {&summary->failed}, lines = {&summary->failed};
@@ -235,11 +240,13 @@ static series find_series(survey *self, uint64_t awaited_ns) {
     series best = {0};
     for (size_t i = 0; i < VP_MIN(lines.entries.count, CANDIDATES); i++) {
         vp_tally_entry entry = lines.entries.items[i];
-        /* Sleeping in turn beside other tasks is pacing. */
-        bool paces = entry.key >> 32 && vp_share_of(entry.amount, awaited_ns) < 0.9;
-        series found = !paces && awaits_in_turn(summary, (vp_id)entry.key)
+        /* A task that sleeps in a loop while others work is pacing itself on purpose. */
+        bool paces = entry.key >> 32 && vp_share_of(entry.amount, awaited_ns) < NEARLY_ALL;
+        series found = !paces && awaits_in_for_loop(summary, (vp_id)entry.key)
                            ? (series){(vp_id)entry.key, entry.amount, 1}
                            : lines_in_a_row(summary, &lines, i);
+        /* A later line must be clearly larger to win. A `for` loop wins more easily, as it is the
+         * likelier fault. */
         if (found.ns > best.ns + best.ns / 8 ||
             (found.lines == 1 && best.lines > 1 && found.ns > best.ns / 2))
             best = found;
@@ -249,12 +256,12 @@ static series find_series(survey *self, uint64_t awaited_ns) {
     return best;
 }
 
-static void notice_serial_awaits(survey *self, loop total, uint64_t span_ns) {
+static void notice_serial_awaits(loop_analysis *self, loop total, uint64_t span_ns) {
     vp_summary *summary = self->summary;
     double idle = 1 - vp_share_of(total.busy_ns, span_ns);
     series found = idle >= 0.5 ? find_series(self, total.awaited_ns) : (series){0};
     double tasks = vp_share_of(found.ns, span_ns), share = VP_MIN(tasks, 1);
-    if (tasks < 2 * notable)
+    if (tasks < VP_LARGE_SHARE)
         return;
     const char *who =
         tasks < 1.5 ? vp_say(summary, "%s of the time (%s) goes to awaits",
@@ -273,11 +280,11 @@ static void notice_serial_awaits(survey *self, loop total, uint64_t span_ns) {
 
 void vp_notice_event_loops(vp_summary *summary) {
     const vp_profile *profile = summary->profile;
-    survey self = {
+    loop_analysis self = {
         summary, vp_summary_alloc(summary, profile->stacks.count, sizeof(bool)),
         (const char **)vp_summary_alloc(summary, profile->label_sets.count, sizeof(char *)),
         vp_summary_alloc(summary, summary->threads.count, sizeof(loop))};
-    /* A filter takes away some of the time that these are shares of. */
+    /* A filter removes part of the loops' time, so the shares would be wrong. */
     if (!summary->failed && !summary->trust.filtered) {
         uint64_t span_ns = 0;
         uint32_t count = 0;

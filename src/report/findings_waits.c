@@ -6,10 +6,11 @@
 
 #include "profile/origin.h"
 
-/* The share of the run that a wait must have lasted to be worth a sentence. */
-static const double notable = 0.1;
+/* Any busy machine keeps threads waiting for a CPU now and then, so this takes a larger share. */
+#define CPU_SHORTAGE_SHARE 0.25
 
-/* Who held what was waited for in `state`, at the line `frame` or with 0 anywhere. */
+/* Says who held what was waited for in `state`, at the line `frame`. A `frame` of 0 means any line.
+ */
 static const char *say_holder(vp_summary *summary, vp_state state, vp_id frame,
                               uint64_t waited_ns) {
     const vp_profile *profile = summary->profile;
@@ -38,7 +39,7 @@ static const char *say_holder(vp_summary *summary, vp_state state, vp_id frame,
         vp_tally_free(tallies[which]);
     }
     vp_tally_free(&places);
-    if (vp_share_of(place.amount, waited_ns) < notable)
+    if (vp_share_of(place.amount, waited_ns) < VP_NOTABLE_SHARE)
         return "";
     bool native = !strcmp(profile->functions.items[details[1]].kind, VP_KIND_NATIVE) &&
                   summary->same_function[profile->frames.items[place.key].function] != details[1];
@@ -50,21 +51,21 @@ static const char *say_holder(vp_summary *summary, vp_state state, vp_id frame,
         native ? vp_say(summary, ", inside native %s", vp_say_function(summary, details[1])) : "");
 }
 
-/* The threads for which a state is more than a passing moment. */
+/* The threads that spend a notable share of their lives in one state. */
 typedef struct {
     uint32_t count;
     vp_id worst;
     uint64_t ns, life_ns;
     double worst_share;
-} sufferers;
+} affected_threads;
 
-static sufferers find_sufferers(const vp_summary *summary, vp_state state) {
-    sufferers found = {0};
+static affected_threads find_affected_threads(const vp_summary *summary, vp_state state) {
+    affected_threads found = {0};
     uint64_t longest_ns = 0;
     for (size_t i = 0; i < summary->threads.count; i++) {
         const vp_thread_row *row = &summary->threads.items[i];
         double share = vp_share_of(row->state_ns[state], row->life_ns);
-        if (share < notable)
+        if (share < VP_NOTABLE_SHARE)
             continue;
         if (row->state_ns[state] > longest_ns) {
             longest_ns = row->state_ns[state];
@@ -78,8 +79,8 @@ static sufferers find_sufferers(const vp_summary *summary, vp_state state) {
     return found;
 }
 
-/* Begins a sentence. */
-static const char *say_sufferers(vp_summary *summary, sufferers found) {
+/* Gives the start of a sentence about them, which the caller ends with what they waited for. */
+static const char *say_affected_threads(vp_summary *summary, affected_threads found) {
     double share = vp_share_of(found.ns, found.life_ns);
     const char *worst = vp_say_thread(summary, found.worst), *detail = "";
     if (found.count == 1)
@@ -97,22 +98,22 @@ static double share_of_run(const vp_summary *summary, uint64_t ns) {
 }
 
 void vp_notice_gil_contention(vp_summary *summary) {
-    sufferers found = find_sufferers(summary, VP_STATE_GIL);
-    if (share_of_run(summary, found.ns) >= notable)
+    affected_threads found = find_affected_threads(summary, VP_STATE_GIL);
+    if (share_of_run(summary, found.ns) >= VP_NOTABLE_SHARE)
         vp_add_finding(
             summary, "gil", 1 + share_of_run(summary, found.ns) / 2, found.ns,
             vp_share_of(found.ns, found.life_ns),
-            vp_say(summary, "%s waiting for the GIL.%s", say_sufferers(summary, found),
+            vp_say(summary, "%s waiting for the GIL.%s", say_affected_threads(summary, found),
                    say_holder(summary, VP_STATE_GIL, 0, summary->state_ns[VP_STATE_GIL])));
 }
 
 void vp_notice_cpu_shortage(vp_summary *summary) {
-    sufferers found = find_sufferers(summary, VP_STATE_RUNNABLE);
+    affected_threads found = find_affected_threads(summary, VP_STATE_RUNNABLE);
     double share = vp_share_of(found.ns, found.life_ns);
-    if (share >= 0.25 && share_of_run(summary, found.ns) >= 0.25)
-        vp_add_finding(
-            summary, "cpu_shortage", 0.02, found.ns, share,
-            vp_say(summary, "%s ready to run, with no CPU free.", say_sufferers(summary, found)));
+    if (share >= CPU_SHORTAGE_SHARE && share_of_run(summary, found.ns) >= CPU_SHORTAGE_SHARE)
+        vp_add_finding(summary, "cpu_shortage", 0.02, found.ns, share,
+                       vp_say(summary, "%s ready to run, with no CPU free.",
+                              say_affected_threads(summary, found)));
 }
 
 /* The longest wait that has this reason and is not idle; NULL unless it is notable. */
@@ -121,19 +122,19 @@ static const vp_wait *longest_wait(const vp_summary *summary, vp_wait_reason rea
         const vp_wait *wait = &summary->waits.items[i];
         if (wait->reason == reason && wait->idle == (reason == VP_WAIT_NO_WORK) &&
             (wait->state == VP_STATE_LOCK || wait->state == VP_STATE_BLOCKED))
-            return share_of_run(summary, wait->ns) >= notable ? wait : NULL;
+            return share_of_run(summary, wait->ns) >= VP_NOTABLE_SHARE ? wait : NULL;
     }
     return NULL;
 }
 
 static const char *say_waiters(vp_summary *summary, const vp_wait *wait) {
-    return say_sufferers(summary,
-                         (sufferers){wait->threads, wait->thread, wait->ns, wait->threads_ns});
+    return say_affected_threads(
+        summary, (affected_threads){wait->threads, wait->thread, wait->ns, wait->threads_ns});
 }
 
 void vp_notice_lock_contention(vp_summary *summary) {
     const vp_wait *wait = longest_wait(summary, VP_WAIT_CONTENDED);
-    if (wait && wait->frame && vp_share_of(wait->ns, wait->threads_ns) >= notable)
+    if (wait && wait->frame && vp_share_of(wait->ns, wait->threads_ns) >= VP_NOTABLE_SHARE)
         vp_add_finding(summary, "lock", 1 + share_of_run(summary, wait->ns) / 2, wait->ns,
                        vp_share_of(wait->ns, wait->threads_ns),
                        vp_say(summary, "%s waiting for a lock in %s.%s", say_waiters(summary, wait),
@@ -141,7 +142,8 @@ void vp_notice_lock_contention(vp_summary *summary) {
                               say_holder(summary, wait->state, wait->frame, wait->ns)));
 }
 
-/* An idle event loop is no answer: what its tasks wait for is. NULL if there are none. */
+/* That an event loop is idle explains nothing, so this says what its tasks wait for. NULL if there
+ * are none. */
 static const char *say_awaited(vp_summary *summary) {
     const vp_wait *longest = NULL;
     for (size_t i = summary->waits.count; i--;) {
@@ -150,7 +152,7 @@ static const char *say_awaited(vp_summary *summary) {
             vp_origin_of(vp_frame_function(summary->profile, wait->frame)) == VP_ORIGIN_USER)
             longest = wait;
     }
-    if (!longest || share_of_run(summary, longest->ns) < notable)
+    if (!longest || share_of_run(summary, longest->ns) < VP_NOTABLE_SHARE)
         return NULL;
     return vp_say(
         summary, "Its tasks spent %s of their waiting (%s) in %s.",
@@ -170,7 +172,7 @@ void vp_notice_waiting(vp_summary *summary) {
         if (other && (!wait || (share_of_run(summary, wait->ns) < 0.3 && other->ns > wait->ns)))
             wait = other;
     }
-    if (!mostly && (!wait || share_of_run(summary, wait->ns) < 0.2))
+    if (!mostly && (!wait || share_of_run(summary, wait->ns) < VP_LARGE_SHARE))
         return;
     uint64_t cpu_ns = summary->state_ns[VP_STATE_RUNNING];
     const char *text =

@@ -65,7 +65,7 @@ static int compare_shares(const void *a, const void *b) {
     return order ? order : strcmp(first->name, second->name);
 }
 
-/* Empties a tally whose keys are the summary's texts. */
+/* Moves a tally into a sorted list. Its keys are pointers to the summary's texts. */
 static void list_shares(vp_summary *summary, vp_tally *names, vp_shares *shares) {
     for (size_t i = 0; i < names->entries.count; i++) {
         vp_tally_entry entry = names->entries.items[i];

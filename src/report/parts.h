@@ -37,7 +37,7 @@ static inline vp_id vp_place_of_stack(const vp_summary *summary, vp_id stack) {
     return own ? own : summary->same_line[summary->profile->stacks.items[stack].frame];
 }
 
-/* The signal with which pools end their workers. One that is forewarned finishes its recording. */
+/* This is SIGTERM, with which pools end their workers in the normal course of things. */
 enum { VP_TERMINATE = 15 };
 bool vp_ended_in_order(const vp_status *status);
 

@@ -13,14 +13,14 @@ void *vp_summary_alloc(vp_summary *summary, size_t count, size_t size) {
     return memory;
 }
 
-/* The first number that was offered with an equal key. */
+/* Remembers, for each key, the first record that had it. */
 typedef struct {
     vp_intern keys;
     VP_ARRAY(vp_id) firsts;
-} likeness;
+} dedup_table;
 
-static vp_id first_like(vp_summary *summary, likeness *known, const void *key, size_t size,
-                        vp_id id) {
+static vp_id first_with_key(vp_summary *summary, dedup_table *known, const void *key, size_t size,
+                            vp_id id) {
     uint32_t number = vp_intern_add(&known->keys, key, size);
     if (number > known->firsts.count)
         vp_summary_push(summary, &known->firsts, id);
@@ -28,30 +28,30 @@ static vp_id first_like(vp_summary *summary, likeness *known, const void *key, s
     return summary->failed ? 0 : known->firsts.items[number - 1];
 }
 
-static void forget(likeness *known) {
+static void free_table(dedup_table *known) {
     vp_intern_free(&known->keys);
     vp_array_free(&known->firsts);
 }
 
 static void find_equal_code(vp_summary *summary) {
     const vp_profile *profile = summary->profile;
-    likeness known = {0};
+    dedup_table known = {0};
     for (vp_id id = 1; id < profile->functions.count; id++) {
         const vp_function *function = &profile->functions.items[id];
         bool placed = !function->module;
         uintptr_t key[] = {(uintptr_t)function->kind, (uintptr_t)function->name,
                            (uintptr_t)profile->modules.items[function->module].path,
                            placed ? (uintptr_t)function->file : 0, placed ? function->line : 0};
-        summary->same_function[id] = first_like(summary, &known, key, sizeof key, id);
+        summary->same_function[id] = first_with_key(summary, &known, key, sizeof key, id);
     }
-    forget(&known);
+    free_table(&known);
     for (vp_id id = 1; id < profile->frames.count; id++) {
         const vp_frame *frame = &profile->frames.items[id];
         uint64_t key[] = {vp_pair(summary->same_function[frame->function], frame->line),
                           profile->functions.items[frame->function].source_hash};
-        summary->same_line[id] = first_like(summary, &known, key, sizeof key, id);
+        summary->same_line[id] = first_with_key(summary, &known, key, sizeof key, id);
     }
-    forget(&known);
+    free_table(&known);
 }
 
 static void find_stack_facts(vp_summary *summary) {

@@ -89,7 +89,7 @@ typedef struct {
     uint64_t threads_ns; /* the whole life of those threads */
 } vp_wait;
 
-/* Records that rotation split are one row again. */
+/* Rotation gives a thread a record in each file. They are joined into one row here. */
 typedef struct {
     vp_id thread, process_row;
     uint64_t state_ns[VP_STATES], life_ns, idle_ns;
@@ -103,7 +103,7 @@ typedef struct {
     vp_id frame; /* its hottest `own` frame on CPU */
 } vp_process_row;
 
-/* Of the process that grew most. */
+/* The resident memory of the process that grew most. */
 typedef struct {
     vp_id process;
     uint64_t first_bytes, peak_bytes, last_bytes;

@@ -2,7 +2,10 @@
 
 #include "base/text.h"
 
-enum { GAP = 2, NARROW = 64 };
+/* Texts hold single spaces, so it takes two to part the columns. */
+enum { GAP = 2 };
+/* In fewer columns than this, the extra figures would leave no room for names. */
+enum { NARROW = 64 };
 
 void vp_add_style(vp_buffer *text, const char *style, vp_text_options options) {
     if (options.colour)

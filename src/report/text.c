@@ -9,7 +9,9 @@
 #include "report/table.h"
 #include "report/words.h"
 
+/* The report should fit a laptop's terminal, so its tables shrink until it has this many lines. */
 enum { SCREEN_LINES = 42, MOST_ROWS = 10, FEWEST_ROWS = 3, MOST_FINDINGS = 4 };
+/* An interpreter grows by about this much just by starting and importing. */
 enum { NOTABLE_GROWTH = 32 << 20 };
 
 typedef struct {
@@ -128,7 +130,8 @@ static bool is_users(page *self, vp_id function) {
     return vp_origin_of(&self->summary->profile->functions.items[function]) == VP_ORIGIN_USER;
 }
 
-/* Those with most self time, and then the user's own that spend much time in their callees. */
+/* Picks the functions with most self time, and then the user's own that spend much time in their
+ * callees. */
 static void choose_functions(page *self, vp_tally *chosen) {
     vp_summary *summary = self->summary;
     const vp_hot_function *functions = summary->functions.items;
@@ -223,6 +226,7 @@ static const char *say_steps(page *self, size_t from, size_t last_own) {
 }
 
 static void add_path(page *self) {
+    /* More steps than this never fit the two lines that the path gets. */
     enum { MOST_STEPS = 40 };
     const vp_summary *summary = self->summary;
     size_t count = summary->path.count, last_own = 0;
@@ -239,7 +243,8 @@ static void add_path(page *self) {
 }
 
 static void add_waits(page *self) {
-    /* Running is no wait, so its place is free for the waits that are for others' work. */
+    /* Running is no wait, so its index is reused for the time spent waiting for other threads'
+     * work. */
     enum { FOR_OTHERS = VP_STATE_RUNNING };
     static const char *const names[VP_STATES] = {"for others", "no CPU",  "GIL",
                                                  "lock",       "blocked", "awaiting"};
@@ -311,7 +316,7 @@ static void add_threads(page *self) {
             ADD_ROW(self, &table, times[VP_STATE_RUNNING], times[VP_STATE_GIL],
                     times[VP_STATE_LOCK], times[VP_STATE_BLOCKED], name, place(self, row->frame));
     }
-    /* One busy thread is what the rest of the report describes. */
+    /* With only one busy thread, the table would repeat the rest of the report. */
     if (table.rows.count == 2)
         table.rows.count = 1;
     add_titled_table(self, "Threads",
@@ -320,7 +325,7 @@ static void add_threads(page *self) {
 
 static void add_shares(page *self, const char *title, const vp_share *shares, size_t count,
                        size_t rows) {
-    /* Tests and routes differ at their ends. */
+    /* The names of tests and routes differ at their ends, so a long one loses its start. */
     vp_table table = {{VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_LOCATION, VP_CELL_NAME}};
     ADD_ROW(self, &table, "share", "time", "name", "hottest");
     for (size_t i = 0; i < VP_MIN(count, rows); i++)

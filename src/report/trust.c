@@ -8,9 +8,13 @@
 #include "profile/filter.h"
 #include "report/words.h"
 
+/* Processes use some CPU time before and after they are recorded, so a smaller gap is normal. */
 #define NOTICEABLE_NS (100 * VP_MILLISECOND)
 
-enum { FEW_SAMPLES = 200, MOST_NOTES = 4 };
+/* With fewer samples, a share can be off by over seven points, which the reader should know. */
+enum { FEW_SAMPLES = 200 };
+/* Merged profiles can have any number of notes, and they must not crowd out the report. */
+enum { MOST_NOTES = 4 };
 
 static const char *const lost_reasons[VP_LOST_REASONS][2] = {
     {"half_built", "while a frame was half built"},
@@ -97,7 +101,7 @@ static void add_coverage(vp_summary *summary, vp_buffer *text) {
             strcmp(trust->clock, "perf")
                 ? ""
                 : "; system calls, and threads that are brief or often switched, get fewer");
-    /* Two standard errors of a share of one half. */
+    /* The margin is two standard errors of a share of one half, which is the worst case. */
     if (trust->samples && trust->samples < FEW_SAMPLES)
         vp_buffer_printf(text, "With so few, a share of CPU time can be off by %.0f points. ",
                          100 / sqrt((double)trust->samples));
@@ -139,7 +143,7 @@ static void add_losses(vp_summary *summary, vp_buffer *text) {
                                  "nearby code. ");
 }
 
-/* Each text once, however many processes or files gave it. Gives how many there were. */
+/* Adds each text once, however many processes or files gave it. Gives how many there were. */
 static size_t add_notes(vp_summary *summary, const char *key, const char *before, const char *after,
                         vp_buffer *text) {
     vp_tally seen = {&summary->failed};

@@ -50,7 +50,7 @@ static const known_wait known_waits[] = {
     {"multiprocessing/queues.py", NULL, VP_WAIT_JOINING},
 };
 
-/* The short path of its file, with slashes whichever system it is from. */
+/* Gives the short path of the function's file, with forward slashes. No known path is longer. */
 enum { LONGEST_KNOWN = 64 };
 static const char *file_of(const vp_function *function, char file[LONGEST_KNOWN]) {
     snprintf(file, LONGEST_KNOWN, "%s", vp_short_path(function->file));
@@ -87,6 +87,7 @@ static bool only_passes_on(const vp_function *function) {
 }
 
 vp_wait_reason vp_reason_for_wait(const vp_summary *summary, vp_id stack, vp_state state) {
+    /* A library waits within a few calls of its entry point, and deep stacks must stay cheap. */
     enum { FRAMES_TO_SEARCH = 32 };
     const vp_profile *profile = summary->profile;
     if (state == VP_STATE_GIL || state == VP_STATE_RUNNABLE)

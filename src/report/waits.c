@@ -10,10 +10,10 @@ typedef struct {
     vp_id stack;
     uint64_t ns;
     vp_wait_reason reason;
-    bool parked; /* it is nearly all that the thread ever did */
-} stay;
+    bool parked; /* the thread spent nearly its whole life in this wait */
+} thread_wait;
 
-typedef VP_ARRAY(stay) stays;
+typedef VP_ARRAY(thread_wait) thread_waits;
 
 static bool is_main(const vp_summary *summary, const vp_thread_row *row) {
     const vp_thread *thread = &summary->profile->threads.items[row->thread];
@@ -21,32 +21,34 @@ static bool is_main(const vp_summary *summary, const vp_thread_row *row) {
            thread->tid == summary->profile->processes.items[thread->process].pid;
 }
 
-/* One task of a library that waits for as long as its loop runs, such as a server's main loop. */
-static bool is_housekeeping(const vp_summary *summary, const stay *at) {
+/* Whether this is a single task of a library that waits for as long as its loop runs, such as a
+ * server's main task. */
+static bool is_housekeeping(const vp_summary *summary, const thread_wait *at) {
     double share = vp_share_of(at->ns, summary->threads.items[at->row].life_ns);
     vp_id own = summary->stacks[at->stack].own;
     return share > 0.5 && share < 1.05 &&
            vp_origin_of(vp_frame_function(summary->profile, own)) == VP_ORIGIN_PACKAGE;
 }
 
-static stay examine(const vp_summary *summary, vp_tally_entry entry, vp_state state) {
-    stay found = {(uint32_t)(entry.key >> 32), (vp_id)entry.key, entry.amount};
+static thread_wait examine(const vp_summary *summary, vp_tally_entry entry, vp_state state) {
+    thread_wait found = {(uint32_t)(entry.key >> 32), (vp_id)entry.key, entry.amount};
     const vp_thread_row *row = &summary->threads.items[found.row];
     bool asleep = (state == VP_STATE_LOCK || state == VP_STATE_BLOCKED) && !is_main(summary, row);
     found.parked = asleep && vp_share_of(found.ns, row->life_ns) >= 0.95;
-    /* Such as the workers of OpenMP and BLAS. */
+    /* A thread that sleeps with no VM frame is a native worker, such as those of OpenMP and BLAS.
+     */
     bool has_no_work = state == VP_STATE_AWAITING ? is_housekeeping(summary, &found)
                                                   : asleep && !summary->stacks[found.stack].vm;
     found.reason = has_no_work ? VP_WAIT_NO_WORK : vp_reason_for_wait(summary, found.stack, state);
     return found;
 }
 
-static uint64_t key_of(const vp_summary *summary, const stay *at, bool idle) {
+static uint64_t key_of(const vp_summary *summary, const thread_wait *at, bool idle) {
     return vp_pair(vp_place_of_stack(summary, at->stack), at->reason * 2 + idle);
 }
 
 /* `elsewhere_ns` is what all the threads that wait at this line did apart from that. */
-static bool is_idle(const vp_summary *summary, const stay *at, uint64_t elsewhere_ns) {
+static bool is_idle(const vp_summary *summary, const thread_wait *at, uint64_t elsewhere_ns) {
     if (at->reason == VP_WAIT_NO_WORK || !at->parked)
         return at->reason == VP_WAIT_NO_WORK;
     /* In a long convoy each thread hardly ever has the lock, yet one of them always does. */
@@ -62,7 +64,7 @@ typedef struct {
     vp_tally stacks; /* by place and stack */
 } collection;
 
-static void adjust_view(vp_summary *summary, const stay *at, bool idle) {
+static void adjust_view(vp_summary *summary, const thread_wait *at, bool idle) {
     const vp_stack *stacks = summary->profile->stacks.items;
     vp_id stack = at->stack, line = summary->stacks[stack].vm;
     while (summary->options.trim_waits && line && summary->same_line[stacks[stack].frame] != line)
@@ -71,8 +73,8 @@ static void adjust_view(vp_summary *summary, const stay *at, bool idle) {
     summary->weights[stack] += idle && summary->options.omit_idle ? 0 : at->ns;
 }
 
-static void add_stay(vp_summary *summary, collection *found, const stay *at, vp_state state,
-                     bool idle) {
+static void add_thread_wait(vp_summary *summary, collection *found, const thread_wait *at,
+                            vp_state state, bool idle) {
     uint64_t key = key_of(summary, at, idle);
     if (!vp_map_get(&found->places, key)) {
         vp_summary_push(summary, &summary->waits, (vp_wait){state, at->reason, idle, key >> 32});
@@ -97,10 +99,10 @@ static void add_stay(vp_summary *summary, collection *found, const stay *at, vp_
 }
 
 static void add_state(vp_summary *summary, const vp_tally *by_thread_and_stack, vp_state state) {
-    stays all = {0};
+    thread_waits all = {0};
     vp_tally elsewhere = {&summary->failed};
     for (size_t i = 0; i < by_thread_and_stack->entries.count; i++) {
-        stay at = examine(summary, by_thread_and_stack->entries.items[i], state);
+        thread_wait at = examine(summary, by_thread_and_stack->entries.items[i], state);
         uint64_t life_ns = summary->threads.items[at.row].life_ns;
         vp_summary_push(summary, &all, at);
         if (at.ns > life_ns / 2 && at.ns <= life_ns)
@@ -108,9 +110,9 @@ static void add_state(vp_summary *summary, const vp_tally *by_thread_and_stack, 
     }
     collection found = {.rows = {&summary->failed}, .stacks = {&summary->failed}};
     for (size_t i = 0; i < all.count; i++) {
-        const stay *at = &all.items[i];
-        add_stay(summary, &found, at, state,
-                 is_idle(summary, at, vp_tally_get(&elsewhere, key_of(summary, at, false))));
+        const thread_wait *at = &all.items[i];
+        add_thread_wait(summary, &found, at, state,
+                        is_idle(summary, at, vp_tally_get(&elsewhere, key_of(summary, at, false))));
     }
     for (size_t i = 0; i < found.rows.entries.count; i++) {
         uint64_t key = found.rows.entries.items[i].key;

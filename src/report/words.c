@@ -9,6 +9,7 @@
 #include "profile/origin.h"
 #include "profile/source.h"
 
+/* A C++ name or a generated line can be thousands of bytes long, and would fill the screen. */
 enum { LONGEST_NAME = 70, LONGEST_SOURCE_LINE = 400 };
 
 const char *vp_say(vp_summary *summary, const char *format, ...) {
@@ -99,7 +100,7 @@ const char *vp_say_thread(vp_summary *summary, vp_id id) {
 }
 
 const char *vp_say_ending(vp_summary *summary, const vp_status *status) {
-    /* Those whose numbers every Unix shares. */
+    /* Only the signals that have the same number on every Unix are named. */
     static const char *const signals[] = {[1] = "HUP",   [2] = "INT",   [3] = "QUIT", [4] = "ILL",
                                           [6] = "ABRT",  [8] = "FPE",   [9] = "KILL", [11] = "SEGV",
                                           [13] = "PIPE", [14] = "ALRM", [15] = "TERM"};

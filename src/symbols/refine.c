@@ -77,7 +77,8 @@ static void refine_frame(refiner *self, vp_id id) {
                           : NULL;
     vp_source_frame found[VP_MAX_INLINED];
     size_t count = lines ? vp_lines_find(lines, frame.address, found) : 0;
-    if (lines) /* otherwise another machine may still make use of it */
+    /* Without lines the address stays, since another machine may have the debug information. */
+    if (lines)
         frame.address = 0;
     if (!count)
         add_frame(self, function, frame);

@@ -16,7 +16,8 @@ typedef struct {
 
 enum { NO_LINES = 1 };
 
-/* A call takes it and puts it back. One that finds it taken makes its own, so none ever waits. */
+/* A call takes this cached resolver and puts it back. One that finds it taken makes its own, so
+ * none ever waits. */
 static _Atomic(resolver *) spare;
 
 static void free_resolver(resolver *self) {

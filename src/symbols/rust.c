@@ -1,4 +1,5 @@
-/* Rust's two manglings (the rustc book, "Symbol Mangling"). No system library reads them. */
+/* Reads Rust's two manglings (the rustc book, "Symbol Mangling"). No shared library on our systems
+ * does: rustc-demangle needs cargo, and libiberty is a static archive under the GNU licences. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,7 +70,7 @@ static uint64_t optional_number(parser *p, char tag) {
     return accept(p, tag) ? base_62(p) + 1 : 0;
 }
 
-/* Says `lead` first, unless the identifier is empty. One that is not ASCII stays in Punycode. */
+/* Writes `lead` first, unless the identifier is empty. One that is not ASCII stays in Punycode. */
 static void identifier(parser *p, const char *lead) {
     accept(p, 'u');
     size_t length = length_prefix(p);
@@ -278,7 +279,7 @@ static void say_legacy_part(parser *p, const char *part, const char *end) {
     }
 }
 
-/* A C++ nested name whose last part is a hash. */
+/* The older mangling is a C++ nested name whose last part is a hash. */
 static void legacy_name(parser *p) {
     enum { HASH_PART = sizeof "17h0123456789abcdefE" - 1 };
     p->failed = p->end - p->next <= HASH_PART || p->end[-1] != 'E' ||

@@ -26,7 +26,7 @@ static void add_choices(vp_buffer *script, const vp_command *command, const vp_o
             vp_buffer_printf(script, "%s ", format->name);
 }
 
-/* Within single quotes, where `special` characters take a backslash. */
+/* Adds text for use within single quotes, with a backslash before each `special` character. */
 static void add_quoted(vp_buffer *script, const char *text, const char *special) {
     for (; *text; text++)
         if (*text == '\'')

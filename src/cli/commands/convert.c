@@ -12,7 +12,7 @@ static int complain_of_format(const vp_command *command, const char *name) {
     return status;
 }
 
-/* Makes the suspended tasks' time the whole of the wall time. */
+/* Keeps only the samples of suspended tasks, and relabels them so that they count as wall time. */
 static void keep_awaiting(vp_profile *profile) {
     size_t kept = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {

@@ -16,8 +16,8 @@ static double share(double seconds, double whole) {
     return whole > 0 ? seconds / whole : 0;
 }
 
-/* The time that changed: its own, unless only its total did. */
-static const vp_change *telling(const vp_function_change *change) {
+/* Gives the change in the function's own time, or in its total if only that changed. */
+static const vp_change *main_change(const vp_function_change *change) {
     return change->total.significant && !change->self.significant ? &change->total : &change->self;
 }
 
@@ -27,7 +27,7 @@ static const char *verdict(const vp_change *change) {
 
 static void add_verdict(vp_buffer *text, const vp_comparison *comparison) {
     const vp_function_change *first = comparison->functions.items;
-    const vp_change *change = comparison->functions.count ? telling(first) : NULL;
+    const vp_change *change = comparison->functions.count ? main_change(first) : NULL;
     if (!change || !change->significant) {
         vp_buffer_add_text(text, comparison->whole.significant
                                      ? "The whole changed, but no one function stands out."
@@ -75,7 +75,7 @@ void vp_diff_sentences(const vp_comparison *comparison, vp_compare_options optio
 
 static void add_row(vp_buffer *text, const vp_comparison *comparison,
                     const vp_function_change *function, size_t width) {
-    const vp_change *change = telling(function);
+    const vp_change *change = main_change(function);
     size_t start = text->size;
     vp_buffer_printf(text, "%-6s %+8.3f %7.3f %8.3f %8.3f %5.1f%% %5.1f%%  ", verdict(change),
                      change->excess, change->noise, change->before, change->after,
@@ -89,6 +89,7 @@ static void add_row(vp_buffer *text, const vp_comparison *comparison,
 
 void vp_add_diff_text(vp_buffer *text, const vp_comparison *comparison, vp_compare_options options,
                       size_t rows, size_t width) {
+    /* These two tables are only context for the first, so they are kept short. */
     enum { MOST_CALLERS = 3, MOST_NOISE = 5 };
     vp_buffer sentences[VP_DIFF_SENTENCES] = {{0}};
     vp_diff_sentences(comparison, options, sentences);

@@ -6,7 +6,7 @@
 
 enum { VP_DIFF_SENTENCES = 3 };
 
-/* The verdict, the totals, and how far to trust them. Names in them are as they came. */
+/* Writes the verdict, the totals, and how far to trust them. Names in them are not escaped. */
 void vp_diff_sentences(const vp_comparison *comparison, vp_compare_options options,
                        vp_buffer sentences[VP_DIFF_SENTENCES]);
 void vp_add_diff_text(vp_buffer *text, const vp_comparison *comparison, vp_compare_options options,

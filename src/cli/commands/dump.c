@@ -5,7 +5,7 @@
 #include "platform/files.h"
 #include "platform/shared_file.h"
 #include "platform/system.h"
-#include "report/moment.h"
+#include "report/snapshot.h"
 #include "symbols/refine.h"
 
 #define GLANCE_NS (20 * VP_MILLISECOND)
@@ -19,7 +19,7 @@ static int print(vp_profile *profile, uint32_t pid, const char *remark) {
         profile ? vp_summarise(profile, (vp_summary_options){.wall = true}) : NULL;
     vp_buffer text = {.failed = !summary};
     if (summary)
-        vp_summary_add_moment(summary, pid, &text);
+        vp_summary_add_snapshot(summary, pid, &text);
     if (remark)
         vp_buffer_printf(&text, "\n%s\n", remark);
     vp_summary_free(summary);

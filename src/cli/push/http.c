@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "platform/library.h"
 
-/* From curl.h, whose numbers never change. */
+/* These numbers are from curl.h. They are part of its ABI, so they never change. */
 enum {
     OPTION_NO_PROGRESS = 43,
     OPTION_TIMEOUT = 13,
@@ -31,7 +31,10 @@ enum {
     ERROR_SIZE = 256,
 };
 
-enum { CONNECT_SECONDS = 10, REQUEST_SECONDS = 60, LONGEST_REPLY = 64 << 10 };
+/* A slow link can send the largest request in this time, and a dead server is soon given up. */
+enum { CONNECT_SECONDS = 10, REQUEST_SECONDS = 60 };
+/* An error message fits, and a server cannot fill our memory. */
+enum { LONGEST_REPLY = 64 << 10 };
 
 static struct {
     void *(*easy_init)(void);

@@ -6,13 +6,17 @@
 #include "base/text.h"
 #include "profile/filter.h"
 
+/* The server shows each request as one point in time, and a minute is fine enough for its graphs.
+ */
 #define INTERVAL_NS (60 * VP_SECOND)
 
 /* A label's value may have 2,048 bytes, and spelling out a stray byte takes four. */
-enum { LONGEST_VALUE = 400, MOST_INTERVALS = 2000 };
+enum { LONGEST_VALUE = 400 };
+/* This is over a day of minutes. A damaged time in a file must not cause millions of requests. */
+enum { MOST_INTERVALS = 2000 };
 
 /* One label that the server dislikes would have it refuse the whole profile. */
-static vp_label tame_label(vp_profile *profile, vp_label label, vp_buffer *text) {
+static vp_label sanitise_label(vp_profile *profile, vp_label label, vp_buffer *text) {
     const char *key = label.key;
     bool reserved = !*key || (*key >= '0' && *key <= '9') || !strcmp(key, "service_name");
     text->size = 0;
@@ -30,7 +34,8 @@ static vp_label tame_label(vp_profile *profile, vp_label label, vp_buffer *text)
     return (vp_label){key, vp_profile_text(profile, vp_buffer_text(text))};
 }
 
-/* Threads go because the server keeps a series for each set of labels, and IDs never repeat. */
+/* Threads are dropped, because the server keeps a series for each set of labels and thread IDs
+ * never repeat. */
 bool vp_fit_labels(vp_profile *profile, size_t most, bool *dropped) {
     size_t sets = profile->label_sets.count;
     vp_id *tamed = calloc(sets, sizeof *tamed);
@@ -45,7 +50,7 @@ bool vp_fit_labels(vp_profile *profile, size_t most, bool *dropped) {
             continue;
         labels.count = 0;
         for (uint32_t i = 0; ok && i < set.count; i++) {
-            vp_label label = tame_label(profile, set.labels[i], &text);
+            vp_label label = sanitise_label(profile, set.labels[i], &text);
             ok = !text.failed && label.key && label.value && vp_array_push(&labels, label);
         }
         tamed[id] =
@@ -67,7 +72,7 @@ static size_t count_intervals(const vp_profile *profile, uint64_t span_ns) {
     for (size_t i = 0; i < profile->samples.count; i++)
         if (!profile->samples.items[i].time_ns)
             return 1;
-    /* Rounding keeps a piece that is a moment over a minute in one. */
+    /* The count is rounded, so that a segment of just over a minute stays in one interval. */
     uint64_t count = span_ns / INTERVAL_NS + (span_ns % INTERVAL_NS > INTERVAL_NS / 2);
     return VP_MAX(VP_MIN(count, MOST_INTERVALS), 1);
 }

@@ -1,9 +1,10 @@
 #include "cli/push/pyroscope.h"
 
 #include "base/progress.h"
-#include "cli/pieces.h"
+#include "cli/segments.h"
 
-/* Of a directory, only what is marked as unsent: the server would count the rest twice. */
+/* From a directory, this takes only the files marked as unsent. The server would count the rest
+ * twice. */
 static bool list_inputs(const vp_arguments *arguments, vp_paths *files, vp_error *error) {
     for (char *const *operand = arguments->operands; *operand; operand++) {
         size_t kept = files->count;
@@ -18,7 +19,7 @@ static bool list_inputs(const vp_arguments *arguments, vp_paths *files, vp_error
         if (!vp_list_files(*operand, files, error))
             return false;
         for (size_t i = kept; i < files->count; i++)
-            if (vp_piece_of(files->items[i]).unsent)
+            if (vp_segment_of(files->items[i]).unsent)
                 files->items[kept++] = files->items[i];
             else
                 free(files->items[i]);

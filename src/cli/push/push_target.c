@@ -63,7 +63,7 @@ static bool add_series(const vp_arguments *arguments, vp_push_target *self, vp_e
     return true;
 }
 
-/* It may be a pipe. */
+/* The file may be a pipe, so it is read once and its size is not asked. */
 static bool read_credentials(const char *path, vp_buffer *secret, vp_error *error) {
     char line[16384] = "";
     FILE *file = fopen(path, "rb");

@@ -9,10 +9,10 @@ extern const vp_option vp_push_options[];
 
 typedef struct {
     vp_http *http;
-    vp_buffer url;    /* of the ingest API, with the service and tags; times are still to add */
+    vp_buffer url;    /* the ingest API's, with the service and tags; each request adds its times */
     vp_buffer secret; /* kept to blank it out of the server's replies */
     size_t tags;
-    bool dropped_labels; /* which is mentioned once */
+    bool dropped_labels; /* the user has been told that labels were left out */
 } vp_push_target;
 
 /* Checks everything that can be checked without the network, and takes the credentials out of the

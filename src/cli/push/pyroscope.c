@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/pieces.h"
 #include "cli/push/limits.h"
+#include "cli/segments.h"
 #include "formats/pprof.h"
 #include "platform/system.h"
 
@@ -15,7 +15,7 @@ typedef struct {
     vp_buffer body;
     vp_push_target *target;
     vp_profile *profile;
-    unsigned requests, sent;   /* the first `sent` requests are behind us */
+    unsigned requests, sent;   /* the first `sent` requests need not be made again */
     uint64_t too_old_until_ns; /* the end of the last interval that the server found too old */
 } upload;
 
@@ -139,7 +139,8 @@ static vp_push_result fail_for_memory(vp_error *error) {
     return VP_PUSH_LATER;
 }
 
-/* The views go apart, since the server files any profile that has wall time under "wall". */
+/* CPU time and wall time go in separate requests, since the server files any profile that has wall
+ * time under "wall". */
 static vp_push_result send_views(upload *self, const vp_interval *interval, vp_id cut_frame,
                                  vp_error *error) {
     const vp_profile *profile = self->profile;
@@ -207,32 +208,32 @@ static vp_push_result send_profile(upload *self, vp_error *error) {
     return result;
 }
 
-/* Whoever may write to a folder of pieces could otherwise have us send any file that we can read.
+/* Whoever may write to a folder of segments could otherwise have us send any file that we can read.
  */
-static vp_profile *load(const vp_folder *folder, const char *path, vp_piece piece,
+static vp_profile *load(const vp_folder *folder, const char *path, vp_segment segment,
                         vp_error *error) {
-    return piece.unsent && !folder ? vp_load_descriptor(vp_open_unless_link(path), path, error)
-                                   : vp_load_from(folder, &path, 1, error);
+    return segment.unsent && !folder ? vp_load_descriptor(vp_open_unless_link(path), path, error)
+                                     : vp_load_from(folder, &path, 1, error);
 }
 
 vp_push_result vp_push_file(vp_push_target *target, const vp_folder *folder, const char *path,
                             vp_error *error) {
-    vp_piece piece = vp_piece_of(path);
+    vp_segment segment = vp_segment_of(path);
     upload self = {{add_to_body},
                    .target = target,
-                   .profile = load(folder, path, piece, error),
-                   .sent = piece.requests_sent};
+                   .profile = load(folder, path, segment, error),
+                   .sent = segment.requests_sent};
     if (!self.profile)
         return VP_PUSH_REFUSED;
     vp_error cause;
     vp_push_result result = send_profile(&self, &cause);
     if (result != VP_PUSH_SENT)
         vp_fail(error, "cannot push %s: %s", path, cause.message);
-    if (piece.unsent) {
+    if (segment.unsent) {
         vp_buffer name = {0};
-        piece.unsent = result != VP_PUSH_SENT;
-        piece.requests_sent = self.sent;
-        const char *marked = vp_piece_path(path, piece, &name);
+        segment.unsent = result != VP_PUSH_SENT;
+        segment.requests_sent = self.sent;
+        const char *marked = vp_segment_path(path, segment, &name);
         if (!(folder ? vp_folder_rename(folder, path, marked) : !rename(path, marked)) &&
             result == VP_PUSH_SENT) {
             vp_fail_system(error, "%s was sent, but cannot be marked so", path);

@@ -6,7 +6,7 @@
 
 typedef enum {
     VP_PUSH_SENT,
-    VP_PUSH_LATER,   /* the server is away, busy or shut to us: other files would fare no better */
+    VP_PUSH_LATER,   /* the server is down, busy or denies us, so other files would fail too */
     VP_PUSH_REFUSED, /* this file is unreadable, or the server will never take it */
 } vp_push_result;
 

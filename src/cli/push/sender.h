@@ -1,4 +1,4 @@
-/* Pushes the pieces of a recording from a thread of its own, so that no server holds up rotation.
+/* Pushes the segments of a recording from a thread of its own, so that no server holds up rotation.
  */
 #pragma once
 
@@ -11,14 +11,14 @@
 typedef struct {
     vp_push_target target;
     const vp_location *output;
-    uint64_t passed;            /* the stamp of the last piece that needs no further try */
-    atomic_uint_fast64_t whole; /* the stamp of the last piece that nobody writes to any more */
-    atomic_uint news, finishing, finished;
+    uint64_t passed;               /* the stamp of the last segment that needs no further try */
+    atomic_uint_fast64_t complete; /* that of the last one that nobody writes to any more */
+    atomic_uint wakeups, finishing, finished;
     bool failing;
     vp_worker *worker;
 } vp_sender;
 
-/* The caller has set the first three members. Older pieces are another run's, with other tags. */
+/* The caller has set the first three members. Older segments are another run's, with other tags. */
 bool vp_sender_start(vp_sender *sender, vp_error *error);
 void vp_sender_offer(vp_sender *sender, uint64_t stamp);
 /* Gives what is left one more try, of a few seconds at most. */

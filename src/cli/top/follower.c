@@ -6,7 +6,10 @@
 #include "platform/live_file.h"
 #include "profile/filter.h"
 
-enum { READ_SIZE = 1 << 20, LONGEST_SILENCE_SECONDS = 3 };
+/* Samples outside the window are dropped after each read, so this bounds the memory used. */
+enum { READ_SIZE = 1 << 20 };
+/* A recorder writes several times a second, so a file that is silent for this long has ended. */
+enum { LONGEST_SILENCE_SECONDS = 3 };
 
 static void cut_to_window(vp_follower *self) {
     vp_profile *profile = self->profile;

@@ -11,7 +11,7 @@ typedef struct {
     const char *path;
     uint64_t window_ns;
     const vp_shared_file
-        *own; /* if the file is our own run's, whose path may come to lead elsewhere */
+        *own; /* set if we record the file ourselves, and so must not trust its path */
 
     vp_profile *profile;       /* its samples are cut to the window */
     uint64_t start_ns, end_ns; /* of the window; 0 if the file has no times */

@@ -15,6 +15,7 @@
 #include "profile/filter.h"
 #include "symbols/refine.h"
 
+/* Figures that change faster cannot be read. The first page waits only for the first write. */
 enum { REDRAW_MILLISECONDS = 500, FIRST_PAGE_MILLISECONDS = 250 };
 
 typedef struct {

@@ -132,7 +132,7 @@ static void add_functions(vp_buffer *text, const vp_profile *profile, const uint
     text->failed |= !with_native;
     for (vp_id id = 1; with_native && id < profile->functions.count; id++) {
         double own = (double)VP_MAX(self_ns[id], with_native[id]), total = (double)total_ns[id];
-        /* The other measure breaks ties. */
+        /* The other measure is scaled down so far that it only breaks ties. */
         double order = page->by_total ? total + own / 1e6 : own + total / 1e6;
         text->failed |= total > 0 && !vp_array_push(&functions, (row){order, id});
     }

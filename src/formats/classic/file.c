@@ -146,7 +146,8 @@ static bool read_meta(cursor *in) {
     if (!take_text(in, file->word_size, &meta.key) || !take_text(in, file->word_size, &meta.value))
         return false;
     if (file->version == 7 && !strcmp(vp_classic_text(file, meta.key), VP_META_FORK)) {
-        file->fork = true; /* not passed on: tools that see it expect the fork's own reader */
+        /* The key is hidden, since tools that see it expect the fork's own reader. */
+        file->fork = true;
         return true;
     }
     return vp_array_push(&file->meta, meta) || out_of_memory(file);
@@ -317,7 +318,7 @@ size_t vp_classic_trace(const vp_classic_file *file, uint32_t number, vp_classic
     const vp_interned *trace = vp_intern_get(&file->traces, number);
     const uint8_t *slots = (const uint8_t *)trace->bytes;
     size_t size = file->address_size, count = 0;
-    if (!size) { /* built in memory */
+    if (!size) { /* The file was built in memory, and not read. */
         memcpy(entries, slots, trace->size);
         return trace->size / sizeof *entries;
     }

@@ -40,7 +40,8 @@ static uint64_t meta_number(const vp_classic_file *file, const char *key) {
     return strtoull(meta_value(file, key, "0"), NULL, 10);
 }
 
-/* Of an id's several names the greatest wins, which prefers "py:" to the original's stand-ins. */
+/* If an id has several names, the last in sorted order wins. That prefers "py:" to the original's
+ * placeholders. */
 static void index_names(classic_reader *reader) {
     const vp_classic_file *file = reader->file;
     reader->raw = file->version == 0 || (file->version == 1 && file->bytes_after_trailer);
@@ -66,11 +67,11 @@ static vp_id function_of(classic_reader *reader, vp_classic_entry entry) {
         return known;
     bool native = entry.tag == VP_TAG_NATIVE;
     const char *text = vp_classic_text(reader->file, (uint32_t)vp_map_get(&reader->names, id));
-    char stand_in[64];
+    char placeholder[64];
     if (!*text || (!native && vp_starts_with(text, "n:<native symbol "))) {
-        snprintf(stand_in, sizeof stand_in,
+        snprintf(placeholder, sizeof placeholder,
                  native ? "n:0x%" PRIx64 : "py:<unknown code 0x%" PRIx64 ">", id & ~(uint64_t)1);
-        text = stand_in;
+        text = placeholder;
     }
     vp_classic_parts parts = vp_classic_split(text);
     vp_function function = {

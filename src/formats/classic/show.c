@@ -85,7 +85,8 @@ static label make_label(vp_buffer *labels, vp_show_style style, vp_classic_parts
     return made;
 }
 
-/* A percentage in tenths, rounded as printf would, which only a near tie needs to be asked. */
+/* Gives a percentage in tenths, rounded as printf would. Only a near tie needs printf itself, which
+ * is slow. */
 static unsigned tenths_of(double count, double total) {
     double percent = total > 0 && count < total ? 100 * VP_MAX(count, 0) / total : 100;
     if (fabs(percent * 10 - floor(percent * 10) - 0.5) < 1e-6) {

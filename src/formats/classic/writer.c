@@ -87,7 +87,7 @@ static void add_string(classic_writer *writer, const char *text) {
     vp_buffer_add(&writer->out, writer->text.bytes, writer->text.size);
 }
 
-/* It also stops at a key that comes twice. */
+/* The original's reader stops at a key that comes twice, so a repeat is left out. */
 static void add_meta(classic_writer *writer, const char *key, const char *value) {
     writer->text.size = 0;
     vp_add_utf8(&writer->text, key);
@@ -333,7 +333,7 @@ static void write_trailer(classic_writer *writer) {
 static void on_flush(vp_sink *sink) {
     classic_writer *writer = (classic_writer *)sink;
     add_system(writer);
-    /* A program that exits flushes and never closes. */
+    /* A program that exits never closes the sink, so its last flush must write the trailer. */
     vp_ending ending =
         writer->processes.count == 1 ? writer->processes.items[0].status.ending : VP_ENDING_NONE;
     if (ending == VP_ENDING_EXITED || ending == VP_ENDING_STOPPED)

@@ -116,7 +116,7 @@ bool vp_folded_recognise(const uint8_t *bytes, size_t size) {
     while (text.start < text.end && is_blank(line))
         line = take_line(&text);
     size_t length = (size_t)(line.end - line.start);
-    /* One deep stack can fill all that we are shown. */
+    /* One deep stack can be longer than the head of the file that we are given. */
     bool endless = length > 65536 && text.start == text.end && memchr(line.start, ';', length) &&
                    !memchr(line.start, 0, length) && !strchr("{<", *line.start);
     bool folded = !is_blank(line) && (endless || take_counts(&line, &(vp_sample){0}));
@@ -124,7 +124,8 @@ bool vp_folded_recognise(const uint8_t *bytes, size_t size) {
     return folded;
 }
 
-/* A name can end in a number too, so it takes a second count on every line. */
+/* A name can end in a number too, so a file counts as a comparison only if every line has two
+ * counts. */
 static bool has_two_counts(span text) {
     bool any = false;
     while (text.start < text.end) {

@@ -68,7 +68,7 @@ static bool fold(const vp_profile *profile, bool wall, folding *self) {
     return ok;
 }
 
-/* A path is known from its leaf, so its line is filled from the right. */
+/* Links go from the leaf to the root, so the line is filled from the right. */
 static void add_path(const folding *self, uint32_t leaf, vp_buffer *text) {
     const path *paths = self->paths.items;
     size_t size = 0;

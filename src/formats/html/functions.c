@@ -9,7 +9,7 @@
 #include "profile/origin.h"
 #include "profile/source.h"
 
-/* As `Kind` in viewer/data.js. */
+/* These must match `Kind` in viewer/data.js. */
 typedef enum { OWN, LIBRARY, NATIVE, JIT, MARKER, WAITING } category;
 
 /* Bytes of source text. Libraries stop early, to leave room for the user's own code. */

@@ -13,6 +13,7 @@
 enum { MOST_TICKS = 1 << 17 };
 /* Higher levels take several times as long to save a few percent of these columns. */
 enum { DEFLATE_LEVEL = 4 };
+/* More would push the flame graph off the first screen. */
 enum { MOST_FINDINGS = 5 };
 
 static const unsigned char viewer[] = {

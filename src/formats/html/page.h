@@ -12,8 +12,9 @@
 #include "base/json.h"
 #include "formats/html/html.h"
 
-/* The page's functions, and its frames, start with some that no profile has: the root, and one for
- * each state. That of a wait ends each stack that waited; that of running stands for no stack. */
+/* The page's functions and frames start with some that no profile has: the root, and one for each
+ * state. A stack that waited ends with the frame of its state. The frame for running is used for
+ * samples that have no stack. */
 enum { VP_HTML_ROOT, VP_HTML_STATE, VP_HTML_MADE_UP = VP_HTML_STATE + VP_STATES };
 
 typedef struct {

@@ -98,7 +98,7 @@ static bool read_chunks(vp_vmprof_reader *self, const uint8_t *bytes, size_t siz
         const uint8_t *chunk = bytes + *used;
         size_t available = size - *used, step = 0;
         verdict found = examine(self, chunk, available, &step);
-        /* A later version may have changed all that follows its number. */
+        /* Only the version's number is sure to keep its place in later versions of the format. */
         bool ours =
             found == CHUNK_SOUND || (!self->passed && vp_vmprof_recognise(chunk, available));
         if (ours && available > VP_AT_VERSION && chunk[VP_AT_VERSION] > VP_FORMAT_VERSION)

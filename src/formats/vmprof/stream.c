@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 
-/* From the stream's number `first` on, the sink's numbers are at `index` and on. */
+/* A run of consecutive records. The sink's number for the stream's record `first` is at `index`. */
 typedef struct {
     uint64_t first;
     size_t index;
@@ -328,7 +328,7 @@ bool vp_stream_read_chunk(vp_stream *self, const uint8_t *bytes, size_t size, vp
     vp_sink *sink = self->decoding->sink;
     cursor from = {bytes, bytes + size, &self->malformed}, columns[VP_COLUMNS];
     uint64_t sequence = get(&from), sizes[VP_COLUMNS];
-    /* A file was joined to a copy of itself. */
+    /* A sequence number that goes back means that the file was joined to a copy of itself. */
     if (sequence < self->sequence) {
         self->decoding->damaged |= !vp_stream_finish(self);
         forget(self);

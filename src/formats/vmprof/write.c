@@ -9,7 +9,12 @@
 
 /* About 70 KiB of deflate state. Columns of small numbers gain little from a longer search. */
 enum { LEVEL = 2, WINDOW_BITS = 13, MEMORY_LEVEL = 6 };
-enum { FULL_CHUNK = 64 << 10, OWN_BLOCK = 1024, WORTH_DEFLATING = 256, SOURCE_SLOTS = 1024 };
+/* A chunk is written at this size, which bounds the writer's memory and what a torn chunk loses. */
+enum { FULL_CHUNK = 64 << 10 };
+/* A Huffman table takes tens of bytes, so a shorter column or chunk would not repay one. */
+enum { OWN_BLOCK = 1024, WORTH_DEFLATING = 256 };
+/* Few programs are sampled in more source files, and a collision only repeats a path. */
+enum { SOURCE_SLOTS = 1024 };
 
 typedef struct {
     uint64_t hash;
@@ -132,7 +137,8 @@ static void end_record(writer *self, vp_tag tag) {
 
 static void add_process(vp_sink *sink, const vp_process *process) {
     writer *self = (writer *)sink;
-    /* Two children of one parent can make their writers at one address in one clock tick. */
+    /* The stream's ID must be unique, and two forked children can make their writers at the same
+     * address in the same clock tick. */
     if (!self->sequence)
         self->stream = vp_hash(self->stream + process->pid);
     put_number(self, process->pid);
@@ -218,7 +224,8 @@ static void add_frame(vp_sink *sink, const vp_frame *frame) {
     flush_if_full(self);
 }
 
-/* The first use of a number lies just past the newest one used so far. */
+/* Records are mostly used in the order of their definition, so a reference is stored relative to
+ * the newest one used. */
 static void put_reference(writer *self, int column, vp_id id, vp_id *newest) {
     put(self, column, id > *newest ? (uint64_t)(id - *newest) * 2 - 1 : (uint64_t)id * 2);
     *newest = VP_MAX(*newest, id);

@@ -50,17 +50,17 @@ bool vp_read_regular_file(const char *path, uint64_t limit,
     int fd = left && left <= limit ? vp_open_regular_file(path) : -1;
     if (fd < 0)
         return false;
-    char piece[VP_FILE_PIECE];
+    char block[VP_FILE_BLOCK];
     for (size_t filled = 0; left;) {
-        size_t wanted = VP_MIN(left, sizeof piece);
-        ssize_t got = read(fd, piece + filled, wanted - filled);
+        size_t wanted = VP_MIN(left, sizeof block);
+        ssize_t got = read(fd, block + filled, wanted - filled);
         if (got < 0 && errno == EINTR)
             continue;
         if (got <= 0)
             break;
         filled += (size_t)got;
         if (filled == wanted) {
-            take(context, piece, filled);
+            take(context, block, filled);
             left -= filled;
             filled = 0;
         }

@@ -55,11 +55,11 @@ bool vp_read_regular_file(const char *path, uint64_t limit,
     HANDLE file = left && left <= limit ? vp_open_file(path, GENERIC_READ, OPEN_EXISTING) : NULL;
     if (!file)
         return false;
-    char piece[VP_FILE_PIECE];
-    for (DWORD wanted, got; (wanted = (DWORD)VP_MIN(left, sizeof piece)) &&
-                            ReadFile(file, piece, wanted, &got, NULL) && got == wanted;
+    char block[VP_FILE_BLOCK];
+    for (DWORD wanted, got; (wanted = (DWORD)VP_MIN(left, sizeof block)) &&
+                            ReadFile(file, block, wanted, &got, NULL) && got == wanted;
          left -= got)
-        take(context, piece, got);
+        take(context, block, got);
     CloseHandle(file);
     return !left;
 }

@@ -9,10 +9,13 @@
 
 #include "base/array.h"
 
+/* Repeats copy their states and groups recurse, so these bound the memory and the stack. No
+ * expression that a person types comes near them. */
 enum { MOST_STATES = 1 << 15, MOST_NESTING = 100 };
 typedef enum { BYTE, FORK, JUMP, START, END, EDGE_OF_WORD } state_kind;
 
-/* Each goes on to the next; a fork also, and a jump only, to the one `distance` away. */
+/* A state leads to the next one. A fork also leads to the one `distance` away, and a jump leads
+ * only there. */
 typedef struct {
     state_kind kind;
     int distance;

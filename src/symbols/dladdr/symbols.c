@@ -21,7 +21,7 @@ void vp_symbols_free(vp_symbols *symbols) {
     free(symbols);
 }
 
-/* Through a copy: the module may be unloaded at any moment, and its names with it. */
+/* The name is copied with safe reads, since the module may be unloaded at any moment. */
 static bool copy_name(vp_symbols *symbols, vp_memory_reader *memory, const char *name) {
     for (size_t i = 0; i < sizeof symbols->name; i++)
         if (!vp_memory_read(memory, (uintptr_t)name + i, &symbols->name[i], 1) || !symbols->name[i])

@@ -54,11 +54,12 @@ bool vp_image_read(const vp_image *image, uint64_t offset, void *into, size_t si
 
 bool vp_image_text(const vp_image *image, const vp_section *section, uint64_t offset, char *into,
                    size_t capacity) {
-    enum { PIECE = 256 };
+    /* Most names fit in one read of this size. */
+    enum { BLOCK = 256 };
     size_t size = offset < section->size ? VP_MIN(capacity - 1, section->size - offset) : 0;
     into[size] = 0;
-    for (size_t done = 0; done < size; done += PIECE) {
-        size_t part = VP_MIN(PIECE, size - done);
+    for (size_t done = 0; done < size; done += BLOCK) {
+        size_t part = VP_MIN(BLOCK, size - done);
         if (!vp_image_read(image, section->offset + offset + done, into + done, part))
             return false;
         if (memchr(into + done, 0, part))

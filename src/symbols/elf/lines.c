@@ -9,6 +9,7 @@
 #include "symbols/elf/image.h"
 #include "symbols/elf/libdw.h"
 
+/* Real code nests far less, and a damaged file must not overflow our stack. */
 enum { DEEPEST_SCOPE = 64 };
 
 /* libdw's own look-ups walk a whole unit each time, and miss units that Clang did not index. */

@@ -6,7 +6,7 @@
 static bool find_relocation(const vp_image *image, const vp_section *section, uint64_t pointer,
                             Elf64_Rela *found) {
     Elf64_Rela batch[256];
-    /* From the end, where linkers put those that have symbols. */
+    /* The search starts at the end, where linkers put the relocations that have symbols. */
     for (size_t left = section->size / sizeof *batch; left;) {
         size_t count = VP_MIN(left, VP_COUNT(batch));
         left -= count;

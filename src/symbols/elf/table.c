@@ -6,7 +6,12 @@
 #include "base/compiler.h"
 #include "symbols/names.h"
 
-enum { BATCH = 2048, SYMBOLS_A_BUCKET = 4, MOST_ALIASES = 32 };
+/* Symbols are read 48 KiB at a time, which takes few reads and little memory. */
+enum { BATCH = 2048 };
+/* Each symbol in a bucket costs a read at look-up, and each bucket costs memory. */
+enum { SYMBOLS_A_BUCKET = 4 };
+/* The linker can fold thousands of equal functions into one, and any of their names will do. */
+enum { MOST_ALIASES = 32 };
 
 static bool is_function(const Elf64_Sym *symbol) {
     unsigned type = ELF64_ST_TYPE(symbol->st_info);
@@ -68,7 +73,8 @@ static void consider(aliases *best, const Elf64_Sym *symbol) {
         best->symbols[best->count++] = *symbol;
 }
 
-/* Lower for the name that a programmer would have written. */
+/* Ranks the aliases of a function. The name that a programmer would have written gets the lowest
+ * rank. */
 static size_t obscurity(const Elf64_Sym *symbol, const char *name, bool superseded) {
     return (size_t)superseded << 24 | VP_MIN(strspn(name, "_"), 3) << 20 |
            (size_t)(ELF64_ST_BIND(symbol->st_info) == STB_LOCAL) << 16 | strlen(name);

@@ -18,7 +18,9 @@ typedef char *cxa_demangle(const char *symbol, char *buffer, size_t *size, int *
 
 /* Each back reference can double a name, and the runtime sets no limit. So a symbol with many goes
  * to a child process, which is given a little CPU time for each. */
-enum { HARMLESS_REFERENCES = 10, MICROSECONDS_A_NAME = 50000, MOST_CHILDREN = 8 };
+enum { HARMLESS_REFERENCES = 10, MICROSECONDS_A_NAME = 50000 };
+/* Each name that runs out of time costs a child, so a file full of them is soon given up. */
+enum { MOST_CHILDREN = 8 };
 
 struct vp_demangler {
     bool searched;

@@ -39,7 +39,8 @@ static bool load_help(void) {
             find((void *)&help.undecorate, "UnDecorateSymbolName"));
 }
 
-/* Its address stands for a process that has this one module. */
+/* DbgHelp wants a process's handle, but takes any unique value. It is given this object's address.
+ */
 struct vp_lines {
     DWORD64 base;
     VP_ARRAY(char *) texts;

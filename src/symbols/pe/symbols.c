@@ -16,7 +16,7 @@ typedef struct {
 } name;
 
 typedef struct {
-    /* With `UnwindData` replaced by the start of the function that each is a part of. */
+    /* In these copies, `UnwindData` holds the start of the function that each is a part of. */
     VP_ARRAY(RUNTIME_FUNCTION) parts;
     VP_ARRAY(name) names;
     vp_buffer texts;
@@ -112,7 +112,8 @@ static void read_coff_symbols(table *self, const vp_pe_file *file) {
     }
 }
 
-/* Of those at one address, the last is the one found: a public one, and the first that was read. */
+/* A look-up finds the last name at an address. So public names sort last, and among them the one
+ * that was read first. */
 static int compare_names(const void *first, const void *second) {
     const name *a = first, *b = second;
     if (a->address != b->address)

@@ -1,4 +1,4 @@
-#include "report/moment.h"
+#include "report/snapshot.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -9,8 +9,11 @@
 #include "report/words.h"
 
 /* A recorder writes each waiting thread and task more often than this. */
-#define MOMENT_NS (250 * VP_MILLISECOND)
-enum { MOST_NAMED = 6, MOST_FRAMES = 200 };
+#define SNAPSHOT_NS (250 * VP_MILLISECOND)
+/* The names of a group of threads should fit on a line or two. */
+enum { MOST_NAMED = 6 };
+/* A deeper stack is nearly always a recursion, so its middle is left out. */
+enum { MOST_FRAMES = 200 };
 
 typedef struct {
     vp_summary *summary;
@@ -18,14 +21,14 @@ typedef struct {
     const vp_sample **latest; /* by thread; NULL once it has been shown */
     vp_id process;
     uint64_t end_ns;
-} moment;
+} snapshot;
 
-static void add_line(moment *self, const char *line) {
+static void add_line(snapshot *self, const char *line) {
     vp_add_printable(self->text, line);
     vp_buffer_add_byte(self->text, '\n');
 }
 
-static void add_stack(moment *self, vp_id stack) {
+static void add_stack(snapshot *self, vp_id stack) {
     vp_summary *summary = self->summary;
     const vp_profile *profile = summary->profile;
     uint32_t depth = vp_stack_depth(profile, stack);
@@ -44,20 +47,20 @@ static void add_stack(moment *self, vp_id stack) {
     }
 }
 
-static bool is_present(const moment *self, vp_id thread) {
+static bool is_present(const snapshot *self, vp_id thread) {
     const vp_sample *sample = self->latest[thread];
     return sample && self->summary->profile->threads.items[thread].process == self->process &&
-           sample->time_ns + MOMENT_NS >= self->end_ns;
+           sample->time_ns + SNAPSHOT_NS >= self->end_ns;
 }
 
-static vp_id holder_for(const moment *self, vp_id thread) {
+static vp_id holder_for(const snapshot *self, vp_id thread) {
     return is_present(self, thread) && self->latest[thread]->state == VP_STATE_LOCK
                ? self->latest[thread]->cause_thread
                : 0;
 }
 
-/* Each circle is told once, from its first thread. */
-static void add_deadlock(moment *self, vp_id first) {
+/* Each cycle of waiting threads is reported once, starting from its first thread. */
+static void add_deadlock(snapshot *self, vp_id first) {
     vp_summary *summary = self->summary;
     vp_id next = holder_for(self, first);
     for (size_t steps = 0; next > first && steps < summary->profile->threads.count; steps++)
@@ -85,8 +88,8 @@ static const char *say_state(vp_summary *summary, const vp_sample *sample) {
                                 : STATES[sample->state];
 }
 
-/* With those that are doing just the same. */
-static void add_thread(moment *self, vp_id first) {
+/* Shows a thread together with all others that have the same stack and state. */
+static void add_thread(snapshot *self, vp_id first) {
     vp_summary *summary = self->summary;
     const vp_sample *sample = self->latest[first];
     const char *names = "";
@@ -108,13 +111,14 @@ static void add_thread(moment *self, vp_id first) {
     add_stack(self, sample->stack);
 }
 
-static bool is_task(const moment *self, const vp_sample *sample) {
+static bool is_task(const snapshot *self, const vp_sample *sample) {
     return sample->state == VP_STATE_AWAITING &&
            self->summary->profile->threads.items[sample->thread].process == self->process;
 }
 
-/* A record stands for so many tasks, for as long as it has been since the records before it. */
-static void add_tasks(moment *self) {
+/* A sample's weight is the number of its tasks times the time since the pass before, which gives
+ * that number. */
+static void add_tasks(snapshot *self) {
     vp_summary *summary = self->summary;
     const vp_profile *profile = summary->profile;
     const vp_sample *first = profile->samples.items, *end = first + profile->samples.count;
@@ -125,14 +129,14 @@ static void add_tasks(moment *self) {
             last_ns = sample->time_ns;
         }
     }
-    if (last_ns + MOMENT_NS < self->end_ns || last_ns <= before_ns)
+    if (last_ns + SNAPSHOT_NS < self->end_ns || last_ns <= before_ns)
         return;
     vp_tally by_stack = {&summary->failed};
     for (const vp_sample *sample = first; sample < end; sample++)
         if (is_task(self, sample) && sample->time_ns == last_ns)
             vp_tally_add(&by_stack, sample->stack, sample->weight_ns);
     vp_tally_sort(&by_stack);
-    uint64_t span_ns = VP_MIN(last_ns - before_ns, MOMENT_NS);
+    uint64_t span_ns = VP_MIN(last_ns - before_ns, SNAPSHOT_NS);
     for (size_t i = 0; i < by_stack.entries.count; i++) {
         uint64_t count = (by_stack.entries.items[i].amount + span_ns / 2) / span_ns;
         vp_buffer_printf(self->text, "\n%s: suspended\n",
@@ -142,7 +146,7 @@ static void add_tasks(moment *self) {
     vp_tally_free(&by_stack);
 }
 
-static void add_process(moment *self) {
+static void add_process(snapshot *self) {
     vp_summary *summary = self->summary;
     const vp_profile *profile = summary->profile;
     const vp_process *process = &profile->processes.items[self->process];
@@ -177,11 +181,11 @@ static void add_process(moment *self) {
     }
 }
 
-void vp_summary_add_moment(vp_summary *summary, uint32_t pid, vp_buffer *text) {
+void vp_summary_add_snapshot(vp_summary *summary, uint32_t pid, vp_buffer *text) {
     const vp_profile *profile = summary->profile;
-    moment self = {summary, text,
-                   (const vp_sample **)vp_summary_alloc(summary, profile->threads.count,
-                                                        sizeof(const vp_sample *))};
+    snapshot self = {summary, text,
+                     (const vp_sample **)vp_summary_alloc(summary, profile->threads.count,
+                                                          sizeof(const vp_sample *))};
     for (size_t i = 0; self.latest && i < profile->samples.count; i++) {
         const vp_sample *sample = &profile->samples.items[i],
                         **latest = &self.latest[sample->thread];

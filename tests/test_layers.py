@@ -1,0 +1,37 @@
+"""Each folder of src/ includes only itself and the folders before it."""
+
+import re
+
+import pytest
+
+from harness import ROOT
+
+LAYERS = [
+    *("base", "platform", "profile", "walk", "recorder", "symbols"),
+    *("report", "formats", "collector", "cli", "bindings"),
+]
+SOURCES = ROOT / "src"
+FOLDERS = sorted(path.name for path in SOURCES.iterdir() if path.is_dir())
+# Includes that still go against the order, and folders that are not yet in a layer.
+KNOWN_INCLUDES = {"platform": {"symbols"}, "recorder": {"formats", "collector"}, "cli": {"cpython"}}
+KNOWN_FOLDERS = {"cpython"}
+
+
+def included_folders(source):
+    return re.findall(r'^\s*#\s*include "(?:\.\./)*(\w+)/', source.read_text(), re.M)
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_folder_includes_only_earlier_layers(folder):
+    if folder in KNOWN_FOLDERS:
+        pytest.xfail(f"src/{folder} is in no layer")
+    allowed = LAYERS[: LAYERS.index(folder) + 1]
+    violations = {
+        (str(source.relative_to(SOURCES)), other)
+        for source in (SOURCES / folder).rglob("*.[ch]")
+        for other in included_folders(source)
+        if other not in allowed
+    }
+    assert not {pair for pair in violations if pair[1] not in KNOWN_INCLUDES.get(folder, ())}
+    if violations:
+        pytest.xfail(str(sorted(violations)))
