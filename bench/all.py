@@ -4,7 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-USUAL = ["cost", "native", "vm", "services", "servers", "classic", "analysis", "viewer"]
+USUAL = ["twins", "cost", "crowds", "native", "vm", "services", "servers"]
+USUAL += ["classic", "analysis", "viewer"]
 # `diff` takes seven minutes, so it runs only when named.
 
 if __name__ == "__main__":

@@ -1,60 +1,36 @@
-"""What recording a Python program costs, beside the floor and the peers.
+"""What recording a Python program costs beside its running time, which twins.py measures.
 
-python bench/cost.py [interrupts] [peers] [workloads] [programs] [operations] [start] [memory]
+python bench/cost.py [handler] [peers] [programs] [fork] [start] [memory] [address_space]
 """
 
 import json
-import re
 import time
-from collections.abc import Iterable
 from pathlib import Path
 
-from measuring import HERE, Figures, interleaved, library, print_table, run_parts, show, usage
-from profilers import (
-    ALWAYS_ON,
-    CLASSIC,
-    FLOOR,
-    KILOHERTZ,
-    NOTHING,
-    OURS,
-    PEERS,
-    THREADED_FLOOR,
-    Profiler,
-    installed,
-    measure_gaps,
-    nothing,
-    ours,
-)
+import twins
+from measuring import HERE, interleaved, library, print_table, run_parts, show, usage
+from profilers import CLASSIC, FLOOR, KILOHERTZ, NOTHING, OURS, PEERS, measure_gaps, ours
+from turns import Subject
 
-from harness import DEFAULT_PYTHON, ENVIRONMENT, PROGRAMS, report, run
+from harness import DEFAULT_PYTHON, PROGRAMS, report, run
 from stacks import impossible_among
 
 ORDINARY = HERE / "programs" / "ordinary.py"
-ENVIRONMENT["PYPERFORMANCE"] = str(installed("pyperformance") / "site")
+SPIN = HERE / "programs" / "spin.py"
 PYTHON_ONLY = ours("vmprof-next, no native frames", "--no-native")
 
 
-def gaps(
-    profilers: Iterable[Profiler], period: float = KILOHERTZ, depth: int = 30, rounds: int = 9
-) -> dict[Profiler, Figures]:
-    spin = [HERE / "programs" / "spin.py", library("gaps"), depth, 1]
-    return measure_gaps(profilers, lambda profiler: [profiler.python, *spin], period, rounds)
-
-
-def interrupts() -> None:
-    found = gaps([FLOOR, OURS, PYTHON_ONLY], rounds=15)
-    floor, all_in = found[FLOOR], found[OURS]["all"]
-    show("an empty handler's interrupt", f"{floor['interrupt'] * 1e6:.1f} µs")
-    for profiler, most in (PYTHON_ONLY, 2), (OURS, 5):
-        handler = (found[profiler]["interrupt"] - floor["interrupt"]) * 1e6
-        show(f"handler, {profiler.name}", f"{handler:.1f} µs", f"{most} µs", handler <= most)
-    show("floor at 1 kHz", f"{floor['all']:.2%}")
-    show("collector at 1 kHz", f"{found[OURS]['others']:.2%}")
-    show("all in at 1 kHz", f"{all_in:.2%}", "floor + 0.5", all_in <= floor["all"] + 0.005)
-    all_in = gaps([OURS], ALWAYS_ON, rounds=15)[OURS]["all"]
-    show("all in at 99 Hz", f"{all_in:.2%}", "0.5%", all_in <= 0.005)
-    for depth in 300, 3000:
-        show(f"all in at 1 kHz, {depth} frames", f"{gaps([OURS], depth=depth)[OURS]['all']:.2%}")
+def handler() -> None:
+    """How much longer an interrupt takes than with an empty handler, under so many frames."""
+    for depth, targets in {30: {PYTHON_ONLY: 2, OURS: 5}, 300: {OURS: 0}, 3000: {OURS: 0}}.items():
+        spin = [DEFAULT_PYTHON, SPIN, library("gaps"), depth, 1]
+        found = measure_gaps([FLOOR, *targets], lambda _, spin=spin: spin, KILOHERTZ, 9)
+        floor = found[FLOOR]["interrupt"] * 1e6
+        show(f"an empty handler's interrupt, {depth} frames", f"{floor:.1f} µs")
+        for profiler, most in targets.items():
+            added = found[profiler]["interrupt"] * 1e6 - floor
+            target = (f"{most} µs", added <= most) if most else ()
+            show(f"  added by {profiler.name}", f"{added:.1f} µs", *target)
 
 
 def from_program(frames: list[str]) -> list[str]:
@@ -65,93 +41,49 @@ def from_program(frames: list[str]) -> list[str]:
 def peers() -> None:
     graph, seconds = PROGRAMS / "call_graph.py", 4
     possible = json.loads(run(DEFAULT_PYTHON, graph, "list").stdout)["stacks"]
-    rows = [("", "Hz", "impossible", "program slowed", "other CPU", "all in", "at 1 kHz")]
-    for profiler, figures in gaps([OURS, *PEERS], rounds=5).items():
+    rows = [("asked for 1 kHz", "Hz", "impossible")]
+    for profiler in OURS, *PEERS:
         start = time.perf_counter()
         profiler.run(profiler.python, graph, "run", seconds)
         sampled_seconds = time.perf_counter() - start if profiler.by_wall_clock else seconds
         stacks = [(from_program(frames), n) for frames, n in profiler.recording().stacks]
         impossible, samples = impossible_among(stacks, possible)
-        rate = samples / sampled_seconds
-        shares = [figures[name] for name in ("stolen", "others", "all")]
-        shares = [sum(impossible.values()) / samples, *shares, figures["all"] * 1000 / rate]
-        rows.append((profiler.name, f"{rate:.0f}", *(f"{share:.1%}" for share in shares)))
+        share = sum(impossible.values()) / samples
+        rows.append((profiler.name, f"{samples / sampled_seconds:.0f}", f"{share:.1%}"))
     print_table(rows)
 
 
-def workloads() -> None:
-    """Whole runs, which resolve only a few percent."""
-    for work in "calls", "deep", "arrays", "threads", "raytrace", "pyflate":
-        failed: set[Profiler] = set()
-
-        def timed(profiler: Profiler, work: str = work, failed: set[Profiler] = failed) -> Figures:
-            if profiler not in failed:
-                output = profiler.run(profiler.python, ORDINARY, work).stdout
-                for took in re.findall(r"took (\S+)", output):
-                    return {"seconds": float(took)}
-            failed.add(profiler)
-            return {"seconds": 0}
-
-        compared = [p for p in (FLOOR, OURS, *PEERS) if work != "arrays" or has_numpy(p.python)]
-        ways = {*(nothing(p.python) for p in compared), *compared}
-        found = interleaved({p: lambda p=p: timed(p) for p in ways}, 3)
-        rows = [(work, "slowed", "Hz", "bytes a sample")]
-        for profiler in compared:
-            if profiler in failed:
-                rows.append((f"  {profiler.name}", "hung or died", "", ""))
-                continue
-            seconds, figures = found[profiler]["seconds"], ("", "")
-            if profiler.read_stacks:
-                kept = profiler.recording()
-                figures = f"{kept.samples / seconds:.0f}", f"{kept.size / (kept.samples or 1):.1f}"
-            slowed = seconds / found[nothing(profiler.python)]["seconds"] - 1
-            rows.append((f"  {profiler.name}", f"{slowed:+.0%}", *figures))
-        print_table(rows)
-
-
-def has_numpy(python: str) -> bool:
-    return not run(python, "-c", "import numpy", status=None).returncode
-
-
 def programs() -> None:
-    """What the collector uses in two to ten seconds of each, and what it writes."""
-    rows = [("", "collector", "at 99 Hz", "Hz", "covered", "bytes a sample", "vmprof's")]
-    for work in "syntax", "text", "database", "arrays", "tasks", "threads", "go":
-        shares = []
-        for period in ALWAYS_ON, KILOHERTZ:
-            OURS.run(DEFAULT_PYTHON, ORDINARY, work, 12, period=period)
-            summary = report(OURS.output)
-            shares.insert(0, summary["collector_cpu_seconds"] / summary["os_cpu_seconds"])
-        CLASSIC.run(DEFAULT_PYTHON, ORDINARY, work, 4)
+    """The rate that three seconds of each get when 1 kHz is asked, and the size of their file."""
+    rows = [("", "Hz", "covered", "bytes a sample", "vmprof's")]
+    for work in "syntax", "wrap", "sqlite", "numpy", "asyncio", "pool":
+        for profiler in OURS, CLASSIC:
+            profiler.run(DEFAULT_PYTHON, ORDINARY, work, 3)
+        summary = report(OURS.output)
         sizes = [p.output.stat().st_size / report(p.output)["samples"] for p in (OURS, CLASSIC)]
         rows.append(
             (
                 work,
-                *(f"{share:.2%}" for share in shares),
                 f"{summary['rate_hz']:.0f}",
                 f"{summary['cpu_seconds'] / summary['os_cpu_seconds']:.1%}",
                 *(f"{size:.1f}" for size in sizes),
             )
         )
     print_table(rows)
-    OURS.run(DEFAULT_PYTHON, HERE / "programs" / "spin.py", library("gaps"), 30, 5)
+    OURS.run(DEFAULT_PYTHON, SPIN, library("gaps"), 30, 5)
     size = OURS.output.stat().st_size / report(OURS.output)["samples"]
     show("bytes a sample, steady loop", f"{size:.1f}", "12", size <= 12)
 
 
-def operations() -> None:
-    """Costs that come with the clock or with a second thread, and not with each sample."""
-    compared = [NOTHING, FLOOR, THREADED_FLOOR, OURS]
-    rows = [("µs", *(profiler.name for profiler in compared))]
-    for name in "query", "wrap", "hand_over", "thread", "fork", "spawn":
-
-        def timed(profiler: Profiler, name: str = name) -> Figures:
-            program = [DEFAULT_PYTHON, HERE / "programs" / "operations.py", name]
-            return {"µs": float(profiler.run(*program).stdout)}
-
-        found = interleaved({p: lambda p=p: timed(p) for p in compared}, 7)
-        rows.append((name, *(f"{found[profiler]['µs']:.1f}" for profiler in compared)))
-    print_table(rows)
+def fork() -> None:
+    """These twins have done no other work, which would make them larger and their forks slower."""
+    targets = {"fork": 1.3, "run_true": 1.5, "new_thread": None}
+    costs = twins.measure(Subject(OURS, warm_up_seconds=0), list(targets))
+    for kind, most in targets.items():
+        ratio = 1 + costs[kind].slowdown
+        target = (f"{most} times", ratio <= most) if most else ()
+        show(f"{kind}, against a plain Python", f"{ratio:.2f} times", *target)
+        show("  with the profiler's CPU time", f"{1 + costs[kind].total:.2f} times")
 
 
 START = """
@@ -215,12 +147,36 @@ def memory() -> None:
         plain, recorded = (usage(*p.command(DEFAULT_PYTHON, *arguments)) for p in (NOTHING, OURS))
         return recorded.mebibytes - plain.mebibytes
 
-    for work, times in ("text", 1), ("syntax", 1), ("syntax", 20), ("arrays", 1):
-        size = added(ORDINARY, work, times)
-        show(f"memory added to {work}, {times} times", f"{size:.1f} MiB", "8 MiB", size <= 8)
+    for work, seconds in ("wrap", 1), ("syntax", 1), ("syntax", 15), ("numpy", 1):
+        size = added(ORDINARY, work, seconds)
+        show(f"memory added to {seconds} s of {work}", f"{size:.1f} MiB", "8 MiB", size <= 8)
     each = (added("-c", THREADS.format(count=301)) - added("-c", THREADS.format(count=1))) / 300
     show("memory added for a thread", f"{each * 1024:.0f} KiB", "128 KiB", each <= 1 / 8)
 
 
+ADDRESS_SPACE = """
+import time
+while time.thread_time() < 0.5:
+    pass
+print(open("/proc/self/status").read().partition("VmPeak:")[2].split()[0])
+"""
+
+
+def address_space() -> None:
+    """The peak is what `ulimit -v` must allow, so it is also taken under such a limit."""
+
+    def peak(command: list[str]) -> float:
+        return int(run(*command, status=None).stdout) / 1024
+
+    program = [DEFAULT_PYTHON, "-c", ADDRESS_SPACE]
+    plain = peak(program)
+    added = peak(OURS.command(*program, period=None)) - plain
+    show("address space added", f"{added:.1f} MiB", "16 MiB", added <= 16)
+    limit = ["prlimit", f"--as={int(plain + 16) << 20}"]
+    added = peak(OURS.command(*limit, *program, period=None)) - plain
+    show("the same, under a limit that leaves 16 MiB", f"{added:.1f} MiB")
+    show("  samples under that limit", str(report(OURS.output)["samples"]))
+
+
 if __name__ == "__main__":
-    run_parts(interrupts, peers, workloads, programs, operations, start, memory)
+    run_parts(handler, peers, programs, fork, start, memory, address_space)

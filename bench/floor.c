@@ -1,5 +1,5 @@
 /* The least that sampling can cost: the profiler's clock on every thread, with an empty handler.
- * Preload it, with the period in FLOOR_PERIOD_NS. FLOOR_THREAD adds a thread that only sleeps. */
+ * Preload it, with the period in FLOOR_PERIOD_NS. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -79,18 +79,7 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
     return create(thread, attributes, run_with_clock, start);
 }
 
-static void *sleep_for_ever(void *unused) {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, NULL);
-    pause();
-    return unused;
-}
-
 static void start_clock(void) {
-    pthread_t idle;
-    if (getenv("FLOOR_THREAD"))
-        require(!pthread_create(&idle, NULL, sleep_for_ever, NULL), "the floor has no thread");
     if (use_perf)
         start_task_clock();
     else

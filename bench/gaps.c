@@ -11,12 +11,23 @@ static double seconds(clockid_t clock) {
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* Of this process's other threads, and of the parent, which is the profiler if that is outside. */
+static double process_seconds(pid_t process) {
+    clockid_t clock;
+    return clock_getcpuclockid(process, &clock) ? 0 : seconds(clock);
+}
+
+/* A profiler is on this process's other threads, or is its parent, or is a child of that parent. */
 static double others_cpu_seconds(void) {
-    clockid_t parent;
-    if (clock_getcpuclockid(getppid(), &parent))
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", getppid(), getppid());
+    FILE *children = fopen(path, "r");
+    if (!children)
         abort();
-    return seconds(parent) + seconds(CLOCK_PROCESS_CPUTIME_ID) - seconds(CLOCK_THREAD_CPUTIME_ID);
+    double total = process_seconds(getppid());
+    for (pid_t child; fscanf(children, "%d", &child) == 1;)
+        total += process_seconds(child);
+    fclose(children);
+    return total - seconds(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* Half as many gaps are longer than it as the clock has interrupts, so that neither the kernel's

@@ -2,7 +2,8 @@
 
     python bench/profilers.py     installs the peers
 
-Each is asked for the same rate, and writes the most compact format it has that keeps every stack.
+Each writes the most compact format it has that keeps every stack. A period of None leaves the rate
+to the profiler.
 """
 
 import functools
@@ -20,7 +21,6 @@ from harness import CPYTHONS, DEFAULT_PYTHON, VMPROF, Python, folded, report, ru
 from install_peers import FOLDER, install
 
 KILOHERTZ = 0.00099
-ALWAYS_ON = 0.0101
 PYTHON_WITH_SAMPLER = CPYTHONS.get("cpython3.15")
 
 Words = Sequence[object]
@@ -32,9 +32,6 @@ MUSL = [f"--platform=musllinux_1_{minor}_{platform.machine()}" for minor in (1, 
 PACKAGES = {
     ORIGINAL: [["vmprof", "numpy"]],
     "py-spy": [["py-spy"]],
-    "pyperformance": [
-        ["--no-deps", f"--target={FOLDER}/pyperformance/site", "pyperformance", "pyperf", "psutil"]
-    ],
     "austin": [
         ["austin-python"],
         ["--only-binary=:all:", *MUSL, f"--target={FOLDER}/austin/musl", "austin-dist"],
@@ -62,21 +59,26 @@ class Recording:
 class Profiler:
     name: str
     # From the period, the output, the program and its arguments to the whole command.
-    wrap: Callable[[float, Path, Words], Words]
+    wrap: Callable[[float | None, Path, Words], Words]
     read_stacks: Callable[[Path], Stacks] | None = None
     python: str = DEFAULT_PYTHON
     by_wall_clock: bool = False
-    samples_idle_threads: bool = False
+    # The same as `wrap`, for a process ID.
+    attach: Callable[[float | None, Path, int], Words] | None = None
 
     @property
     def output(self) -> Path:
         return Path(re.sub(r"\W+", "-", self.name) + ".vmprof")
 
-    def command(self, *program: object, period: float = KILOHERTZ) -> list[str]:
+    def command(self, *program: object, period: float | None = KILOHERTZ) -> list[str]:
         """Peers want `program` to be self.python, then a script and its arguments."""
         return [str(word) for word in self.wrap(period, self.output, program)]
 
-    def run(self, *program: object, period: float = KILOHERTZ) -> CompletedProcess[str]:
+    def attach_command(self, pid: int, period: float | None) -> Words:
+        assert self.attach, f"{self.name} cannot attach"
+        return self.attach(period, self.output, pid)
+
+    def run(self, *program: object, period: float | None = KILOHERTZ) -> CompletedProcess[str]:
         self.output.unlink(missing_ok=True)
         command = bounded(*self.command(*program, period=period), seconds=20)
         # Some peers fail as their program ends, with the profile already written.
@@ -101,12 +103,20 @@ def _floor(period: float, _output: Path, program: Words) -> Words:
     ]
 
 
-def _floor_with_thread(period: float, output: Path, program: Words) -> Words:
-    return ["env", "FLOOR_THREAD=1", *_floor(period, output, program)]
+def _period(period: float | None) -> Words:
+    return ["-p", period] if period else []
 
 
-def _ours(flags: Words, period: float, output: Path, program: Words) -> Words:
-    return [VMPROF, "record", "-q", "-p", period, "-o", output, *flags, "--", *program]
+def _rate(period: float | None) -> Words:
+    return ["-r", round(1 / period)] if period else []
+
+
+def _ours(flags: Words, period: float | None, output: Path, program: Words) -> Words:
+    return [VMPROF, "record", "-q", *_period(period), "-o", output, *flags, "--", *program]
+
+
+def _ours_attached(flags: Words, period: float | None, output: Path, pid: int) -> Words:
+    return [VMPROF, "attach", "-q", *_period(period), "-o", output, *flags, pid]
 
 
 def _original(period: float, output: Path, program: Words) -> Words:
@@ -114,9 +124,13 @@ def _original(period: float, output: Path, program: Words) -> Words:
     return [*python, "-m", "vmprof", "-p", period, "-o", output, *program[1:]]
 
 
-def _py_spy(flags: Words, period: float, output: Path, program: Words) -> Words:
-    settings = ["-r", round(1 / period), "-f", "raw", "-o", output, *flags]
-    return [installed("py-spy") / "bin" / "py-spy", "record", *settings, "--", *program]
+def py_spy() -> Path:
+    return installed("py-spy") / "bin" / "py-spy"
+
+
+def _py_spy(flags: Words, period: float | None, output: Path, target: Words | int) -> Words:
+    whom = ["--pid", target] if isinstance(target, int) else ["--", *target]
+    return [py_spy(), "record", *_rate(period), "-f", "raw", "-o", output, *flags, *whom]
 
 
 def _austin(flags: Words, period: float, output: Path, program: Words) -> Words:
@@ -124,9 +138,8 @@ def _austin(flags: Words, period: float, output: Path, program: Words) -> Words:
     return [austin, "--cpu", *flags, "-i", round(period * 1e6), "-o", output, *program]
 
 
-def _sampler(flags: Words, period: float, output: Path, program: Words) -> Words:
-    # Its CPU mode records nothing when it pauses, since a paused thread is not running.
-    settings = ["-r", round(1 / period), "--all-threads", "--binary", "-o", output, *flags]
+def _sampler(flags: Words, period: float | None, output: Path, program: Words) -> Words:
+    settings = [*_rate(period), "-o", output, *flags]
     return [program[0], "-m", "profiling.sampling", "run", *settings, *program[1:]]
 
 
@@ -166,27 +179,22 @@ def _read_sampler(output: Path) -> Stacks:
 
 
 def ours(name: str, *flags: object) -> Profiler:
-    return Profiler(name, functools.partial(_ours, flags), _read_ours)
+    attach = functools.partial(_ours_attached, flags)
+    return Profiler(name, functools.partial(_ours, flags), _read_ours, attach=attach)
 
 
-def _spy(name: str, *flags: str) -> Profiler:
-    return Profiler(name, functools.partial(_py_spy, flags), _read_collapsed, by_wall_clock=True)
+def spy(name: str, *flags: str) -> Profiler:
+    wrap = functools.partial(_py_spy, flags)
+    return Profiler(name, wrap, _read_collapsed, by_wall_clock=True, attach=wrap)
 
 
 def _austin_with(name: str, *flags: str) -> Profiler:
     return Profiler(name, functools.partial(_austin, flags), _read_austin, by_wall_clock=True)
 
 
-def _bundled(name: str, *flags: str) -> Profiler:
-    wrap = functools.partial(_sampler, flags)
-    return Profiler(
-        name,
-        wrap,
-        _read_sampler,
-        PYTHON_WITH_SAMPLER,
-        by_wall_clock=True,
-        samples_idle_threads=True,
-    )
+def sampler(name: str, *flags: str) -> Profiler:
+    wrap = functools.partial(_sampler, ["--all-threads", "--binary", *flags])
+    return Profiler(name, wrap, _read_sampler, PYTHON_WITH_SAMPLER, by_wall_clock=True)
 
 
 def nothing(python: str = DEFAULT_PYTHON) -> Profiler:
@@ -195,29 +203,24 @@ def nothing(python: str = DEFAULT_PYTHON) -> Profiler:
 
 NOTHING = nothing()
 FLOOR = Profiler("floor", _floor)
-# Once a process has a second thread, glibc's malloc and mutexes use atomic instructions.
-THREADED_FLOOR = Profiler("floor, with an idle thread", _floor_with_thread)
 OURS = ours("vmprof-next")
 CLASSIC = Profiler("vmprof", _original, _read_ours)
+PY_SPY = spy("py-spy, pausing")
+PY_SPY_NATIVE = spy("py-spy, native", "--native")
+# With no options it samples the main thread alone, and keeps no stacks.
+DEFAULT_SAMPLER = Profiler(
+    "3.15 sampler", functools.partial(_sampler, []), None, PYTHON_WITH_SAMPLER, by_wall_clock=True
+)
 PEERS = [
     CLASSIC,
-    _spy("py-spy, pausing"),
-    _spy("py-spy, not pausing", "--nonblocking"),
-    _spy("py-spy, native", "--native"),
+    PY_SPY,
+    spy("py-spy, not pausing", "--nonblocking"),
+    PY_SPY_NATIVE,
     _austin_with("Austin"),
 ]
-# Those that can follow a server's workers.
-PEERS_OF_TREES = [
-    _spy("py-spy, pausing", "--subprocesses"),
-    _spy("py-spy, not pausing", "--subprocesses", "--nonblocking"),
-    _austin_with("Austin", "--children"),
-]
 if PYTHON_WITH_SAMPLER:
-    PEERS += [
-        _bundled("3.15 sampler, pausing", "--blocking"),
-        _bundled("3.15 sampler, not pausing"),
-    ]
-    PEERS_OF_TREES += [_bundled("3.15 sampler, not pausing", "--subprocesses")]
+    # Its CPU mode records nothing when it pauses, since a paused thread is not running.
+    PEERS += [sampler("3.15 sampler, pausing", "--blocking"), sampler("3.15 sampler, not pausing")]
 
 
 def measure_gaps(

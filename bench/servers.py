@@ -1,52 +1,33 @@
-"""Requests a second from real servers on loopback, as a share of what they serve unprofiled.
+"""What profilers cost saturated servers on loopback, by the method of twins in turns.py.
 
-The servers that are compared run side by side, and take turns at bursts of load. Two that are
-alike can differ by a few points for as long as they live, so all are started several times. A peer
-samples an idle server too, so each is run by itself, beside an unprofiled one.
+The server has one core to itself. The client, which needs far less, shares the profiler's.
 """
 
 import collections
 import contextlib
 import dataclasses
-import functools
 import os
-import signal
 import socket
-import statistics
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
 
-from measuring import HERE, Figures, interleaved, print_table, run_parts, show
-from profilers import (
-    ALWAYS_ON,
-    FLOOR,
-    KILOHERTZ,
-    NOTHING,
-    OURS,
-    PEERS_OF_TREES,
-    THREADED_FLOOR,
-    Profiler,
-    nothing,
-)
+import psutil
+import twins
+from measuring import HERE, print_table, scratch_folder
+from profilers import nothing, spy
+from running import PROFILER_CORE, Run, running
+from turns import HEADINGS, Cost, Pair, Subject, Twin, median_costs, parse_arguments
 
-from harness import ENVIRONMENT, Python, report
+from harness import ENVIRONMENT, Python
 from install_peers import install, peer
 
 CLIENTS = 8
-BURST_SECONDS = 0.3
-WARM_UP_ROUNDS, ROUNDS = 8, 10
-STARTS, PEER_STARTS = 5, 2
+# A turn begins and ends with idle clients, and is long enough for that not to matter.
+TURN_SECONDS = 0.1
 REQUEST = b"GET /cart/7 HTTP/1.0\r\nHost: localhost\r\n\r\n"
-
-
-@dataclasses.dataclass(frozen=True)
-class Share:
-    mean: float
-    standard_error: float
-
-    def __str__(self) -> str:
-        return f"{self.mean:.1%} ± {100 * self.standard_error:.1f}"
+SUBJECTS = {name: twins.SUBJECTS[name] for name in ("plain", "default", "1khz", "floor")}
+SUBJECTS["py-spy"] = Subject(spy("py-spy", "--subprocesses"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,6 +52,7 @@ UVICORN = Server(
     ["fastapi", "uvicorn", "uvloop", "httptools"],
     "uvicorn --loop uvloop --no-access-log --host 127.0.0.1 --port {port} shop_fastapi:app",
 )
+SERVERS = {"gunicorn": GUNICORN, "uvicorn": UVICORN}
 
 
 def ask(port: int) -> socket.socket:
@@ -89,15 +71,15 @@ def read_page(line: socket.socket) -> bytes:
     return page
 
 
-def burst(port: int, page: bytes) -> Figures:
-    start, served = time.perf_counter(), 0
-    waiting = collections.deque(ask(port) for _ in range(CLIENTS))
-    while waiting:
-        assert read_page(waiting.popleft()) == page
-        served += 1
-        if time.perf_counter() - start < BURST_SECONDS:
+def time_requests(port: int, page: bytes, count: int) -> float:
+    start = time.perf_counter()
+    waiting: collections.deque[socket.socket] = collections.deque()
+    for number in range(count + CLIENTS):
+        if number >= CLIENTS:
+            assert read_page(waiting.popleft()) == page
+        if number < count:
             waiting.append(ask(port))
-    return {"rate": served / (time.perf_counter() - start)}
+    return time.perf_counter() - start
 
 
 def await_page(port: int, process: subprocess.Popen[bytes]) -> bytes:
@@ -109,91 +91,60 @@ def await_page(port: int, process: subprocess.Popen[bytes]) -> bytes:
     raise RuntimeError(f"{process.args} did not start")
 
 
-def kill_session(session: int) -> None:
-    """A peer may have given the server a process group of its own."""
-    groups = set()
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(ProcessLookupError):
-            if os.getsid(int(name)) == session:
-                groups.add(os.getpgid(int(name)))
-    for group in groups:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(group, signal.SIGKILL)
+def listener(run: Run, port: int) -> psutil.Process:
+    """The server's first process, from which any workers have inherited the socket."""
+    return next(
+        process
+        for process in run.processes()
+        if any(connection.laddr.port == port for connection in process.net_connections())
+    )
 
 
 @contextlib.contextmanager
-def serving(server: Server, profiler: Profiler, period: float) -> Iterator[tuple[int, bytes]]:
-    """Gives its port, and the page that it serves."""
+def serving(server: Server, subject: Subject) -> Iterator[Twin]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    process = subprocess.Popen(
-        profiler.command(*server.command(profiler.python, port), period=period),
-        env={**ENVIRONMENT, "PYTHONPATH": str(HERE / "programs"), "PYTHONHASHSEED": "0"},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
+    profiler = subject.profiler
+    profiler.output.unlink(missing_ok=True)
+    with running() as run:
+        command = run.start(
+            *profiler.command(*server.command(profiler.python, port), period=subject.period),
+            env={**ENVIRONMENT, "PYTHONPATH": str(HERE / "programs"), "PYTHONHASHSEED": "0"},
+            stderr=subprocess.DEVNULL,
+        )
+        page = await_page(port, command)
+        first = listener(run, port)
+        run.separate_cores(first.pid)
+        yield Twin(run, first.pid, lambda _kind, _first, count: time_requests(port, page, count))
+        first.terminate()
+        run.wait()
+    assert not profiler.read_stacks or profiler.recording().samples, "nothing was recorded"
+
+
+def measure(kind: str, subject: Subject, pairs: int) -> dict[str, Cost]:
+    unprofiled = Subject(nothing(subject.profiler.python))
+    with serving(SERVERS[kind], unprofiled) as plain, serving(SERVERS[kind], subject) as profiled:
+        return Pair(plain, profiled, TURN_SECONDS).costs([kind], subject.warm_up_seconds, pairs)
+
+
+def main() -> None:
+    arguments = parse_arguments(
+        __doc__, SUBJECTS, SERVERS, subjects=["plain", "default"], pairs=40, starts=3
     )
-    try:
-        yield port, await_page(port, process)
-    finally:
-        if not profiler.by_wall_clock:
-            process.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(10)
-        kill_session(process.pid)
-        process.wait()
-
-
-def shares_of_one_start(server: Server, ways: Sequence[tuple[Profiler, float]]) -> list[float]:
-    with contextlib.ExitStack() as stack:
-        ports, pages = zip(*(stack.enter_context(serving(server, *w)) for w in ways), strict=True)
-        bursts = {port: functools.partial(burst, port, pages[0]) for port in ports}
-        interleaved(bursts, WARM_UP_ROUNDS)
-        plain, *others = (figures["rate"] for figures in interleaved(bursts, ROUNDS).values())
-    return [rate / plain for rate in others]
-
-
-def shares(server: Server, ways: Sequence[tuple[Profiler, float]], starts: int) -> list[Share]:
-    """The throughput of each way after the first, as a share of the first's."""
-    found = zip(*(shares_of_one_start(server, ways) for _ in range(starts)), strict=True)
-    return [Share(statistics.mean(each), statistics.stdev(each) / starts**0.5) for each in found]
-
-
-def compare(server: Server) -> None:
-    slow = dataclasses.replace(OURS, name=f"{OURS.name}, 99 Hz")
-    ways = [(profiler, KILOHERTZ) for profiler in (NOTHING, FLOOR, THREADED_FLOOR, OURS)]
-    ways += [(THREADED_FLOOR, ALWAYS_ON), (slow, ALWAYS_ON)]
-    floor, threaded, ours, slow_threaded, slow_ours = shares(server, ways, STARTS)
-    rows = [
-        (server.name, "1 kHz", "99 Hz"),
-        (FLOOR.name, str(floor), ""),
-        (THREADED_FLOOR.name, str(threaded), str(slow_threaded)),
-        (OURS.name, str(ours), str(slow_ours)),
-    ]
-    for other in PEERS_OF_TREES:
-        try:
-            ways = [(nothing(other.python), KILOHERTZ), (other, KILOHERTZ)]
-            rows.append((other.name, str(shares(server, ways, PEER_STARTS)[0]), ""))
-        except (subprocess.CalledProcessError, RuntimeError, OSError) as error:
-            print(f"{other.name} could not run this server: {error}")
-    print_table(rows)
-    points = 100 * (floor.mean - ours.mean)
-    show("below the floor, at 1 kHz", f"{points:.1f} points", "1 point", points <= 1)
-    show("below unprofiled, at 99 Hz", f"{1 - slow_ours.mean:.1%}", "1%", slow_ours.mean > 0.99)
-    summary = report(OURS.output)
-    show("rate, when 1 kHz is asked", f"{summary['rate_hz']:.0f} Hz")
-    accounted = summary["cpu_seconds"] / summary["os_cpu_seconds"]
-    show("CPU time accounted for, at 1 kHz", f"{accounted:.1%}", "95%", accounted >= 0.95)
-    print()
-
-
-def gunicorn() -> None:
-    compare(GUNICORN)
-
-
-def uvicorn() -> None:
-    compare(UVICORN)
+    os.sched_setaffinity(0, [PROFILER_CORE])
+    for kind in arguments.kinds:
+        rows = [[SERVERS[kind].name, *HEADINGS, "least", "most"]]
+        for name in arguments.subjects:
+            starts = [
+                measure(kind, SUBJECTS[name], arguments.pairs) for _ in range(arguments.starts)
+            ]
+            totals = [costs[kind].total for costs in starts]
+            extremes = f"{min(totals):+.2%}", f"{max(totals):+.2%}"
+            rows.append([name, *median_costs(starts)[kind].cells(), *extremes])
+        print_table(rows)
+        print()
 
 
 if __name__ == "__main__":
-    run_parts(gunicorn, uvicorn)
+    with scratch_folder():
+        main()

@@ -1,30 +1,18 @@
-"""What idle threads, suspended tasks, a busy event loop and labels cost.
+"""What idle threads, suspended tasks, a busy event loop and labels cost."""
 
-The collector's share of a core is read from the OS by the program itself, once it has settled.
-"""
-
+import subprocess
 import textwrap
+import time
 
 from measuring import print_table, run_parts
+from profilers import OURS
+from running import running
 
 from harness import CPYTHONS, DEFAULT_PYTHON, Python
 
 SECONDS = 3
-PRELUDE = f"""
-import asyncio, os, threading, time
-
-def collector_seconds():
-    ours = {{thread.native_id for thread in threading.enumerate()}}
-    others = (tid for tid in os.listdir("/proc/self/task") if int(tid) not in ours)
-    totals = (open(f"/proc/self/task/{{tid}}/schedstat").read().split()[0] for tid in others)
-    return sum(map(int, totals)) / 1e9
-
-async def measure():
-    await asyncio.sleep(1)
-    used, start = collector_seconds(), time.monotonic()
-    await asyncio.sleep({SECONDS})
-    print((collector_seconds() - used) / (time.monotonic() - start), used, flush=True)
-    os._exit(0)
+PRELUDE = """
+import asyncio, os, threading
 
 async def forever(work):
     while True:
@@ -32,7 +20,8 @@ async def forever(work):
 
 async def beside(*coroutines):
     tasks = list(map(asyncio.create_task, coroutines))
-    await measure()
+    print(os.getpid(), flush=True)
+    await asyncio.Event().wait()
 
 def idle_tasks():
     event = asyncio.Event()
@@ -96,8 +85,15 @@ print(best(fresh) - best(empty), best(kept) - best(empty))
 def loads() -> None:
     rows = [("", "collector", "first second")]
     for name, source in LOADS.items():
-        result = Python(DEFAULT_PYTHON).record("-c", PRELUDE + textwrap.dedent(source))
-        share, first = map(float, result.stdout.split())
+        program = [DEFAULT_PYTHON, "-c", PRELUDE + textwrap.dedent(source)]
+        with running() as run:
+            command = run.start(*OURS.command(*program, period=None), stdout=subprocess.PIPE)
+            pid = int(command.stdout.readline())
+            time.sleep(1)
+            run.find_profiler(pid)
+            first, start = run.profiler_seconds(), time.monotonic()
+            time.sleep(SECONDS)
+            share = (run.profiler_seconds() - first) / (time.monotonic() - start)
         rows.append((name, f"{share:.2%}", f"{first * 1000:.0f} ms"))
     print_table(rows)
 

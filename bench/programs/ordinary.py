@@ -1,89 +1,118 @@
-"""Work to be profiled, mostly other people's code. Prints the seconds that it took.
+"""Kinds of work to be profiled, mostly other people's code. Usage: ordinary.py KIND SECONDS
 
-Usage: ordinary.py NAME [TIMES], where NAME is a function here, or a benchmark of pyperformance.
+Each kind is a function that prepares, and returns an operation of a few milliseconds at most. The
+operation does the same work whenever it is given the same number. Each kind imports only what it
+needs, since the size of a process decides what a fork costs.
 """
 
+import functools
+import itertools
 import os
 import sys
-import sysconfig
 import time
-from pathlib import Path
+from collections.abc import Callable
+
+Operation = Callable[[int], object]
 
 
-def sources(count: int) -> list[str]:
-    files = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-z]*.py"))
-    return [file.read_text() for file in files[:count]]
+@functools.cache
+def sources() -> list[str]:
+    """The text of some hundreds of real functions, of moderate length."""
+    import ast
+    import pathlib
+
+    found = []
+    for name in "calendar", "difflib", "inspect", "pydoc", "shutil", "statistics":
+        source = pathlib.Path(os.__file__).with_name(f"{name}.py").read_text()
+        lines = source.splitlines()
+        for node in ast.parse(source).body:
+            if isinstance(node, ast.FunctionDef) and 10 < node.end_lineno - node.lineno < 60:
+                found.append("\n".join(lines[node.lineno - 1 : node.end_lineno]))
+    return found
 
 
-def calls() -> None:
+def on_sources(function: Callable[[str], object]) -> Operation:
+    texts = sources()
+    return lambda number: function(texts[number % len(texts)])
+
+
+def calls() -> Operation:
     def fibonacci(n: int) -> int:
         return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
 
-    fibonacci(34)
+    return lambda _: fibonacci(18)
 
 
-def deep() -> None:
+def deep() -> Operation:
+    """Every sample has 300 frames."""
+
     def descend(depth: int) -> int:
-        return descend(depth - 1) if depth else sum(n * n for n in range(20_000))
+        return descend(depth - 1) if depth else sum(n * n for n in range(10_000))
 
-    for _ in range(700):
-        descend(800)
-
-
-def threads() -> None:
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(50) as pool:
-        list(pool.map(lambda count: sum(n * n for n in range(count)), [300_000] * 50))
+    return lambda _: descend(300)
 
 
-def syntax() -> None:
-    """Deep recursion, and few stacks that come twice."""
+def syntax() -> Operation:
+    """Few stacks come twice."""
     import ast
 
-    for text in sources(70):
-        ast.unparse(ast.parse(text))
+    return on_sources(lambda source: ast.unparse(ast.parse(source)))
 
 
-def text() -> None:
-    import difflib
-    import email
+def sqlite() -> Operation:
+    import shop
+
+    return shop.cart
+
+
+def wrap() -> Operation:
     import textwrap
 
-    for source in sources(35):
-        wrapped = textwrap.fill(source, 70)
-        list(difflib.unified_diff(wrapped.splitlines(), textwrap.fill(source, 71).splitlines()))
-        email.message_from_string(f"Subject: source\n\n{wrapped}").as_string()
+    return on_sources(textwrap.fill)
 
 
-def database() -> None:
-    """Native code that calls back."""
+def regex() -> Operation:
+    import re
+
+    call, space = re.compile(r"(\w+)\(([^()]*)\)"), re.compile(r"\s+")
+    return on_sources(lambda source: call.findall(space.sub(" ", source)))
+
+
+def json() -> Operation:
     import json
-    import sqlite3
+
+    orders = [{"id": n, "name": f"item {n}", "sizes": [n / 7, n, None]} for n in range(200)]
+    return lambda _: json.loads(json.dumps(orders))
+
+
+def allocation() -> Operation:
+    """Small objects come from Python's own allocator, and the larger buffers from malloc."""
+    return lambda _: [({"key": str(n)}, [n] * 9, bytearray(600 + n)) for n in range(1000)]
+
+
+def compression() -> Operation:
     import zlib
 
-    connection = sqlite3.connect(":memory:")
-    connection.create_function("size", 1, lambda row: len(zlib.compress(row.encode())))
-    connection.execute("create table rows(key primary key, row)")
-    rows = ((n * 7919 % 100_003, json.dumps({"n": n, "of": [n] * 9})) for n in range(60_000))
-    connection.executemany("insert into rows values(?, ?)", rows)
-    connection.execute("select size(row), count(*) from rows group by 1").fetchall()
+    return on_sources(lambda source: zlib.decompress(zlib.compress(source.encode())))
 
 
-def arrays() -> None:
+def numpy() -> Operation:
     import numpy
 
-    matrix = numpy.random.default_rng(1).random((200, 200))
-    for _ in range(120):
+    matrix = numpy.random.default_rng(1).random((64, 64))
+
+    def analyse(_: int) -> None:
         numpy.linalg.svd(matrix, compute_uv=False)
         numpy.sort(numpy.fft.rfft2(matrix @ matrix).real, axis=None)
 
+    return analyse
 
-def tasks() -> None:
+
+def asyncio() -> Operation:
     import asyncio
 
     async def client(queue: asyncio.Queue[int]) -> None:
-        for number in range(1500):
+        for number in range(5):
             await queue.put(number)
             await asyncio.sleep(0)
             await asyncio.wait_for(queue.get(), 10)
@@ -91,26 +120,76 @@ def tasks() -> None:
     async def serve() -> None:
         await asyncio.gather(*(client(asyncio.Queue()) for _ in range(50)))
 
-    asyncio.run(serve())
+    loop = asyncio.new_event_loop()
+    return lambda _: loop.run_until_complete(serve())
 
 
-def pyperformance(name: str, times: int) -> None:
-    import runpy
+def pool() -> Operation:
+    from concurrent.futures import ThreadPoolExecutor
 
-    site = os.environ["PYPERFORMANCE"]
-    script = f"{site}/pyperformance/data-files/benchmarks/bm_{name}/run_benchmark.py"
-    sys.path.append(site)
-    loops = {"raytrace": 3, "pyflate": 2, "go": 6}[name] * times
-    sys.argv = [script, "--worker", f"--loops={loops}", "--values=1", "--warmups=0"]
-    runpy.run_path(script, run_name="__main__")
+    workers = ThreadPoolExecutor(8)
+    return lambda _: list(workers.map(lambda end: sum(n * n for n in range(end)), [4000] * 16))
+
+
+def syscalls() -> Operation:
+    """Calls that could block, and so may be hooked, but that never have to."""
+    import select
+
+    reader, writer = os.pipe()
+
+    def pass_byte(_: int) -> None:
+        os.write(writer, b"x")
+        select.select([reader], [], [])
+        os.read(reader, 1)
+
+    return pass_byte
+
+
+def ping_pong() -> Operation:
+    import queue
+    import threading
+
+    there, back = queue.SimpleQueue(), queue.SimpleQueue()
+
+    def echo() -> None:
+        while True:
+            back.put(there.get())
+
+    def hand_over(number: int) -> None:
+        there.put(number)
+        back.get()
+
+    threading.Thread(target=echo, daemon=True).start()
+    return hand_over
+
+
+def new_thread() -> Operation:
+    import threading
+
+    def start_and_join(_: int) -> None:
+        thread = threading.Thread(target=int)
+        thread.start()
+        thread.join()
+
+    return start_and_join
+
+
+def fork() -> Operation:
+    return lambda _: os.waitpid(os.fork() or os._exit(0), 0)
+
+
+def run_true() -> Operation:
+    import subprocess
+
+    return lambda _: subprocess.run(["/bin/true"], check=True)
+
+
+@functools.cache
+def prepared(kind: str) -> Operation:
+    return globals()[kind]()
 
 
 if __name__ == "__main__":
-    name, times = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 1
-    start = time.perf_counter()
-    if name in globals():
-        for _ in range(times):
-            globals()[name]()
-    else:
-        pyperformance(name, times)
-    print("took", time.perf_counter() - start)
+    operation, end = prepared(sys.argv[1]), time.perf_counter() + float(sys.argv[2])
+    for number in itertools.takewhile(lambda _: time.perf_counter() < end, itertools.count()):
+        operation(number)
