@@ -58,6 +58,7 @@ POSIX = {
         "that_had_to_end",
         "test_killing_the_launcher",
         "test_a_pipe_ends_when",
+        "test_attach_refuses",
         "test_outputs.py::test_a_killed_run",
         "test_a_collector_that_runs_out",
         "test_a_conversion_that_is_killed",

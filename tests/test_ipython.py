@@ -63,3 +63,13 @@ def test_a_terminal_prints_the_report_and_the_pages_path():
     output = run(sys.executable, "-m", "IPython", "session.ipy", env=env).stdout
     assert output.startswith("{a b}\n") and "spin (work.py:" in output and "wall time" in output
     assert Path(output.splitlines()[-1]).read_text().lower().startswith("<!doctype html>")
+
+
+def test_an_output_that_is_no_profile_is_refused_before_the_cell_runs():
+    Path("notes").write_text("precious")
+    Path("session.ipy").write_text("%load_ext vmprof\n%vmprof -o notes open('ran', 'w')\n")
+    env = {"IPYTHONDIR": str(Path.cwd())}
+    result = run(sys.executable, "-m", "IPython", "session.ipy", env=env, status=None)
+    assert "notes, which is not a profile" in result.stderr
+    assert Path("notes").read_text() == "precious"
+    assert not Path("ran").exists()

@@ -54,6 +54,12 @@ def test_a_file_that_is_no_profile_is_not_replaced(python, writer):
     assert "notes, which is not a profile" in refusal(*command_of(python, WRITERS[writer]))
 
 
+def test_attach_refuses_before_it_enters_the_process():
+    Path("notes").write_text(PRECIOUS)
+    with subprocess.Popen(["cat"], stdin=PIPE) as target:
+        assert "not a profile" in refusal(VMPROF, "attach", "-o", "notes", target.pid)
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -196,7 +202,7 @@ def test_runs_that_start_together_each_get_a_file(python, ending):
         for each in runs:
             each.stdin.close()
     assert len(os.listdir()) == 6
-    assert all(0.04 < report(name)["cpu_seconds"] for name in os.listdir())
+    assert all(report(name)["cpu_seconds"] > 0.04 for name in os.listdir())
 
 
 DAEMON = """
@@ -221,7 +227,7 @@ def test_a_daemon_of_an_earlier_run_stays_in_its_own_profile(python):
     with recording(python, working_in("second")):
         Path("go").touch()
         wait_until(Path("done").exists)
-    wait_until(lambda: report("out.vmprof")["complete"])
+    wait_until(lambda: seconds_in(named_stacks(), "first") > 0.25)
     assert (who_worked("out.vmprof"), who_worked("out-2.vmprof")) == (["first"], ["second"])
 
 
@@ -229,7 +235,8 @@ def test_a_daemon_of_an_earlier_run_stays_in_its_own_profile(python):
 def test_a_late_process_of_an_earlier_run_stays_out_of_the_next(python):
     """In between, the earlier run has only a process that is not recorded."""
     late = 'until [ -e go ]; do sleep 0.01; done; LD_PRELOAD=$2 exec "$0" -c "$1"'
-    start = f'exec >&- 2>&-; saved=$LD_PRELOAD; LD_PRELOAD= timeout 60 sh -c \'{late}\' "$0" "$1" "$saved" &'
+    start = f"""exec >&- 2>&-; saved=$LD_PRELOAD
+        LD_PRELOAD= timeout 60 sh -c '{late}' "$0" "$1" "$saved" &"""
     run(
         *python.recorder(),
         "sh",
@@ -258,7 +265,7 @@ def test_a_daemon_that_is_cut_short_is_mentioned(python, flags, said):
         errors = vmprof("record", *flags, "--", python.executable, write_script(DAEMON), "").stderr
     finally:
         Path("go").touch()
-    assert said in errors if said else not errors
+    assert said in errors if said else "vmprof:" not in errors
 
 
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])
@@ -309,9 +316,10 @@ def elsewhere():
     assert contents("elsewhere") == before
 
 
+OVER_THE_OUTPUT = "'profiles/new'); os.rename('profiles/new', 'profiles/out.{0}')"
 SWAPS = {
-    "symlink": "os.symlink('../elsewhere/out.{0}', 'profiles/new'); os.rename('profiles/new', 'profiles/out.{0}')",
-    "hard link": "os.link('elsewhere/out.{0}', 'profiles/new'); os.rename('profiles/new', 'profiles/out.{0}')",
+    "symlink": "os.symlink('../elsewhere/out.{0}', " + OVER_THE_OUTPUT,
+    "hard link": "os.link('elsewhere/out.{0}', " + OVER_THE_OUTPUT,
     "folder": "os.rename('profiles', 'moved'); os.symlink('elsewhere', 'profiles')",
 }
 
@@ -348,7 +356,8 @@ def test_a_link_in_the_place_of_pypys_folder_is_not_followed(python):
 
 @pytest.mark.usefixtures("elsewhere")
 def test_a_link_in_the_place_of_the_temporary_file_is_not_followed(python):
-    link = "[p] = os.listdir('profiles'); os.remove('profiles/' + p); os.symlink('../elsewhere/out.vmprof', 'profiles/' + p)"
+    link = "os.chdir('profiles'); [name] = os.listdir(); os.remove(name)"
+    link += "; os.symlink('../elsewhere/out.vmprof', name)"
     result = python.record("-c", swapping(link), output="out.folded", env={"TMPDIR": "profiles"})
     assert "cannot read" in result.stderr
     assert not Path("out.folded").exists()

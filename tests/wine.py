@@ -43,7 +43,7 @@ SKIPS = {
         "that_runs_out_of_memory",
         "test_one_refused_allocation",
     ],
-    "on Windows a running process cannot be attached to": ["test_attach.py"],
+    "on Windows a running process cannot be attached to": ["test_attach.py", "test_attach_refuses"],
     "Windows has no /proc or FIFOs": ["test_without_proc", "test_a_slow_output"],
     "Windows does not let a loaded library be replaced": ["test_a_library_replaced"],
     "on Windows, `record` cannot enter Python under -I": ["gives_it[cpython3.14-flags1"],

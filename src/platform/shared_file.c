@@ -7,6 +7,9 @@
 #include "base/intern.h"
 #include "platform/system.h"
 
+/* A lock cannot be awaited with a time limit. This adds little to the time that an exit takes. */
+#define POLL_NS (2 * VP_MILLISECOND)
+
 typedef struct {
     char text[32];
 } hidden_name;
@@ -153,12 +156,13 @@ int vp_shared_file_read(const vp_shared_file *file) {
 }
 
 bool vp_shared_file_await_writers(const vp_shared_file *file, uint64_t timeout_ns) {
+    static atomic_uint never_set;
     for (uint64_t start = vp_monotonic_ns();;) {
         bool alone = vp_file_lock(file->fd, true);
         vp_file_lock(file->fd, false);
         if (alone || vp_monotonic_ns() - start >= timeout_ns)
             return alone;
-        vp_wait_on(&(atomic_uint){0}, 0, 2 * VP_MILLISECOND);
+        vp_wait_on(&never_set, 0, POLL_NS);
     }
 }
 

@@ -40,15 +40,15 @@ bool vp_inject_recorder(const char *name, const char *value, vp_error *error) {
 /* Searches as execvp() does. */
 static bool find_program(const char *program, char path[PATH_MAX]) {
     const char *folders = strchr(program, '/') ? "" : getenv("PATH");
-    for (const char *next = folders ? folders : "/bin:/usr/bin";; next++) {
+    for (const char *next = folders ? folders : "/bin:/usr/bin"; next;) {
+        const char *colon = strchr(next, ':');
         int length = (int)strcspn(next, ":");
         snprintf(path, PATH_MAX, "%.*s%s%s", length, next, length ? "/" : "", program);
         if (vp_path_stat(path).is_regular && !access(path, X_OK))
             return true;
-        next += length;
-        if (!*next)
-            return false;
+        next = colon ? colon + 1 : NULL;
     }
+    return false;
 }
 
 /* Replaces a script's path by that of its interpreter, within the kernel's limits. */

@@ -16,7 +16,8 @@ static void note(int signal, siginfo_t *info, void *context) {
 /* macOS has no sigtimedwait(). Between two waits the BSDs drop signals that are ignored by default,
  * SIGCHLD among them, so a wait is kept short. */
 int vp_await_signal(const sigset_t *set, siginfo_t *info, uint64_t timeout_ns) {
-    struct sigaction ours = {.sa_sigaction = note, .sa_flags = SA_SIGINFO}, before[NSIG];
+    struct sigaction ours = {.sa_sigaction = note, .sa_flags = SA_SIGINFO | SA_RESTART},
+                     before[NSIG];
     bool changed[NSIG];
     sigset_t mask;
     sigfillset(&ours.sa_mask);
@@ -30,8 +31,9 @@ int vp_await_signal(const sigset_t *set, siginfo_t *info, uint64_t timeout_ns) {
     arrived.si_signo = 0;
     struct timespec timeout = vp_timespec(VP_MIN(timeout_ns, 20 * VP_MILLISECOND));
     pselect(0, NULL, NULL, NULL, &timeout, &mask);
+    /* SIGCONT keeps the handler: if one were dropped, the command would stay stopped. */
     for (int signal = 1; signal < NSIG; signal++)
-        if (changed[signal])
+        if (changed[signal] && signal != SIGCONT)
             sigaction(signal, &before[signal], NULL);
     *info = arrived;
     return arrived.si_signo;

@@ -154,17 +154,22 @@ void vp_launch_terminate(void) {
     TerminateProcess(child.hProcess, STATUS_CONTROL_C_EXIT);
 }
 
-void vp_launch_release_descriptors(const int *kept, size_t count) {
+void vp_release_stream(int fd) {
     int nothing = _open("NUL", _O_RDWR | _O_NOINHERIT);
-    for (int fd = 0; nothing > 2 && fd <= 1; fd++) {
+    if (nothing >= 0 && nothing != fd) {
+        _dup2(nothing, fd);
+        _close(nothing);
+    }
+}
+
+void vp_launch_release_descriptors(const int *kept, size_t count) {
+    for (int fd = 0; fd <= 1; fd++) {
         bool is_kept = false;
         for (size_t i = 0; i < count; i++)
             is_kept |= kept[i] == fd;
         if (!is_kept)
-            _dup2(nothing, fd);
+            vp_release_stream(fd);
     }
-    if (nothing > 2)
-        _close(nothing);
 }
 
 int vp_end_like(const vp_exit *exit) {

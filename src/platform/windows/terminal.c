@@ -5,7 +5,6 @@
 #include <io.h>
 #include <stdlib.h>
 
-#include "platform/launch.h"
 #include "platform/screen.h"
 #include "platform/windows/win32.h"
 

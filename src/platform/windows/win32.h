@@ -43,6 +43,8 @@ static inline DWORD vp_milliseconds(uint64_t ns) {
 HANDLE vp_open_file(const char *path, DWORD access, DWORD disposition);
 /* Our own copy of the handle behind a C descriptor; NULL on failure. */
 HANDLE vp_copy_descriptor(int fd);
+/* Points a C descriptor at NUL. */
+void vp_release_stream(int fd);
 bool vp_write_file(HANDLE file, const void *bytes, size_t size);
 /* Absolute, with links followed. */
 bool vp_path_of_file(HANDLE file, char path[VP_MAX_NAME]);
