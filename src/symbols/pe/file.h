@@ -1,6 +1,7 @@
 /* A PE file on disk, mapped to be read. Nothing in it is trusted. */
 #pragma once
 
+#include "profile/records.h"
 #include "walk/native/pe/format.h"
 
 typedef struct {
