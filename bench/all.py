@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 USUAL = ["twins", "cost", "crowds", "native", "vm", "services", "servers"]
-USUAL += ["classic", "analysis", "viewer"]
+USUAL += ["accuracy", "classic", "analysis", "viewer"]
 # `diff` takes seven minutes, so it runs only when named.
 
 if __name__ == "__main__":

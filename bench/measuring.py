@@ -1,5 +1,6 @@
 """Timing and tables for every benchmark. Importing it makes the tests' helpers importable."""
 
+import argparse
 import contextlib
 import functools
 import os
@@ -8,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -68,13 +69,15 @@ def interleaved(ways: Mapping[Key, Callable[[], Figures]], rounds: int) -> dict[
 
 
 @contextlib.contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """Works in a folder that is deleted afterwards."""
+def scratch_folder(kept: Path | None = None) -> Iterator[Path]:
+    """Works in a folder that is deleted afterwards, unless one to keep is given."""
     before = Path.cwd()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = (kept or Path(temporary)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
         try:
-            yield Path(folder)
+            yield folder
         finally:
             os.chdir(before)
 
@@ -85,6 +88,20 @@ def run_parts(*parts: Callable[[], None]) -> None:
     with scratch_folder():
         for name in sys.argv[1:] or by_name:
             by_name[name]()
+
+
+def add_names(parser: argparse.ArgumentParser, flag: str, names: Iterable[str]) -> None:
+    """Adds an option that picks some of the names, with its first letter as its short form."""
+    every = list(names)
+    parser.add_argument(
+        flag[1:3],
+        flag,
+        nargs="+",
+        choices=every,
+        default=every,
+        metavar="NAME",
+        help=", ".join(every),
+    )
 
 
 @functools.cache

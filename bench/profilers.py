@@ -171,11 +171,14 @@ def _read_austin(output: Path) -> Stacks:
 
 
 def _read_sampler(output: Path) -> Stacks:
-    text = output.with_suffix(".txt")
-    run(
-        PYTHON_WITH_SAMPLER, "-m", "profiling.sampling", "replay", "--collapsed", "-o", text, output
-    )
-    return [(_respell(frames), count) for frames, count in _read_collapsed(text)]
+    """Each child that it followed has a file of its own."""
+    text, stacks = output.with_suffix(".txt"), []
+    for path in output, *output.parent.glob(f"{output.stem}_*{output.suffix}"):
+        replay = ["-m", "profiling.sampling", "replay", "--collapsed", "-o", text, path]
+        # A child that ended too soon leaves a file that cannot be read.
+        if not run(PYTHON_WITH_SAMPLER, *replay, status=0 if path == output else None).returncode:
+            stacks += [(_respell(frames), count) for frames, count in _read_collapsed(text)]
+    return stacks
 
 
 def ours(name: str, *flags: object) -> Profiler:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import psutil
+from measuring import add_names
 from profilers import Profiler
 from running import Run, cpu_seconds, family
 
@@ -139,11 +140,8 @@ def parse_arguments(
     description: str, subjects: Iterable[str], kinds: Iterable[str], /, **defaults: object
 ) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
-    for flag, names in ("--subjects", list(subjects)), ("--kinds", list(kinds)):
-        listed = ", ".join(names)
-        parser.add_argument(
-            flag[1:3], flag, nargs="+", choices=names, default=names, metavar="NAME", help=listed
-        )
+    add_names(parser, "--subjects", subjects)
+    add_names(parser, "--kinds", kinds)
     parser.add_argument("--pairs", type=int, default=PAIRS, help="pairs of turns for each kind")
     parser.add_argument("--starts", type=int, default=1, help="take the median of so many twins")
     parser.set_defaults(**defaults)
