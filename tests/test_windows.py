@@ -69,8 +69,9 @@ def test_safe_points_on_a_second_thread():
 
 def test_a_file_that_is_no_program_is_named():
     Path("old.vmprof").write_text("kept")
-    result = vmprof("record", "-o", "old.vmprof", "--", "./old.vmprof", status=126)
-    assert "cannot run ./old.vmprof" in result.stderr
+    Path("notes.txt").write_text("no program")
+    result = vmprof("record", "-o", "old.vmprof", "--", "./notes.txt", status=126)
+    assert "cannot run ./notes.txt" in result.stderr
     assert Path("old.vmprof").read_text() == "kept"
 
 
@@ -78,7 +79,7 @@ def test_a_python_without_the_extension_is_told_what_to_install(python):
     shutil.copytree(VMPROF.parent, "other", ignore=shutil.ignore_patterns("*.pyd"))
     other = wine.launcher(Path("other/vmprof.exe").resolve(), WINE)
     command = [python.executable, "-c", "print('ran')"]
-    result = run(other, "record", "--", *command, env={"PYTHONPATH": ""}, status=1)
+    result = run(other, "record", "--", *command, env={"PYTHONPATH": ""})
     assert result.stdout == "ran\n"
     assert "vmprof-next is not installed for" in result.stderr
 

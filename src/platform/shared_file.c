@@ -64,10 +64,15 @@ static bool replace(vp_shared_file *file, const char *aside) {
         return false;
     vp_file_lock(fd, false);
     vp_file_set_permissions(fd, file->own.permissions);
+    /* This is asked now, since Wine gives a handle another volume once its file is renamed. */
+    vp_file_facts facts = vp_file_stat(fd);
     bool linked = aside && vp_folder_link(folder, name, aside);
     bool moved = aside && !linked && vp_folder_rename(folder, name, aside);
-    if ((!aside || linked || moved) && vp_folder_rename(folder, fresh.text, name))
-        return adopt(file, fd);
+    if ((!aside || linked || moved) && vp_folder_rename(folder, fresh.text, name)) {
+        adopt(file, fd);
+        file->own = facts;
+        return true;
+    }
     int cause = errno;
     if (linked)
         vp_folder_remove(folder, aside);
