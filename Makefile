@@ -30,6 +30,7 @@ test-races: tools
 	for test in $(RACES); do TSAN_OPTIONS=report_thread_leaks=0 build/races/tests/$$test || exit; done
 
 test-python: build
+	$(TOOLS)/python scripts/cpython_layouts.py check $(CACHE)
 	$(TOOLS)/python tests/install_peers.py
 	$(TOOLS)/pytest -q -rs -n $(JOBS)
 

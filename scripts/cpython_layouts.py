@@ -50,9 +50,9 @@ class Release(NamedTuple):
         return self.minor, self.free_threaded
 
 
-def micromamba(*arguments: object, **environment: str) -> str:
+def micromamba(*arguments: object) -> str:
     command = ["micromamba", *map(str, arguments), "--quiet", "-c", "conda-forge"]
-    return subprocess.check_output(command, text=True, env={**os.environ, **environment})
+    return subprocess.check_output(command, text=True)
 
 
 def available() -> dict[Release, str]:
@@ -193,26 +193,35 @@ def look_up(release: Release, target: str) -> Layout:
     return found
 
 
+def install_first(folder: Path, candidates: list[Release], packages: dict[Release, str]) -> Release:
+    """A mirror may list a package and lack one that it needs, and the next then takes its place."""
+    for release in candidates:
+        home = folder / str(release)
+        try:
+            if not (home / "bin/python").exists():
+                # The tests use no module that needs a library of its own.
+                micromamba("create", "--yes", "--no-deps", "-p", home, packages[release])
+            return release
+        except subprocess.CalledProcessError:
+            print(f"Python {release} cannot be installed")
+    sys.exit("No release of that series can be installed")
+
+
 def check(cache: Path) -> int:
+    if not shutil.which("micromamba"):
+        print("micromamba is not installed, so the table of layouts is not checked")
+        return 0
     target = "LINUX_ARM" if platform.machine() == "aarch64" else BASE
     folder = cache / "patch-releases"
     packages = available()
     all_series = [list(series) for _, series in groupby(packages, lambda release: release.series)]
-    releases = sorted({series[end] for series in all_series for end in (0, -1)})
+    ends = [candidates for series in all_series for candidates in (series, series[::-1])]
+    releases = sorted({install_first(folder, candidates, packages) for candidates in ends})
     for stale in {*folder.glob("*")} - {folder / str(release) for release in releases}:
         shutil.rmtree(stale)
     failures = 0
     for release in releases:
         home = folder / str(release)
-        if not (home / "bin/python").exists():
-            micromamba(
-                "create",
-                "--yes",
-                "-p",
-                home,
-                packages[release],
-                MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY="false",
-            )
         real = measure(["cc"], next(home.glob("include/python3*/Python.h")).parent, release)
         if wrong := differences(look_up(release, target), real):
             print(f"Python {release} has {wrong}: run `{sys.argv[0]} write {cache}`")

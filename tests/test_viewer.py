@@ -12,7 +12,8 @@ import pytest
 from playwright.sync_api import expect
 
 from browser import chromium, drag, visit
-from harness import FIXTURES, folded, report, run, vmprof, write_script
+from harness import FIXTURES, Python, folded, report, run, vmprof, write_script
+from interpreters import KINDS, posing_as
 
 LIBRARY = "/venv/lib/python3.14/site-packages/orm.py"
 SHOP = f"""\
@@ -224,6 +225,13 @@ APP = """\
 def unpacked(page):
     packed = re.search(r'data-packed="([^"]*)"', Path(page).read_text())[1]
     return zlib.decompress(base64.b64decode(packed))
+
+
+def test_a_python_that_cannot_be_read_is_warned_of(tab):
+    copy, environment = posing_as(Python(KINDS["debian"]), 0x036300F0)
+    vmprof("record", "-o", "out.vmprof", "--", copy, "-c", "sum(range(10**7))", env=environment)
+    visit(tab, page_of("out.vmprof"))
+    assert "older than Python 3.99" in tab.inner_text("#warning")
 
 
 def test_recorded_program_shows_findings_trust_and_source(tab, python):

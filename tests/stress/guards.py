@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import CPYTHONS, DEFAULT_PYTHON, ROOT, run
 
-LINUX, PYTHON = "src/platform/linux/", "src/cpython/capture/"
+LINUX, PYTHON = "src/platform/linux/", "src/walk/cpython/"
 # The guard: its file, its text, what takes its place, and part of the name of the test.
 GUARDS = {
     "no signal in the kernel": (
@@ -31,10 +31,11 @@ GUARDS = {
     "the collector is not counted at a fork": (
         LINUX + "host_threads.c", "threads - ours", "threads + 0 * ours", "fork_and_exec"),
     "calls that have not begun are left out": (
-        PYTHON + "frame_stack.c", "(position >= 0 || anchor) && ", "", "at_any_instruction"),
+        PYTHON + "frame_stack.c", "(*position >= 0 || anchor) && ", "", "at_any_instruction"),
     "frames are proved live": (
         PYTHON + "frame_stack.c",
-        "if (address < state->low || address + VP_FRAME_HEADER > state->high)", "if (0)",
+        "if (address < state->low || address + (uintptr_t)state->py->at->frame.locals > state->high)",
+        "if (0)",
         "at_any_instruction"),
     "a chain ends at an entry": (
         PYTHON + "frame_stack.c", "return at_entry || !goes_on;", "return true;",
@@ -53,7 +54,7 @@ GUARDS = {
     "memory is probed": (
         "src/platform/memory_reader.c", ": !vp_memory_probe(page))", ": 0)", "garbage_return_address"),
     "dead code is forgotten": (
-        PYTHON + "lifetime.c", "vmprof_forget_code(code);", "", "reused_address"),
+        "src/recorder/cpython.c", "vmprof_forget_code(code);", "", "reused_address"),
     "the middle of a deep stack goes": (
         "src/walk/walk.c", "cut_middle(trail);", "return cut_middle(trail), false;",
         "deep_stack"),
@@ -64,8 +65,17 @@ GUARDS = {
     "_exit ends the recording": (
         LINUX + "host.c", "    on_exit_with(status, NULL);", "", "however_it_ends and _exit"),
     "other threads' frames are left alone at the end": (
-        PYTHON + "walker.c", "if (ending ? ending != walk->thread : vp_is_finalizing())",
-        "if (ending && !walk)", "while_the_interpreter_ends"),
+        PYTHON + "threads.c", "if (may_be_freed(py, state) || ",
+        "if ((may_be_freed(py, state) && 0) || ", "while_the_interpreter_ends"),
+    "code is known by its contents from outside": (
+        PYTHON + "code.c", "py->walk->setup.source ? identity_of", "!py->walk ? identity_of",
+        "reused_address_is_never_named"),
+    "a layout is checked": (
+        PYTHON + "check.c", "if (interpreter && types_fit(py) && interpreter_fits(py, interpreter))",
+        "if (!interpreter || !types_fit(py) || interpreter_fits(py, interpreter))",
+        "cannot_be_read or does_not_fit"),
+    "an interpreter that was unloaded is left alone": (
+        PYTHON + "check.c", "if (python->is_resident)", "if (python)", "unloaded_again"),
     "descriptors are private": (
         LINUX + "descriptors.c", "bool unshared = !syscall", "bool unshared = 0 && !syscall",
         "daemon_keeps"),
@@ -73,7 +83,7 @@ GUARDS = {
         "python/vmprof/__main__.py", 'return words if joined == "-" else [*words, joined]',
         "return []", "sees_plain_python"),
 }  # fmt: skip
-TESTS = ["undisturbed", "exactness", "survival", "python_command"]
+TESTS = ["undisturbed", "exactness", "survival", "python_command", "interpreters", "outside"]
 
 
 def passes(selection, seconds=90):

@@ -36,7 +36,8 @@ def collect():
 def hold(lock, holding):
     with lock:
         holding.set()
-        done.wait()  # holds
+        while not done.is_set():
+            time.sleep(1000 if RESTS else 0.02)  # holds
 
 
 def want(lock):
