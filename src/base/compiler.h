@@ -4,6 +4,7 @@
 #if defined(_MSC_VER) && !defined(__clang__)
 #define VP_PRINTF(format_index, first_argument)
 #define VP_NOINLINE __declspec(noinline)
+#define VP_ALWAYS_INLINE __forceinline
 #define VP_THREAD_LOCAL __declspec(thread)
 #else
 #ifdef __clang__
@@ -14,6 +15,7 @@
     __attribute__((format(gnu_printf, format_index, first_argument)))
 #endif
 #define VP_NOINLINE __attribute__((noinline))
+#define VP_ALWAYS_INLINE inline __attribute__((always_inline))
 #define VP_THREAD_LOCAL _Thread_local
 #endif
 

@@ -21,8 +21,7 @@ static vmprof_code describe(const vp_py *py, uintptr_t code, uintptr_t key) {
                              .line_table = scratch->line_table,
                              .line_table_size =
                                  VP_MIN(vp_py_length(py, table), sizeof scratch->line_table)};
-    if (vp_py_type_of(py, code) != py->the->code_type ||
-        vp_py_type_of(py, table) != py->the->bytes_type ||
+    if (vp_py_type_of(py, table) != py->the->bytes_type ||
         !vp_py_text(py, vp_py_word(py, code, at->code.full_name), scratch->name,
                     sizeof scratch->name) ||
         !vp_py_text(py, vp_py_word(py, code, at->code.file), scratch->file, sizeof scratch->file) ||
@@ -84,10 +83,9 @@ static uintptr_t identity_of(vp_py *py, uintptr_t code) {
     return (version ? hash : mix_contents(py, hash, code)) << KEY_BITS | CONTENT_KEY;
 }
 
-vmprof_code vp_py_code(vp_py *py, uintptr_t code) {
-    if (!code || (!py->in_place && vp_py_type_of(py, code) != py->the->code_type))
+vmprof_code vp_py_find_code(vp_py *py, uintptr_t code) {
+    if (!code || vp_py_type_of(py, code) != py->the->code_type)
         return 0;
-    /* In this process, an address stays in the cache only for as long as its object lives. */
     uintptr_t key = py->walk->setup.source ? identity_of(py, code) : code;
     vmprof_code known = vp_code_cache_find(py->walk->setup.codes, key);
     return known ? known : describe(py, code, key);
@@ -102,12 +100,11 @@ vmprof_code vp_py_marker(const vp_py *py, const char *name, uint64_t hash) {
 }
 
 /* The list of copies can be freed under a thread that is in C code and has detached itself. */
-static uintptr_t copy_of_bytecode(const vp_py *py, const vp_py_thread *thread,
-                                  const vp_py_frame *frame) {
+uintptr_t vp_py_copy_of_bytecode(const vp_py *py, const vp_py_thread *thread, vp_py_frame frame) {
     enum { ATTACHED = 1 };
     const vp_py_layout *at = py->at;
-    uintptr_t copies = vp_py_live_word(py, frame->code, at->code.bytecode_copies), bytecode = 0;
-    size_t index = (uint32_t)frame->bytecode_copy;
+    uintptr_t copies = vp_py_live_word(py, frame.code, at->code.bytecode_copies), bytecode = 0;
+    size_t index = (uint32_t)frame.bytecode_copy;
     bool is_live =
         py->in_place &&
         (int32_t)vp_py_live_word(py, thread->address, at->thread.attachment) == ATTACHED &&
@@ -115,19 +112,4 @@ static uintptr_t copy_of_bytecode(const vp_py *py, const vp_py_thread *thread,
     /* Their count comes first. */
     vp_py_fetch(py, is_live, copies + (1 + index) * sizeof bytecode, &bytecode, sizeof bytecode);
     return bytecode;
-}
-
-bool vp_py_position(const vp_py *py, const vp_py_thread *thread, const vp_py_frame *frame,
-                    intptr_t *position) {
-    enum { INSTRUCTION_SIZE = 2 };
-    if (py->minor < 11) {
-        int32_t index = (int32_t)frame->instruction;
-        *position = py->minor == 10 || index < 0 ? index : index / INSTRUCTION_SIZE;
-        return index >= -1;
-    }
-    uintptr_t bytecode = frame->bytecode_copy ? copy_of_bytecode(py, thread, frame)
-                                              : frame->code + (uintptr_t)py->at->code.bytecode;
-    *position = (intptr_t)(frame->instruction - bytecode) / INSTRUCTION_SIZE;
-    return *position >= -1 &&
-           *position <= (intptr_t)vp_py_live_word(py, frame->code, py->at->object.size);
 }

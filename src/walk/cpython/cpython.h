@@ -209,33 +209,69 @@ typedef struct {
     uintptr_t instruction; /* an address from 3.11, and before that a signed index */
     int32_t bytecode_copy;
     int8_t owner;
-    bool is_live;
+    bool is_marked; /* in 3.11, as the entry of a C call */
 } vp_py_frame;
 
-static inline bool vp_py_read_frame(const vp_py *py, uintptr_t address, bool is_live,
-                                    vp_py_frame *frame) {
-    /* From 3.14, the low bits of a reference say how it is counted. */
-    enum { TAG_BITS = 3 };
-    const vp_py_layout *at = py->at;
-    *frame = (vp_py_frame){.address = address, .is_live = is_live};
-#define FETCH(member)                                                                              \
-    vp_py_fetch(py, is_live, address + (uintptr_t)at->frame.member, &frame->member,                \
-                sizeof frame->member)
-    bool whole = FETCH(previous) && FETCH(code) && FETCH(instruction) && FETCH(owner) &&
-                 (!at->frame.bytecode_copy || FETCH(bytecode_copy));
-#undef FETCH
-    frame->code &= ~(uintptr_t)TAG_BITS;
-    return whole;
+/* From 3.14, the low bits of a reference say how it is counted. */
+#define VP_PY_UNTAGGED(reference) ((reference) & ~(uintptr_t)3)
+
+/* Takes a frame's members from `header`, which is the frame itself or a copy. */
+static inline vp_py_frame vp_py_decode_frame(const vp_py_layout *at, uintptr_t address,
+                                             const char *header) {
+    vp_py_frame frame = {address};
+    memcpy(&frame.previous, header + at->frame.previous, sizeof frame.previous);
+    memcpy(&frame.code, header + at->frame.code, sizeof frame.code);
+    memcpy(&frame.instruction, header + at->frame.instruction, sizeof frame.instruction);
+    if (at->frame.bytecode_copy)
+        memcpy(&frame.bytecode_copy, header + at->frame.bytecode_copy, sizeof frame.bytecode_copy);
+    frame.code = VP_PY_UNTAGGED(frame.code);
+    frame.owner = (int8_t)header[at->frame.owner];
+    frame.is_marked = at->frame.is_entry && header[at->frame.is_entry];
+    return frame;
+}
+
+/* Reads in place if the frame `is_live`. */
+static VP_ALWAYS_INLINE bool vp_py_read_frame(const vp_py *py, uintptr_t address, bool is_live,
+                                              vp_py_frame *frame) {
+    char copy[VP_PY_MAX_FRAME_HEADER];
+    if (!is_live &&
+        !vp_py_read(py, address, copy, VP_MIN((size_t)py->at->frame.locals, sizeof copy)))
+        return false;
+    *frame = vp_py_decode_frame(py->at, address, is_live ? (const char *)address : copy);
+    return true;
 }
 
 /* The number of a frame's code, which is described at first sight. 0 if it is no code object. */
-vmprof_code vp_py_code(vp_py *py, uintptr_t code);
+vmprof_code vp_py_find_code(vp_py *py, uintptr_t code);
+
+/* The same, and quicker. In this process, an address is in the cache only while its object lives.
+ */
+static inline vmprof_code vp_py_code(vp_py *py, uintptr_t code) {
+    vmprof_code known = py->in_place && code ? vp_code_cache_find(py->walk->setup.codes, code) : 0;
+    return known ? known : vp_py_find_code(py, code);
+}
+
 /* The number of a frame that is no code, such as "[task main]". `hash` stands for its name. */
 vmprof_code vp_py_marker(const vp_py *py, const char *name, uint64_t hash);
+/* The bytecode that a frame runs, if that is a thread's own copy. */
+uintptr_t vp_py_copy_of_bytecode(const vp_py *py, const vp_py_thread *thread, vp_py_frame frame);
+
 /* In instructions from the start of the bytecode, and -1 before the first. False if the frame is
  * not inside its code. `thread` is the one that runs it, if the walk is `in_place`. */
-bool vp_py_position(const vp_py *py, const vp_py_thread *thread, const vp_py_frame *frame,
-                    intptr_t *position);
+static inline bool vp_py_position(const vp_py *py, const vp_py_thread *thread,
+                                  const vp_py_frame *frame, intptr_t *position) {
+    enum { INSTRUCTION_SIZE = 2 };
+    if (py->minor < 11) {
+        int32_t index = (int32_t)frame->instruction;
+        *position = py->minor == 10 || index < 0 ? index : index / INSTRUCTION_SIZE;
+        return index >= -1;
+    }
+    uintptr_t bytecode = frame->bytecode_copy ? vp_py_copy_of_bytecode(py, thread, *frame)
+                                              : frame->code + (uintptr_t)py->at->code.bytecode;
+    *position = (intptr_t)(frame->instruction - bytecode) / INSTRUCTION_SIZE;
+    return *position >= -1 &&
+           *position <= (intptr_t)vp_py_live_word(py, frame->code, py->at->object.size);
+}
 
 /* What an event loop on the thread is doing; all zeros without one. */
 typedef struct {

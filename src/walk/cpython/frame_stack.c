@@ -15,6 +15,7 @@ typedef struct {
     uintptr_t exception_state; /* of the next generator outwards */
     uintptr_t c_record;        /* until 3.12: of the C call that the next frame runs in */
     uintptr_t base_frame;      /* from 3.15: the one that stands for the end of the chain */
+    vp_cycle_guard guard;
 } chain;
 
 /* `top` is 0 for any chunk but the newest, which does not know its own. */
@@ -71,14 +72,16 @@ static bool take_from_generators(chain *state, uintptr_t address) {
 
 static inline bool open_frame(chain *state, uintptr_t address, vp_py_frame *frame) {
     const vp_py *py = state->py;
-    if (take_from_frame_stack(state, address))
-        return vp_py_read_frame(py, address, py->in_place, frame) &&
-               frame->owner == py->at->frame.owned_by_thread;
-    if (take_from_generators(state, address))
-        return vp_py_read_frame(py, address, py->in_place, frame);
-    /* It is an entry frame, the top of an older chunk, or a generator that is being thrown into. */
-    if (!vp_py_read_frame(py, address, false, frame))
+    bool is_on_stack = take_from_frame_stack(state, address);
+    /* In place, the frame stack can be trusted to be finite. */
+    if (!(is_on_stack && py->in_place) && vp_is_endless(&state->guard, address))
         return false;
+    bool is_proved = is_on_stack || take_from_generators(state, address);
+    if (!vp_py_read_frame(py, address, is_proved && py->in_place, frame))
+        return false;
+    if (is_proved)
+        return !is_on_stack || frame->owner == py->at->frame.owned_by_thread;
+    /* It is an entry frame, the top of an older chunk, or a generator that is being thrown into. */
     if (frame->owner == py->at->frame.owned_by_thread)
         return take_from_older_chunk(state, address);
     return frame->owner != py->at->frame.owned_by_object;
@@ -87,11 +90,7 @@ static inline bool open_frame(chain *state, uintptr_t address, vp_py_frame *fram
 /* One C call of the interpreter runs many frames. In 3.11 the outermost of them is marked, and
  * later versions put a frame of the C call's own under it, on the C stack. */
 static inline bool is_entry(const vp_py *py, const vp_py_frame *frame) {
-    if (py->minor >= 12)
-        return frame->owner > py->at->frame.owned_by_object;
-    uint8_t mark = 0;
-    vp_py_fetch(py, frame->is_live, frame->address + (uintptr_t)py->at->frame.is_entry, &mark, 1);
-    return mark;
+    return frame->is_marked || frame->owner > py->at->frame.owned_by_object;
 }
 
 /* The record of the next C call outwards must name the same caller as the entry frame does. */
@@ -153,10 +152,9 @@ bool vp_py_walk_frame_stack(vp_py *py, const vp_py_thread *thread, vp_py_step *s
     enter_next_chunk(&state, vp_py_live_word(py, thread->address, at->thread.chunk_top));
 
     bool at_entry = false, goes_on = true, may_be_beginning = false;
-    vp_cycle_guard guard = {0};
     vp_py_frame frame;
     for (uintptr_t address = thread->top; address && goes_on; address = caller_of(&state, &frame)) {
-        if (vp_is_endless(&guard, address) || !open_frame(&state, address, &frame))
+        if (!open_frame(&state, address, &frame))
             return false;
         at_entry = is_entry(py, &frame);
         uintptr_t anchor = !at_entry ? 0 : py->minor >= 12 ? address : state.c_record;

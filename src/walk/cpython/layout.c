@@ -138,5 +138,8 @@ bool vp_py_layout_correct(vp_py_layout *layout, vp_memory_reader *memory, uintpt
             if (*member_at(layout, *neighbour))
                 *member_at(layout, *neighbour) += distance;
     }
-    return true;
+    int32_t header = VP_MIN(layout->frame.locals, VP_PY_MAX_FRAME_HEADER);
+    int32_t last_word =
+        VP_MAX(VP_MAX(layout->frame.previous, layout->frame.code), layout->frame.instruction);
+    return last_word + (int32_t)sizeof(uintptr_t) <= header && layout->frame.owner < header;
 }

@@ -126,6 +126,9 @@ typedef struct {
     } published;
 } vp_py_layout;
 
+/* The members of a frame that each walk reads lie before its locals, and within this many bytes. */
+enum { VP_PY_MAX_FRAME_HEADER = 128 };
+
 enum { VP_PY_OLDEST_MINOR = 8, VP_PY_NEWEST_MINOR = 15 };
 
 typedef struct {

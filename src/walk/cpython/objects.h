@@ -25,7 +25,7 @@ static inline uintptr_t vp_py_as_long(const vp_py *py, uintptr_t word) {
 
 /* The object in a frame's array of locals, or on its stack. */
 static inline uintptr_t vp_py_value(const vp_py *py, uintptr_t array, int index) {
-    return vp_py_word(py, array, index * (int)sizeof(uintptr_t)) & ~(uintptr_t)3;
+    return VP_PY_UNTAGGED(vp_py_word(py, array, index * (int)sizeof(uintptr_t)));
 }
 
 /* Copies a str as UTF-8, cut to fit. */

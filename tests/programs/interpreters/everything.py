@@ -2,12 +2,14 @@
 
 usage: everything.py record | rest [WAITERS]
 
-With `rest`, it prints a line once all its threads have gone to sleep for good. A comment names
-each line that a test looks for.
+With `record`, it waits until out.vmprof has grown a few times, so that even a slow collector has
+seen its waits. With `rest`, it prints a line and all its threads go to sleep for good. A comment
+names each line that a test looks for.
 """
 
 import asyncio
 import gc
+import os
 import sys
 import threading
 import time
@@ -60,7 +62,10 @@ async def block(answer):
     await asyncio.sleep(0.05)
     if RESTS:
         print("ready", flush=True)
-    time.sleep(1000 if RESTS else 0.15)  # blocks
+    sizes = set()
+    while len(sizes) < 4:
+        time.sleep(1000 if RESTS else 0.05)  # blocks
+        sizes.add(os.path.getsize("out.vmprof"))
     answer.set()
 
 
