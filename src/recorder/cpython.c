@@ -56,7 +56,7 @@ static void on_code_death(object *code) {
 /* The type's slot serves every version and interpreter, and costs nothing until a code dies. NULL
  * once the interpreter has been unloaded. */
 static destructor *deallocator_slot(void) {
-    return vp_cpython_is_loaded(own) && !atomic_load(&own->base.problem)
+    return vp_cpython_is_loaded(own)
                ? (destructor *)(own->variables.code_type + (uintptr_t)own->layout.type.deallocator)
                : NULL;
 }

@@ -1,23 +1,7 @@
 /* Runs in the signal handler. */
 #include "walk/code_cache.h"
 
-#include "base/map.h"
-
 enum { FREE, CHANGING };
-
-static vp_code_entry *set_of(vp_code_cache *cache, uintptr_t object) {
-    return cache->sets[vp_hash(object) % VP_CACHE_SETS];
-}
-
-vmprof_code vp_code_cache_find(vp_code_cache *cache, uintptr_t object) {
-    vp_code_entry *set = set_of(cache, object);
-    for (vp_code_entry *entry = set; entry < set + VP_CACHE_WAYS; entry++)
-        if (atomic_load(&entry->object) == object) {
-            vmprof_code code = atomic_load(&entry->code);
-            return atomic_load(&entry->object) == object ? code : 0;
-        }
-    return 0;
-}
 
 /* Returns false if the entry no longer holds `old_object`. */
 static bool replace(vp_code_entry *entry, uintptr_t old_object, uintptr_t object,
@@ -31,7 +15,7 @@ static bool replace(vp_code_entry *entry, uintptr_t old_object, uintptr_t object
 }
 
 vmprof_code vp_code_cache_put(vp_code_cache *cache, uintptr_t object, vmprof_code code) {
-    vp_code_entry *set = set_of(cache, object);
+    vp_code_entry *set = vp_code_cache_set(cache, object);
     for (vp_code_entry *entry = set; entry < set + VP_CACHE_WAYS; entry++)
         if (replace(entry, FREE, object, &code))
             return code;
@@ -41,7 +25,7 @@ vmprof_code vp_code_cache_put(vp_code_cache *cache, uintptr_t object, vmprof_cod
 }
 
 vmprof_code vp_code_cache_remove(vp_code_cache *cache, uintptr_t object) {
-    vp_code_entry *set = set_of(cache, object);
+    vp_code_entry *set = vp_code_cache_set(cache, object);
     vmprof_code code = 0;
     for (vp_code_entry *entry = set; entry < set + VP_CACHE_WAYS && !code; entry++)
         if (atomic_load(&entry->object) == object)

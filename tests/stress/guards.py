@@ -71,8 +71,8 @@ GUARDS = {
         PYTHON + "code.c", "py->walk->setup.source ? identity_of", "!py->walk ? identity_of",
         "reused_address_is_never_named"),
     "a layout is checked": (
-        PYTHON + "check.c", "if (interpreter && types_fit(py) && interpreter_fits(py, interpreter))",
-        "if (!interpreter || !types_fit(py) || interpreter_fits(py, interpreter))",
+        PYTHON + "open.c", "passes_or_waits(python, walk))",
+        "(python->is_checked = true, passes_or_waits(python, walk) || 1))",
         "cannot_be_read or does_not_fit"),
     "an interpreter that was unloaded is left alone": (
         PYTHON + "check.c", "if (python->is_resident)", "if (python)", "unloaded_again"),

@@ -10,7 +10,7 @@ static bool has_size(const vp_py *py, uintptr_t type, int32_t size) {
 }
 
 /* A structure that has gained or lost a member has a different size. */
-static bool types_fit(const vp_py *py) {
+bool vp_py_types_fit(const vp_py *py) {
     const vp_py_layout *at = py->at;
     return vp_py_type_is(py, py->the->code_type, "code") &&
            has_size(py, py->the->code_type, at->basic_size.code) &&
@@ -63,8 +63,7 @@ static bool interpreter_fits(const vp_py *py, uintptr_t interpreter) {
 /* A program that embeds Python may for a while have no thread in it. */
 static bool should_fit(const vp_py *py, uintptr_t interpreter) {
     return vp_py_int(py, py->the->runtime, py->at->runtime.initialized) &&
-           !(types_fit(py) && interpreter &&
-             !vp_py_word(py, interpreter, py->at->interpreter.threads) &&
+           !(interpreter && !vp_py_word(py, interpreter, py->at->interpreter.threads) &&
              vp_py_item(py, vp_py_word(py, interpreter, py->at->interpreter.modules), "sys"));
 }
 
@@ -77,7 +76,7 @@ bool vp_py_check(vp_py *py) {
     if (atomic_load(&python->base.problem))
         return false;
     uintptr_t interpreter = vp_py_word(py, py->the->runtime, py->at->runtime.main);
-    if (interpreter && types_fit(py) && interpreter_fits(py, interpreter)) {
+    if (interpreter && interpreter_fits(py, interpreter)) {
         atomic_store(&python->is_checked, true);
         return true;
     }

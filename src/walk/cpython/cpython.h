@@ -184,7 +184,9 @@ typedef struct {
     uintptr_t top; /* its innermost frame; 0 if it is in no Python code */
 } vp_py_thread;
 
-/* False until the layout has been seen to fit the live interpreter. */
+/* The first part of the check, which holds even before the interpreter is initialised. */
+bool vp_py_types_fit(const vp_py *py);
+/* The rest. False until the layout has been seen to fit the live interpreter. */
 bool vp_py_check(vp_py *py);
 bool vp_py_read_thread(const vp_py *py, uintptr_t address, vp_py_thread *thread);
 /* Steps through an interpreter's threads while others come and go. Start with a zeroed list. */

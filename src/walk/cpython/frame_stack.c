@@ -19,7 +19,7 @@ typedef struct {
 } chain;
 
 /* `top` is 0 for any chunk but the newest, which does not know its own. */
-static bool enter_next_chunk(chain *state, uintptr_t top) {
+static VP_ALWAYS_INLINE bool enter_next_chunk(chain *state, uintptr_t top) {
     const vp_py *py = state->py;
     uintptr_t chunk = state->next_chunk;
     uintptr_t size = chunk ? vp_py_live_word(py, chunk, py->at->chunk.size) : 0;
@@ -151,27 +151,31 @@ bool vp_py_walk_frame_stack(vp_py *py, const vp_py_thread *thread, vp_py_step *s
         state.base_frame = vp_py_live_word(py, thread->address, at->thread.base_frame);
     enter_next_chunk(&state, vp_py_live_word(py, thread->address, at->thread.chunk_top));
 
-    bool at_entry = false, goes_on = true, may_be_beginning = false;
+    bool at_entry = false, goes_on = true;
+    uintptr_t doubtful_entry = 0;
     vp_py_frame frame;
     for (uintptr_t address = thread->top; address && goes_on; address = caller_of(&state, &frame)) {
         if (!open_frame(&state, address, &frame))
             return false;
+        uintptr_t anchor = 0;
         at_entry = is_entry(py, &frame);
-        uintptr_t anchor = !at_entry ? 0 : py->minor >= 12 ? address : state.c_record;
-        if (at_entry && (at->thread.record ? !leave_c_record(&state, &frame)
-                                           : may_be_beginning && !entry_is_linked(&state, &frame)))
-            return false;
-        may_be_beginning = false;
-        if (at_entry && py->minor >= 12) {
-            vmprof_walk_anchor(&py->walk->given, anchor);
-            continue;
+        if (at_entry) {
+            anchor = py->minor >= 12 ? address : state.c_record;
+            if (at->thread.record ? !leave_c_record(&state, &frame)
+                                  : address == doubtful_entry && !entry_is_linked(&state, &frame))
+                return false;
+            if (py->minor >= 12) {
+                vmprof_walk_anchor(&py->walk->given, anchor);
+                continue;
+            }
         }
         intptr_t position;
         if (!report(&state, &frame, anchor, &position, &goes_on))
             return false;
         vp_py_pass_frame(py, step, &frame, anchor);
-        may_be_beginning = address == thread->top && vp_py_is_interrupted(py) &&
-                           (frame.owner != at->frame.owned_by_thread || position <= 0);
+        if (address == thread->top && vp_py_is_interrupted(py) &&
+            (frame.owner != at->frame.owned_by_thread || position <= 0))
+            doubtful_entry = frame.previous;
     }
     return at_entry || !goes_on;
 }

@@ -161,6 +161,8 @@ static bool is_known(uint32_t version, vp_error *problem) {
 /* A check that fails is repeated on fresh memory, until it passes or the walker gives up. */
 static bool passes_or_waits(vp_cpython *python, vp_walk *walk) {
     vp_py py = vp_py_begin(&python->base, &walk->given);
+    if (!vp_py_types_fit(&py))
+        return false;
     for (unsigned failures = 0; !vp_py_check(&py) && atomic_load(&python->failed_checks) > failures;
          failures++)
         vmprof_walk_refresh(&walk->given);

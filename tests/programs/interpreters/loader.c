@@ -7,16 +7,29 @@
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #define CALL(library, type, name) ((type)dlsym(library, name))
 
+/* The profiler may look from inside the program's own allocator, so it must not call it. */
+static _Thread_local bool is_looking;
+void *__libc_malloc(size_t size);
+
+void *malloc(size_t size) {
+    if (is_looking)
+        abort();
+    return __libc_malloc(size);
+}
+
 static void let_profiler_look(void) {
     bool (*find)(const char *) =
         CALL(RTLD_DEFAULT, bool (*)(const char *), "vmprof_find_interpreters_");
+    is_looking = true;
     if (find)
         find(NULL);
+    is_looking = false;
 }
 
 static void spin(void) {
