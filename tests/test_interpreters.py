@@ -22,8 +22,8 @@ from harness import (
 )
 from interpreters import (
     EVERYTHING,
-    OTHERS,
     KINDS,
+    OTHERS,
     RELEASES,
     SERIES,
     at,

@@ -33,9 +33,6 @@ class Reading:
             else:
                 self.facts[kind] = fields[0]
 
-    def names(self):
-        return [[name_of(frame) for frame in thread.frames] for thread in self.threads]
-
 
 @pytest.fixture(params=sorted(SERIES))
 def series(request):
@@ -171,7 +168,7 @@ def test_a_paused_thread_has_its_task_its_step_and_the_garbage_collector(series)
     """)
     found = Reading("pause", 300, series.executable, script)
     wanted = ["[task collect]", "collect", "[garbage collection]"]
-    steps = [t.step for t, names in zip(found.threads, found.names()) if names[-3:] == wanted]
+    steps = [t.step for t in found.threads if [*map(name_of, t.frames[-3:])] == wanted]
     assert len(steps) > 100
     assert len(set(steps)) > 1 and "0" not in steps
 

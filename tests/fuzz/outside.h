@@ -80,7 +80,7 @@ static inline target *start_target(char *const *command, char *line, int size) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dup2(input[0], STDIN_FILENO);
         dup2(output[1], STDOUT_FILENO);
-        execvp(command[0], command);
+        execvp(command[0], command); /* NOLINT(clang-analyzer-optin.taint.GenericTaint) */
         _exit(127);
     }
     close(input[0]);

@@ -34,9 +34,8 @@ GUARDS = {
         PYTHON + "frame_stack.c", "(*position >= 0 || anchor) && ", "", "at_any_instruction"),
     "frames are proved live": (
         PYTHON + "frame_stack.c",
-        "if (address < state->low || address + (uintptr_t)state->py->at->frame.locals > state->high)",
-        "if (0)",
-        "at_any_instruction"),
+        "address < state->low || address + (uintptr_t)state->py->at->frame.locals > state->high",
+        "0", "at_any_instruction"),
     "a chain ends at an entry": (
         PYTHON + "frame_stack.c", "return at_entry || !goes_on;", "return true;",
         "at_any_instruction"),
@@ -52,7 +51,8 @@ GUARDS = {
         "vp_cursor cursor; volatile char room[8192]; room[0] = 0; room[4096] = room[0];",
         "foreign_stacks"),
     "memory is probed": (
-        "src/platform/memory_reader.c", ": !vp_memory_probe(page))", ": 0)", "garbage_return_address"),
+        "src/platform/memory_reader.c", ": !vp_memory_probe(page))", ": 0)",
+        "garbage_return_address"),
     "dead code is forgotten": (
         "src/recorder/cpython.c", "vmprof_forget_code(code);", "", "reused_address"),
     "the middle of a deep stack goes": (

@@ -86,20 +86,20 @@ static bool learn(const vp_py *py, uintptr_t interpreter, vp_py_asyncio *asyncio
     return run && asyncio->current_tasks && asyncio->all_tasks;
 }
 
-const vp_py_asyncio *vp_py_learn_asyncio(const vp_py *py, bool expected) {
+bool vp_py_learn_asyncio(const vp_py *py, bool expected) {
     vp_cpython *python = py->python;
     int phase = atomic_load(&python->asyncio_phase);
     if (phase != UNKNOWN)
-        return phase == KNOWN ? &python->asyncio : NULL;
+        return phase == KNOWN;
     uintptr_t interpreter = vp_py_runtime_word(py, py->at->runtime.main);
     uintptr_t modules = vp_py_word(py, interpreter, py->at->interpreter.modules);
     uintptr_t count = vp_py_word(py, modules, py->at->dict.used);
     if ((atomic_exchange(&python->modules_without_asyncio, count) == count && !expected) ||
         !atomic_compare_exchange_strong(&python->asyncio_phase, &phase, LEARNING))
-        return NULL;
+        return false;
     bool is_whole = learn(py, interpreter, &python->asyncio);
     atomic_store(&python->asyncio_phase, is_whole ? KNOWN : UNKNOWN);
-    return is_whole ? &python->asyncio : NULL;
+    return is_whole;
 }
 
 static uintptr_t loop_of(const vp_py *py, const vp_py_thread *thread, int32_t offset) {
@@ -131,10 +131,9 @@ uintptr_t vp_py_running_loop(const vp_py *py, const vp_py_thread *thread) {
     if (vp_py_live_word(py, thread->address, py->at->thread.context_version) < FIRST_STEP ||
         thread->interpreter != vp_py_runtime_word(py, py->at->runtime.main))
         return 0;
-    const vp_py_asyncio *asyncio = vp_py_learn_asyncio(py, false);
-    if (!asyncio && loop_of(py, thread, py->at->thread.loop))
-        asyncio = vp_py_learn_asyncio(py, true);
-    uintptr_t loop = asyncio ? loop_of(py, thread, asyncio->loop) : 0;
+    bool is_known = vp_py_learn_asyncio(py, false) ||
+                    (loop_of(py, thread, py->at->thread.loop) && vp_py_learn_asyncio(py, true));
+    uintptr_t loop = is_known ? loop_of(py, thread, py->python->asyncio.loop) : 0;
     if (loop)
         note_loop_thread(py->python, thread->id);
     return loop;

@@ -5,8 +5,9 @@
 
 /* ---- Safe in a signal handler ---- */
 
-/* NULL until it has been imported. `expected` says that a loop seems to be running. */
-const vp_py_asyncio *vp_py_learn_asyncio(const vp_py *py, bool expected);
+/* Fills in the walker's `asyncio`, once. False until it has been imported. `expected` says that a
+ * loop seems to be running. */
+bool vp_py_learn_asyncio(const vp_py *py, bool expected);
 void vp_py_forget_asyncio(vp_cpython *python);
 /* 0 unless the thread runs a loop. If it does, it is added to the walker's `loop_threads`. */
 uintptr_t vp_py_running_loop(const vp_py *py, const vp_py_thread *thread);

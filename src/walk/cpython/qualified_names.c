@@ -88,7 +88,7 @@ static bool read_line(const char **next, const char *end, char *line, size_t cap
 
 /* Reads up to and with the code's first line. False if the file is shorter. */
 static bool read_outline(outline *source, vp_buffer *file, uint32_t first_line) {
-    char line[1 << 14];
+    char line[1 << 14] = "";
     const char *next = vp_buffer_text(file), *end = next + file->size;
     for (bool at_start = true;
          source->line < first_line && read_line(&next, end, line, sizeof line);

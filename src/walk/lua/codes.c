@@ -27,7 +27,8 @@ size_t vp_lua_read_string(vmprof_walk *walk, const vp_lua_string *string, size_t
                           size_t capacity) {
     size_t size = size_of_string(walk, string);
     size = offset < size ? VP_MIN(size - offset, capacity - 1) : 0;
-    if (size && !vmprof_walk_read(walk, (const char *)(string + 1) + offset, into, size))
+    if (size && !vmprof_walk_read(walk, (const void *)((uintptr_t)string + sizeof *string + offset),
+                                  into, size))
         size = 0;
     into[size] = '\0';
     return size;

@@ -5,6 +5,9 @@
 #include "vmprof.h"
 
 #define VP_LUA_READ(walk, address, into) vmprof_walk_read(walk, address, into, sizeof *(into))
+/* `pointer + count`, which C does not allow for a pointer that may be garbage. */
+#define VP_LUA_STEP(pointer, count)                                                                \
+    ((const void *)((uintptr_t)(pointer) + (uintptr_t)(count) * sizeof *(pointer)))
 
 /* An object's type. A value that refers to an object adds VP_LUA_OBJECT. */
 enum {

@@ -24,14 +24,16 @@ static fields fields_of(search *in, const void *address) {
     if (!address || !VP_LUA_READ(in->walk, address, &table) || table.type != VP_LUA_TABLE ||
         table.node_count_log2 > 24)
         return (fields){0};
-    return (fields){table.nodes, table.nodes + ((size_t)1 << table.node_count_log2)};
+    return (fields){table.nodes, VP_LUA_STEP(table.nodes, (size_t)1 << table.node_count_log2)};
 }
 
 /* Moves to the next field that has a string for its key, and a value of this type. */
 static bool next_field(search *in, fields *table, uint8_t type) {
     while (table->next != table->end && in->nodes_read < MAX_NODES) {
         in->nodes_read++;
-        if (VP_LUA_READ(in->walk, table->next++, &table->node) && table->node.type == type &&
+        const vp_lua_node *node = table->next;
+        table->next = VP_LUA_STEP(node, 1);
+        if (VP_LUA_READ(in->walk, node, &table->node) && table->node.type == type &&
             table->node.key_type == (VP_LUA_SHORT_STRING | VP_LUA_OBJECT))
             return true;
     }

@@ -18,8 +18,9 @@ static const vp_lua_state *main_state(const vp_lua_state *copy) {
 }
 
 static bool read_running(vmprof_walk *walk, const vp_lua_state *state, vp_lua_state *copy) {
+    const void *type = (const void *)((uintptr_t)state + offsetof(vp_lua_state, type));
     vp_lua_state main;
-    return VP_LUA_READ(walk, &state->type, &copy->type) && copy->type == VP_LUA_THREAD &&
+    return VP_LUA_READ(walk, type, &copy->type) && copy->type == VP_LUA_THREAD &&
            VP_LUA_READ(walk, state, copy) && on_stack(walk, copy->error_jump) &&
            VP_LUA_READ(walk, main_state(copy), &main) && main.type == VP_LUA_THREAD &&
            main.global == copy->global;
@@ -67,9 +68,9 @@ static void search(vmprof_walk *walk, uintptr_t end, vp_lua_states *states) {
 /* The coroutine that one of Lua's own C functions is running: its argument, or its upvalue. */
 static const vp_lua_state *resumed_by(vmprof_walk *walk, const vp_lua_call *call,
                                       vp_lua_value function) {
-    const void *place = call->function + 1;
+    const void *place = VP_LUA_STEP(call->function, 1);
     if (function.type != VP_LUA_LIGHT_C_FUNCTION)
-        place = (const vp_lua_closure *)function.pointer + 1;
+        place = VP_LUA_STEP((const vp_lua_closure *)function.pointer, 1);
     vp_lua_value value;
     return VP_LUA_READ(walk, place, &value) && value.type == (VP_LUA_THREAD | VP_LUA_OBJECT)
                ? value.pointer

@@ -46,7 +46,7 @@ static bool read_function(vmprof_walk *walk, frame *into) {
 static uint32_t calling_instruction(vmprof_walk *walk, const vp_lua_call *caller) {
     uint32_t instruction;
     return caller->status & (VP_LUA_CALL_IS_C | VP_LUA_CALL_IN_HOOK | VP_LUA_CALL_IN_FINALIZER) ||
-                   !VP_LUA_READ(walk, caller->saved_pc - 1, &instruction)
+                   !VP_LUA_READ(walk, VP_LUA_STEP(caller->saved_pc, -1), &instruction)
                ? 0
                : instruction;
 }
@@ -56,8 +56,10 @@ static uint32_t calling_instruction(vmprof_walk *walk, const vp_lua_call *caller
 static bool may_be_result(vmprof_walk *walk, const vp_lua_state *state, const frame *callee) {
     enum { MOST_RESULTS = 8 };
     vp_lua_value value;
-    for (int i = 1; i <= MOST_RESULTS && state->top - i > callee->call.function; i++)
-        if (VP_LUA_READ(walk, state->top - i, &value) &&
+    for (int i = 1;
+         i <= MOST_RESULTS && VP_LUA_STEP(state->top, -i) > (const void *)callee->call.function;
+         i++)
+        if (VP_LUA_READ(walk, VP_LUA_STEP(state->top, -i), &value) &&
             value.pointer == callee->function.pointer && value.type == callee->function.type)
             return true;
     return false;
@@ -73,15 +75,16 @@ static bool is_under_way(vmprof_walk *walk, const vp_lua_state *state, const fra
         return false;
     uint32_t instruction = calling_instruction(walk, caller);
     unsigned opcode = vp_lua_opcode(instruction);
-    const vp_lua_value *expected = caller->function + 1 + vp_lua_operand_a(instruction);
+    const vp_lua_value *expected = VP_LUA_STEP(caller->function, 1 + vp_lua_operand_a(instruction));
     if (opcode == VP_LUA_OP_CALL_ITERATOR)
-        expected += 4;
+        expected = VP_LUA_STEP(expected, 4);
     else if (opcode != VP_LUA_OP_CALL && opcode != VP_LUA_OP_TAIL_CALL)
         return true;
     /* A vararg function moves itself above its arguments. */
-    return slot == expected || (!is_c(callee) && callee->proto.is_vararg &&
-                                slot - expected == (int64_t)callee->call.extra_arguments +
-                                                       callee->proto.parameter_count + 1);
+    return slot == expected ||
+           (!is_c(callee) && callee->proto.is_vararg &&
+            slot == VP_LUA_STEP(expected, (int64_t)callee->call.extra_arguments +
+                                              callee->proto.parameter_count + 1));
 }
 
 /* The interpreter keeps the running function's pc in a register, and saves it only when it must. */
@@ -102,7 +105,7 @@ static bool wraps_coroutine(vmprof_walk *walk, const frame *callee) {
     const vp_lua_closure *closure = callee->function.pointer;
     vp_lua_value upvalue;
     return callee->function.type != VP_LUA_LIGHT_C_FUNCTION &&
-           VP_LUA_READ(walk, closure + 1, &upvalue) &&
+           VP_LUA_READ(walk, VP_LUA_STEP(closure, 1), &upvalue) &&
            upvalue.type == (VP_LUA_THREAD | VP_LUA_OBJECT);
 }
 
