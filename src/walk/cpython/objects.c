@@ -60,7 +60,8 @@ bool vp_py_text(const vp_py *py, uintptr_t object, char *text, size_t capacity) 
 bool vp_py_chars_are(const vp_py *py, uintptr_t chars, const char *text) {
     char copy[48]; /* more than any name that we ask about */
     size_t size = strlen(text) + 1;
-    return size <= sizeof copy && vp_py_read(py, chars, copy, size) && !memcmp(copy, text, size);
+    return chars && size <= sizeof copy && vp_py_read(py, chars, copy, size) &&
+           !memcmp(copy, text, size);
 }
 
 bool vp_py_type_is(const vp_py *py, uintptr_t type, const char *name) {
