@@ -40,10 +40,18 @@ def started(*command, **options):
 @each_launcher
 @pytest.mark.parametrize("status", [0, 3])
 def test_with_nothing_recorded_the_status_stays_and_no_cause_is_guessed(launcher, status):
-    command = ["env", "-i", "/bin/sh", "-c", f"exit {status}"]
+    shutil.copy(FIXTURES / "unrecorded", "tool")  # it is gone by the end, and so is the evidence
+    command = ["./tool", "/bin/sh", "-c", f"/bin/rm tool; exit {status}"]
     result = vmprof(*launcher, "--", *command, status=status)
     assert result.stderr == "vmprof: nothing was recorded\n"
     assert os.listdir() == []
+
+
+def test_an_ordinary_executable_is_not_blamed():
+    shutil.copy(FIXTURES / "unrecorded", "tool")
+    shutil.copy(shutil.which("env"), "dynamic")
+    result = vmprof("record", "--", "./tool", shutil.which("mv"), "dynamic", "tool")
+    assert result.stderr == "vmprof: nothing was recorded\n"
 
 
 def test_a_static_interpreter_is_found_through_the_path_and_a_script():
@@ -64,8 +72,8 @@ def test_a_foreign_executable_is_named(cause):
         foreign = foreign.replace(b"/ld-linux", b"/ld-musl-", 1)
     Path("foreign").write_bytes(foreign)
     Path("foreign").chmod(0o755)
-    shutil.copy(shutil.which("env"), "tool")
-    result = vmprof("record", "--", "./tool", "-i", shutil.which("mv"), "foreign", "tool")
+    shutil.copy(FIXTURES / "unrecorded", "tool")
+    result = vmprof("record", "--", "./tool", shutil.which("mv"), "foreign", "tool")
     assert result.stderr == f"vmprof: nothing was recorded: ./tool {cause}\n"
 
 

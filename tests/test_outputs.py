@@ -271,7 +271,13 @@ def test_a_daemon_that_is_cut_short_is_mentioned(python, flags, said):
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])
 def test_a_killed_run_that_recorded_nothing_gives_the_old_profile_back(python, kill):
     Path("out.vmprof").write_text("precious")
-    command = [*map(str, python.recorder()), "env", "-i", "/bin/sh", "-c", "echo; read line"]
+    command = [
+        *map(str, python.recorder()),
+        FIXTURES / "unrecorded",
+        "/bin/sh",
+        "-c",
+        "echo; read line",
+    ]
     pipes = {"stdin": PIPE, "stdout": PIPE}
     with subprocess.Popen(command, env=ENVIRONMENT, start_new_session=True, **pipes) as process:
         process.stdout.readline()

@@ -27,7 +27,8 @@ void vp_buffer_add(vp_buffer *buffer, const void *bytes, size_t size) {
 }
 
 void vp_buffer_add_byte(vp_buffer *buffer, uint8_t byte) {
-    vp_buffer_add(buffer, &byte, 1);
+    if (buffer->capacity - buffer->size > 1 || vp_buffer_room(buffer, 1))
+        buffer->bytes[buffer->size++] = byte;
 }
 
 void vp_buffer_add_text(vp_buffer *buffer, const char *text) {

@@ -92,8 +92,9 @@ static void add_stacks(writer *self, bool wall, const vp_id *identity_of) {
     const vp_profile *profile = self->profile;
     uint64_t *own = vp_stack_weights(profile, wall);
     vp_aggregate sums;
-    bool ok = vp_aggregate_stacks(profile, vp_uint64_sums, own, identity_of,
-                                  vp_intern_count(&self->identities), &sums);
+    bool ok = vp_aggregate_stacks(profile, vp_uint64_sums, vp_stack_weights(profile, wall),
+                                  identity_of, vp_intern_count(&self->identities), &sums) &&
+              own;
     self->text.failed |= !ok;
     for (size_t id = profile->stacks.count; ok && --id;) {
         vp_stack stack = profile->stacks.items[id];

@@ -37,29 +37,28 @@ static void mark_outermost(const vp_stack *stacks, const node *tree, uint32_t *o
 }
 
 /* A parent has a lower number than its callees, so one pass from the end completes each sum. */
-static void add_up(const vp_profile *profile, vp_sum_type type, const char *own, const node *tree,
+static void add_up(const vp_profile *profile, vp_sum_type type, const node *tree,
                    vp_aggregate *result) {
     char *by_stack = result->by_stack, *self = result->self, *total = result->total;
-    memcpy(by_stack, own, profile->stacks.count * type.size);
+    for (size_t id = 1; id < profile->stacks.count; id++)
+        type.add(self + tree[id].group * type.size, by_stack + id * type.size);
     for (size_t id = profile->stacks.count; --id;) {
         const char *with_callees = by_stack + id * type.size;
-        type.add(self + tree[id].group * type.size, own + id * type.size);
         if (result->outermost[id])
             type.add(total + tree[id].group * type.size, with_callees);
         type.add(by_stack + profile->stacks.items[id].parent * type.size, with_callees);
     }
 }
 
-bool vp_aggregate_stacks(const vp_profile *profile, vp_sum_type type, const void *own,
+bool vp_aggregate_stacks(const vp_profile *profile, vp_sum_type type, void *own,
                          const vp_id *group_of, size_t groups, vp_aggregate *result) {
     const vp_stack *stacks = profile->stacks.items;
     size_t count = profile->stacks.count;
-    *result = (vp_aggregate){calloc(count, type.size), calloc(groups + 1, type.size),
-                             calloc(groups + 1, type.size), calloc(count, sizeof(bool))};
+    *result = (vp_aggregate){own, calloc(groups + 1, type.size), calloc(groups + 1, type.size),
+                             calloc(count, sizeof(bool))};
     node *tree = calloc(count, sizeof *tree);
     uint32_t *open_calls = calloc(groups + 1, sizeof *open_calls);
-    bool ok = own && result->by_stack && result->self && result->total && result->outermost &&
-              tree && open_calls;
+    bool ok = own && result->self && result->total && result->outermost && tree && open_calls;
     if (ok) {
         for (vp_id id = 1; id < count; id++) {
             vp_id function = profile->frames.items[stacks[id].frame].function;
@@ -68,7 +67,7 @@ bool vp_aggregate_stacks(const vp_profile *profile, vp_sum_type type, const void
             tree[stacks[id].parent].first_child = id;
         }
         mark_outermost(stacks, tree, open_calls, result->outermost);
-        add_up(profile, type, own, tree, result);
+        add_up(profile, type, tree, result);
     }
     free(tree);
     free(open_calls);

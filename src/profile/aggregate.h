@@ -22,10 +22,10 @@ typedef struct {
     bool *outermost;    /* by stack: whether its innermost function is none of its callers */
 } vp_aggregate;
 
-/* `own` has a value for each stack, without its callees, or is NULL if memory ran out. `group_of`
- * numbers the functions, up to `groups`; with NULL, each is its own group. False when memory ran
- * out. Free `result` either way. */
-bool vp_aggregate_stacks(const vp_profile *profile, vp_sum_type type, const void *own,
+/* `own` has a value for each stack, without its callees, or is NULL if memory ran out. It becomes
+ * the result's `by_stack`. `group_of` numbers the functions, up to `groups`; with NULL, each is its
+ * own group. False when memory ran out. Free `result` either way. */
+bool vp_aggregate_stacks(const vp_profile *profile, vp_sum_type type, void *own,
                          const vp_id *group_of, size_t groups, vp_aggregate *result);
 void vp_aggregate_free(vp_aggregate *aggregate);
 

@@ -127,11 +127,11 @@ bool vp_measure_run(const vp_profile *profile, bool wall, const vp_id *group_of,
     uint64_t start_ns, end_ns;
     vp_profile_span(profile, &start_ns, &end_ns);
     sum *stacks = calloc(profile->stacks.count, sizeof *stacks);
-    vp_aggregate sums = {0};
     bool ok = measures->self && measures->total && stacks &&
-              sum_stacks(profile, wall, stacks, start_ns, end_ns) &&
-              vp_aggregate_stacks(profile, (vp_sum_type){sizeof(sum), add_sum}, stacks, group_of,
-                                  groups, &sums);
+              sum_stacks(profile, wall, stacks, start_ns, end_ns);
+    vp_aggregate sums;
+    ok &= vp_aggregate_stacks(profile, (vp_sum_type){sizeof(sum), add_sum}, stacks, group_of,
+                              groups, &sums);
     if (ok) {
         const sum *whole = sums.by_stack, *own = sums.self, *total = sums.total;
         bool timed = end_ns > start_ns;
@@ -142,7 +142,6 @@ bool vp_measure_run(const vp_profile *profile, bool wall, const vp_id *group_of,
                 measure(&total[group], total[group].total_variance, whole, timed);
         }
     }
-    free(stacks);
     vp_aggregate_free(&sums);
     return ok;
 }

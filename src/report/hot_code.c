@@ -162,8 +162,11 @@ static void find_labels(vp_summary *summary) {
 
 void vp_find_hot_code(vp_summary *summary) {
     const vp_profile *profile = summary->profile;
+    uint64_t *weights = vp_summary_alloc(summary, profile->stacks.count, sizeof *weights);
+    if (weights)
+        memcpy(weights, summary->weights, profile->stacks.count * sizeof *weights);
     vp_aggregate sums;
-    if (vp_aggregate_stacks(profile, vp_uint64_sums, summary->weights, summary->same_function,
+    if (vp_aggregate_stacks(profile, vp_uint64_sums, weights, summary->same_function,
                             profile->functions.count, &sums)) {
         summary->view_ns = *(uint64_t *)sums.by_stack;
         find_functions(summary, sums.self, sums.total);

@@ -163,9 +163,9 @@ void vp_add_top_page(vp_buffer *text, const vp_profile *profile, const vp_top_pa
     rows threads = {0};
     vp_aggregate sums;
     uint64_t *weights = vp_stack_weights(profile, page->wall);
-    if (vp_aggregate_stacks(profile, vp_uint64_sums, weights, NULL, profile->functions.count,
-                            &sums) &&
-        list_threads(profile, &threads)) {
+    if (vp_aggregate_stacks(profile, vp_uint64_sums, vp_stack_weights(profile, page->wall), NULL,
+                            profile->functions.count, &sums) &&
+        weights && list_threads(profile, &threads)) {
         add_heading(text, &threads, page);
         size_t used = 3 + add_threads(text, profile, &threads, page);
         if (page->rows > used)

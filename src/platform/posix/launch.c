@@ -16,7 +16,7 @@
 #include "platform/system.h"
 
 /* No event tells of a parent's stop, or that a child has closed a descriptor, so both are polled.
- * At this pace a person notices no delay, and the cost is under a thousandth of a core. */
+ * At this pace a person notices no delay, and the cost is about a thousandth of a core. */
 enum { POLL_MILLISECONDS = 100 };
 /* kill() goes through a group within microseconds, unless the sender loses its CPU on the way. */
 #define GROUP_SIGNAL_NS (10 * VP_MILLISECOND)
