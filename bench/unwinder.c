@@ -37,7 +37,7 @@ static VP_NOINLINE double walk_from_depth(int depth, uintptr_t stack_high) {
 static void time_module(uint32_t module) {
     enum { ADDRESSES = 5000 };
     static uintptr_t stack[8192];
-    const vp_mapping *mapping = vp_mappings_get(module);
+    const vp_mapping *mapping = vp_mappings_get(&vp_own_mappings, module);
     uintptr_t size = mapping->end - mapping->start;
     double miss = 0;
     for (int pass = 0; pass < 2; pass++) { /* the first brings the tables into memory */
@@ -75,7 +75,7 @@ int main(int count, char **words) {
     for (int i = 0; i < 1000; i++)
         vp_modules_refresh();
     printf("refresh: %.0f us for %u modules, then %.0f ns\n", (first - start) / 1e3,
-           vp_mappings_count(), (cpu_ns() - first) / 1000);
+           vp_mappings_count(&vp_own_mappings), (cpu_ns() - first) / 1000);
     printf("cached step: %.1f ns a frame\n", walk_from_depth(30, (uintptr_t)words));
     printf("%-36s %9s %14s %14s\n", "", "miss, us", "first name, us", "later name, us");
     for (int i = 1; i + 1 < count; i += 2) {

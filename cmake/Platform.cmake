@@ -41,16 +41,16 @@ endif()
 set(cpu walk/native/${VMPROF_CPU})
 set(here_x86_64 walk/native/records/here.c)
 if(system STREQUAL linux AND NOT VMPROF_POSIX)
-  list(APPEND VMPROF_PLATFORM_FOLDERS platform/linux recorder/hooks recorder/linux recorder/vm/linux
+  list(APPEND VMPROF_PLATFORM_FOLDERS platform/linux recorder/hooks recorder/linux recorder/vm/linux collector/linux
        walk/native/elf ${cpu} symbols/elf)
   set(files ${here_${VMPROF_CPU}})
 else()
   set(VMPROF_POSIX ON)
   target_compile_options(vmprof_settings INTERFACE -fno-omit-frame-pointer)
   list(APPEND VMPROF_PLATFORM_FOLDERS platform/portable recorder/portable recorder/vm/portable
-       symbols/dladdr)
+       symbols/dladdr platform/unsupported recorder/unsupported collector/unsupported)
   set(files walk/native/records/modules.c walk/native/records/step.c walk/native/elf/infer.c ${cpu}/decode.c
-            ${cpu}/generated.c platform/unsupported/attach.c platform/unsupported/lending.c)
+            ${cpu}/generated.c)
   if(NOT APPLE)
     list(APPEND VMPROF_PLATFORM_FOLDERS platform/portable/elf walk/native/records/elf)
   endif()

@@ -1,8 +1,7 @@
 set(VMPROF_CPU x86_64)
 set(VMPROF_PLATFORM_FOLDERS platform/windows recorder/windows recorder/vm/portable
-    walk/native/pe symbols/pe)
+    walk/native/pe symbols/pe platform/unsupported recorder/unsupported collector/unsupported)
 set(VMPROF_PLATFORM_SOURCES src/walk/native/x86_64/generated.c src/platform/inject/python_path.c
-                            src/platform/unsupported/attach.c src/platform/unsupported/lending.c
                             src/walk/image/pe.c src/walk/image/plain_symbols.c)
 set(VMPROF_SYSTEM_LIBRARIES ntdll synchronization)
 target_include_directories(vmprof_settings INTERFACE src/walk/native/x86_64)

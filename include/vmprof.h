@@ -52,7 +52,9 @@ enum {
     VMPROF_MEMORY = 1 << 5,
     VMPROF_REAL_TIME = 1 << 6, /* count waiting too, and look at it once every period */
 
-    VMPROF_NO_LOOPS = 1 << 7 /* leave out suspended tasks, and what blocks an event loop */
+    VMPROF_NO_LOOPS = 1 << 7, /* leave out suspended tasks, and what blocks an event loop */
+    /* Begin at the period, and slow down to 99 Hz within nine seconds of CPU time. */
+    VMPROF_FALLING_RATE = 1 << 8
 };
 
 /* Starts sampling every thread, once in each `period` seconds of its CPU time (1e-6 <= period < 1).

@@ -12,9 +12,6 @@ LAYERS = [
 ]
 SOURCES = ROOT / "src"
 FOLDERS = sorted(path.name for path in SOURCES.iterdir() if path.is_dir())
-# Includes that still go against the order, and folders that are not yet in a layer.
-KNOWN_INCLUDES = {"platform": {"symbols"}, "recorder": {"formats", "collector"}, "cli": {"cpython"}}
-KNOWN_FOLDERS = {"cpython"}
 
 
 def included_folders(source):
@@ -23,8 +20,6 @@ def included_folders(source):
 
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_a_folder_includes_only_earlier_layers(folder):
-    if folder in KNOWN_FOLDERS:
-        pytest.xfail(f"src/{folder} is in no layer")
     allowed = LAYERS[: LAYERS.index(folder) + 1]
     violations = {
         (str(source.relative_to(SOURCES)), other)
@@ -32,6 +27,4 @@ def test_a_folder_includes_only_earlier_layers(folder):
         for other in included_folders(source)
         if other not in allowed
     }
-    assert not {pair for pair in violations if pair[1] not in KNOWN_INCLUDES.get(folder, ())}
-    if violations:
-        pytest.xfail(str(sorted(violations)))
+    assert not violations

@@ -261,8 +261,8 @@ def test_the_handler_calls_only_what_is_safe_there():
     }
     # Called only for a thread that sleeps, and so on the collector's thread.
     safe |= {"vp_py_find_lock_holder"}
-    # Made for handlers, in a file that is not: it only wakes the collector, and waits for it.
-    safe |= {"vp_on_ending"}
+    # Made for handlers, in files that are not. The first two wake the collector and wait for it.
+    safe |= {"vp_on_ending", "vp_ask_collector", "vp_thread_handle_of", "vp_thread_is_ours"}
     defined, wanted, variables = set(), {}, set()
     for built in (BUILD / "CMakeFiles").glob("*.dir/src/**/*.c.o"):
         source = Path(__file__).parent.parent / str(built).partition(".dir/")[2][:-2]

@@ -47,14 +47,14 @@ def test_however_it_ends(python, ending, launcher):
 
 def test_a_full_disk_is_reported_once_and_the_program_runs_on(python):
     script = write_script("""
-        import resource, signal
+        import signal
         from work import spin
-        resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
         spin(1)
         print("done")
     """)
-    result = python.record(script)
+    limited = ["sh", "-c", 'ulimit -S -f 1; exec "$@"', "sh"]
+    result = run(*limited, *python.recorder(), python.executable, script)
     assert result.stdout == "done\n"
     assert result.stderr.count("\n") == 1
     assert "cannot write" in result.stderr
@@ -66,8 +66,8 @@ def test_a_full_disk_is_reported_once_and_the_program_runs_on(python):
 def test_a_full_disk_is_no_exception_at_the_end_of_a_block(python, seconds):
     script = write_script(f"""
         import resource, vmprof, work
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
         with vmprof.record("out.vmprof"):
-            resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
             work.spin({seconds})
         print("done")
     """)
@@ -191,8 +191,9 @@ def short_of_memory(*command, step, refusals=10**9):
 
 def test_a_collector_that_runs_out_of_memory_leaves_the_program_and_the_file_sound(python):
     script = write_script("""
-        import contextlib, vmprof
+        import contextlib, resource, vmprof
         from work import spin
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))  # which keeps it on a thread
         with contextlib.suppress(MemoryError), vmprof.record("out.vmprof"), vmprof.labels(a="b"):
             spin(0.02)
         print("done")
@@ -254,7 +255,7 @@ def test_without_memory_it_refuses_and_keeps_the_old_file(python):
         import resource, vmprof, vmprof._capture, _vmprof
         recording = vmprof.record("out.vmprof")
         size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (size + (4 << 20), -1))
+        resource.setrlimit(resource.RLIMIT_AS, (size + (1 << 20), -1))
         try:
             recording.__enter__()
         except MemoryError:

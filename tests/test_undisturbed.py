@@ -174,10 +174,10 @@ def test_the_programs_own_signals_and_timers(each_host):
     assert seconds_in(stacks, "with_all_blocked") > 0.1
 
 
-def test_time_with_our_signal_blocked_is_lost_and_not_misplaced(host):
+def test_time_with_our_signals_blocked_is_lost_and_not_misplaced(host):
     host("""
         import signal
-        def block(how): signal.pthread_sigmask(how, [signal.SIGURG])
+        def block(how): signal.pthread_sigmask(how, [signal.SIGURG, signal.SIGWINCH])
         block(signal.SIG_BLOCK)
         spin(0.4)
         block(signal.SIG_UNBLOCK)
@@ -248,7 +248,8 @@ def test_native_programs_end_as_they_would(python, ending):
 def test_a_sandbox_ends_the_recording_and_not_the_program(python, way):
     assert Host(python).compare(FIXTURES / "sandboxed", way).stdout.startswith("0 ")
     assert seconds_in(named_stacks(), "before") > 0.05
-    assert "set up a sandbox" in report("out.vmprof")["trust"]
+    # One that only wants to be alone in its process is so already.
+    assert ("set up a sandbox" in report("out.vmprof")["trust"]) == (way != "count of threads")
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on PATH")

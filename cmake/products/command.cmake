@@ -1,5 +1,5 @@
 # The vmprof command.
-vmprof_sources(sources cli cli/commands cli/push cli/top cpython/remote)
+vmprof_sources(sources cli cli/commands cli/push cli/top)
 add_executable(vmprof ${sources} ${VMPROF_COMMAND_SOURCES})
 target_link_libraries(vmprof PRIVATE vmprof_settings vmprof_static)
 set_target_properties(vmprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR})

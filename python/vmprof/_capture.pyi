@@ -14,6 +14,7 @@ LINES: Final[int]
 MEMORY: Final[int]
 REAL_TIME: Final[int]
 NO_LOOPS: Final[int]
+FALLING_RATE: Final[int]
 
 def enable(
     target: int | str | bytes | PathLike[str] | PathLike[bytes], period: float, flags: int, /

@@ -60,7 +60,7 @@ class ProfilerMagics(Magics):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "cell.vmprof")
             statements, value = self._compile(cell or rest, Path(folder))
-            self._enable(path, options.get("p", vmprof.DEFAULT_PERIOD))
+            self._enable(path, options.get("p"))
             try:
                 exec(statements, self.shell.user_global_ns, self.shell.user_ns)
                 return eval(value, self.shell.user_global_ns, self.shell.user_ns)
@@ -71,9 +71,11 @@ class ProfilerMagics(Magics):
     def _is_kernel(self) -> bool:
         return hasattr(self.shell, "kernel")
 
-    def _enable(self, path: Path, period: str | float) -> None:
+    def _enable(self, path: Path, period: str | None) -> None:
+        flags = _capture.NO_LOOPS if self._is_kernel() else 0
+        flags |= _capture.FALLING_RATE if period is None else 0
         try:
-            _capture.enable(path, float(period), _capture.NO_LOOPS if self._is_kernel() else 0)
+            _capture.enable(path, vmprof.DEFAULT_PERIOD if period is None else float(period), flags)
         except (OSError, ValueError) as error:
             raise UsageError(str(error)) from None
 

@@ -113,7 +113,7 @@ def disable() -> None:
 
 def join_run(settings: str) -> None:
     """Records until this process ends, as the variable VMPROF_RECORD asks."""
-    period, flags, root, path = settings.split(" ", 3)
+    period, flags, root, _collector, path = settings.split(" ", 4)
     if not int(flags) & _FLAG_CLASSIC:
         folder = f"{path}.pypy-{root}"  # `vmprof record` adds what it finds there to the profile
         os.makedirs(folder, 0o700, exist_ok=True)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import vmprof
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import pytest
@@ -24,8 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--vmprof-period",
         metavar="SECONDS",
         type=float,
-        default=vmprof.DEFAULT_PERIOD,
-        help="CPU time between a thread's samples (default: %(default)s)",
+        help="CPU time between a thread's samples (default: 0.00099, rising in a long run)",
     )
 
 

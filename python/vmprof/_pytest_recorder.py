@@ -14,11 +14,13 @@ from vmprof import _command
 LONGEST_LABEL = 500  # characters: the id of a test holds its parameters
 
 
-def _join(path: str, period: float) -> None:
+def _join(path: str, period: float | None) -> None:
     """Appends to a recording that another process has begun, as under `vmprof record`."""
     from vmprof import _capture
 
-    os.environ["VMPROF_RECORD"] = f"{period * 1e6:.0f}e-6 0 0 {path}"
+    microseconds = (period or vmprof.DEFAULT_PERIOD) * 1e6
+    flags = 0 if period else _capture.FALLING_RATE
+    os.environ["VMPROF_RECORD"] = f"{microseconds:.0f}e-6 {flags} 0 0:0:0:0:0 {path}"
     _capture.join_run()
     del os.environ["VMPROF_RECORD"]
 
@@ -27,7 +29,7 @@ class Recorder:
     def __init__(self, config: pytest.Config) -> None:
         self.name: str = config.option.vmprof_output
         self.path = str(config.invocation_params.dir / self.name)
-        self.period: float = config.option.vmprof_period
+        self.period: float | None = config.option.vmprof_period
         self.is_worker = hasattr(config, "workerinput")  # of pytest-xdist
         self.records = False
         self.failure: OSError | None = None

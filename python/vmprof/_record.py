@@ -47,14 +47,17 @@ class record:
     """Profiles every thread while a `with` block or a decorated function runs.
 
     The ending of `path` picks the format, and `period` is the CPU time between samples, in seconds.
+    Without one, the rate begins at 1 kHz and falls in a long recording.
     """
 
     def __init__(
         self,
         path: str | bytes | os.PathLike[str] = "profile.vmprof",
-        period: float = vmprof.DEFAULT_PERIOD,
+        period: float | None = None,
         native: bool = True,
     ) -> None:
+        self._rate_falls = period is None
+        period = vmprof.DEFAULT_PERIOD if period is None else period
         vmprof._check_period(period)
         self.path, self.period, self.native = os.fsdecode(path), float(period), native
 
@@ -98,7 +101,8 @@ class record:
             import _vmprof  # noqa: F401  (loaded now, to keep its import out of the profile)
             from vmprof import _capture
 
-            _capture.enable(path, self.period, 0 if self.native else _capture.NO_NATIVE)
+            flags = _capture.FALLING_RATE if self._rate_falls else 0
+            _capture.enable(path, self.period, flags | (0 if self.native else _capture.NO_NATIVE))
 
     def __call__(self, function: Function) -> Function:
         from vmprof._decorate import decorate

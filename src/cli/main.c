@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "collector/service.h"
 #include "platform/terminal.h"
 
 extern const vp_command vp_record_command;
@@ -61,6 +62,8 @@ int main(int count, char **words) {
                       !strcmp(words[1], "-h");
     if (wants_help && count < 3)
         return print_help(NULL);
+    if (vp_serve_program(words[1]))
+        return 0;
     if (!strcmp(words[1], "--version") || !strcmp(words[1], "-V")) {
         vp_buffer text = {0};
         vp_buffer_add_text(&text, "vmprof " VP_VERSION "\n");

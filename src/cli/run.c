@@ -10,7 +10,7 @@
 #include "cli/pypy_parts.h"
 #include "formats/vmprof/vmprof.h"
 #include "platform/launch.h"
-#include "platform/lending.h"
+#include "platform/perf_clock.h"
 #include "platform/system.h"
 
 /* For helpers that end only because the command has, such as a fork server. */
@@ -23,7 +23,8 @@
 #define KILLED_AT_ONCE_NS (250 * VP_MILLISECOND)
 
 const vp_option vp_sampling_options[] = {
-    {"period", 'p', "SECONDS", "CPU time between a thread's samples (default: 0.00099)"},
+    {"period", 'p', "SECONDS",
+     "CPU time between a thread's samples (default: 0.00099, rising to 0.0101 in a long run)"},
     {"no-native", 'n', NULL, "leave native frames out"},
     {"no-waits", 0, NULL, "record CPU time alone, and not where threads wait"},
     {"plumbing", 0, NULL, "keep the interpreter's own native frames"},
@@ -35,7 +36,8 @@ bool vp_read_sampling_options(const vp_arguments *arguments, vp_settings *settin
     *settings = (vp_settings){.period = VMPROF_DEFAULT_PERIOD, .fd = -1};
     settings->flags = (vp_option_value(arguments, "no-native") ? VMPROF_NO_NATIVE : 0) |
                       (vp_option_value(arguments, "no-waits") ? VMPROF_NO_WAITS : 0) |
-                      (vp_option_value(arguments, "plumbing") ? VMPROF_PLUMBING : 0);
+                      (vp_option_value(arguments, "plumbing") ? VMPROF_PLUMBING : 0) |
+                      (vp_option_value(arguments, "period") ? 0 : VMPROF_FALLING_RATE);
     return (vp_option_number(arguments, "period", -HUGE_VAL, HUGE_VAL, &settings->period, error) &&
             vp_check_period(settings->period, error)) ||
            vp_fail(error, "the period must be at least 1e-06 and under 1 second, not %s",
@@ -50,6 +52,10 @@ static bool prepare_environment(uint32_t pid, void *context, vp_error *error) {
     bool done = vp_inject_recorder(VP_RECORD_VARIABLE, vp_buffer_text(&text), error);
     vp_buffer_free(&text);
     return done;
+}
+
+void vp_remark_for_collector(const char *sentence) {
+    vp_remark("%s", sentence);
 }
 
 int vp_complain_of_launch(const vp_error *error) {
@@ -80,16 +86,20 @@ int vp_run_start(vp_run *run, char *const *command, const char *path) {
     run->command = command;
     run->start_ns = vp_monotonic_ns();
     memcpy(run->settings.path, run->file.path, sizeof run->settings.path);
-    vp_lending_prepare(path && !run->file.displaced ? path : run->file.path, run->file.path);
+    run->settings.flags |= vp_perf_clock_is_allowed() ? VP_PERF_IS_ALLOWED : 0;
+    run->collector.tell_user = vp_remark_for_collector;
     vp_launch_hooks hooks = {prepare_environment, clean_up, run->file.location.folder.fd, run};
-    if (vp_launch(command, &hooks, &error)) {
+    bool has_collector =
+        vp_service_start(&run->collector, VP_SERVE_RUN, &run->settings, run->file.fd, &error);
+    run->settings.collector.pid = run->collector.pid;
+    if (has_collector && vp_launch(command, &hooks, &error)) {
         vp_launch_release_descriptors(run->kept, run->kept_count);
-        vp_lending_begin();
         return 0;
     }
+    vp_service_finish(&run->collector, 0);
     vp_shared_file_discard(&run->file);
     vp_launch_end();
-    return vp_complain_of_launch(&error);
+    return has_collector ? vp_complain_of_launch(&error) : vp_complain(&error);
 }
 
 /* Whether anything was recorded. If not, adds to `cause` what is known for certain of why. */
@@ -102,14 +112,18 @@ static bool was_recorded(const vp_run *run, vp_buffer *cause) {
 }
 
 /* Whether processes of the run are still being recorded, now that the command has ended. */
-static bool processes_remain(const vp_run *run) {
-    return !vp_shared_file_await_writers(&run->file, STRAGGLERS_NS);
+static bool processes_remain(vp_run *run) {
+    return run->settings.collector.name ? vp_service_finish(&run->collector, STRAGGLERS_NS)
+                                        : !vp_shared_file_await_writers(&run->file, STRAGGLERS_NS);
 }
 
-/* Each process notices by itself that the path leads to a new file. */
+/* A process with a collector of its own notices by itself that the path leads to a new file. */
 bool vp_run_rotate(vp_run *run, const char *segment, vp_error *error) {
     run->recorded = was_recorded(run, NULL);
-    return vp_shared_file_rotate(&run->file, segment, error);
+    if (!vp_shared_file_rotate(&run->file, segment, error))
+        return false;
+    vp_service_rotate(&run->collector, run->file.fd);
+    return true;
 }
 
 static bool append_ending(vp_run *run, vp_error *error) {
@@ -127,6 +141,7 @@ static bool append_ending(vp_run *run, vp_error *error) {
 bool vp_run_wait(vp_run *run, uint64_t timeout_ns) {
     bool ended = vp_launch_wait(timeout_ns, &run->exit, &run->cpu_ns);
     run->wall_ns = vp_monotonic_ns() - run->start_ns;
+    vp_service_hear(&run->collector);
     run->outlived = ended && processes_remain(run);
     run->recorded = was_recorded(run, NULL);
     if (run->recorded && run->wall_ns >= FALSE_START_NS)

@@ -3,6 +3,7 @@
 
 #include "base/ending.h"
 #include "cli/command.h"
+#include "collector/service.h"
 #include "platform/shared_file.h"
 #include "recorder/settings.h"
 
@@ -21,6 +22,7 @@ typedef struct {
 
     char *const *command;
     vp_shared_file file;
+    vp_service collector;
     uint64_t start_ns;
     bool recorded; /* some process wrote to the file */
     /* Once it has ended. */
@@ -28,6 +30,9 @@ typedef struct {
     uint64_t cpu_ns, wall_ns;
     bool outlived; /* processes of the run are still being recorded */
 } vp_run;
+
+/* For a vp_service. */
+void vp_remark_for_collector(const char *sentence);
 
 /* Gives the exit status that a shell would. */
 int vp_complain_of_launch(const vp_error *error);

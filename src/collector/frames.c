@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "profile/source.h"
-#include "recorder/recording.h"
-#include "recorder/vms.h"
+#include "collector/collector.h"
 
 void vp_frames_forget(vp_frames *frames) {
     frames->functions_before += vp_intern_count(&frames->functions);
@@ -30,10 +28,11 @@ static bool is_new(vp_frames *frames, vp_intern *table, const void *key, size_t 
 
 static uint64_t source_hash(vp_frames *frames, const char *path) {
     enum { UNREADABLE = 1 };
+    vp_target *target = frames->process->target;
     uint64_t key = vp_hash_bytes(path, strlen(path));
     uint64_t hash = vp_map_get(&frames->source_hashes, key);
     if (!hash) {
-        hash = vp_source_hash(path);
+        hash = target->methods->source_hash(target, path);
         vp_map_put(&frames->source_hashes, key, hash ? hash : UNREADABLE);
     }
     return hash == UNREADABLE ? 0 : hash;
@@ -80,7 +79,7 @@ static vp_named_frame name_code(vp_frames *frames, vp_raw_frame raw) {
                                      [VP_RAW_JIT_INLINED] = VP_FRAME_JIT | VP_FRAME_INLINED};
     vmprof_code_info info;
     vp_frame frame = {.flags = FLAGS[vp_raw_kind_of(raw)]};
-    if (!vp_codes_find(frames->codes, vp_raw_owner(raw), (uint32_t)raw, &info, &frame.line))
+    if (!vp_codes_find(&frames->process->codes, frames->process->target, vp_raw_owner(raw), (uint32_t)raw, &info, &frame.line))
         return (vp_named_frame){name_mark(frames, VP_MARK_UNKNOWN), VP_ROLE_SHOWN};
     if (!strcmp(info.kind, VP_KIND_MARKER))
         return (vp_named_frame){define_marker(frames, VP_KIND_MARKER, info.name), VP_ROLE_ACTIVITY};
@@ -90,25 +89,14 @@ static vp_named_frame name_code(vp_frames *frames, vp_raw_frame raw) {
     return (vp_named_frame){define_frame(frames, function, frame), VP_ROLE_SHOWN};
 }
 
-static vp_id define_module(vp_frames *frames, uint32_t number) {
-    vp_id id = (vp_id)vp_map_get(&frames->modules, number);
+static vp_id define_module(vp_frames *frames, const vp_native_module *module) {
+    vp_id id = (vp_id)vp_map_get(&frames->modules, module->file);
     if (!id) {
-        const vp_loaded_module *loaded = vp_modules_get(number);
-        frames->sink->methods->module(frames->sink, &(vp_module){loaded->path, loaded->build_id});
+        frames->sink->methods->module(frames->sink, &(vp_module){module->path, module->build_id});
         id = ++frames->module_count;
-        vp_map_put(&frames->modules, number, id);
+        vp_map_put(&frames->modules, module->file, id);
     }
     return id;
-}
-
-static vp_walker *vm_that_owns(uint32_t module) {
-    vp_walker *vm;
-    vp_place place;
-    for (unsigned i = 0; (vm = vp_walker_at(&vp_own_walkers, i)); i++)
-        if (vm->methods->native_name && vp_modules_find(vm->own_address, &place) &&
-            place.module == module)
-            break;
-    return vm;
 }
 
 static bool is_startup(const char *module, const char *symbol) {
@@ -121,18 +109,17 @@ static bool is_startup(const char *module, const char *symbol) {
            (symbol && !strcmp(symbol, "_start"));
 }
 
-static vp_named_frame name_function(vp_frames *frames, vp_place place, vp_symbol symbol,
-                                    vp_walker *vm) {
-    const vp_loaded_module *module = vp_modules_get(place.module);
+static vp_named_frame name_function(vp_frames *frames, const vp_native_module *module, uint32_t address, vp_symbol symbol) {
+    vp_walker *vm = module->vm;
     const char *file_name = vp_base_name(module->path);
     vp_frame_role role = is_startup(file_name, symbol.name) ? VP_ROLE_STARTUP : VP_ROLE_SHOWN;
     char name[VP_MAX_NAME];
     if (vm) {
-        vp_walk *walk = &vp_shared->collectors_walk;
-        if (!walk->setup.client)
-            vp_begin_walk(walk, &(vmprof_walk){0}, NULL);
-        symbol.name =
-            vm->methods->native_name(vm, &walk->given, module->bias + symbol.start, symbol.name);
+        /* A scan of tasks may be under way, whose walk serves as well as a new one. */
+        vp_collector *collector = frames->process->collector;
+        if (collector->walked != frames->process)
+            vp_process_begin_walk(frames->process, NULL, (vmprof_walk){0});
+        symbol.name = vm->methods->native_name(vm, &collector->walk.given, module->vm_bias + symbol.start, symbol.name);
         if (!symbol.name) {
             snprintf(name, sizeof name, "[%s runtime]", vm->name);
             return (vp_named_frame){define_marker(frames, VP_KIND_MARKER, name), VP_ROLE_PLUMBING};
@@ -145,8 +132,8 @@ static vp_named_frame name_function(vp_frames *frames, vp_place place, vp_symbol
         snprintf(name, sizeof name, "%s", symbol.name);
     else
         snprintf(name, sizeof name, "%s+0x%x", file_name, (unsigned)symbol.start);
-    vp_function function = {VP_KIND_NATIVE, name, "", 0, define_module(frames, place.module)};
-    vp_frame frame = {.address = symbol.has_lines ? place.address : 0};
+    vp_function function = {VP_KIND_NATIVE, name, "", 0, define_module(frames, module)};
+    vp_frame frame = {.address = symbol.has_lines ? address : 0};
     return (vp_named_frame){define_frame(frames, function, frame), role};
 }
 
@@ -154,43 +141,49 @@ static vp_named_frame unpack(uint64_t known) {
     return (vp_named_frame){(vp_id)known, (vp_frame_role)(known >> 32)};
 }
 
-static vp_named_frame name_native(vp_frames *frames, vp_place place) {
-    const char *path = vp_modules_get(place.module)->path;
-    if ((vp_starts_with(vp_base_name(path), "libvmprof") || strstr(path, "vmprof/_capture.")) &&
+static vp_named_frame name_native(vp_frames *frames, vp_native_module *module, vp_place place) {
+    vp_target *target = frames->process->target;
+    if ((vp_starts_with(vp_base_name(module->path), "libvmprof") || strstr(module->path, "vmprof/_capture.")) &&
         !frames->keep_plumbing)
         return (vp_named_frame){0, VP_ROLE_OURS};
-    vp_symbol symbol = vp_symbols_find(frames->symbols, place);
-    vp_walker *vm = frames->keep_plumbing ? NULL : vm_that_owns(place.module);
-    symbol.has_lines &= !vm;
+    vp_symbol symbol = target->methods->symbol(target, place);
+    if (frames->keep_plumbing)
+        module->vm = NULL;
+    symbol.has_lines &= !module->vm;
     if (symbol.has_lines)
-        return name_function(frames, place, symbol, vm);
+        return name_function(frames, module, place.address, symbol);
     /* Without lines, all the addresses of a function are one frame. */
-    uint64_t key = vp_pair(place.module, symbol.start);
+    uint64_t key = vp_pair(2 * module->file + !module->vm, symbol.start);
     uint64_t known = vp_map_get(&frames->by_native_function, key);
     if (known)
         return unpack(known);
-    vp_named_frame named = name_function(frames, place, symbol, vm);
+    vp_named_frame named = name_function(frames, module, place.address, symbol);
     vp_map_put(&frames->by_native_function, key, vp_pair(named.role, named.id));
     return named;
 }
 
 static vp_named_frame name_anew(vp_frames *frames, vp_raw_frame raw) {
+    vp_target *target = frames->process->target;
+    vp_place place = {vp_raw_owner(raw), (uint32_t)raw};
+    vp_native_module module;
     if (vp_raw_kind_of(raw) != VP_RAW_NATIVE)
         return name_code(frames, raw);
-    if (!vp_raw_owner(raw))
-        return (vp_named_frame){name_mark(frames, (vp_mark)(uint32_t)raw), VP_ROLE_SHOWN};
-    return name_native(frames, (vp_place){vp_raw_owner(raw), (uint32_t)raw});
+    if (place.module && target->methods->module(target, place.module, &module))
+        return name_native(frames, &module, place);
+    return (vp_named_frame){name_mark(frames, place.module ? VP_MARK_UNKNOWN : (vp_mark)place.address), VP_ROLE_SHOWN};
 }
 
 vp_named_frame vp_frames_name(vp_frames *frames, vp_raw_frame raw) {
-    uint64_t known = vp_map_get(&frames->by_raw, raw);
+    /* Each process numbers its code objects and modules in its own way. */
+    uint64_t key = vp_hash(raw) + frames->process->serial;
+    uint64_t known = vp_map_get(&frames->by_raw, key);
     if (known)
         return unpack(known);
     if (vp_intern_count(&frames->frames) >= VP_TABLE_LIMIT / 3)
         vp_frames_forget(frames);
-    if (frames->by_raw.count >= VP_TABLE_LIMIT / 4)
+    if (frames->by_raw.count >= VP_TABLE_LIMIT)
         vp_map_free(&frames->by_raw);
     vp_named_frame named = name_anew(frames, raw);
-    vp_map_put(&frames->by_raw, raw, vp_pair(named.role, named.id));
+    vp_map_put(&frames->by_raw, key, vp_pair(named.role, named.id));
     return named;
 }

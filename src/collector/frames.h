@@ -1,10 +1,9 @@
-/* Names the frames that handlers saw, and defines each in the sink once. For the collector. */
+/* Names the frames that handlers saw, and defines each in the sink once. */
 #pragma once
 
 #include "base/intern.h"
-#include "collector/codes.h"
+#include "collector/process.h"
 #include "profile/sink.h"
-#include "symbols/symbols.h"
 
 /* Past this many entries a table starts again, and records are defined anew as they are met. That
  * is what keeps memory flat. */
@@ -25,8 +24,7 @@ typedef struct {
 
 typedef struct {
     vp_sink *sink;
-    const vp_codes *codes;
-    vp_symbols *symbols;
+    vp_tracked_process *process; /* whose frames are being named */
     bool keep_plumbing;
 
     vp_map by_raw, by_native_function, modules, source_hashes;

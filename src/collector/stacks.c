@@ -55,9 +55,10 @@ static uint32_t recall(vp_stacks *stacks, const vp_raw_frame *frames, uint32_t d
     return 0;
 }
 
-vp_id vp_stacks_define(vp_stacks *stacks, const vp_raw_frame *frames, uint32_t depth) {
+vp_id vp_stacks_define(vp_stacks *stacks, vp_tracked_process *process, const vp_raw_frame *frames, uint32_t depth) {
     bool has_vm = has_vm_frame(frames, depth);
-    vp_stack_step step = {vp_hash(1 + has_vm)};
+    vp_stack_step step = {vp_hash(2 * process->serial + has_vm)};
+    stacks->frames.process = process;
     for (uint32_t i = recall(stacks, frames, depth, &step); i < depth; i++) {
         vp_named_frame frame = vp_frames_name(&stacks->frames, frames[i]);
         if (is_shown(frame, &step, has_vm)) {

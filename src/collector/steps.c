@@ -9,7 +9,7 @@
 #define LONG_STEP_NS (10 * VP_MILLISECOND)
 
 /* The value is a round number of milliseconds that the step is known to have lasted. */
-static vp_id add_label(vmprof_labels labels, uint64_t length_ns) {
+static vp_id add_label(vp_tracked_process *process, vmprof_labels labels, uint64_t length_ns) {
     uint64_t length = length_ns / VP_MILLISECOND, round = 1;
     while (round * 10 <= length)
         round *= 10;
@@ -17,67 +17,66 @@ static vp_id add_label(vmprof_labels labels, uint64_t length_ns) {
     char value[32] = "briefly";
     if (length_ns >= LONG_STEP_NS)
         snprintf(value, sizeof value, "%" PRIu64 "ms+", round);
-    vmprof_labels_with(labels, VP_LABEL_LOOP_BLOCKED, value, &labels);
-    return vp_stream_labels(labels);
+    return vp_stream_labels(process, labels, &(vp_label){VP_LABEL_LOOP_BLOCKED, value});
 }
 
-void vp_step_release(vp_thread_slot *thread) {
-    vp_step_notes *step = &thread->notes.step;
+void vp_step_release(vp_tracked_process *process, vp_tracked_thread *thread) {
+    vp_steps *step = &thread->step;
     vp_id labelled = 0;
     for (size_t i = 0; i < step->held.count; i++) {
         vp_held_sample *held = &step->held.items[i];
         if (step->cpu_ns >= LONG_STEP_NS) {
             if (!i || held->labels != held[-1].labels)
-                labelled = add_label(held->labels, step->cpu_ns);
-            thread->notes.labels = held->sample.labels = labelled;
+                labelled = add_label(process, held->labels, step->cpu_ns);
+            thread->labels = held->sample.labels = labelled;
         }
-        vp_stream_sample(thread, held->sample);
+        vp_stream_sample(process, thread, held->sample);
     }
     vp_array_free(&step->held);
 }
 
-static void hold(vp_thread_slot *thread, vp_sample sample, vmprof_labels labels) {
-    if (!vp_array_push(&thread->notes.step.held, (vp_held_sample){sample, labels}))
-        vp_stream_sample(thread, sample);
+static void hold(vp_tracked_process *process, vp_tracked_thread *thread, vp_sample sample, vmprof_labels labels) {
+    if (!vp_array_push(&thread->step.held, (vp_held_sample){sample, labels}))
+        vp_stream_sample(process, thread, sample);
 }
 
-void vp_step_ran(vp_thread_slot *thread, const vp_sample_message *message, vp_sample sample) {
-    vp_step_notes *step = &thread->notes.step;
+void vp_step_ran(vp_tracked_process *process, vp_tracked_thread *thread, const vp_sample_message *message, vp_sample sample) {
+    vp_steps *step = &thread->step;
     /* The first sample's weight may have been spent before the step began. */
     if (message->step == step->number) {
         step->cpu_ns += sample.weight_ns;
     } else {
-        vp_step_release(thread);
+        vp_step_release(process, thread);
         step->number = message->step;
         step->cpu_ns = 0;
     }
-    thread->notes.labels = sample.labels;
+    thread->labels = sample.labels;
     if (message->step)
-        hold(thread, sample, message->labels);
+        hold(process, thread, sample, message->labels);
     else
-        vp_stream_sample(thread, sample);
+        vp_stream_sample(process, thread, sample);
 }
 
-void vp_step_delayed(vp_thread_slot *thread, vp_sample sample) {
-    const vp_step_notes *step = &thread->notes.step;
+void vp_step_delayed(vp_tracked_process *process, vp_tracked_thread *thread, vp_sample sample) {
+    const vp_steps *step = &thread->step;
     if (step->held.count)
-        hold(thread, sample, step->held.items[step->held.count - 1].labels);
+        hold(process, thread, sample, step->held.items[step->held.count - 1].labels);
     else
-        vp_stream_sample(thread, sample);
+        vp_stream_sample(process, thread, sample);
 }
 
-void vp_step_slept(vp_thread_slot *thread, const vp_sample_message *message) {
-    vp_step_notes *step = &thread->notes.step;
+void vp_step_slept(vp_tracked_thread *thread, const vp_sample_message *message) {
+    vp_steps *step = &thread->step;
     uint64_t number = message->state == VP_STATE_GIL ? 0 : message->step;
     if (number != step->asleep_number)
-        step->asleep_since_ns = step->asleep_until_ns = thread->notes.seen_ns;
+        step->asleep_since_ns = step->asleep_until_ns = thread->seen_ns;
     step->asleep_number = number;
     step->asleep_labels = message->labels;
 }
 
-void vp_step_write_wait(vp_thread_slot *thread, vp_sample wait) {
-    const vp_step_notes *step = &thread->notes.step;
+void vp_step_write_wait(vp_tracked_process *process, vp_tracked_thread *thread, vp_sample wait) {
+    const vp_steps *step = &thread->step;
     if (step->asleep_number)
-        wait.labels = add_label(step->asleep_labels, step->asleep_until_ns - step->asleep_since_ns);
-    vp_stream_sample(thread, wait);
+        wait.labels = add_label(process, step->asleep_labels, step->asleep_until_ns - step->asleep_since_ns);
+    vp_stream_sample(process, thread, wait);
 }

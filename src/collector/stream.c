@@ -3,325 +3,240 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "collector/collector.h"
 #include "collector/command_name.h"
-#include "collector/stacks.h"
 #include "collector/tasks.h"
 #include "formats/classic/classic.h"
 #include "formats/vmprof/vmprof.h"
 #include "platform/system.h"
-#include "recorder/interpreters.h"
-#include "recorder/labels.h"
-#include "recorder/recording.h"
-#include "recorder/vms.h"
 
-enum { PROCESS = 1 };
-
-/* What one sink has been told. Rotation starts it again. */
-typedef struct {
-    vp_sink *sink;
-    bool introduced, told_of_problem, told_of_safe_points;
-    uint64_t start_ns, start_cpu_ns, start_collector_ns;
-    vp_stacks stacks;
-    vp_map label_sets;
-    vp_id thread_count, label_set_count;
-    unsigned caveat_count;
-    uint64_t resident_bytes, resident_read_ns;
-} part;
-
-static struct {
-    const vp_settings *settings;
-    uint64_t asked_period_ns, unix_offset_ns;
-    vp_recording_file file;
-    vp_codes codes;
-    vp_symbols *symbols;
-    vp_map warned;
-    part now;
-} stream;
-
-static bool uses_safe_points(void) {
-    vp_walker *vm;
-    for (unsigned i = 0;
-         (vm = vp_walker_at(&vp_own_walkers, i)) && !vm->methods->request_safe_point; i++) {
-    }
-    return vm != NULL;
+bool vp_stream_open(vp_stream *stream, vp_output *output, unsigned flags) {
+    unsigned classic = (flags & VMPROF_MEMORY ? VP_CLASSIC_MEMORY : 0) |
+                       (flags & VMPROF_LINES ? VP_CLASSIC_LINES : 0) |
+                       (flags & VMPROF_NO_NATIVE ? 0 : VP_CLASSIC_NATIVE) |
+                       (flags & VMPROF_REAL_TIME ? VP_CLASSIC_REAL_TIME : 0);
+    stream->sink =
+        flags & VMPROF_CLASSIC ? vp_classic_writer(output, classic) : vp_vmprof_writer(output);
+    stream->unix_offset_ns = vp_unix_ns() - vp_monotonic_ns();
+    stream->stacks.frames.sink = stream->sink;
+    stream->stacks.frames.keep_plumbing = flags & VMPROF_PLUMBING;
+    return stream->sink;
 }
 
-static vp_sink *new_writer(unsigned flags) {
-    if (!(flags & VMPROF_CLASSIC))
-        return vp_vmprof_writer(&stream.file.output);
-    return vp_classic_writer(&stream.file.output,
-                             (flags & VMPROF_MEMORY ? VP_CLASSIC_MEMORY : 0) |
-                                 (flags & VMPROF_LINES ? VP_CLASSIC_LINES : 0) |
-                                 (flags & VMPROF_NO_NATIVE ? 0 : VP_CLASSIC_NATIVE) |
-                                 (flags & VMPROF_REAL_TIME ? VP_CLASSIC_REAL_TIME : 0));
+/* The file stays empty until a process has been introduced, which is how a launcher can tell that
+ * nothing was recorded. */
+void vp_stream_write_out(vp_stream *stream) {
+    if (stream->process_count)
+        stream->sink->methods->flush(stream->sink);
 }
 
-static uint64_t own_cpu_ns(void) {
-    const vp_clock_kind *clock = &vp_shared->clock;
-    return vp_thread_cpu_ns(vp_thread_id()) + (clock->own_cpu_ns ? clock->own_cpu_ns() : 0);
+bool vp_stream_close(vp_stream *stream, vp_error *error) {
+    vp_stacks_free(&stream->stacks);
+    vp_intern_free(&stream->label_sets);
+    stream->sink->failed |= !stream->process_count;
+    return stream->sink->methods->close(stream->sink, error) || !stream->process_count;
 }
 
-static void begin_part(vp_sink *sink) {
-    stream.now = (part){.sink = sink,
-                        .start_ns = vp_monotonic_ns(),
-                        .start_collector_ns = own_cpu_ns(),
-                        .start_cpu_ns = vp_process_cpu_ns()};
-    stream.now.stacks.frames =
-        (vp_frames){sink, &stream.codes, stream.symbols, stream.settings->flags & VMPROF_PLUMBING};
+void vp_stream_exit(vp_stream *stream, vp_exit exit) {
+    exit.time_ns += stream->unix_offset_ns;
+    stream->sink->methods->exit(stream->sink, &exit);
 }
 
-static bool end_part(vp_error *error) {
-    vp_stacks_free(&stream.now.stacks);
-    vp_map_free(&stream.now.label_sets);
-    bool written = stream.now.sink->methods->close(stream.now.sink, error);
-    vp_recording_file_close(&stream.file);
-    return written;
-}
-
-bool vp_stream_open(vp_settings *settings, uint64_t asked_period_ns, vp_error *error) {
-    /* In the child of a fork, this abandons what the parent's collector was in the middle of. */
-    memset(&stream, 0, sizeof stream);
-    stream.settings = settings;
-    stream.asked_period_ns = asked_period_ns;
-    stream.unix_offset_ns = vp_unix_ns() - vp_monotonic_ns();
-    stream.symbols = vp_symbols_new();
-    if (!stream.symbols)
-        return vp_fail_memory(error);
-    if (vp_recording_file_open(&stream.file, settings->mode, settings->path, settings->fd, error)) {
-        vp_sink *sink = new_writer(settings->flags);
-        if (sink) {
-            memcpy(settings->path, stream.file.path, sizeof settings->path);
-            begin_part(sink);
-            return true;
-        }
-        vp_recording_file_close(&stream.file);
-        vp_fail_memory(error);
-    }
-    vp_symbols_free(stream.symbols);
-    return false;
-}
-
-bool vp_stream_failed(void) {
-    return stream.now.sink->failed;
-}
-
-vp_codes *vp_stream_codes(void) {
-    return &stream.codes;
-}
-
-/* Put off until there is something to say, by when the VM has registered. */
-static vp_sink *introduced_sink(void) {
-    vp_sink *sink = stream.now.sink;
-    if (stream.now.introduced)
-        return sink;
-    stream.now.introduced = true;
-    unsigned flags = stream.settings->flags;
+/* A process is introduced only once there is something to say of it, by when its VM is known. */
+static vp_sink *sink_for(vp_tracked_process *process) {
+    vp_collector *collector = process->collector;
+    vp_stream *stream = &collector->stream;
+    vp_target *target = process->target;
+    if (process->output.id)
+        return stream->sink;
     vp_buffer arguments = {0}, command = {0};
-    vp_process_arguments(&arguments);
+    target->methods->arguments(target, &arguments);
     vp_add_command_name(&command, (const char *)arguments.bytes, arguments.size);
-    vp_process process = {.pid = vp_process_id(),
-                          .parent_pid = vp_parent_process_id(),
-                          .command = vp_buffer_text(&command),
-                          .vm = "",
-                          .clock = vp_shared->clock.name,
-                          .start_ns = stream.now.start_ns + stream.unix_offset_ns,
-                          .asked_period_ns = stream.asked_period_ns,
-                          .period_ns = vp_shared->clock.period_ns,
-                          .flags = (flags & VMPROF_NO_NATIVE ? 0 : VP_PROCESS_NATIVE) |
-                                   (flags & VMPROF_NO_WAITS ? 0 : VP_PROCESS_WAITS)};
-    vp_walker *vm;
-    for (unsigned i = 0; (vm = vp_walker_at(&vp_own_walkers, i)); i++)
-        if (vm->description && !process.vm[0])
-            process.vm = vm->description;
-    stream.now.told_of_safe_points = uses_safe_points();
-    process.flags |= stream.now.told_of_safe_points ? VP_PROCESS_SAFE_POINTS : 0;
-    sink->methods->process(sink, &process);
+    unsigned flags = collector->flags;
+    process->output.told_of_safe_points = target->uses_safe_points;
+    vp_process record = {.pid = process->pid,
+                         .parent_pid = process->parent_pid,
+                         .command = vp_buffer_text(&command),
+                         .vm = target->vm ? target->vm : "",
+                         .clock = target->clock.name,
+                         .start_ns = process->output.start_ns + stream->unix_offset_ns,
+                         .asked_period_ns = collector->asked_period_ns,
+                         .period_ns = collector->first_period_ns,
+                         .flags = (flags & VMPROF_NO_NATIVE ? 0 : VP_PROCESS_NATIVE) |
+                                  (flags & VMPROF_NO_WAITS ? 0 : VP_PROCESS_WAITS) |
+                                  (flags & VMPROF_FALLING_RATE ? VP_PROCESS_FALLING_RATE : 0) |
+                                  (target->uses_safe_points ? VP_PROCESS_SAFE_POINTS : 0)};
+    stream->sink->methods->process(stream->sink, &record);
+    process->output.id = ++stream->process_count;
     vp_buffer_free(&arguments);
     vp_buffer_free(&command);
-    return sink;
+    return stream->sink;
 }
 
-/* Returns whether it has changed. */
-static bool read_name(vp_thread_slot *thread) {
-    char name[VP_THREAD_NAME_SIZE] = "";
-    if (thread->notes.named_by_vm)
-        return false;
-    if (atomic_load(&thread->ended))
-        memcpy(name, thread->last_name, sizeof name);
-    else if (!thread->notes.gone)
-        vp_thread_name(thread->tid, name);
-    if (!name[0] || !strcmp(name, thread->notes.name))
-        return false;
-    memcpy(thread->notes.name, name, sizeof name);
-    return true;
-}
-
-vp_id vp_stream_thread(vp_thread_slot *thread) {
-    if (!thread->notes.id) {
-        vp_sink *sink = introduced_sink();
-        read_name(thread);
-        /* Readers know the main thread by its having the id of its process, as on Linux. */
-        uint64_t tid = thread->tid == vp_main_thread_id() ? vp_process_id() : thread->tid;
-        sink->methods->thread(sink, &(vp_thread){PROCESS, tid, thread->notes.name});
-        thread->notes.id = ++stream.now.thread_count;
-    }
-    return thread->notes.id;
-}
-
-void vp_stream_rename(vp_thread_slot *thread) {
-    vp_sink *sink = stream.now.sink;
-    if (read_name(thread))
-        sink->methods->rename_thread(sink, thread->notes.id, thread->notes.name);
-}
-
-void vp_stream_name(vp_thread_slot *thread, const char *name) {
-    vp_thread_notes *notes = &thread->notes;
-    notes->named_by_vm = true;
-    if (!strcmp(name, notes->name))
+void vp_stream_name(vp_tracked_process *process, vp_tracked_thread *thread, const char *name) {
+    vp_sink *sink = process->collector->stream.sink;
+    if (!name[0] || !strncmp(name, thread->name, sizeof thread->name - 1))
         return;
-    snprintf(notes->name, sizeof notes->name, "%s", name);
-    if (notes->id)
-        stream.now.sink->methods->rename_thread(stream.now.sink, notes->id, notes->name);
+    snprintf(thread->name, sizeof thread->name, "%s", name);
+    if (thread->id)
+        sink->methods->rename_thread(sink, thread->id, thread->name);
 }
 
-vp_id vp_stream_stack(const vp_raw_frame *frames, uint32_t depth) {
-    introduced_sink();
-    return vp_stacks_define(&stream.now.stacks, frames, depth);
+void vp_stream_rename(vp_tracked_process *process, vp_tracked_thread *thread) {
+    char name[VP_THREAD_NAME_SIZE] = "";
+    if (!thread->named_by_vm && !thread->ended && !thread->gone)
+        process->target->methods->thread_name(process->target, &thread->reach, name);
+    vp_stream_name(process, thread, name);
 }
 
-vp_id vp_stream_labels(vmprof_labels labels) {
-    vp_id id = labels ? (vp_id)vp_map_get(&stream.now.label_sets, labels) : 0;
-    vp_label pairs[VP_MAX_LABELS];
-    vp_label_set set = {pairs, labels && !id ? vp_labels_get(labels, pairs) : 0};
-    if (set.count) {
-        stream.now.sink->methods->label_set(stream.now.sink, &set);
-        id = ++stream.now.label_set_count;
-        vp_map_put(&stream.now.label_sets, labels, id);
-    }
-    return id;
+vp_id vp_stream_thread(vp_tracked_process *process, vp_tracked_thread *thread) {
+    if (thread->id)
+        return thread->id;
+    vp_sink *sink = sink_for(process);
+    const vp_target *target = process->target;
+    vp_stream_rename(process, thread);
+    /* The ids in a profile are those that its user knows: the program's own, or else those that
+     * `vmprof attach` was given. Readers know the main thread by its having its process's. */
+    uint64_t tid = target->has_recorder ? thread->reach.tid : thread->reach.outer_id;
+    if (!target->source && tid == vp_main_thread_id())
+        tid = process->pid;
+    sink->methods->thread(sink, &(vp_thread){process->output.id, tid, thread->name});
+    return thread->id = ++process->collector->stream.thread_count;
 }
 
-void vp_stream_sample(vp_thread_slot *thread, vp_sample sample) {
-    sample.thread = vp_stream_thread(thread);
-    sample.time_ns += stream.unix_offset_ns;
-    stream.now.sink->methods->sample(stream.now.sink, &sample);
+vp_id vp_stream_stack(vp_tracked_process *process, const vp_raw_frame *frames, uint32_t depth) {
+    sink_for(process);
+    return vp_stacks_define(&process->collector->stream.stacks, process, frames, depth);
 }
 
-void vp_stream_exit(vp_exit exit) {
-    vp_sink *sink = introduced_sink();
-    exit.time_ns += stream.unix_offset_ns;
-    sink->methods->exit(sink, &exit);
+void vp_stream_sample(vp_tracked_process *process, vp_tracked_thread *thread, vp_sample sample) {
+    vp_stream *stream = &process->collector->stream;
+    sample.thread = vp_stream_thread(process, thread);
+    sample.time_ns += stream->unix_offset_ns;
+    process->output.sampled_ns += sample.state == VP_STATE_RUNNING ? sample.weight_ns : 0;
+    stream->sink->methods->sample(stream->sink, &sample);
 }
 
-void vp_stream_memory(bool due) {
-    unsigned flags = stream.settings->flags;
+void vp_stream_memory(vp_tracked_process *process, bool due) {
+    const uint64_t shortest_interval_ns = 40 * VP_MILLISECOND; /* finer than a timeline shows */
+    vp_process_output *output = &process->output;
+    unsigned flags = process->collector->flags;
     uint64_t now = vp_monotonic_ns();
-    bool wanted = flags & VMPROF_CLASSIC
-                      ? flags & VMPROF_MEMORY
-                      : stream.now.introduced &&
-                            (due || now >= stream.now.resident_read_ns + 40 * VP_MILLISECOND);
+    bool wanted =
+        flags & VMPROF_CLASSIC
+            ? flags & VMPROF_MEMORY
+            : output->id && (due || now >= output->resident_read_ns + shortest_interval_ns);
     if (!wanted)
         return;
-    stream.now.resident_read_ns = now;
-    uint64_t bytes = vp_resident_bytes();
-    if (bytes && bytes != stream.now.resident_bytes) {
-        vp_sink *sink = introduced_sink();
-        sink->methods->memory(sink, &(vp_memory_use){PROCESS, now + stream.unix_offset_ns, bytes});
-        stream.now.resident_bytes = bytes;
+    output->resident_read_ns = now;
+    uint64_t bytes = process->target->methods->resident_bytes(process->target);
+    if (bytes && bytes != output->resident_bytes) {
+        vp_sink *sink = sink_for(process);
+        uint64_t time_ns = now + process->collector->stream.unix_offset_ns;
+        sink->methods->memory(sink, &(vp_memory_use){output->id, time_ns, bytes});
+        output->resident_bytes = bytes;
     }
 }
 
-static void add_caveat(const char *sentence) {
-    vp_sink *sink = introduced_sink();
-    sink->methods->note(sink, &(vp_note){PROCESS, VP_NOTE_CAVEAT, sentence});
+bool vp_stream_caveat(vp_tracked_process *process, const char *sentence) {
+    enum { MOST_CAVEATS = 64 }; /* a report shows only the first few */
+    uint32_t count = vp_intern_count(&process->caveats);
+    return count < MOST_CAVEATS &&
+           vp_intern_add(&process->caveats, sentence, strnlen(sentence, VP_MAX_NAME - 1)) > count;
 }
 
-void vp_stream_warn(const char *sentence) {
-    if (vp_map_get(&stream.warned, (uintptr_t)sentence))
+static void write_notes(vp_tracked_process *process, vp_sink *sink) {
+    vp_process_output *output = &process->output;
+    const vp_target *target = process->target;
+    if (target->uses_safe_points && !output->told_of_safe_points)
+        vp_stream_caveat(process, "A VM that was loaded later had its frames read at safe points.");
+    while (output->told_caveats < vp_intern_count(&process->caveats)) {
+        const char *sentence =
+            vp_intern_get(&process->caveats, (uint32_t)++output->told_caveats)->bytes;
+        sink->methods->note(sink, &(vp_note){output->id, VP_NOTE_CAVEAT, sentence});
+    }
+    if (target->problem && !output->told_of_problem)
+        sink->methods->note(sink, &(vp_note){output->id, VP_NOTE_WARNING, target->problem});
+    output->told_of_problem = target->problem;
+}
+
+uint64_t vp_process_end_ns(const vp_tracked_process *process) {
+    const vp_shared_header *header = process->target->shared.header;
+    uint64_t now = vp_monotonic_ns();
+    if (atomic_load(&header->ending) != VP_ENDING_NONE)
+        return vp_plausible_time(process->collector, atomic_load(&header->end_ns), now);
+    /* The launcher has just told us of its command's end. Any other came since the last pass. */
+    return process->collector->command_has_ended ? now : (process->alive_ns + now) / 2;
+}
+
+/* The OS tells a process's CPU time only until it has been waited for. */
+static uint64_t read_cpu_ns(vp_tracked_process *process, vp_ending ending) {
+    const vp_shared_header *header = process->target->shared.header;
+    bool has_told =
+        ending != VP_ENDING_NONE && ending != VP_ENDING_GONE && process->target->has_recorder;
+    uint64_t cpu_ns = has_told ? atomic_load(&header->end_cpu_ns)
+                               : process->target->methods->cpu_ns(process->target);
+    /* After an exec or a reuse of the id, it would be another program's. */
+    if (cpu_ns && (has_told || !process->has_ended))
+        process->cpu_ns = cpu_ns;
+    return process->cpu_ns - VP_MIN(process->output.start_cpu_ns, process->cpu_ns);
+}
+
+static void count_losses(vp_tracked_process *process, vp_status *status) {
+    const vp_process_output *output = &process->output;
+    uint64_t lost_ns[VP_LOST_REASONS], known_ns = output->sampled_ns;
+    for (int reason = 0; reason < VP_LOST_REASONS; reason++) {
+        uint64_t ns = atomic_load(&process->target->shared.header->lost_ns[reason]) -
+                      output->start_lost_ns[reason] +
+                      (reason == VP_LOST_UNSAMPLED ? output->unsampled_ns : 0);
+        /* A count that is larger than it can be has been written over. */
+        lost_ns[reason] = ns <= status->os_cpu_ns + VP_SECOND ? ns : 0;
+        known_ns += lost_ns[reason];
+    }
+    uint64_t period_ns = process->collector->first_period_ns;
+    if (process->reader.is_damaged)
+        lost_ns[VP_LOST_DAMAGED] =
+            VP_MAX(status->os_cpu_ns - VP_MIN(known_ns, status->os_cpu_ns), period_ns);
+    for (int reason = 0; reason < VP_LOST_REASONS; reason++)
+        status->lost[reason] = (lost_ns[reason] + period_ns / 2) / period_ns;
+}
+
+void vp_stream_status(vp_tracked_process *process, vp_ending ending, int code) {
+    /* A process that only leads on to another program is not worth a line in the report. */
+    if (ending == VP_ENDING_EXEC && !process->output.id)
         return;
-    vp_map_put(&stream.warned, (uintptr_t)sentence, true);
-    vp_tell_user(sentence);
-    add_caveat(sentence);
-}
-
-static void write_status(vp_ending ending, int code) {
-    vp_sink *sink = introduced_sink();
-    for (const char *caveat; (caveat = vp_caveat_at(stream.now.caveat_count));
-         stream.now.caveat_count++)
-        add_caveat(caveat);
-    if (!stream.now.told_of_problem && vp_interpreter_problem()) {
-        stream.now.told_of_problem = true;
-        sink->methods->note(sink, &(vp_note){PROCESS, VP_NOTE_WARNING, vp_interpreter_problem()});
-    }
-    if (!stream.now.told_of_safe_points && uses_safe_points()) {
-        stream.now.told_of_safe_points = true;
-        add_caveat("A VM that was loaded later had its frames read at safe points.");
-    }
-    uint64_t collector_ns = own_cpu_ns() - stream.now.start_collector_ns;
-    uint64_t all_ns = vp_process_cpu_ns() - stream.now.start_cpu_ns;
-    uint64_t period_ns = vp_shared->clock.period_ns;
-    vp_status status = {.process = PROCESS,
-                        .time_ns = vp_monotonic_ns() + stream.unix_offset_ns,
-                        .os_cpu_ns = all_ns - VP_MIN(collector_ns, all_ns),
-                        .collector_cpu_ns = collector_ns,
-                        .truncated = atomic_load(&vp_shared->truncated),
+    vp_sink *sink = sink_for(process);
+    vp_process_output *output = &process->output;
+    write_notes(process, sink);
+    output->collector_cpu_ns += vp_collector_take_own_cpu(process->collector);
+    uint64_t time_ns = process->has_ended ? vp_process_end_ns(process) : vp_monotonic_ns();
+    vp_status status = {.process = output->id,
+                        .time_ns = time_ns + process->collector->stream.unix_offset_ns,
+                        .os_cpu_ns = read_cpu_ns(process, ending),
+                        .collector_cpu_ns = output->collector_cpu_ns,
+                        .truncated = output->truncated,
                         .ending = ending,
                         .code = code};
-    for (int reason = 0; reason < VP_LOST_REASONS; reason++)
-        status.lost[reason] =
-            (atomic_load(&vp_shared->lost_ns[reason]) + period_ns / 2) / period_ns;
+    /* On a thread, the collector's time is part of the process's. */
+    if (!process->target->source)
+        status.os_cpu_ns -= VP_MIN(status.collector_cpu_ns, status.os_cpu_ns);
+    count_losses(process, &status);
     sink->methods->status(sink, &status);
 }
 
-/* Goes on in the file that has taken the place of ours, as if the recording began there. */
-static void rotate(void) {
-    vp_recording_file next;
-    vp_error error;
-    if (!vp_recording_file_open(&next, VP_OPEN_JOIN, stream.file.path, -1, &error)) {
-        vp_stream_warn(
-            "a process may not open the next file of the rotation, so it keeps to this one");
-        return;
-    }
-    vp_sink *sink = new_writer(stream.settings->flags);
-    if (!sink) {
-        vp_recording_file_close(&next);
-        return;
-    }
-    write_status(VP_ENDING_STOPPED, 0);
-    end_part(&error);
-    stream.file = next;
-    begin_part(sink);
-    vp_suspended_reset(false);
+void vp_stream_restart(vp_tracked_process *process) {
+    vp_map_free(&process->output.label_sets);
+    process->output =
+        (vp_process_output){.start_ns = vp_monotonic_ns(), .start_cpu_ns = process->cpu_ns};
+    process->reader.is_damaged = false;
     for (int reason = 0; reason < VP_LOST_REASONS; reason++)
-        atomic_store(&vp_shared->lost_ns[reason], 0);
-    atomic_store(&vp_shared->truncated, 0);
-    for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));) {
-        vp_thread_notes *notes = &thread->notes;
-        notes->id = notes->stack = notes->labels = 0;
-        notes->first = notes->wait = (vp_sample){0};
-        notes->waiting = false;
+        process->output.start_lost_ns[reason] =
+            atomic_load(&process->target->shared.header->lost_ns[reason]);
+    vp_tasks_reset(process);
+    for (size_t i = 0; i < process->threads.count; i++) {
+        vp_tracked_thread *thread = process->threads.items[i];
+        thread->id = thread->stack = thread->labels = 0;
+        thread->first = thread->wait = (vp_sample){0};
+        thread->waiting = false;
     }
-}
-
-void vp_stream_write_out(void) {
-    stream.now.sink->methods->flush(stream.now.sink);
-}
-
-void vp_stream_flush(vp_ending ending, int code) {
-    /* A process that only leads on to another program is not worth a line in the report. */
-    if (ending == VP_ENDING_EXEC && !stream.now.introduced)
-        return;
-    if (stream.settings->flags & VP_FOLLOW_ROTATION && ending == VP_ENDING_NONE &&
-        vp_recording_file_was_replaced(&stream.file))
-        rotate();
-    write_status(ending, code);
-    vp_stream_write_out();
-}
-
-bool vp_stream_close(vp_error *error) {
-    bool written = end_part(error);
-    vp_codes_free(&stream.codes);
-    vp_symbols_free(stream.symbols);
-    vp_map_free(&stream.warned);
-    return written;
 }

@@ -1,32 +1,46 @@
-/* This process's part of the output. All for the collector, with times on the monotonic clock. */
+/* The collector's output: one stream of records, for all of its processes. */
 #pragma once
 
-#include "collector/codes.h"
-#include "recorder/settings.h"
-#include "recorder/threads.h"
+#include "collector/process.h"
+#include "collector/stacks.h"
 
-bool vp_stream_open(vp_settings *settings, uint64_t asked_period_ns, vp_error *error);
-bool vp_stream_failed(void);
-/* Makes all so far survive the process. */
-void vp_stream_write_out(void);
-/* The same, with the totals. */
-void vp_stream_flush(vp_ending ending, int code);
-bool vp_stream_close(vp_error *error);
+/* What one sink has been told. A rotation starts it again. */
+typedef struct {
+    vp_sink *sink;
+    uint64_t unix_offset_ns; /* from the monotonic clock */
+    vp_stacks stacks;
+    vp_intern label_sets;
+    vp_id process_count, thread_count, label_sets_before;
+} vp_stream;
 
-vp_codes *vp_stream_codes(void);
+/* False when memory ran out. */
+bool vp_stream_open(vp_stream *stream, vp_output *output, unsigned flags);
+/* Makes all so far survive the death of this process. */
+void vp_stream_write_out(vp_stream *stream);
+/* False if it ever failed. */
+bool vp_stream_close(vp_stream *stream, vp_error *error);
+void vp_stream_exit(vp_stream *stream, vp_exit exit);
 
 /* Each gives the number of a record, which it defines if need be. */
-vp_id vp_stream_thread(vp_thread_slot *thread);
-vp_id vp_stream_stack(const vp_raw_frame *frames, uint32_t depth);
-vp_id vp_stream_labels(vmprof_labels labels);
+vp_id vp_stream_thread(vp_tracked_process *process, vp_tracked_thread *thread);
+vp_id vp_stream_stack(vp_tracked_process *process, const vp_raw_frame *frames, uint32_t depth);
+/* `added` may be NULL. */
+vp_id vp_stream_labels(vp_tracked_process *process, vmprof_labels labels, const vp_label *added);
+void vp_stream_define_labels(vp_tracked_process *process, vmprof_labels labels, const char *set,
+                             size_t size);
 
-void vp_stream_sample(vp_thread_slot *thread, vp_sample sample);
-/* Looks for a new name of a thread that has been defined. */
-void vp_stream_rename(vp_thread_slot *thread);
-/* A VM's name for a thread, which from now on stands in place of the OS's. */
-void vp_stream_name(vp_thread_slot *thread, const char *name);
-void vp_stream_exit(vp_exit exit);
+void vp_stream_sample(vp_tracked_process *process, vp_tracked_thread *thread, vp_sample sample);
+/* Asks the OS for the thread's name, unless a VM has given it one. */
+void vp_stream_rename(vp_tracked_process *process, vp_tracked_thread *thread);
+void vp_stream_name(vp_tracked_process *process, vp_tracked_thread *thread, const char *name);
 /* Records the resident size if it has changed. Unless `due`, it looks only now and then. */
-void vp_stream_memory(bool due);
-/* Tells the user and the profile, once. `sentence` is a constant. */
-void vp_stream_warn(const char *sentence);
+void vp_stream_memory(vp_tracked_process *process, bool due);
+/* Adds a sentence to the line on trust, once. Returns whether it is new. */
+bool vp_stream_caveat(vp_tracked_process *process, const char *sentence);
+/* Writes the process's totals so far. */
+void vp_stream_status(vp_tracked_process *process, vp_ending ending, int code);
+/* Has the process go on in a new sink, as if its recording began there. */
+void vp_stream_restart(vp_tracked_process *process);
+
+/* When a process that has ended did so, as far as we know. */
+uint64_t vp_process_end_ns(const vp_tracked_process *process);

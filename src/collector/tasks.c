@@ -1,136 +1,133 @@
 #include "collector/tasks.h"
 
-#include "base/array.h"
-#include "base/map.h"
-#include "collector/stream.h"
+#include "collector/collector.h"
 #include "platform/system.h"
-#include "recorder/recording.h"
-#include "recorder/vms.h"
 
-/* Surveys may save up their share of this much time for a burst. */
+/* Scans may save up their share of this much time for a burst. */
 #define MOST_SAVED_NS VP_SECOND
 
-typedef struct {
-    unsigned vm;
-    vp_thread_slot *thread;
-    vp_id thread_id; /* tells the thread from a later one in its slot */
-    vp_id stack, labels;
-    uint64_t count, ns;
-} tally;
-
-static struct {
-    VP_ARRAY(tally) tallies;
-    vp_map places; /* by key_of(); the place plus one */
-    uint64_t charged_ns, surveyed_ns, paid_ns;
-    bool is_counted;
-} census;
-
-static uint64_t key_of(const tally *entry) {
+static uint64_t key_of(const vp_task_count *entry) {
     return vp_hash(vp_pair(entry->thread_id, entry->stack)) ^ entry->labels;
 }
 
-void vp_suspended_reset(bool abandon) {
-    if (!abandon) {
-        vp_array_free(&census.tallies);
-        vp_map_free(&census.places);
-    }
-    memset(&census, 0, sizeof census);
-    census.charged_ns = census.surveyed_ns = vp_monotonic_ns();
+void vp_tasks_reset(vp_tracked_process *process) {
+    vp_tasks *tasks = &process->tasks;
+    vp_array_free(&tasks->counts);
+    vp_map_free(&tasks->places);
+    *tasks = (vp_tasks){.charged_ns = process->output.start_ns, .scanned_ns = process->output.start_ns};
 }
 
-static void charge_until(uint64_t time_ns) {
-    if (time_ns <= census.charged_ns)
+static void charge_until(vp_tracked_process *process, uint64_t time_ns) {
+    vp_tasks *tasks = &process->tasks;
+    if (time_ns <= tasks->charged_ns)
         return;
-    for (size_t i = 0; !atomic_load(&vp_pauses) && i < census.tallies.count; i++)
-        census.tallies.items[i].ns += census.tallies.items[i].count * (time_ns - census.charged_ns);
-    census.charged_ns = time_ns;
+    bool is_paused = atomic_load(&process->target->shared.header->paused) == 1;
+    for (size_t i = 0; !is_paused && i < tasks->counts.count; i++)
+        tasks->counts.items[i].ns += tasks->counts.items[i].count * (time_ns - tasks->charged_ns);
+    tasks->charged_ns = time_ns;
 }
 
-static void (*pending_work)(void);
+static vp_tracked_process *process_of(vp_walk *walk) {
+    return ((vp_collector *)walk)->walked;
+}
 
+/* A new count must not be received before the last one is cleared. */
 static void yield(vp_walk *walk) {
-    (void)walk;
-    if (pending_work)
-        pending_work();
+    if (!process_of(walk)->tasks.has_sent)
+        vp_process_keep_up(process_of(walk));
 }
 
 static void found_tasks(vp_walk *walk, uint32_t count) {
-    /* The new count must not be received before the last one is cleared. */
-    pending_work = NULL;
-    vp_thread_slot *thread = vp_thread_with_handle(walk->given.thread);
-    vp_sample_message *sample = thread && atomic_load(&thread->watched) ? vp_walk_send(walk) : NULL;
-    if (sample) {
-        sample->thread = thread->clock.token;
-        sample->state = VP_STATE_AWAITING;
-        sample->weight_ns = count;
-        for (sample->holder = 0;
-             vp_walker_at(&vp_own_walkers, (unsigned)sample->holder) != walk->walker;)
-            sample->holder++;
-    }
-}
-
-static void survey_vm(unsigned index, bool anew, uint64_t now, void (*keep_up)(void)) {
-    vp_walk *walk = &vp_shared->collectors_walk;
-    pending_work = keep_up;
-    vp_ring_client.yield = yield;
-    vp_ring_client.found_tasks = found_tasks;
-    vp_begin_walk(walk, &(vmprof_walk){0}, NULL);
-    if (!vp_walk_tasks(walk, vp_walker_at(&vp_own_walkers, index), anew))
+    vp_tracked_thread *thread = vp_process_thread_with_handle(process_of(walk), walk->given.thread);
+    process_of(walk)->tasks.has_sent = true;
+    if (!thread || !thread->watched)
         return;
-    /* The change came at some time since the last survey. */
-    charge_until(now - (now - census.surveyed_ns) / 2);
-    for (size_t i = 0; i < census.tallies.count; i++)
-        if (census.tallies.items[i].vm == index)
-            census.tallies.items[i].count = 0;
+    vp_sample_message sample = {.weight_ns = count, .state = VP_STATE_AWAITING};
+    while (vp_walker_at(walk->setup.walkers, (unsigned)sample.holder) != walk->walker)
+        sample.holder++;
+    walk->tid = thread->reach.tid;
+    vp_send_stack(walk, &sample);
 }
 
-void vp_suspended_survey(vp_survey_kind kind, void (*keep_up)(void)) {
+/* False after the last walker. */
+static bool scan_with(vp_tracked_process *process, unsigned index, uint64_t now) {
+    vp_tasks *tasks = &process->tasks;
+    vp_walk *walk = vp_process_begin_walk(process, NULL, (vmprof_walk){0});
+    vp_walker *walker = vp_walker_at(walk->setup.walkers, index);
+    if (!walker || !walker->methods->scan_tasks)
+        return walker;
+    const vp_walk_client *usual = walk->setup.client;
+    vp_walk_client client = *usual;
+    client.found_tasks = found_tasks;
+    client.yield = yield;
+    walk->setup.client = &client;
+    bool has_changed = vp_walk_tasks(walk, walker, !tasks->is_counted);
+    walk->setup.client = usual;
+    if (!has_changed)
+        return true;
+    /* The change came at some time since the last scan. */
+    if (tasks->is_counted)
+        charge_until(process, now - (now - tasks->scanned_ns) / 2);
+    for (size_t i = 0; i < tasks->counts.count; i++)
+        if (tasks->counts.items[i].walker == index)
+            tasks->counts.items[i].count = 0;
+    return true;
+}
+
+void vp_tasks_scan(vp_tracked_process *process, vp_pass_kind kind) {
+    vp_tasks *tasks = &process->tasks;
+    const vp_collector *collector = process->collector;
     uint64_t now = vp_monotonic_ns();
-    if (vp_shared->flags & (VMPROF_NO_WAITS | VMPROF_NO_LOOPS | VMPROF_CLASSIC) ||
-        (now < census.paid_ns && kind != VP_SURVEY_LAST))
+    if (collector->flags & (VMPROF_NO_WAITS | VMPROF_NO_LOOPS | VMPROF_CLASSIC) ||
+        (now < tasks->paid_ns && kind != VP_PASS_LAST))
         return;
     uint64_t tid = vp_thread_id(), start_ns = vp_thread_cpu_ns(tid);
-    for (unsigned i = 0; vp_walker_at(&vp_own_walkers, i); i++)
-        if (vp_walker_at(&vp_own_walkers, i)->methods->scan_tasks)
-            survey_vm(i, !census.is_counted, now, keep_up);
-    uint64_t cost_ns = vp_thread_cpu_ns(tid) - start_ns;
-    census.is_counted = true;
-    census.surveyed_ns = now;
-    /* They get half the share that looks do, or as much if they would be over a second apart. */
-    uint64_t thrift = vp_shared->thrift;
-    census.paid_ns = VP_MAX(census.paid_ns + MOST_SAVED_NS, now) - MOST_SAVED_NS +
-                     VP_MAX(thrift * cost_ns, VP_MIN(2 * thrift * cost_ns, VP_SECOND));
+    tasks->has_sent = false;
+    for (unsigned i = 0; scan_with(process, i, now);)
+        i++;
+    uint64_t cost_ns = vp_thread_cpu_ns(tid) - start_ns, budget = collector->budget;
+    tasks->is_counted = true;
+    tasks->scanned_ns = now;
+    /* Scans get half as much of a core as polls do. If that would put them over a second apart,
+     * they get up to as much. */
+    tasks->paid_ns = VP_MAX(tasks->paid_ns + MOST_SAVED_NS, now) - MOST_SAVED_NS +
+                     VP_MAX(budget * cost_ns, VP_MIN(2 * budget * cost_ns, VP_SECOND));
 }
 
-void vp_suspended_found(vp_thread_slot *thread, unsigned vm, vp_id stack, vp_id labels,
-                        uint64_t count) {
-    tally found = {vm, thread, vp_stream_thread(thread), stack, labels, count};
-    uint64_t place = vp_map_get(&census.places, key_of(&found));
+void vp_tasks_found(vp_tracked_process *process, vp_tracked_thread *thread, unsigned walker,
+                    vp_sample found) {
+    vp_tasks *tasks = &process->tasks;
+    vp_task_count entry = {walker,      thread->reach.tid, vp_stream_thread(process, thread),
+                           found.stack, found.labels,      found.weight_ns};
+    uint64_t place = vp_map_get(&tasks->places, key_of(&entry));
     if (place)
-        census.tallies.items[place - 1].count += count;
-    else if (vp_array_push(&census.tallies, found))
-        vp_map_put(&census.places, key_of(&found), census.tallies.count);
+        tasks->counts.items[place - 1].count += entry.count;
+    else if (vp_array_push(&tasks->counts, entry))
+        vp_map_put(&tasks->places, key_of(&entry), tasks->counts.count);
 }
 
-void vp_suspended_write(void) {
-    charge_until(vp_monotonic_ns());
-    vp_map_free(&census.places);
+void vp_tasks_write(vp_tracked_process *process) {
+    vp_tasks *tasks = &process->tasks;
+    charge_until(process, process->has_ended ? vp_process_end_ns(process) : vp_monotonic_ns());
+    vp_map_free(&tasks->places);
     size_t kept = 0;
-    for (size_t i = 0; i < census.tallies.count; i++) {
-        tally entry = census.tallies.items[i];
-        if (entry.thread->notes.id != entry.thread_id)
+    for (size_t i = 0; i < tasks->counts.count; i++) {
+        vp_task_count entry = tasks->counts.items[i];
+        vp_tracked_thread *thread = vp_process_thread(process, entry.tid);
+        if (!thread || thread->id != entry.thread_id)
             continue;
         if (entry.ns)
-            vp_stream_sample(entry.thread, (vp_sample){.time_ns = census.charged_ns,
-                                                       .weight_ns = entry.ns,
-                                                       .stack = entry.stack,
-                                                       .labels = entry.labels,
-                                                       .state = VP_STATE_AWAITING});
+            vp_stream_sample(process, thread,
+                             (vp_sample){.time_ns = tasks->charged_ns,
+                                         .weight_ns = entry.ns,
+                                         .stack = entry.stack,
+                                         .labels = entry.labels,
+                                         .state = VP_STATE_AWAITING});
         entry.ns = 0;
-        if (entry.count && !entry.thread->notes.gone) {
-            census.tallies.items[kept++] = entry;
-            vp_map_put(&census.places, key_of(&entry), kept);
+        if (entry.count && !thread->gone) {
+            tasks->counts.items[kept++] = entry;
+            vp_map_put(&tasks->places, key_of(&entry), kept);
         }
     }
-    census.tallies.count = kept;
+    tasks->counts.count = kept;
 }

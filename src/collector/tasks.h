@@ -1,17 +1,15 @@
-/* Accounts for the time of stacks that are on no thread, such as tasks that await. VMs count them
- * now and then, and a count holds until the next. All for the collector. */
+/* Accounts for the time of stacks that are on no thread, such as tasks that await. Walkers count
+ * them now and then, and a count holds until the next. */
 #pragma once
 
-#include "collector/pass.h"
-#include "recorder/threads.h"
+#include "collector/process.h"
 
-/* Drops every count. `abandon` is for the child of a fork, which must not touch its parent's. */
-void vp_suspended_reset(bool abandon);
-/* Before the queue is drained. Does nothing until its last turn is paid for. While a long one
- * goes on, it calls `keep_up`, which may drain the queue. */
-void vp_suspended_survey(vp_survey_kind kind, void (*keep_up)(void));
-/* One of the stacks that it sent, on its arrival. */
-void vp_suspended_found(vp_thread_slot *thread, unsigned vm, vp_id stack, vp_id labels,
-                        uint64_t count);
+/* Drops every count. */
+void vp_tasks_reset(vp_tracked_process *process);
+/* Before the ring is drained. Does nothing until its last scan is paid for. */
+void vp_tasks_scan(vp_tracked_process *process, vp_pass_kind kind);
+/* One of the stacks that it sent, on its arrival. The weight of `found` counts tasks. */
+void vp_tasks_found(vp_tracked_process *process, vp_tracked_thread *thread, unsigned walker,
+                    vp_sample found);
 /* After the drain: writes the time so far. */
-void vp_suspended_write(void);
+void vp_tasks_write(vp_tracked_process *process);

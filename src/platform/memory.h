@@ -20,6 +20,7 @@ enum { VP_CACHED_PAGES = 64 };
 typedef struct vp_memory_source vp_memory_source;
 struct vp_memory_source {
     bool (*copy)(vp_memory_source *self, void *into, uintptr_t address, size_t size);
+    struct vp_mapping_table *modules; /* the unwinder's; NULL if it has none */
 };
 
 /* One thread's memory, for the length of one sample. */

@@ -6,8 +6,9 @@
 #include "base/text.h"
 
 typedef enum {
-    VP_OPEN_REPLACE,    /* the file at `path`, made or emptied */
-    VP_OPEN_JOIN,       /* the file at `path`, which is there and which others append to */
+    VP_OPEN_REPLACE, /* the file at `path`, made or emptied */
+    VP_OPEN_JOIN,    /* the file at `path`, which is there and which others append to */
+    VP_OPEN_CREATE,  /* the file at `path`, made if need be; only where a collector has a process */
     VP_OPEN_DESCRIPTOR, /* the program's `fd` */
 } vp_open_mode;
 
@@ -25,6 +26,8 @@ bool vp_descriptors_are_private(void);
 
 bool vp_recording_file_open(vp_recording_file *file, vp_open_mode mode, const char *path, int fd,
                             vp_error *error);
+/* False if the program has closed our descriptor, or put a file of its own under the number. */
+bool vp_recording_file_is_open(const vp_recording_file *file);
 /* Whether its path now leads to another file. */
 bool vp_recording_file_was_replaced(const vp_recording_file *file);
 void vp_recording_file_close(vp_recording_file *file);

@@ -26,10 +26,11 @@ void vp_signals_release(const vp_signal_mask *before);
 /* Zeroed memory that costs nothing until it is touched; NULL when there is none. */
 void *vp_pages_map(size_t size);
 void vp_pages_unmap(void *pages, size_t size);
+/* Whether the program may run short of address space for what we map. */
+bool vp_address_space_is_limited(void);
 
 /* As getenv(), but NULL in a program that has more privileges than whoever started it. */
 const char *vp_trusted_environment(const char *name);
-unsigned vp_processor_count(void);
 uint64_t vp_process_cpu_ns(void);
 
 /* These open files, so they are for the collector's thread. */

@@ -50,8 +50,9 @@ uint64_t vp_thread_delay_ns(uint64_t tid);
 typedef struct {
     uintptr_t pc, sp; /* 0 if unknown */
     uintptr_t futex;  /* 0 if it waits for something else */
+    bool outside_call; /* it is in a page fault or stopped, and so at any instruction */
 
-    /* Only if it is being kept stopped, as for vp_on_interrupt(), until `release` is called. */
+    /* Only if it is being kept stopped, as for a sample, until `release` is called. */
     const void *context;
     void (*release)(void);
 } vp_sleep;

@@ -128,7 +128,7 @@ static void rename_thread(vp_sink *sink, vp_id thread, const char *name) {
 }
 
 static bool check_ending(merger *self, vp_ending ending) {
-    return require(self, (unsigned)ending <= VP_ENDING_KILLED, "a process has an unknown ending");
+    return require(self, (unsigned)ending <= VP_ENDING_GONE, "a process has an unknown ending");
 }
 
 static void set_status(vp_sink *sink, const vp_status *given) {
@@ -170,7 +170,7 @@ static void fold_exit(vp_status *status, const vp_exit *seen) {
     else if (status->ending == VP_ENDING_EXEC || status->cut_off)
         return;
     /* Python ends its recording in order, and only then dies of an unhandled Ctrl-C. */
-    bool died_later = !status->cut_off && seen->ending == VP_ENDING_KILLED;
+    bool died_later = !status->cut_off && status->ending != VP_ENDING_GONE && seen->ending == VP_ENDING_KILLED;
     if (died_later && status->ending == VP_ENDING_KILLED)
         return;
     status->ending = died_later ? VP_ENDING_STOPPED : seen->ending;

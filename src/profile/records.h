@@ -75,6 +75,7 @@ enum {
     VP_PROCESS_NATIVE = 1,      /* native frames were recorded */
     VP_PROCESS_WAITS = 2,       /* waiting was recorded */
     VP_PROCESS_SAFE_POINTS = 4, /* VM frames were read at the next safe point, not at once */
+    VP_PROCESS_FALLING_RATE = 8, /* its period grew as the run's CPU time added up */
 };
 
 /* The clock of a process whose running samples stand for wall time, waiting included. */
@@ -96,7 +97,7 @@ typedef enum {
     VP_LOST_OVERFLOW,   /* no room between handler and collector */
     VP_LOST_UNSAMPLED,  /* the thread had no clock yet, or blocked the signal */
     VP_LOST_PAUSED,     /* the program had stopped sampling */
-    VP_LOST_DAMAGED,    /* its stack was defined in a damaged part of the file */
+    VP_LOST_DAMAGED,    /* it was in a damaged part of a ring, or its stack in one of the file */
     VP_LOST_REASONS
 } vp_lost_reason;
 

@@ -1,4 +1,4 @@
-/* The clocks that interrupt each thread as it uses CPU time. */
+/* The clocks that interrupt each thread as it uses CPU time. Each platform has its own. */
 #pragma once
 
 #include <stdatomic.h>
@@ -9,23 +9,26 @@
 /* One thread's clock. Starts zeroed. */
 typedef struct {
     uint64_t tid;
-    uint32_t token;             /* names the thread to vp_on_interrupt() */
-    intptr_t timer, fast_timer; /* the platform's handles plus one; 0 for none */
-    atomic_bool fast;
-    uint64_t tuned_cpu_ns, tuned_sleeps, tuned_preemptions; /* its totals at the last tuning */
+    uint32_t token;   /* names the thread to vp_on_interrupt() */
+    atomic_int timer; /* the platform's handle plus one; 0 for none */
 
     /* The ledger, which the thread's own interrupts keep. */
     _Atomic uint64_t read_ns; /* the CPU time up to which it is kept */
     uint64_t kernel_ns;       /* spent in the kernel, and not yet charged to a sample */
     uint64_t system_ticks_ns;
-    uint64_t fast_signal_ns, fast_signals;
+    uint64_t due_ns; /* the CPU time of its next interrupt, at a period of more than a tick */
+    uint64_t perf_signal_ns, perf_signals;
 } vp_clock;
 
 /* What the clocks of a recording are. */
 typedef struct {
     const char *name;
-    uint64_t period_ns; /* no shorter than the machine can serve */
-    uint64_t tick_ns;   /* the longest that a busy thread waits for its first interrupt */
+    _Atomic uint64_t period_ns; /* no shorter than the machine can serve */
+    uint64_t tick_ns;           /* the longest that a busy thread waits for its first interrupt */
+
+    /* Only on Linux. */
+    bool perf;     /* the collector may add a perf clock to a busy thread */
+    bool no_timer; /* the kernel's own timers could interrupt a call, so they are not used */
 
     /* Only where a thread of the platform's suspends or signals the others. */
     bool unannounced;             /* a new thread is unknown until the collector has found it */
@@ -33,25 +36,26 @@ typedef struct {
     uint64_t (*own_cpu_ns)(void); /* what that thread has used */
 } vp_clock_kind;
 
-/* All for the collector's thread, but vp_clock_start(), which a new thread calls for itself. */
-bool vp_clocks_begin(uint64_t asked_period_ns, vp_clock_kind *kind, vp_error *error);
+/* `perf` says whether the collector may open perf clocks. Where the collector has a thread, that
+ * calls the first. */
+bool vp_clocks_begin(uint64_t asked_period_ns, bool perf, vp_clock_kind *kind, vp_error *error);
 void vp_clocks_end(void);
-/* False if the program has taken away the means by which the clocks interrupt it. */
-bool vp_clocks_intact(void);
+/* Takes back, if it can, the means by which the clocks interrupt the program. False if the program
+ * has them for good. */
+bool vp_clocks_restore(void);
 
 /* Starts a clock that costs nothing while its thread is idle, and may be slower than was asked.
  * CPU time before `from_ns` is never charged. */
 bool vp_clock_start(vp_clock *clock, uint64_t tid, uint32_t token, uint64_t from_ns);
-/* For a thread that is busy, now and then: fits the rate to it, and varies the period. */
-void vp_clock_tune(vp_clock *clock);
 void vp_clock_stop(vp_clock *clock);
 
 /* ---- In the signal handler ---- */
 
 typedef struct {
-    uint32_t token;
-    bool fast;           /* which of the clock's timers it came from */
+    uint32_t token;      /* unless it is from a perf clock, which knows of none */
     const void *context; /* for vp_cursor_from_signal() */
+    bool from_perf;
+    bool perf_is_on; /* for its thread; the core fills this in */
 } vp_interrupt;
 
 /* The platform calls this, with the thread stopped; the core defines it. If it does so from another
@@ -64,3 +68,6 @@ typedef struct {
 } vp_charge;
 
 vp_charge vp_clock_charge(vp_clock *clock, const vp_interrupt *interrupt);
+/* Has the clock interrupt again: after a period, or else `at_next_tick`. */
+void vp_clock_rearm(vp_clock *clock, bool at_next_tick);
+void vp_clocks_set_period(uint64_t period_ns);

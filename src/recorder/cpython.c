@@ -1,6 +1,7 @@
 #include "recorder/cpython.h"
 
 #include "platform/threads.h"
+#include "recorder/read_section.h"
 #include "recorder/vms.h"
 
 typedef struct python_object object;
@@ -89,9 +90,8 @@ static void end(vp_walker *self) {
 static object *on_exit_of_interpreter(object *self, object *unused) {
     (void)self, (void)unused;
     if (!api.PyEval_GetFrame()) {
-        vmprof_stop_sampling();
         atomic_store(&own->ending_thread, vp_thread_handle());
-        vmprof_start_sampling();
+        vp_read_sections_wait();
     }
     return api.Py_BuildValue("");
 }

@@ -3,70 +3,83 @@
 
 #include <stdalign.h>
 
+/* A section lasts microseconds, so this many are under way only if threads lose their CPU in one.
+ */
+enum { SLOTS = 64 };
+
 static struct {
     alignas(64) atomic_uint count; /* odd while someone is inside */
-} turns[VP_MAX_TURNS];
+} slots[SLOTS];
 
-static atomic_uint open_turns, most_turns;
+/* The id of the process, or 0. A child that was forked behind our back has another. */
+static atomic_uint open_to;
 
-void vp_read_sections_open(unsigned count) {
-    atomic_store(&most_turns, count);
-    atomic_store(&open_turns, count);
+void vp_read_sections_open(void) {
+    atomic_store(&open_to, vp_process_id());
 }
 
 void vp_read_sections_close(void) {
-    atomic_store(&open_turns, 0);
+    atomic_store(&open_to, 0);
     vp_read_sections_wait();
 }
 
 void vp_read_sections_reset(void) {
-    atomic_store(&open_turns, 0);
-    for (unsigned turn = 0; turn < atomic_load(&most_turns); turn++)
-        atomic_store(&turns[turn].count, 0);
+    atomic_store(&open_to, 0);
+    for (int slot = 0; slot < SLOTS; slot++)
+        if (atomic_load(&slots[slot].count) % 2)
+            vp_read_section_release(slot);
+}
+
+bool vp_read_sections_wait_while(const atomic_uint *word, unsigned value) {
+    enum { SPINS = 2000 }; /* about as long as a sample takes */
+    for (int slot = 0; slot < SLOTS; slot++) {
+        atomic_uint *count = &slots[slot].count;
+        unsigned seen = atomic_load(count);
+        for (unsigned tries = 0; seen % 2 && atomic_load(count) == seen; tries++) {
+            if (tries > SPINS && word && atomic_load(word) != value)
+                return false;
+            if (tries > SPINS)
+                vp_wait_on(count, seen, 100 * VP_MICROSECOND);
+        }
+    }
+    return true;
 }
 
 void vp_read_sections_wait(void) {
-    enum { SPINS = 2000 };
-    for (unsigned turn = 0; turn < atomic_load(&most_turns); turn++) {
-        atomic_uint *count = &turns[turn].count;
-        unsigned seen = atomic_load(count);
-        for (unsigned tries = 0; seen % 2 && atomic_load(count) == seen; tries++)
-            if (tries > SPINS)
-                vp_wait_on(count, seen, 100 * VP_MICROSECOND);
-    }
+    vp_read_sections_wait_while(NULL, 0);
 }
 
 int vp_read_section_try_enter(void) {
-    unsigned count = atomic_load(&open_turns);
-    for (unsigned turn = 0; turn < count; turn++) {
-        unsigned seen = atomic_load_explicit(&turns[turn].count, memory_order_relaxed);
-        if (seen % 2 || !atomic_compare_exchange_strong(&turns[turn].count, &seen, seen + 1))
+    for (int slot = 0; slot < SLOTS; slot++) {
+        unsigned seen = atomic_load_explicit(&slots[slot].count, memory_order_relaxed);
+        if (seen % 2 || !atomic_compare_exchange_strong(&slots[slot].count, &seen, seen + 1))
             continue;
-        if (atomic_load(&open_turns))
-            return (int)turn;
-        vp_read_section_release((int)turn);
-        return VP_SECTIONS_CLOSED;
+        if (atomic_load(&open_to))
+            return slot;
+        vp_read_section_release(slot);
+        break;
     }
-    return count ? VP_SECTIONS_FULL : VP_SECTIONS_CLOSED;
+    return -1;
 }
 
-void vp_read_section_release(int turn) {
-    unsigned count = atomic_load_explicit(&turns[turn].count, memory_order_relaxed);
-    atomic_store_explicit(&turns[turn].count, count + 1, memory_order_release);
+void vp_read_section_release(int slot) {
+    unsigned count = atomic_load_explicit(&slots[slot].count, memory_order_relaxed);
+    atomic_store_explicit(&slots[slot].count, count + 1, memory_order_release);
 }
 
-bool vp_read_section_enter(vp_read_section *pass) {
-    if (!atomic_load(&open_turns))
+bool vp_read_section_enter(vp_read_section *section) {
+    unsigned process = atomic_load(&open_to);
+    if (!process || process != vp_process_id())
         return false;
-    vp_signals_hold(&pass->signals);
-    while ((pass->turn = vp_read_section_try_enter()) == VP_SECTIONS_FULL)
+    vp_signals_hold(&section->signals);
+    while ((section->slot = vp_read_section_try_enter()) < 0 && atomic_load(&open_to))
         vp_read_sections_wait();
-    if (pass->turn < 0)
-        vp_signals_release(&pass->signals);
-    return pass->turn >= 0;
+    if (section->slot < 0)
+        vp_signals_release(&section->signals);
+    return section->slot >= 0;
 }
 
-void vp_read_section_leave(const vp_read_section *pass) {
-    vp_read_section_release(pass->turn);
-    vp_signals_release(&pass->signals);
+void vp_read_section_leave(const vp_read_section *section) {
+    vp_read_section_release(section->slot);
+    vp_signals_release(&section->signals);
 }

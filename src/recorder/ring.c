@@ -1,31 +1,39 @@
 /* Runs in the signal handler. */
 #include "recorder/ring.h"
 
-#include "recorder/read_section.h"
+#include <string.h>
 
-#define SECOND_HALF (1U << 31)
+#include "base/map.h"
 
-static vp_message *message_at(vp_queue *queue, uint32_t place) {
-    return (vp_message *)((char *)queue->halves[place >= SECOND_HALF] + (place & ~SECOND_HALF));
+static uint32_t padded(size_t size) {
+    return (uint32_t)((size + sizeof(vp_message) - 1) / sizeof(vp_message) * sizeof(vp_message));
 }
 
-void *vp_queue_send(vp_queue *queue, vp_message_kind kind, size_t size) {
-    size = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
-    uint32_t place = atomic_load(&queue->next);
+void *vp_ring_reserve(const vp_ring *ring, size_t size) {
+    uint32_t place = atomic_load(ring->next);
     do {
-        if ((place & ~SECOND_HALF) + size > VP_QUEUE_HALF)
+        if (place % sizeof(vp_message) ||
+            (uint64_t)(place & ~VP_SECOND_HALF) + padded(size) > ring->half_size)
             return NULL;
-    } while (!atomic_compare_exchange_weak(&queue->next, &place, place + (uint32_t)size));
-    vp_message *message = message_at(queue, place);
-    *message = (vp_message){(uint32_t)size, kind};
+    } while (!atomic_compare_exchange_weak(ring->next, &place, place + padded(size)));
+    vp_message *message = vp_ring_at(ring, place);
+    atomic_store_explicit(&message->size, padded(size), memory_order_relaxed);
     return message;
 }
 
-size_t vp_queue_drain(vp_queue *queue, void (*receive)(const vp_message *message)) {
-    uint32_t start = atomic_load(&queue->next) & SECOND_HALF;
-    uint32_t end = atomic_exchange(&queue->next, start ^ SECOND_HALF);
-    vp_read_sections_wait();
-    for (uint32_t place = start; place < end; place += message_at(queue, place)->size)
-        receive(message_at(queue, place));
-    return end - start;
+/* Fletcher's two sums take a cycle for each word, and one hash then mixes them. */
+uint32_t vp_ring_seal(const void *message, size_t size, unsigned kind) {
+    uint64_t sum = kind, sum_of_sums = 0;
+    for (size_t at = sizeof(vp_message); at < size; at += sizeof sum) {
+        uint64_t word;
+        memcpy(&word, (const char *)message + at, sizeof word);
+        sum += word;
+        sum_of_sums += sum;
+    }
+    return (uint32_t)vp_hash(vp_hash(sum + size) ^ sum_of_sums) << 8 | kind;
+}
+
+void vp_ring_commit(void *message, size_t size, unsigned kind) {
+    atomic_store_explicit(&((vp_message *)message)->commit, vp_ring_seal(message, padded(size), kind),
+                          memory_order_release);
 }

@@ -1,76 +1,41 @@
 /* Carries messages from any thread to the collector, in order and without a lock.
  *
- * It has two halves. Senders fill one from its start, while the collector reads the other. So it
- * can be large, and yet a calm program only ever touches its first few pages. */
+ * It has two halves. Writers fill one from its start, while the collector reads the other. So it
+ * can be large, and yet a calm program only ever touches its first few pages.
+ *
+ * A writer can die in the middle of a message, and its program can write over the ring. So a
+ * message counts only once it is committed, with a checksum. */
 #pragma once
 
 #include <stdatomic.h>
 #include <stddef.h>
+#include <stdint.h>
 
-#include "profile/records.h"
-#include "walk/frame.h"
-#include "walk/walker.h"
-
-typedef enum {
-    VP_MESSAGE_SAMPLE,
-    VP_MESSAGE_CODE,
-    VP_MESSAGE_CODE_GONE,
-    VP_MESSAGE_THREAD_NAME,
-    VP_MESSAGE_CHILD_KILLED
-} vp_message_kind;
-
+/* Each message begins with this, and is padded to a multiple of its size. */
 typedef struct {
-    uint32_t size;
-    vp_message_kind kind;
+    _Atomic uint32_t size;
+    _Atomic uint32_t commit; /* 0 until it is whole; then its checksum, over a byte for its kind */
 } vp_message;
 
+#define VP_SECOND_HALF (1U << 31)
+
+/* Each party has a copy of its own, which the other cannot change. */
 typedef struct {
-    vp_message header;
-    uint64_t time_ns, weight_ns; /* monotonic */
-    uintptr_t holder;
-    uint64_t step;
-    uint32_t thread;
-    vmprof_labels labels;
-    vp_state state; /* if AWAITING, the weight counts tasks, and the holder is their VM's number */
-    uint32_t depth;
-    vp_raw_frame frames[]; /* from the root */
-} vp_sample_message;
+    _Atomic uint32_t *next; /* the offset of the free space, with VP_SECOND_HALF in that half */
+    uint8_t *bytes;
+    uint32_t half_size;
+} vp_ring;
 
-typedef struct {
-    vp_message header;
-    vp_walker *vm;
-    const char *kind;
-    vmprof_code code;
-    uint32_t line, line_table_size;
-    char bytes[]; /* the line table, then the name and the file with their NULs */
-} vp_code_message;
+/* All safe in a signal handler. */
 
-typedef struct {
-    vp_message header;
-    vmprof_code code;
-} vp_code_gone_message;
+static inline vp_message *vp_ring_at(const vp_ring *ring, uint32_t place) {
+    return (vp_message *)(ring->bytes + (place & VP_SECOND_HALF ? ring->half_size : 0) +
+                          (place & ~VP_SECOND_HALF));
+}
 
-typedef struct {
-    vp_message header;
-    uint32_t thread;
-    char name[VMPROF_THREAD_NAME_SIZE];
-} vp_thread_name_message;
-
-typedef struct {
-    vp_message header;
-    vp_exit exit; /* its time is monotonic */
-} vp_child_killed_message;
-
-enum { VP_QUEUE_HALF = 4 << 20 };
-
-typedef struct {
-    _Atomic uint32_t next; /* the offset of the free space; its top bit is the half */
-    uint64_t halves[2][VP_QUEUE_HALF / sizeof(uint64_t)];
-} vp_queue;
-
-/* Room for a message, to be filled before leaving the gate; NULL if there is none. Safe in a signal
- * handler. */
-void *vp_queue_send(vp_queue *queue, vp_message_kind kind, size_t size);
-
-/* Hands over all that was sent before the call, and returns its size. For the collector. */
-size_t vp_queue_drain(vp_queue *queue, void (*receive)(const vp_message *message));
+/* Zeroed room for a message, which must then be committed; NULL if there is none. */
+void *vp_ring_reserve(const vp_ring *ring, size_t size);
+/* `size` is as it was reserved, and `kind` is from 1 to 255. */
+void vp_ring_commit(void *message, size_t size, unsigned kind);
+/* What the `commit` of a sound message is. */
+uint32_t vp_ring_seal(const void *message, size_t size, unsigned kind);

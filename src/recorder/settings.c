@@ -1,10 +1,10 @@
 #include "recorder/settings.h"
 
-#include <stdio.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "platform/door.h"
+#include "recorder/attach_listener.h"
 #include "platform/system.h"
 
 bool vp_check_period(double period, vp_error *error) {
@@ -18,22 +18,39 @@ bool vp_check_period(double period, vp_error *error) {
 /* The period is written in microseconds with an exponent, since the decimal point is the locale's.
  */
 void vp_settings_to_text(const vp_settings *settings, vp_buffer *text) {
-    vp_buffer_printf(text, "%.0fe-6 %u %u %s", settings->period * 1e6, settings->flags,
-                     (unsigned)settings->root, settings->path);
+    const vp_collector_address *collector = &settings->collector;
+    vp_buffer_printf(text, "%.0fe-6 %u %" PRIu32 " %" PRIx64 ":%" PRIx64 ":%" PRIx64 ":%" PRIx32 ":%" PRIx32 " %s",
+                     settings->period * 1e6, settings->flags, settings->root, collector->name,
+                     collector->token[0], collector->token[1], collector->pid, collector->user,
+                     settings->path);
 }
 
-bool vp_settings_from_environment(vp_settings *settings) {
-    const char *text = vp_trusted_environment(VP_RECORD_VARIABLE);
-    if (!text)
-        return false;
+static uint64_t take_field(char **next) {
+    return strtoull(*next + (**next == ':'), next, 16);
+}
+
+bool vp_settings_from_text(const char *text, vp_settings *settings) {
     char *next;
     *settings = (vp_settings){.period = strtod(text, &next), .mode = VP_OPEN_JOIN, .fd = -1};
     settings->flags = (unsigned)strtoul(next, &next, 10);
     settings->root = (uint32_t)strtoul(next, &next, 10);
+    vp_collector_address *collector = &settings->collector;
+    collector->name = take_field(&next);
+    collector->token[0] = take_field(&next);
+    collector->token[1] = take_field(&next);
+    collector->pid = (uint32_t)take_field(&next);
+    collector->user = (uint32_t)take_field(&next);
     vp_error error;
     if (*next != ' ' || !vp_check_period(settings->period, &error))
         return false;
-    snprintf(settings->path, sizeof settings->path, "%s", next + 1);
+    memcpy(settings->path, next + 1, strnlen(next + 1, sizeof settings->path - 1));
+    return true;
+}
+
+bool vp_settings_from_environment(vp_settings *settings) {
+    const char *text = vp_trusted_environment(VP_RECORD_VARIABLE);
+    if (!text || !vp_settings_from_text(text, settings))
+        return false;
     if (!(settings->flags & VMPROF_CLASSIC))
         return true;
     /* A classic file holds one program: the last that the first process became. */

@@ -1,9 +1,18 @@
 #include "recorder/vms.h"
 
+#include "recorder/recorder.h"
 #include "recorder/session.h"
 
 vp_walkers vp_own_walkers;
 static bool begun;
+
+void vp_announce_walkers(void) {
+    vp_walker *walker;
+    vp_place place;
+    for (unsigned i = 0; vp_recorder->announce_module && (walker = vp_walker_at(&vp_own_walkers, i)); i++)
+        if (vp_modules_find(walker->own_address, &place))
+            vp_recorder->announce_module(place.module);
+}
 
 bool vp_register_walker(vp_walker *walker) {
     vp_lock_take(&vp_session_lock);
@@ -13,6 +22,8 @@ bool vp_register_walker(vp_walker *walker) {
         walker->methods->begin(walker);
     if (fits)
         vp_walkers_add(&vp_own_walkers, walker);
+    if (fits && vp_is_recording_process())
+        vp_announce_walkers();
     vp_lock_release(&vp_session_lock);
     return fits;
 }

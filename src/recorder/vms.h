@@ -9,6 +9,8 @@ extern vp_walkers vp_own_walkers;
 /* Adds one for the life of the process. False if one has that name, or there is no room. */
 bool vp_register_walker(vp_walker *walker);
 
-/* Both need the session's lock. */
+/* These need the session's lock. */
+/* A collector in another process finds each interpreter for itself, once it knows the module. */
+void vp_announce_walkers(void);
 void vp_vms_begin(void);
 void vp_vms_end(void);

@@ -21,7 +21,7 @@ static const char *const lost_reasons[VP_LOST_REASONS][2] = {
     {"overflow", "to a full buffer"},
     {"unsampled", "on threads that could not be sampled"},
     {"paused", "while sampling was paused"},
-    {"damaged", "to damage in the file"}};
+    {"damaged", "to damaged data"}};
 
 const char *vp_lost_reason_name(vp_lost_reason reason) {
     return lost_reasons[reason][0];
@@ -95,6 +95,8 @@ static void add_coverage(vp_summary *summary, vp_buffer *text) {
             text,
             "The period was raised from %g ms to %g ms, the shortest that the clock could serve. ",
             (double)trust->asked_period_ns / 1e6, (double)trust->period_ns / 1e6);
+    else if (trust->flags & VP_PROCESS_FALLING_RATE && trust->os_cpu_ns >= 3 * VP_SECOND)
+        vp_buffer_add_text(text, "The rate fell as samples added up; -p fixes it. ");
     else if (trust->samples >= FEW_SAMPLES && trust->rate_hz < asked_hz * 0.8)
         vp_buffer_printf(
             text, "%.0f Hz was asked%s. ", asked_hz,

@@ -111,6 +111,8 @@ const char *vp_say_ending(vp_summary *summary, const vp_status *status) {
         return "recording stopped";
     case VP_ENDING_EXITED:
         return vp_say(summary, "exited with %" PRId32, status->code);
+    case VP_ENDING_GONE:
+        return "ended";
     case VP_ENDING_EXEC:
         return "ran another program";
     default:

@@ -139,9 +139,9 @@ const vmprof_native_state *vmprof_walk_native_state(vmprof_walk *given) {
     return state;
 }
 
-uint32_t vp_walk_own_module(const vp_walk *walk) {
+uint32_t vp_walk_own_module(vp_walk *walk) {
     vp_place own;
-    return vp_modules_find(walk->walker->own_address, &own) ? own.module : 0;
+    return vp_modules_find_in(&walk->memory, walk->walker->own_address, &own) ? own.module : 0;
 }
 
 /* Where the VM is next entered from other code, going inwards from the C frame that holds `anchor`.

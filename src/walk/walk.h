@@ -100,7 +100,7 @@ uint32_t vp_walk_merge(const vp_walk *walk, vp_raw_frame *frames);
 void vp_walk_forget_code(vp_walk *walk, const void *object);
 
 /* For a walker: the number by which native frames name the module that holds its VM, or 0. */
-uint32_t vp_walk_own_module(const vp_walk *walk);
+uint32_t vp_walk_own_module(vp_walk *walk);
 
 /* Brent's method: a cycle comes back to the address that was kept at the last power of two. */
 typedef struct {

@@ -6,7 +6,7 @@
 
 #include "platform/linux/kernel.h"
 #include "recorder/read_section.h"
-#include "recorder/recording.h"
+#include "recorder/recorder.h"
 
 static void *note_id(void *id) {
     *(uint64_t *)id = vp_thread_id();
@@ -25,7 +25,7 @@ static void a_thread_that_has_ended_needs_no_clock(void **state) {
     assert_int_equal(vmprof_enable(FIXTURE_DIR "/ended.vmprof", 0.001, 0), VMPROF_OK);
     int turn = vp_read_section_try_enter();
     vp_threads_add(id, 0, 1);
-    bool refused = atomic_load(&vp_shared->clock_refused);
+    bool refused = atomic_load(&vp_recorder->shared.header->clock_refused);
     vp_read_section_release(turn);
     assert_int_equal(vmprof_disable(), VMPROF_OK);
     assert_false(refused);

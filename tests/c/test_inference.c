@@ -37,7 +37,7 @@ static void inferred_frames_are_libcs_own(void **state) {
     vp_place place;
     vp_modules_refresh();
     assert_true(vp_modules_find((uintptr_t)dlsym(RTLD_DEFAULT, "getpid"), &place));
-    const vp_mapping *libc = vp_mappings_get(place.module);
+    const vp_mapping *libc = vp_mappings_get(&vp_own_mappings, place.module);
     vp_memory_reader memory = {0};
     vp_reader reader = vp_mapping_reader(libc, &memory);
     vp_fde fde;

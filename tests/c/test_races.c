@@ -1,12 +1,14 @@
-/* Threads race through the gate, the queue and the code cache. Also run under ThreadSanitizer. */
+/* Threads race through read sections, the ring and the code cache. Also run under ThreadSanitizer.
+ */
 #include "testing.h"
 
 #include <pthread.h>
 #include <sched.h>
 
 #include "base/map.h"
+#include "collector/ring_reader.h"
+#include "recorder/messages.h"
 #include "recorder/read_section.h"
-#include "recorder/ring.h"
 #include "walk/code_cache.h"
 
 enum { THREADS = 4, ROUNDS = 30000 };
@@ -25,61 +27,73 @@ static void join_threads(void) {
         pthread_join(threads[i], NULL);
 }
 
-static vp_queue queue;
+enum { RING_HALF = 1 << 14 }; /* so that it is often full */
+static _Atomic uint32_t ring_next;
+static uint64_t ring_bytes[2 * (size_t)RING_HALF / sizeof(uint64_t)],
+    copy[RING_HALF / sizeof(uint64_t) + 1];
+static vp_ring_reader reader = {{&ring_next, (uint8_t *)ring_bytes, RING_HALF}};
 static uint64_t received[THREADS];
 
 /* Each message is filled in slowly, so that a reader who does not wait sees it unfinished. */
 static void *send_numbers(void *own) {
     for (uint64_t number = 0; number < ROUNDS;) {
-        int turn = vp_read_section_try_enter();
+        int slot = vp_read_section_try_enter();
         uint32_t depth = (uint32_t)(number % 17);
-        vp_sample_message *sample =
-            turn < 0 ? NULL
-                     : vp_queue_send(&queue, VP_MESSAGE_SAMPLE,
-                                     sizeof *sample + depth * sizeof *sample->frames);
+        size_t size = sizeof(vp_sample_message) + depth * sizeof(vp_raw_frame);
+        vp_sample_message *sample = slot < 0 ? NULL : vp_ring_reserve(&reader.ring, size);
         if (!sample || number % 1000 == 0)
             sched_yield();
         if (sample) {
-            sample->thread = (uint32_t)(uintptr_t)own;
+            sample->tid = (uintptr_t)own;
             sample->depth = depth;
             for (uint32_t i = 0; i < depth; i++)
                 sample->frames[i] = number + i;
             sample->step = number++;
+            vp_ring_commit(sample, size, VP_MESSAGE_SAMPLE);
         }
-        if (turn >= 0)
-            vp_read_section_release(turn);
+        if (slot >= 0)
+            vp_read_section_release(slot);
     }
     atomic_fetch_sub(&running, 1);
     return NULL;
 }
 
-static void receive(const vp_message *message) {
-    const vp_sample_message *sample = (const vp_sample_message *)message;
-    assert_in_range(sample->thread, 0, THREADS - 1);
-    assert_int_equal(sample->step, received[sample->thread]++);
+static bool receive(void *context, unsigned kind, void *message, size_t size) {
+    const vp_sample_message *sample = message;
+    (void)context;
+    assert_int_equal(kind, VP_MESSAGE_SAMPLE);
+    assert_int_equal(size, sizeof *sample + sample->depth * sizeof(vp_raw_frame));
+    assert_in_range(sample->tid, 0, THREADS - 1);
+    assert_int_equal(sample->step, received[sample->tid]++);
     assert_int_equal(sample->depth, sample->step % 17);
     for (uint32_t i = 0; i < sample->depth; i++)
         assert_int_equal(sample->frames[i], sample->step + i);
+    return true;
+}
+
+static size_t drain(void) {
+    return vp_ring_drain(&reader, &(vp_ring_receiver){receive, .copy = copy}, false);
 }
 
 static void every_message_arrives_whole_once_and_in_order(void **state) {
     (void)state;
-    vp_read_sections_open(THREADS - 1); /* so that it is sometimes full */
+    vp_read_sections_open();
     start_threads(send_numbers);
     for (unsigned round = 0; atomic_load(&running); round++) {
-        vp_queue_drain(&queue, receive);
+        drain();
         if (round % 16 == 0) {
             vp_read_sections_close();
-            vp_queue_drain(&queue, receive);
-            assert_int_equal(vp_queue_drain(&queue, receive), 0);
-            vp_read_sections_open(THREADS - 1);
+            drain();
+            assert_int_equal(drain(), 0);
+            vp_read_sections_open();
         }
         sched_yield();
     }
     join_threads();
-    vp_queue_drain(&queue, receive);
+    drain();
     for (size_t i = 0; i < THREADS; i++)
         assert_int_equal(received[i], ROUNDS);
+    assert_false(reader.is_damaged);
 }
 
 /* More objects than one set holds, all of which fall into it. */

@@ -233,9 +233,7 @@ static void *churn(void *name) {
         vp_modules_refresh();
         for (int i = 0; i < 20000; i++)
             all_frames(idle);
-        vp_modules_before_unload();
         dlclose(library);
-        vp_modules_after_unload();
     }
     return NULL;
 }

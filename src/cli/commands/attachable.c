@@ -1,5 +1,5 @@
 #include "cli/run.h"
-#include "platform/target.h"
+#include "collector/attached.h"
 
 static int run(const vp_arguments *arguments) {
     vp_error error;
@@ -18,7 +18,8 @@ const vp_command vp_attachable_command = {
     .name = "attachable",
     .operands = "-- COMMAND...",
     .summary = "run a command so that it can be attached to",
-    .description = "Becomes the command, and lets attach, dump and top into it and its children. "
+    .description = "Becomes the command, and lets attach, dump and top into it and its children "
+                   "even where no debugger is allowed. They then get more samples for less. "
                    "Nothing is recorded until then. The program need not have vmprof installed.",
     .examples = examples,
     .operands_end_options = true,

@@ -14,6 +14,9 @@ static void plan(vp_run *run, const vp_destination *to) {
         run->settings.flags |= VMPROF_CLASSIC | VMPROF_NO_WAITS |
                                (vp_option_value(arguments, "lines") ? VMPROF_LINES : 0) |
                                (vp_option_value(arguments, "mem") ? VMPROF_MEMORY : 0);
+    /* Its readers take every sample to weigh the same. */
+    if (to->classic)
+        run->settings.flags &= ~(unsigned)VMPROF_FALLING_RATE;
     if (to->summary || to->view)
         run->kept[run->kept_count++] = fileno(stdout);
     if (to->output)

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/attachment.h"
 #include "cli/destination.h"
 #include "cli/run.h"
 #include "cli/top/follower.h"
 #include "cli/top/top_page.h"
-#include "cli/visit.h"
 #include "platform/launch.h"
 #include "platform/screen.h"
 #include "platform/terminal.h"
@@ -23,8 +23,7 @@ typedef struct {
     vp_follower follower;
     vp_top_page page;
     bool on_screen, paused, command_ended;
-    vp_target *target;
-    vp_buffer its_recording; /* the target's name for the file, if another command records it */
+    vp_attachment attachment;
 } viewer;
 
 /* Each line wipes the rest of the one before it: clearing the screen first would flicker. */
@@ -77,10 +76,7 @@ static bool take_key(viewer *self, int key) {
 
 static bool refresh(viewer *self, vp_error *error) {
     /* After a rotation the name leads to a new file. While it leads nowhere, the old one serves. */
-    const char *path =
-        self->its_recording.size
-            ? self->target->methods->locate(self->target, vp_buffer_text(&self->its_recording))
-            : NULL;
+    const char *path = vp_attachment_locate_recording(&self->attachment);
     if (path)
         self->follower.path = path;
     return (self->paused || vp_follower_update(&self->follower, error)) && draw(self, error);
@@ -98,26 +94,23 @@ static bool watch_file(viewer *self, vp_error *error) {
     return ok;
 }
 
-/* A process that is being recorded already is watched through that file. */
-static bool watch_process(viewer *self, vp_target *target, vp_error *error) {
-    vp_settings settings;
+/* A process that is being recorded already, and is closed to debuggers, is watched through that
+ * file. */
+static bool watch_process(viewer *self, vp_error *error) {
+    vp_attachment *attachment = &self->attachment;
     vp_shared_file file;
-    vp_buffer *instead = &self->its_recording;
-    self->target = target;
     vp_catch_interrupts();
-    if (!vp_read_sampling_options(self->arguments, &settings, error) ||
-        !vp_shared_file_create(&file, NULL, error))
+    if (!vp_shared_file_create(&file, NULL, error))
         return false;
-    bool ok = vp_enter_and_visit(self->arguments, target, &settings, file.path, instead, error);
-    self->follower.path =
-        instead->size ? vp_locate_recording(target, vp_buffer_text(instead), error) : file.path;
-    ok = ok && self->follower.path;
-    if (ok && !instead->size)
+    attachment->output = file.fd;
+    bool has_begun = vp_attachment_begin(attachment, error);
+    self->follower.path = has_begun ? file.path : vp_attachment_locate_recording(attachment);
+    if (has_begun)
         vp_screen_key(vp_option_value(self->arguments, "once") ? 1000 : FIRST_PAGE_MILLISECONDS);
-    ok = ok && watch_file(self, error) && vp_end_visit(target, error);
+    bool ok =
+        self->follower.path && watch_file(self, error) && vp_attachment_end(attachment, error);
     self->follower.path = NULL;
     vp_shared_file_discard(&file);
-    vp_buffer_free(instead);
     return ok;
 }
 
@@ -125,10 +118,10 @@ static bool watch(viewer *self, const char *name, vp_error *error) {
     uint32_t pid;
     if (!vp_parse_pid(name, &pid))
         return watch_file(self, error);
-    vp_target *target = vp_target_open(pid, error);
-    bool ok = target && watch_process(self, target, error);
-    if (target)
-        target->methods->close(target);
+    self->attachment.kind = VP_SERVE_ATTACH;
+    bool ok = vp_attachment_read_options(&self->attachment, self->arguments, error) &&
+              vp_attachment_add(&self->attachment, pid, error) && watch_process(self, error);
+    vp_attachment_free(&self->attachment);
     return ok;
 }
 
@@ -231,7 +224,7 @@ static const vp_option options[] = {
 
 static const vp_example examples[] = {
     {"vmprof top -- python app.py", "Run a program and watch it; its output follows at the end."},
-    {"vmprof top 4321", "Watch a running process, entering it as `vmprof attach` does."},
+    {"vmprof top 4321", "Watch a running process, as `vmprof attach` records it."},
     {"vmprof top app.vmprof", "Watch a recording that another terminal is making."},
     {0},
 };
@@ -243,7 +236,7 @@ const vp_command vp_top_command = {
     .description = "Shows the last seconds of a command, of a running process, or of a recording "
                    "as it grows and rotates. "
                    "Without a terminal it prints a page a second until the recording ends.",
-    .options = {options, vp_sampling_options, vp_entering_options, vp_view_options,
+    .options = {options, vp_sampling_options, vp_attachment_options, vp_view_options,
                 vp_filter_options},
     .examples = examples,
     .run = run,

@@ -336,7 +336,7 @@ static void on_flush(vp_sink *sink) {
     /* A program that exits never closes the sink, so its last flush must write the trailer. */
     vp_ending ending =
         writer->processes.count == 1 ? writer->processes.items[0].status.ending : VP_ENDING_NONE;
-    if (ending == VP_ENDING_EXITED || ending == VP_ENDING_STOPPED)
+    if (ending == VP_ENDING_EXITED || ending == VP_ENDING_STOPPED || ending == VP_ENDING_GONE)
         write_trailer(writer);
     write_out(writer);
     /* Only the last reading can concern what follows, so a recording's memory stays flat. */

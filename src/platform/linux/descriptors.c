@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "platform/linux/kernel.h"
-#include "platform/linux/proc.h"
 #include "platform/output.h"
 #include "platform/threads.h"
 
@@ -22,7 +21,6 @@ void vp_descriptors_make_private(int fd) {
     if (unshared && fd > 0)
         syscall(VP_SYS_CLOSE_RANGE, 0U, fd - 1U, 0U);
     private_thread = unshared ? vp_thread_id() : 0;
-    vp_proc_forget();
 }
 
 bool vp_descriptors_are_private(void) {

@@ -9,11 +9,14 @@
 
 enum {
     VP_FUTEX_PRIVATE = 128,
-    VP_FUTEX_WAIT = 0 | VP_FUTEX_PRIVATE,
-    VP_FUTEX_WAKE = 1 | VP_FUTEX_PRIVATE,
+    VP_FUTEX_WAIT = 0,
+    VP_FUTEX_WAKE = 1,
     VP_FUTEX_WAKE_OP = 5 | VP_FUTEX_PRIVATE,
     VP_FUTEX_ADD_ZERO = 1 << 28, /* the operation of VP_FUTEX_WAKE_OP */
 };
+
+enum { VP_MEMFD_CLOEXEC = 1, VP_MEMFD_ALLOW_SEALING = 2 };
+enum { VP_FCNTL_ADD_SEALS = 1033, VP_FCNTL_GET_SEALS, VP_SEAL_SHRINK = 2 };
 
 /* Calls added since 5.1 have one number on every CPU. */
 enum {
@@ -38,13 +41,15 @@ typedef struct {
 typedef struct {
     uint32_t type, size;
     uint64_t config, sample_period, sample_type, read_format;
-    uint64_t disabled : 1, inherit : 1, pinned : 1, exclusive : 1;
-    uint64_t exclude_user : 1, exclude_kernel : 1, exclude_hypervisor : 1, other_flags : 57;
+    uint64_t flags;
     uint32_t wakeup_events, breakpoint_type;
     uint64_t breakpoint_address;
 } vp_perf_attributes;
 
 enum { VP_PERF_TYPE_SOFTWARE = 1, VP_PERF_TASK_CLOCK = 1, VP_PERF_CLOEXEC = 8 };
+#define VP_PERF_DISABLED 1ULL
+#define VP_PERF_USER_MODE_ONLY (3ULL << 5) /* exclude_kernel and exclude_hv */
+#define VP_PERF_REMOVE_ON_EXEC (1ULL << 36)
 #define VP_PERF_IOCTL_ENABLE _IO('$', 0)
 #define VP_PERF_IOCTL_DISABLE _IO('$', 1)
 #define VP_PERF_IOCTL_PERIOD _IOW('$', 4, uint64_t)
@@ -59,6 +64,10 @@ typedef enum {
 static inline clockid_t vp_thread_clock(uint64_t tid, vp_cpu_measure measure) {
     enum { PER_THREAD = 4 };
     return (clockid_t)(~(uint32_t)tid << 3 | PER_THREAD | measure);
+}
+
+static inline clockid_t vp_process_clock(uint32_t pid) {
+    return (clockid_t)(~pid << 3 | VP_CPU_EXACT);
 }
 
 /* The thread that vp_helper_start() last started. */

@@ -1,6 +1,6 @@
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -12,22 +12,20 @@
 
 uint64_t vp_resident_bytes(void) {
     char text[128];
-    vp_read_proc("/proc/thread-self/statm", text, sizeof text);
-    const char *second = strchr(text, ' ');
-    return second ? strtoull(second, NULL, 10) * (uint64_t)getpagesize() : 0;
+    vp_proc_read(AT_FDCWD, "/proc/thread-self/statm", text, sizeof text);
+    return vp_proc_parse_resident_bytes(text);
 }
 
 void vp_process_arguments(vp_buffer *arguments) {
     char text[2048];
-    vp_buffer_add(arguments, text, vp_read_proc("/proc/self/cmdline", text, sizeof text) + 1);
+    vp_buffer_add(arguments, text, vp_proc_read(AT_FDCWD, "/proc/self/cmdline", text, sizeof text) + 1);
 }
 
 bool vp_process_is_stopped(pid_t pid) {
-    char path[32], text[128]; /* "PID (NAME) STATE ..." */
+    char path[32], text[128];
     snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-    vp_read_proc(path, text, sizeof text);
-    const char *name_end = strrchr(text, ')');
-    return name_end && vp_starts_with(name_end, ") T");
+    vp_proc_read(AT_FDCWD, path, text, sizeof text);
+    return *vp_proc_stat_field(text, VP_STAT_STATE) == 'T';
 }
 
 const char *vp_trusted_environment(const char *name) {

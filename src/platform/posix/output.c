@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "platform/folder.h"
-#include "platform/lending.h"
 #include "platform/posix/descriptors.h"
 
 static struct stat standard_error;
@@ -29,8 +28,6 @@ static int copy_descriptor(int fd) {
 
 static int open_for_appending(const char *path, int flags) {
     int opened = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | flags, 0666);
-    if (opened < 0 && !flags)
-        opened = vp_borrow_output(path);
     if (opened < 0)
         return -1;
     int fd = copy_descriptor(opened);
@@ -40,10 +37,13 @@ static int open_for_appending(const char *path, int flags) {
     return fd;
 }
 
+bool vp_recording_file_is_open(const vp_recording_file *file) {
+    return is_file(file->fd, file->device, file->inode);
+}
+
 static bool write_all(vp_output *output, const void *bytes, size_t size, vp_error *error) {
     vp_recording_file *file = (vp_recording_file *)output;
-    /* The program may have closed our descriptor, and opened a file of its own under the number. */
-    if (!vp_descriptors_are_private() && !is_file(file->fd, file->device, file->inode))
+    if (!vp_descriptors_are_private() && !vp_recording_file_is_open(file))
         file->fd = open_for_appending(file->path, 0);
     for (const char *next = bytes; size;) {
         ssize_t written = write(file->fd, next, size);
@@ -79,13 +79,14 @@ bool vp_recording_file_open(vp_recording_file *file, vp_open_mode mode, const ch
     if (mode == VP_OPEN_DESCRIPTOR) {
         file->fd = take_descriptor(fd, error);
     } else {
-        file->fd = open_for_appending(path, mode == VP_OPEN_REPLACE ? O_CREAT | O_TRUNC : 0);
+        file->fd = open_for_appending(path, (mode == VP_OPEN_JOIN ? 0 : O_CREAT) |
+                                                (mode == VP_OPEN_REPLACE ? O_TRUNC : 0));
         if (file->fd < 0)
             vp_fail_system(error, "cannot write %s", path);
     }
     if (file->fd < 0)
         return false;
-    if (mode == VP_OPEN_JOIN) /* for vp_shared_file_await_writers() */
+    if (mode == VP_OPEN_JOIN || mode == VP_OPEN_CREATE) /* for vp_shared_file_await_writers() */
         flock(file->fd, LOCK_SH | LOCK_NB);
     struct stat opened = {0};
     fstat(file->fd, &opened);
@@ -100,18 +101,12 @@ bool vp_recording_file_open(vp_recording_file *file, vp_open_mode mode, const ch
 
 bool vp_recording_file_was_replaced(const vp_recording_file *file) {
     struct stat now;
-    if (!stat(file->path, &now))
-        return (uint64_t)now.st_dev != file->device || now.st_ino != file->inode;
-    int borrowed = vp_borrow_output(file->path);
-    if (borrowed < 0)
-        return false;
-    bool replaced = !is_file(borrowed, file->device, file->inode);
-    close(borrowed);
-    return replaced;
+    return !stat(file->path, &now) &&
+           ((uint64_t)now.st_dev != file->device || now.st_ino != file->inode);
 }
 
 void vp_recording_file_close(vp_recording_file *file) {
-    if (is_file(file->fd, file->device, file->inode))
+    if (vp_recording_file_is_open(file))
         close(file->fd);
     file->fd = -1;
 }

@@ -1,5 +1,5 @@
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/resource.h>
 
 #include "conventions.h"
 #include "platform/system.h"
@@ -15,7 +15,8 @@ void vp_pages_unmap(void *pages, size_t size) {
         munmap(pages, size);
 }
 
-unsigned vp_processor_count(void) {
-    long count = sysconf(_SC_NPROCESSORS_ONLN);
-    return count > 0 ? (unsigned)count : 1;
+bool vp_address_space_is_limited(void) {
+    const rlim_t plenty = (rlim_t)4 << 30; /* of which we take under half a percent */
+    struct rlimit all, data;
+    return getrlimit(RLIMIT_AS, &all) || getrlimit(RLIMIT_DATA, &data) || all.rlim_cur < plenty || data.rlim_cur < plenty;
 }

@@ -1,6 +1,7 @@
 /* Linux in the part of macOS or FreeBSD, so that the POSIX back end can be run and tested on it. */
 #include "platform/portable/kernel.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,7 +23,7 @@ bool vp_kernel_is_main_thread(void) {
 }
 
 void vp_kernel_threads(void (*found)(uint64_t tid, void *context), void *context) {
-    vp_proc_list_threads(found, context);
+    vp_proc_list(AT_FDCWD, "/proc/self/task", found, context);
 }
 
 bool vp_kernel_thread_runs(uint64_t tid) {

@@ -45,8 +45,8 @@ void vp_pages_unmap(void *pages, size_t size) {
         VirtualFree(pages, 0, MEM_RELEASE);
 }
 
-unsigned vp_processor_count(void) {
-    return GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
+bool vp_address_space_is_limited(void) {
+    return false;
 }
 
 static SRWLOCK vm_lock = SRWLOCK_INIT;

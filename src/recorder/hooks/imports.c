@@ -1,10 +1,9 @@
 #include "recorder/hooks/imports.h"
 
 #include <dlfcn.h>
-#include <grp.h>
 #include <link.h>
-#include <sched.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -13,65 +12,71 @@
 
 #include "base/compiler.h"
 #include "base/map.h"
-#include "platform/extent.h"
 #include "platform/linux/kernel.h"
+#include "walk/image.h"
 
-#define LINKED(result, name, ...) name,
-vp_libc_functions vp_libc = {VP_HOOKED_FUNCTIONS(LINKED)};
-
-typedef struct {
-    const char *name;
-    void *hook, **original;
-} hook;
+vp_libc_functions vp_libc = {VP_HOOKED_FUNCTIONS(VP_LINKED)};
 
 #define ROW(result, name, ...) {#name, (void *)vp_hook_##name, (void **)&vp_libc.name},
-static const hook hooks[] = {VP_HOOKED_FUNCTIONS(ROW) VP_HOOKED_IF_THERE(ROW){
-                                 "fopen64", (void *)vp_hook_fopen, (void **)&vp_libc.fopen},
-                             {"_Exit", (void *)vp_hook__exit, (void **)&vp_libc._exit}};
+static const vp_hook basic_hooks[] = {{"_Exit", (void *)vp_hook__exit, (void **)&vp_libc._exit},
+                                      VP_HOOKED_FUNCTIONS(ROW){0}};
 
 static struct {
-    vp_map done; /* by the address of the module's program headers */
+    const vp_hook *lists[2];
+    /* The modules that are hooked, by a hash of the address of their program headers. One that is
+     * pushed out is merely looked at again. */
+    uintptr_t done[512];
     unsigned long long loads, unloads;
-    bool unfinished, hooking, first_pass;
+    atomic_bool unfinished;
+    bool hooking, first_pass;
 } state;
 
 typedef struct {
     uintptr_t bias, low, high;
     uintptr_t sealed_low, sealed_high; /* read-only once the loader has finished with it */
+    bool unsealed;                     /* by us, for the moment */
     const Elf64_Dyn *dynamic;
 } module;
 
-/* The first that a library has, as the loader would bind a call to it; or NULL. */
-static void *definition_of(const char *name) {
-    struct link_map *next = NULL;
-    void *program = dlopen(NULL, RTLD_LAZY);
-    if (program)
-        dlinfo(program, RTLD_DI_LINKMAP, (void *)&next);
-    while (next && (next = next->l_next)) {
-        void *library = dlopen(next->l_name, RTLD_LAZY | RTLD_NOLOAD);
-        void *function = library ? dlsym(library, name) : NULL;
-        if (library)
-            vp_libc.dlclose(library);
-        if (function && !strcmp(vp_extent_around((uintptr_t)function).path, next->l_name))
-            return function;
-    }
-    return NULL;
+typedef struct {
+    const char *name;
+    uintptr_t address;
+    bool past_program;
+} definition;
+
+/* The first that a library has, as the loader would bind a call to it. */
+static int find_definition(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    definition *wanted = context;
+    vp_loaded_image image;
+    vp_memory_reader memory = {0};
+    if (wanted->past_program && vp_loaded_image_from_elf(&image, &memory, info->dlpi_addr,
+                                                         (uintptr_t)info->dlpi_phdr, info->dlpi_phnum, ""))
+        wanted->address = vp_loaded_image_symbol(&image, &memory, wanted->name);
+    wanted->past_program = true;
+    return wanted->address != 0;
 }
 
 /* Where an executable that is not position-independent takes a function's address, everyone is
  * given its stub instead, which leads through the very import that we change. Only such an
  * executable lies at low addresses. */
-void vp_imports_prepare(void) {
-    for (size_t i = 0; i < VP_COUNT(hooks); i++) {
-        void **original = hooks[i].original;
-        if (!*original)
-            *original = dlsym(RTLD_DEFAULT, hooks[i].name);
-        bool is_stub = *original && (uintptr_t)*original < UINT32_MAX;
-        void *function = is_stub ? definition_of(hooks[i].name) : NULL;
-        if (function)
-            *original = function;
+static void look_past_stubs(const vp_hook *hooks) {
+    for (const vp_hook *row = hooks; row->name; row++) {
+        definition wanted = {row->name};
+        if (*row->original && (uintptr_t)*row->original < UINT32_MAX)
+            dl_iterate_phdr(find_definition, &wanted);
+        if (wanted.address)
+            *row->original = (void *)wanted.address;
     }
-    dlerror(); /* the program must not find our failure there */
+}
+
+bool vp_imports_add(const vp_hook *hooks) {
+    if (state.lists[0] == hooks || state.lists[1] == hooks)
+        return false;
+    look_past_stubs(hooks);
+    state.lists[state.lists[0] != NULL] = hooks;
+    state.hooking = false; /* so that every module is looked at again */
+    return true;
 }
 
 static module describe(const struct dl_phdr_info *info) {
@@ -111,18 +116,19 @@ static bool is_writable(uintptr_t address) {
     return syscall(SYS_futex, &unused, VP_FUTEX_WAKE_OP, 0, 0, address, VP_FUTEX_ADD_ZERO) >= 0;
 }
 
-static void store(const module *in, uintptr_t slot, void *value) {
-    size_t page = (size_t)getpagesize();
-    void *start = (void *)(slot - slot % page);
-    bool sealed = slot >= in->sealed_low && slot < in->sealed_high;
-    if (sealed ? mprotect(start, page, PROT_READ | PROT_WRITE) : !is_writable(slot))
-        return;
-    atomic_store((_Atomic(void *) *)slot, value);
-    if (sealed)
-        mprotect(start, page, PROT_READ);
+static bool protect(const module *in, int protection) {
+    return !mprotect((void *)in->sealed_low, in->sealed_high - in->sealed_low, protection);
 }
 
-static void change_import(const module *in, uintptr_t slot, const hook *row) {
+static void store(module *in, uintptr_t slot, void *value) {
+    bool sealed = slot >= in->sealed_low && slot < in->sealed_high;
+    if (sealed && !in->unsealed)
+        in->unsealed = protect(in, PROT_READ | PROT_WRITE);
+    if (sealed ? in->unsealed : is_writable(slot))
+        atomic_store((_Atomic(void *) *)slot, value);
+}
+
+static void change_import(module *in, uintptr_t slot, const vp_hook *row) {
     void *now = atomic_load((_Atomic(void *) *)slot);
     bool unbound = (uintptr_t)now >= in->low && (uintptr_t)now < in->high && now != row->hook;
     /* Any other value is someone else's hook, which stays. */
@@ -132,7 +138,7 @@ static void change_import(const module *in, uintptr_t slot, const hook *row) {
         store(in, slot, *row->original);
 }
 
-static void change_imports(const module *in, const Elf64_Rela *first, size_t from, size_t size) {
+static void change_imports(module *in, const Elf64_Rela *first, size_t from, size_t size) {
     const Elf64_Sym *symbols = dynamic_address(in, DT_SYMTAB);
     const char *names = dynamic_address(in, DT_STRTAB);
     if (!first || !symbols || !names)
@@ -147,9 +153,10 @@ static void change_imports(const module *in, const Elf64_Rela *first, size_t fro
         if (symbol->st_shndx != SHN_UNDEF)
             continue;
         const char *name = names + symbol->st_name;
-        for (size_t i = 0; i < VP_COUNT(hooks); i++)
-            if (name[0] == hooks[i].name[0] && !strcmp(name, hooks[i].name))
-                change_import(in, in->bias + import->r_offset, &hooks[i]);
+        for (size_t list = 0; list < VP_COUNT(state.lists); list++)
+            for (const vp_hook *row = state.lists[list]; row && row->name; row++)
+                if (name[0] == row->name[0] && name[1] == row->name[1] && !strcmp(name, row->name))
+                    change_import(in, in->bias + import->r_offset, row);
     }
 }
 
@@ -158,14 +165,15 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *is_first) 
     if (*(bool *)is_first) {
         *(bool *)is_first = false;
         if (info->dlpi_subs != state.unloads)
-            vp_map_free(&state.done);
+            memset(state.done, 0, sizeof state.done);
         else if (info->dlpi_adds == state.loads && !state.unfinished)
             return 1;
         state.loads = info->dlpi_adds;
         state.unloads = info->dlpi_subs;
         state.unfinished = false;
     }
-    if (vp_map_get(&state.done, (uintptr_t)info->dlpi_phdr))
+    uintptr_t *done = &state.done[vp_hash((uintptr_t)info->dlpi_phdr) % VP_COUNT(state.done)];
+    if (*done == (uintptr_t)info->dlpi_phdr)
         return 0;
     module found = describe(info);
     /* A module is listed before it is relocated, and sealed after. One with nothing to seal gives
@@ -175,20 +183,24 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *is_first) 
         state.unfinished = true;
         return 0;
     }
-    if (found.dynamic && (has_seal || state.first_pass || !state.hooking)) {
+    /* Our own calls need no hooks, unless we are part of the executable. */
+    bool is_ours = *info->dlpi_name && (uintptr_t)&state - found.low < found.high - found.low;
+    if (found.dynamic && !is_ours && (has_seal || state.first_pass || !state.hooking)) {
         change_imports(&found, dynamic_address(&found, DT_JMPREL), 0,
                        dynamic_value(&found, DT_PLTRELSZ));
         change_imports(&found, dynamic_address(&found, DT_RELA),
                        dynamic_value(&found, DT_RELACOUNT), dynamic_value(&found, DT_RELASZ));
     }
-    vp_map_put(&state.done, (uintptr_t)info->dlpi_phdr, true);
+    if (found.unsealed)
+        protect(&found, PROT_READ);
+    *done = (uintptr_t)info->dlpi_phdr;
     return 0;
 }
 
 static void visit_modules(bool hooking) {
     state.first_pass = hooking != state.hooking;
     if (state.first_pass) {
-        vp_map_free(&state.done);
+        memset(state.done, 0, sizeof state.done);
         state.unfinished = true;
     }
     state.hooking = hooking;
@@ -196,7 +208,12 @@ static void visit_modules(bool hooking) {
     dl_iterate_phdr(visit_module, &is_first);
 }
 
+bool vp_imports_are_unfinished(void) {
+    return state.unfinished;
+}
+
 void vp_imports_hook(void) {
+    vp_imports_add(basic_hooks);
     visit_modules(true);
 }
 

@@ -1,13 +1,9 @@
-/* The program's threads begin and end with a word to us, and it does not count ours among them. */
+/* The program's threads begin and end with a word to us. */
 #include <errno.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/compiler.h"
-#include "platform/door.h"
 #include "platform/system.h"
-#include "platform/threads.h"
 #include "recorder/hooks.h"
 #include "recorder/hooks/imports.h"
 
@@ -23,9 +19,7 @@ static pthread_key_t ending_key;
 
 static void on_thread_end(void *unused) {
     (void)unused;
-    /* The process is now to end with its last thread, and the door's would never end. */
-    if (vp_door_thread() && vp_thread_id() == vp_main_thread_id())
-        vp_door_close();
+    vp_before_thread_end();
     vp_on_thread_end();
 }
 
@@ -76,34 +70,4 @@ int vp_hook_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
         return failure;
     }
     return vp_libc.pthread_create(thread, attributes, main, argument);
-}
-
-/* A copy of the status line without our threads, or NULL. */
-static FILE *without_our_threads(FILE *status, int ours) {
-    enum { FIELDS_FROM_NAME_TO_THREADS = 18, LONGEST_LINE = 2048 };
-    char line[LONGEST_LINE];
-    char *field = fgets(line, sizeof line, status) ? strrchr(line, ')') : NULL;
-    for (int i = 0; field && i < FIELDS_FROM_NAME_TO_THREADS; i++)
-        field = strchr(field + 1, ' ');
-    FILE *copy = field ? fmemopen(NULL, LONGEST_LINE, "w+") : NULL;
-    if (copy) {
-        char *rest;
-        long threads = strtol(field, &rest, 10);
-        fprintf(copy, "%.*s %ld%s", (int)(field - line), line, threads - ours, rest);
-    }
-    return copy;
-}
-
-/* CPython, for one, reads its number of threads here, to warn that a fork is unsafe. */
-FILE *vp_hook_fopen(const char *path, const char *mode) {
-    FILE *file = vp_libc.fopen(path, mode);
-    if (!file || strcmp(path, "/proc/self/stat") != 0)
-        return file;
-    FILE *copy = without_our_threads(file, vp_is_recording_process() + (vp_door_thread() != 0));
-    if (copy) {
-        fclose(file);
-        file = copy;
-    }
-    fseek(file, 0, SEEK_SET);
-    return file;
 }

@@ -7,16 +7,16 @@
 #include "platform/linux/kernel.h"
 #include "platform/posix/time.h"
 #include "recorder/hooks/imports.h"
-#include "recorder/hooks/termination.h"
+#include "recorder/shared.h"
 
 vp_interrupts_state vp_interrupts;
 
 static void pass_to_program(int signal, siginfo_t *info, ucontext_t *context) {
-    struct sigaction action = *vp_program_action();
+    struct sigaction action = *vp_program_action(signal);
     if (!vp_has_handler(&action))
         return;
     if (action.sa_flags & SA_RESETHAND)
-        vp_program_action()->sa_handler = SIG_DFL;
+        vp_program_action(signal)->sa_handler = SIG_DFL;
     if (!(action.sa_flags & SA_NODEFER))
         sigaddset(&action.sa_mask, signal);
     sigorset(&action.sa_mask, &action.sa_mask, &context->uc_sigmask);
@@ -32,12 +32,10 @@ void vp_handle_signal(int signal, siginfo_t *info, void *context) {
     uint64_t value = (uintptr_t)info->si_value.sival_ptr;
     if (info->si_code == SI_TIMER && value >> 32 == VP_TIMER_MARK) {
         interrupt.token = (uint32_t)value;
-    } else if (info->si_code == POLL_IN && (unsigned)info->si_fd < VP_MAX_FAST_FD) {
-        interrupt.token = atomic_load(&vp_interrupts.token_of_fd[info->si_fd]);
-        interrupt.fast = true;
+    } else if (info->si_code == POLL_IN) {
+        interrupt.from_perf = true;
     } else {
-        if (!vp_obey_termination(info, context))
-            pass_to_program(signal, info, context);
+        pass_to_program(signal, info, context);
         return;
     }
     int saved_errno = errno;
@@ -47,7 +45,7 @@ void vp_handle_signal(int signal, siginfo_t *info, void *context) {
 
 /* Kernel time is claimed within a tick or so. What is left for this long was something else. */
 static uint64_t patience_ns(void) {
-    return 2 * vp_interrupts.period_ns + 8 * vp_interrupts.tick_ns;
+    return vp_longest_gap_ns(vp_interrupts.period_ns, vp_interrupts.tick_ns);
 }
 
 static uint64_t unread_ns(vp_clock *clock) {
@@ -72,22 +70,22 @@ static uint64_t new_system_ns(vp_clock *clock) {
 }
 
 /* Reading a thread's CPU clock is a large part of a sample's cost. If just a period has passed
- * since the fast timer's last signal, the thread ran throughout. The next reading settles the
+ * since the perf clock's last signal, the thread ran throughout. The next reading settles the
  * difference. */
-static uint64_t since_last_fast_ns(vp_clock *clock) {
+static uint64_t since_last_perf_ns(vp_clock *clock) {
     enum { MOST_UNREAD = 8 };
     uint64_t now = vp_read_clock(CLOCK_MONOTONIC), period = vp_interrupts.period_ns;
-    uint64_t passed = now - clock->fast_signal_ns;
-    clock->fast_signal_ns = now;
+    uint64_t passed = now - clock->perf_signal_ns;
+    clock->perf_signal_ns = now;
     bool ran_throughout = passed > period - period / 8 && passed < period + period / 8;
-    return ran_throughout && ++clock->fast_signals % MOST_UNREAD ? period : unread_ns(clock);
+    return ran_throughout && ++clock->perf_signals % MOST_UNREAD ? period : unread_ns(clock);
 }
 
-/* The fast timer stays silent in the kernel, where its signal could cut a call short. So each
+/* The perf clock stays silent in the kernel, where its signal could cut a call short. So each
  * period that it skipped was kernel time, which is not for the code that runs next to bear. */
 static vp_charge charge_user_time(vp_clock *clock) {
-    bool is_first = !clock->fast_signal_ns;
-    uint64_t elapsed = enter(clock, since_last_fast_ns(clock)), period = vp_interrupts.period_ns;
+    bool is_first = !clock->perf_signal_ns;
+    uint64_t elapsed = enter(clock, since_last_perf_ns(clock)), period = vp_interrupts.period_ns;
     /* Until now only the tick has sampled, so up to a tick more was not skipped. */
     if (is_first)
         period += VP_MIN(elapsed - VP_MIN(elapsed, period), vp_interrupts.tick_ns);
@@ -102,16 +100,15 @@ static vp_charge charge_user_time(vp_clock *clock) {
 
 /* The tick's signal comes as the thread leaves the kernel, still at the call or the fault that
  * took it there. That is where kernel time belongs. */
-static vp_charge charge_tick(vp_clock *clock) {
+static vp_charge charge_tick(vp_clock *clock, bool perf_is_on) {
     uint64_t system_ns = new_system_ns(clock);
-    bool fast = atomic_load_explicit(&clock->fast, memory_order_relaxed);
     bool from_kernel = system_ns >= vp_interrupts.tick_ns / 2;
-    if (fast && !from_kernel)
+    if (perf_is_on && !from_kernel)
         return (vp_charge){0};
     uint64_t unread = unread_ns(clock);
-    uint64_t owed = enter(clock, fast ? unread - unread % vp_interrupts.period_ns : unread);
-    if (!fast)
-        clock->fast_signal_ns = 0;
+    uint64_t owed = enter(clock, perf_is_on ? unread - unread % vp_interrupts.period_ns : unread);
+    if (!perf_is_on)
+        clock->perf_signal_ns = 0;
     if (from_kernel) {
         owed += clock->kernel_ns;
         clock->kernel_ns = 0;
@@ -123,5 +120,5 @@ static vp_charge charge_tick(vp_clock *clock) {
 }
 
 vp_charge vp_clock_charge(vp_clock *clock, const vp_interrupt *interrupt) {
-    return interrupt->fast ? charge_user_time(clock) : charge_tick(clock);
+    return interrupt->from_perf ? charge_user_time(clock) : charge_tick(clock, interrupt->perf_is_on);
 }

@@ -75,9 +75,13 @@ uint64_t vp_sampler_thread(void) {
     return sampler.tid;
 }
 
-bool vp_clocks_intact(void) {
+static bool is_ours(void) {
     struct sigaction now;
     return !sigaction(VP_SIGNAL, NULL, &now) && now.sa_sigaction == vp_handle_signal;
+}
+
+bool vp_clocks_restore(void) {
+    return is_ours();
 }
 
 static bool take_signal(void) {
@@ -86,11 +90,12 @@ static bool take_signal(void) {
     /* No other handler may run, or jump away, in the middle of a sample. That includes the one for
      * pthread_cancel(), whose signal sigfillset() may leave out. */
     memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
-    return vp_clocks_intact() || (!sigaction(VP_SIGNAL, NULL, &vp_polled.program_action) &&
+    return is_ours() || (!sigaction(VP_SIGNAL, NULL, &vp_polled.program_action) &&
                                   !sigaction(VP_SIGNAL, &ours, NULL));
 }
 
-bool vp_clocks_begin(uint64_t asked_period_ns, vp_clock_kind *kind, vp_error *error) {
+bool vp_clocks_begin(uint64_t asked_period_ns, bool perf, vp_clock_kind *kind, vp_error *error) {
+    (void)perf;
     /* In the child of a fork, these are still the parent's. */
     sampler.worker = NULL;
     memset(vp_polled.threads, 0, atomic_exchange(&vp_polled.count, 0) * sizeof *vp_polled.threads);
@@ -118,7 +123,7 @@ void vp_sampler_stop(void) {
 }
 
 void vp_clocks_end(void) {
-    if (!vp_clocks_intact())
+    if (!is_ours())
         return;
     /* Ignoring a signal discards those of ours that are still pending. */
     sigaction(VP_SIGNAL, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
@@ -137,10 +142,6 @@ bool vp_clock_start(vp_clock *clock, uint64_t tid, uint32_t token, uint64_t from
     atomic_store(&vp_polled.threads[token].tid, tid);
     atomic_store(&vp_polled.count, VP_MAX(atomic_load(&vp_polled.count), token + 1));
     return true;
-}
-
-void vp_clock_tune(vp_clock *clock) {
-    (void)clock; /* every thread has the full rate from its start */
 }
 
 void vp_clock_stop(vp_clock *clock) {

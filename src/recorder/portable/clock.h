@@ -18,7 +18,7 @@ typedef struct {
 } vp_polled_thread;
 
 typedef struct {
-    uint64_t period_ns;
+    _Atomic uint64_t period_ns;
     struct sigaction program_action;
     atomic_uint count;
     vp_polled_thread threads[1 << 15]; /* by token */

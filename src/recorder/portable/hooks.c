@@ -58,7 +58,3 @@ void vp_hooks_remove(void) {}
 bool vp_thread_is_starting(void) {
     return false;
 }
-
-bool vp_executable_has_other_copy(void) {
-    return false;
-}

@@ -39,3 +39,12 @@ vp_charge vp_clock_charge(vp_clock *clock, const vp_interrupt *interrupt) {
         return (vp_charge){.lost_ns = owed};
     return (vp_charge){.ns = owed};
 }
+
+/* The sampler's thread goes on by itself. */
+void vp_clock_rearm(vp_clock *clock, bool at_next_tick) {
+    (void)clock, (void)at_next_tick;
+}
+
+void vp_clocks_set_period(uint64_t period_ns) {
+    vp_polled.period_ns = period_ns;
+}

@@ -1,6 +1,7 @@
 /* Makes a walker of the callbacks that a VM registers. */
 #include <stdlib.h>
 
+#include "recorder/api.h"
 #include "recorder/result.h"
 #include "recorder/vms.h"
 
@@ -60,6 +61,7 @@ vmprof_result vmprof_register_vm(const vmprof_vm *vm) {
         {IF_IT_HAS(walk), IF_IT_HAS(request_safe_point), IF_IT_HAS(begin), IF_IT_HAS(end),
          IF_IT_HAS(line), IF_IT_HAS(full_name), IF_IT_HAS(native_name), IF_IT_HAS(survey)},
         vm};
+    vp_collect_on_thread();
     if (vp_register_walker(&walker->base))
         return VMPROF_OK;
     free(walker);

@@ -112,7 +112,8 @@ static uint64_t own_cpu_ns(void) {
     return vp_raw_cpu_ns(sampler.thread.handle);
 }
 
-bool vp_clocks_begin(uint64_t asked_period_ns, vp_clock_kind *kind, vp_error *error) {
+bool vp_clocks_begin(uint64_t asked_period_ns, bool perf, vp_clock_kind *kind, vp_error *error) {
+    (void)perf;
     enum { HIGH_RESOLUTION = 2 };
     sampler.period_ns = VP_MAX(asked_period_ns, SHORTEST_PERIOD_NS);
     *kind = (vp_clock_kind){.name = vp_known_counts_cycles() ? "thread-cycles" : "thread-times",
@@ -145,7 +146,7 @@ void vp_clocks_end(void) {
     vp_known_close();
 }
 
-bool vp_clocks_intact(void) {
+bool vp_clocks_restore(void) {
     return true;
 }
 
@@ -165,10 +166,6 @@ bool vp_clock_start(vp_clock *clock, uint64_t tid, uint32_t token, uint64_t from
     return thread;
 }
 
-void vp_clock_tune(vp_clock *clock) {
-    (void)clock; /* every thread has the full rate from its start */
-}
-
 /* The thread stays known until it has gone, for its time and name are still asked for. */
 void vp_clock_stop(vp_clock *clock) {
     vp_known_lock();
@@ -179,4 +176,13 @@ void vp_clock_stop(vp_clock *clock) {
         thread->clock = NULL;
     clock->timer = 0;
     vp_known_unlock();
+}
+
+/* The sampler's thread goes on by itself. */
+void vp_clock_rearm(vp_clock *clock, bool at_next_tick) {
+    (void)clock, (void)at_next_tick;
+}
+
+void vp_clocks_set_period(uint64_t period_ns) {
+    sampler.period_ns = period_ns;
 }

@@ -76,7 +76,3 @@ void vp_hooks_watch_this_thread(void) {}
 bool vp_thread_is_starting(void) {
     return false;
 }
-
-bool vp_executable_has_other_copy(void) {
-    return false;
-}

@@ -1,4 +1,4 @@
-#include "symbols/symbols.h"
+#include "symbols/elf/symbols.h"
 
 #include <sys/auxv.h>
 
@@ -74,7 +74,7 @@ static module_symbols *symbols_of(vp_symbols *symbols, uint32_t module) {
     return symbols->modules.items[module];
 }
 
-static bool open_if_same(vp_image *image, const char *path, const vp_fingerprint *print) {
+bool vp_image_open_if_same(vp_image *image, const char *path, const vp_fingerprint *print) {
     uint8_t bytes[VP_LONGEST_FINGERPRINT];
     vp_memory_reader memory = {(uintptr_t)bytes, (uintptr_t)(bytes + sizeof bytes)};
     uint64_t hash;
@@ -86,24 +86,14 @@ static bool open_if_same(vp_image *image, const char *path, const vp_fingerprint
     return false;
 }
 
-/* The image is empty when the file that was loaded is no longer on disk. */
-static vp_image open_module(uint32_t module) {
-    const vp_mapping *mapping = vp_mappings_get(module);
-    const char *path = vp_modules_get(module)->path;
-    vp_image image;
-    if (!strcmp(path, "[vdso]")) {
-        const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-        return vp_image_in_memory(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
-    }
-    if (!open_if_same(&image, path, &mapping->fingerprint) && !mapping->name[0])
-        open_if_same(&image, "/proc/self/exe", &mapping->fingerprint);
-    return image;
+vp_image vp_vdso_image(void) {
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    return vp_image_in_memory(header, header ? header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) : 0);
 }
 
-static void load(vp_symbols *symbols, module_symbols *into, uint32_t module,
+static void load(vp_symbols *symbols, module_symbols *into, const vp_module_file *file,
                  const vp_image *image) {
-    const vp_mapping *mapping = vp_mappings_get(module);
-    const vp_loaded_module *file = vp_modules_get(module);
+    const vp_mapping *mapping = file->mapping;
     uint32_t low = (uint32_t)(mapping->start - mapping->bias);
     uint32_t high = (uint32_t)(mapping->end - mapping->bias);
     vp_layout *layout = &into->layout, debug_layout;
@@ -164,21 +154,41 @@ static bool find_stub(const module_symbols *module, const vp_image *image, uint3
     return true;
 }
 
-/* Settles what the symbol table left open, by the function's entry in the unwind tables. */
-static void find_extent(vp_symbols *symbols, vp_place place, bool named, vp_found_symbol *found) {
-    const vp_mapping *mapping = vp_mappings_get(place.module);
-    vp_memory_reader memory = vp_copying_reader(symbols->pages);
-    vp_reader reader = vp_mapping_reader(mapping, &memory);
+/* A module's unwind tables, as its file has them. */
+typedef struct {
+    vp_memory_source source;
+    const vp_image *image;
+    const vp_mapping *mapping;
+} tables_in_file;
+
+static bool copy_from_file(vp_memory_source *source, void *into, uintptr_t address, size_t size) {
+    const tables_in_file *self = (tables_in_file *)source;
+    uint64_t offset = address - self->mapping->tables_low + self->mapping->tables_offset;
+    memset(into, 0, size);
+    return offset < self->image->size &&
+           vp_image_read(self->image, offset, into, VP_MIN(size, self->image->size - offset));
+}
+
+/* Settles what the symbol table left open, by the function's entry in the unwind tables. The
+ * process may be gone, so its memory serves only if the file does not. */
+static void find_extent(vp_symbols *symbols, const vp_module_file *file, uint32_t address, bool named,
+                        vp_found_symbol *found) {
+    const vp_mapping *mapping = file->mapping;
+    tables_in_file tables = {{copy_from_file}, &symbols->image, mapping};
+    vp_memory_reader memory = {.copies = symbols->pages, .source = file->source};
+    bool loaded = symbols->image.size || vp_mappings_check(&memory, file->module);
+    if (symbols->image.size)
+        memory.source = &tables.source;
+    vp_reader reader = {&memory};
     vp_fde fde;
     uint32_t start = 0, end = 0;
-    bool loaded = vp_mappings_check(&memory, place.module);
-    if (loaded && vp_fde_find(&reader, mapping->index, mapping->bias + place.address, &fde)) {
+    if (loaded && vp_fde_find(&reader, mapping->index, mapping->bias + address, &fde)) {
         start = (uint32_t)(fde.start - mapping->bias);
         end = (uint32_t)(fde.end - mapping->bias);
     }
-    bool covered = place.address < end;
+    bool covered = address < end;
     /* A symbol without a size may be followed by functions that were stripped. */
-    bool exports_only = symbols->modules.items[place.module]->exports_only;
+    bool exports_only = symbols->modules.items[file->number]->exports_only;
     if (named && loaded &&
         (covered ? found->start >= start : !exports_only && found->start >= end)) {
         found->size = 0;
@@ -186,7 +196,7 @@ static void find_extent(vp_symbols *symbols, vp_place place, bool named, vp_foun
     }
     found->name[0] = 0;
     /* Code that nothing describes is grouped by the gap that it lies in. */
-    found->start = covered ? start : end ? end : place.address;
+    found->start = covered ? start : end ? end : address;
     found->size = covered ? end - start : 0;
 }
 
@@ -215,32 +225,50 @@ static void remember(module_symbols *module, const vp_found_symbol *found) {
     *at = function;
 }
 
-vp_symbol vp_symbols_find(vp_symbols *symbols, vp_place place) {
-    module_symbols *module = symbols_of(symbols, place.module);
+vp_symbol vp_symbols_find_in(vp_symbols *symbols, const vp_module_file *file, uint32_t address) {
+    module_symbols *module = symbols_of(symbols, file->number);
     if (!module)
-        return (vp_symbol){NULL, place.address, false};
-    size_t before = count_known_before(module, place.address);
+        return (vp_symbol){NULL, address, false};
+    size_t before = count_known_before(module, address);
     const known_function *known = before ? &module->known.items[before - 1] : NULL;
-    if (known && place.address - known->start < known->size)
+    if (known && address - known->start < known->size)
         return (vp_symbol){known->name[0] ? known->name : NULL, known->start, module->has_lines};
 
     const vp_image *image = &symbols->image;
-    if (symbols->open_module != place.module || !vp_image_is_unchanged(image)) {
+    if (symbols->open_module != file->number || !vp_image_is_unchanged(image)) {
         close_image(symbols);
-        symbols->image = open_module(place.module);
-        symbols->open_module = place.module;
+        symbols->image = file->open(file);
+        symbols->open_module = file->number;
     }
     if (!module->loaded || module->stamp != image->stamp)
-        load(symbols, module, place.module, image);
+        load(symbols, module, file, image);
     vp_found_symbol *found = &symbols->found;
-    bool named = find_stub(module, image, place.address, found) ||
-                 find_in_table(module, image, place.address, found);
-    if (!vp_descriptors_are_private())
-        close_image(symbols);
+    bool named = find_stub(module, image, address, found) ||
+                 find_in_table(module, image, address, found);
     if (!named || !found->size)
-        find_extent(symbols, place, named, found);
+        find_extent(symbols, file, address, named, found);
+    if (!file->source && !vp_descriptors_are_private())
+        close_image(symbols);
 
-    if (place.address - found->start < found->size)
+    if (address - found->start < found->size)
         remember(module, found);
     return (vp_symbol){found->name[0] ? found->name : NULL, found->start, module->has_lines};
+}
+
+static vp_image open_own_module(const vp_module_file *file) {
+    const vp_fingerprint *print = &file->mapping->fingerprint;
+    vp_image image;
+    if (!strcmp(file->path, "[vdso]"))
+        return vp_vdso_image();
+    if (!vp_image_open_if_same(&image, file->path, print) && !file->mapping->name[0])
+        vp_image_open_if_same(&image, "/proc/self/exe", print);
+    return image;
+}
+
+vp_symbol vp_symbols_find(vp_symbols *symbols, vp_place place) {
+    const vp_loaded_module *loaded = vp_modules_get(place.module);
+    vp_module_file file = {.number = place.module, .path = loaded->path, .build_id = loaded->build_id,
+                           .module = place.module, .mapping = vp_mappings_get(&vp_own_mappings, place.module),
+                           .open = open_own_module};
+    return vp_symbols_find_in(symbols, &file, place.address);
 }

@@ -98,7 +98,7 @@ static int fill_module(PyObject *module) {
 #define ADD_FLAG(name) PyModule_AddIntConstant(module, #name, VMPROF_##name)
     bool failed = ADD_FLAG(NO_NATIVE) || ADD_FLAG(PLUMBING) || ADD_FLAG(NO_WAITS) ||
                   ADD_FLAG(CLASSIC) || ADD_FLAG(LINES) || ADD_FLAG(MEMORY) || ADD_FLAG(REAL_TIME) ||
-                  ADD_FLAG(NO_LOOPS);
+                  ADD_FLAG(NO_LOOPS) || ADD_FLAG(FALLING_RATE);
     return !failed && vp_python_add_labels(module) && vmprof_join_python_() ? 0 : -1;
 }
 

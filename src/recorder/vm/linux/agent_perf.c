@@ -44,7 +44,7 @@ static uint64_t ns_on(clockid_t clock) {
 static uint64_t process_start_ns(void) {
     enum { FIELDS_FROM_NAME_TO_START = 20 };
     char text[1024];
-    vp_read_proc("/proc/self/stat", text, sizeof text);
+    vp_proc_read(AT_FDCWD, "/proc/self/stat", text, sizeof text);
     const char *field = strrchr(text, ')');
     for (int i = 0; field && i < FIELDS_FROM_NAME_TO_START; i++)
         field = strchr(field + 1, ' ');

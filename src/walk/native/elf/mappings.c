@@ -10,33 +10,33 @@ enum { UNFINISHED, LIVE, RETIRED };
 enum { MOST_SEGMENTS = 64, MOST_NOTES = 16, LONGEST_NAME = 4096 };
 
 /* Only the pages in use cost memory. */
-static vp_mapping mappings[VP_MAX_MAPPINGS];
-static _Atomic uint8_t states[VP_MAX_MAPPINGS];
-static char names[VP_MAX_MAPPINGS * 128];
-static _Atomic size_t mappings_taken, names_taken;
-static _Atomic bool any_retired;
+static vp_mapping own_mappings[VP_MAX_MAPPINGS];
+static _Atomic uint8_t own_states[VP_MAX_MAPPINGS];
+static char own_names[VP_MAX_MAPPINGS * VP_MEAN_MODULE_NAME];
+static vp_cached_rule own_rules[VP_RULE_SETS][2];
+vp_mapping_table vp_own_mappings = {VP_MAX_MAPPINGS, own_mappings, own_states, own_names, own_rules};
+
 static _Atomic(vp_object_finder *) object_finder;
 
-uint32_t vp_mappings_count(void) {
-    size_t taken = mappings_taken;
-    return (uint32_t)VP_MIN(taken, VP_MAX_MAPPINGS - 1);
+uint32_t vp_mappings_count(const vp_mapping_table *table) {
+    size_t taken = table->mappings_taken;
+    return (uint32_t)VP_MIN(taken, table->capacity - 1);
 }
 
-const vp_mapping *vp_mappings_get(uint32_t module) {
-    return &mappings[module];
+bool vp_mappings_is_live(const vp_mapping_table *table, uint32_t module) {
+    return atomic_load_explicit(&table->states[module], memory_order_acquire) == LIVE;
 }
 
-bool vp_mappings_is_live(uint32_t module) {
-    return atomic_load_explicit(&states[module], memory_order_acquire) == LIVE;
+void vp_mappings_retire(vp_mapping_table *table, uint32_t module) {
+    table->states[module] = RETIRED;
+    table->any_retired = true;
 }
 
-void vp_mappings_retire(uint32_t module) {
-    states[module] = RETIRED;
-    any_retired = true;
-}
-
-bool vp_mappings_take_retired(void) {
-    return atomic_exchange(&any_retired, false);
+vp_build_id vp_build_id_of(const vp_mapping *mapping) {
+    vp_build_id id = {{0}};
+    for (size_t i = 0; i < 2 * (size_t)mapping->build_id_size; i++)
+        id.text[i] = "0123456789abcdef"[mapping->build_id[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    return id;
 }
 
 void vp_mappings_use_finder(vp_object_finder *finder) {
@@ -65,7 +65,7 @@ static VP_NOINLINE bool ask_loader(vp_memory_reader *memory, uintptr_t address,
     vp_object_finder *finder = object_finder;
     struct link_map link;
     Elf64_Ehdr header;
-    if (!finder || finder((void *)address, &object) != 0 ||
+    if (!finder || memory->source || finder((void *)address, &object) != 0 ||
         !vp_memory_read(memory, object.link_map, &link, sizeof link) ||
         !vp_memory_read(memory, object.start, &header, sizeof header) ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
@@ -100,11 +100,12 @@ static bool is_mapped(vp_memory_reader *memory, const vp_mapping *mapping) {
 }
 
 bool vp_mappings_check(vp_memory_reader *memory, uint32_t module) {
-    if (!vp_mappings_is_live(module))
+    vp_mapping_table *table = vp_mappings_of(memory);
+    if (!vp_mappings_is_live(table, module))
         return false;
-    if (mappings[module].permanent || is_mapped(memory, &mappings[module]))
+    if (table->mappings[module].permanent || is_mapped(memory, &table->mappings[module]))
         return true;
-    vp_mappings_retire(module);
+    vp_mappings_retire(table, module);
     return false;
 }
 
@@ -136,8 +137,8 @@ static bool read_segment(vp_memory_reader *memory, const vp_loader_entry *entry,
            vp_memory_read(memory, entry->segments + i * sizeof *into, into, sizeof *into);
 }
 
-static bool describe(vp_memory_reader *memory, const vp_loader_entry *entry, vp_mapping *mapping) {
-    *mapping = (vp_mapping){UINTPTR_MAX, .bias = entry->bias, .permanent = entry->permanent};
+bool vp_mapping_describe(vp_memory_reader *memory, const vp_loader_entry *entry, vp_mapping *mapping) {
+    *mapping = (vp_mapping){UINTPTR_MAX, .bias = entry->bias, .segments = entry->segments, .segment_count = (uint32_t)entry->segment_count, .permanent = entry->permanent};
     vp_fingerprint *print = &mapping->fingerprint;
     Elf64_Phdr segment;
     for (size_t i = 0; read_segment(memory, entry, i, &segment); i++) {
@@ -157,6 +158,7 @@ static bool describe(vp_memory_reader *memory, const vp_loader_entry *entry, vp_
         if (segment.p_flags & PF_R && mapping->index >= start && mapping->index < end) {
             mapping->tables_low = start;
             mapping->tables_high = end;
+            mapping->tables_offset = segment.p_offset;
         }
         /* The index lists where every function starts, so it differs more than the headers do. */
         uintptr_t sampled = mapping->index ? mapping->index : start;
@@ -167,51 +169,88 @@ static bool describe(vp_memory_reader *memory, const vp_loader_entry *entry, vp_
     return mapping->end && vp_fingerprint_hash(memory, print->address, print->size, &print->hash);
 }
 
-uint32_t vp_mappings_add(vp_memory_reader *memory, const vp_loader_entry *entry) {
-    vp_mapping mapping;
-    if (!describe(memory, entry, &mapping))
-        return 0;
-    size_t length;
-    mapping.name_hash = hash_name(memory, entry->name, &length);
-    for (uint32_t module = vp_mappings_count(); module; module--) {
-        const vp_mapping *old = &mappings[module];
-        if (states[module] != UNFINISHED && old->bias == mapping.bias &&
-            old->name_hash == mapping.name_hash &&
-            old->fingerprint.hash == mapping.fingerprint.hash) {
-            states[module] = LIVE;
+static uint32_t revive(vp_mapping_table *table, const vp_mapping *mapping) {
+    for (uint32_t module = vp_mappings_count(table); module; module--) {
+        const vp_mapping *old = &table->mappings[module];
+        if (table->states[module] != UNFINISHED && old->bias == mapping->bias &&
+            old->name_hash == mapping->name_hash &&
+            old->fingerprint.hash == mapping->fingerprint.hash) {
+            table->states[module] = LIVE;
             return module;
         }
     }
-    size_t name = atomic_fetch_add(&names_taken, length + 1);
-    if (name + length >= sizeof names || !vp_memory_read(memory, entry->name, names + name, length))
+    return 0;
+}
+
+/* `memory` reads the name. */
+static uint32_t append(vp_mapping_table *table, const vp_mapping *mapping, vp_memory_reader *memory,
+                       uintptr_t name, size_t length) {
+    size_t place = atomic_fetch_add(&table->names_taken, length + 1);
+    if (place + length >= table->capacity * VP_MEAN_MODULE_NAME ||
+        !vp_memory_read(memory, name, table->names + place, length))
         return 0;
-    size_t module = atomic_fetch_add(&mappings_taken, 1) + 1;
-    if (module >= VP_MAX_MAPPINGS)
+    size_t module = atomic_fetch_add(&table->mappings_taken, 1) + 1;
+    if (module >= table->capacity)
         return 0;
-    mapping.name = names + name;
-    mappings[module] = mapping;
-    states[module] = LIVE;
+    table->mappings[module] = *mapping;
+    table->mappings[module].name = table->names + place;
+    table->states[module] = LIVE;
     return (uint32_t)module;
 }
 
-static bool holds(uint32_t module, uintptr_t address) {
-    return address >= mappings[module].start && address < mappings[module].end;
+uint32_t vp_mappings_add(vp_memory_reader *memory, const vp_loader_entry *entry) {
+    vp_mapping_table *table = vp_mappings_of(memory);
+    vp_mapping mapping;
+    if (!vp_mapping_describe(memory, entry, &mapping))
+        return 0;
+    size_t length;
+    mapping.name_hash = hash_name(memory, entry->name, &length);
+    uint32_t module = revive(table, &mapping);
+    return module ? module : append(table, &mapping, memory, entry->name, length);
+}
+
+uint32_t vp_mappings_insert(vp_mapping_table *table, const vp_mapping *mapping, const char *name) {
+    size_t length = strlen(name);
+    vp_memory_reader here = {(uintptr_t)name, (uintptr_t)name + length + 1};
+    uint32_t module = revive(table, mapping);
+    return module ? module : append(table, mapping, &here, here.low, length);
+}
+
+static bool holds(const vp_mapping *mapping, uintptr_t address) {
+    return address >= mapping->start && address < mapping->end;
+}
+
+static uint32_t find_known(vp_memory_reader *memory, uintptr_t address) {
+    vp_mapping_table *table = vp_mappings_of(memory);
+    for (uint32_t module = 1, count = vp_mappings_count(table); module <= count; module++)
+        if (vp_mappings_is_live(table, module) && holds(&table->mappings[module], address) &&
+            vp_mappings_check(memory, module))
+            return module;
+    return 0;
 }
 
 uint32_t vp_mappings_find(vp_memory_reader *memory, uintptr_t address) {
-    for (uint32_t module = 1, count = vp_mappings_count(); module <= count; module++)
-        if (vp_mappings_is_live(module) && holds(module, address) &&
-            vp_mappings_check(memory, module))
-            return module;
+    vp_mapping_table *table = vp_mappings_of(memory);
+    uint32_t module = find_known(memory, address);
+    if (module)
+        return module;
+    if (table->discover) {
+        table->discover(table, address);
+        return find_known(memory, address);
+    }
     vp_loader_entry entry;
-    uint32_t module = ask_loader(memory, address, &entry) ? vp_mappings_add(memory, &entry) : 0;
-    return holds(module, address) ? module : 0;
+    module = ask_loader(memory, address, &entry) ? vp_mappings_add(memory, &entry) : 0;
+    return holds(&table->mappings[module], address) ? module : 0;
+}
+
+bool vp_modules_find_in(vp_memory_reader *memory, uintptr_t address, vp_place *place) {
+    vp_mapping_table *table = vp_mappings_of(memory);
+    uint32_t module = table ? vp_mappings_find(memory, address) : 0;
+    if (module)
+        *place = (vp_place){module, (uint32_t)(address - table->mappings[module].bias)};
+    return module != 0;
 }
 
 bool vp_modules_find(uintptr_t address, vp_place *place) {
-    vp_memory_reader memory = {0};
-    uint32_t module = vp_mappings_find(&memory, address);
-    if (module)
-        *place = (vp_place){module, (uint32_t)(address - mappings[module].bias)};
-    return module != 0;
+    return vp_modules_find_in(&(vp_memory_reader){0}, address, place);
 }

@@ -1,42 +1,42 @@
 /* Keeps the mappings in step with the loader, and finds their files. */
 #include "walk/native/modules.h"
 
-#include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 
+#include "platform/linux/proc.h"
 #include "walk/native/elf/mappings.h"
 
-void (*vp_process_exit)(int) = exit, (*vp_thread_exit)(void *) = pthread_exit;
+/* Only glibc has it, from 2.35 on. A failed dlsym() would call the program's malloc. */
+extern vp_object_finder find_object __asm__("_dl_find_object") __attribute__((weak, visibility("default")));
 
 static _Atomic(vp_loaded_module *) described[VP_MAX_MAPPINGS];
 static _Atomic uint64_t loader_changes;
 
+typedef struct {
+    uintptr_t address;
+    char *path;
+} search;
+
+static bool keep_path(const vp_proc_mapping *mapping, void *context) {
+    search *wanted = context;
+    if (wanted->address < mapping->end && wanted->address >= mapping->start && *mapping->path == '/')
+        wanted->path = strdup(mapping->path);
+    return mapping->end <= wanted->address;
+}
+
 /* The file that the kernel has mapped at `address`, to be freed; or NULL. */
 static char *mapped_file(uintptr_t address) {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return NULL;
-    char *line = NULL, *path = NULL;
-    for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
-        char *rest;
-        if (address < strtoull(line, &rest, 16) || address >= strtoull(rest + 1, NULL, 16))
-            continue;
-        const char *start = strchr(line, '/'), *deleted = strstr(line, " (deleted)\n");
-        if (start)
-            path = strndup(start, deleted > start ? (size_t)(deleted - start) : strlen(start) - 1);
-        break;
-    }
-    free(line);
-    fclose(maps);
-    return path;
+    search wanted = {address};
+    vp_proc_list_mappings(AT_FDCWD, "/proc/thread-self/maps", keep_path, &wanted);
+    return wanted.path;
 }
 
 static char *find_path(uint32_t module) {
-    const vp_mapping *mapping = vp_mappings_get(module);
+    const vp_mapping *mapping = vp_mappings_get(&vp_own_mappings, module);
     uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
     if (vdso && mapping->start - vdso < VP_PAGE)
         return strdup("[vdso]");
@@ -56,14 +56,13 @@ const vp_loaded_module *vp_modules_get(uint32_t module) {
     vp_loaded_module *known = described[module];
     if (known)
         return known;
-    const vp_mapping *mapping = vp_mappings_get(module);
+    const vp_mapping *mapping = vp_mappings_get(&vp_own_mappings, module);
     char *path = find_path(module);
-    vp_loaded_module *made = calloc(1, sizeof *made + 2 * VP_MAX_BUILD_ID + 1);
+    vp_loaded_module *made = malloc(sizeof *made + sizeof(vp_build_id));
     if (made && path) {
-        char *build_id = (char *)(made + 1);
-        for (size_t i = 0; i < mapping->build_id_size; i++)
-            snprintf(build_id + 2 * i, 3, "%02x", mapping->build_id[i]);
-        *made = (vp_loaded_module){path, build_id, mapping->bias};
+        vp_build_id *build_id = (vp_build_id *)(made + 1);
+        *build_id = vp_build_id_of(mapping);
+        *made = (vp_loaded_module){path, build_id->text, mapping->bias};
         if (atomic_compare_exchange_strong(&described[module], &known, made))
             return made;
     }
@@ -73,10 +72,10 @@ const vp_loaded_module *vp_modules_get(uint32_t module) {
 }
 
 /* A relative name can be resolved only while its module is loaded. */
-static void resolve_relative_names(void) {
-    for (uint32_t module = vp_mappings_count(); module; module--) {
-        const vp_mapping *mapping = vp_mappings_get(module);
-        if (vp_mappings_is_live(module) && !mapping->permanent && mapping->name[0] != '/')
+void vp_modules_resolve_names(void) {
+    for (uint32_t module = vp_mappings_count(&vp_own_mappings); module; module--) {
+        const vp_mapping *mapping = vp_mappings_get(&vp_own_mappings, module);
+        if (vp_mappings_is_live(&vp_own_mappings, module) && !mapping->permanent && mapping->name[0] != '/')
             vp_modules_get(module);
     }
 }
@@ -84,15 +83,15 @@ static void resolve_relative_names(void) {
 typedef struct {
     bool changed, past_loader;
     uint8_t seen[VP_MAX_MAPPINGS / 8];
-} survey;
+} module_scan;
 
 static int visit(struct dl_phdr_info *info, size_t size, void *data) {
     (void)size;
-    survey *found = data;
+    module_scan *found = data;
     bool is_first = !found->changed;
     if (is_first) {
         uint64_t changes = info->dlpi_adds + info->dlpi_subs + 1;
-        bool retired = vp_mappings_take_retired();
+        bool retired = atomic_exchange(&vp_own_mappings.any_retired, false);
         if (atomic_exchange(&loader_changes, changes) == changes && !retired)
             return 1;
         found->changed = true;
@@ -110,33 +109,18 @@ static int visit(struct dl_phdr_info *info, size_t size, void *data) {
 
 void vp_modules_refresh(void) {
     bool is_first = !loader_changes;
-    uint32_t known_before = vp_mappings_count();
-    survey found = {0};
+    uint32_t known_before = vp_mappings_count(&vp_own_mappings);
+    module_scan found = {0};
     dl_iterate_phdr(visit, &found);
     if (is_first) {
-        void *finder = dlsym(RTLD_DEFAULT, "_dl_find_object");
-        if (!finder)
-            dlerror(); /* the program must not find our failure there */
-        vp_mappings_use_finder((vp_object_finder *)finder);
+        vp_mappings_use_finder(find_object);
+        vp_own_mappings.entry_point = getauxval(AT_ENTRY);
+        vp_own_mappings.process_exit = (uintptr_t)exit;
+        vp_own_mappings.thread_exit = (uintptr_t)pthread_exit;
     }
     if (!found.changed)
         return;
     for (uint32_t module = known_before; module; module--)
-        if (vp_mappings_is_live(module) && !(found.seen[module / 8] >> module % 8 & 1))
-            vp_mappings_retire(module);
-    resolve_relative_names();
-}
-
-void vp_modules_before_unload(void) {
-    resolve_relative_names();
-}
-
-/* Retires what went at once, before its addresses are put to other uses. */
-void vp_modules_after_unload(void) {
-    void *copies = malloc((size_t)VP_CACHED_PAGES * VP_PAGE);
-    vp_memory_reader memory = vp_copying_reader(copies);
-    /* In place, it could fault on one that another thread is unloading. Walks check anyway. */
-    for (uint32_t module = memory.copies ? vp_mappings_count() : 0; module; module--)
-        vp_mappings_check(&memory, module);
-    free(copies);
+        if (vp_mappings_is_live(&vp_own_mappings, module) && !(found.seen[module / 8] >> module % 8 & 1))
+            vp_mappings_retire(&vp_own_mappings, module);
 }

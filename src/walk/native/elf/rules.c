@@ -1,11 +1,9 @@
 /* Runs in the signal handler. */
 #include "walk/native/elf/rules.h"
 
-vp_cached_rule vp_rule_cache[1 << VP_RULE_SET_BITS][2];
-
-void vp_rule_keep(uintptr_t key, uintptr_t address, const vp_rule *rule) {
+void vp_rule_keep(vp_cached_rule (*cache)[2], uintptr_t key, uintptr_t address, const vp_rule *rule) {
     /* Replaces a stale rule for the same address, which would hide this one; or else the older. */
-    vp_cached_rule *set = vp_rule_set(key), *entry = &set[set[1].sequence < set[0].sequence];
+    vp_cached_rule *set = vp_rule_set(cache, key), *entry = &set[set[1].sequence < set[0].sequence];
     vp_rule old;
     for (int way = 1; way >= 0; way--)
         if (vp_rule_load(&set[way], address, rule->purpose, &old))

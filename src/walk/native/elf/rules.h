@@ -36,10 +36,10 @@ typedef struct {
     _Atomic uint64_t sequence, words[VP_RULE_WORDS];
 } vp_cached_rule;
 
-extern vp_cached_rule vp_rule_cache[1 << VP_RULE_SET_BITS][2];
+enum { VP_RULE_SETS = 1 << VP_RULE_SET_BITS };
 
-static inline vp_cached_rule *vp_rule_set(uintptr_t key) {
-    return vp_rule_cache[key * 0x9e3779b97f4a7c15ULL >> (64 - VP_RULE_SET_BITS)];
+static inline vp_cached_rule *vp_rule_set(vp_cached_rule (*cache)[2], uintptr_t key) {
+    return cache[key * 0x9e3779b97f4a7c15ULL >> (64 - VP_RULE_SET_BITS)];
 }
 
 static inline bool vp_rule_load(vp_cached_rule *entry, uintptr_t address, unsigned purpose,
@@ -54,10 +54,10 @@ static inline bool vp_rule_load(vp_cached_rule *entry, uintptr_t address, unsign
            sequence == atomic_load_explicit(&entry->sequence, memory_order_relaxed);
 }
 
-static inline bool vp_rule_find(uintptr_t key, uintptr_t address, unsigned purpose, vp_rule *rule) {
-    vp_cached_rule *set = vp_rule_set(key);
+static inline bool vp_rule_find(vp_cached_rule (*cache)[2], uintptr_t key, uintptr_t address, unsigned purpose, vp_rule *rule) {
+    vp_cached_rule *set = vp_rule_set(cache, key);
     return vp_rule_load(&set[0], address, purpose, rule) ||
            vp_rule_load(&set[1], address, purpose, rule);
 }
 
-void vp_rule_keep(uintptr_t key, uintptr_t address, const vp_rule *rule);
+void vp_rule_keep(vp_cached_rule (*cache)[2], uintptr_t key, uintptr_t address, const vp_rule *rule);

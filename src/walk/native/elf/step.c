@@ -1,8 +1,6 @@
 /* Runs in the signal handler. */
 #include "walk/native/unwind.h"
 
-#include <sys/auxv.h>
-
 #include "base/compiler.h"
 #include "walk/native/cpu.h"
 #include "walk/native/elf/fixup.h"
@@ -124,7 +122,7 @@ static bool reduce(const vp_row *row, vp_rule *rule) {
     return row->cfa_register != VP_CFA_EXPRESSION && row->recoveries[VP_SP_COLUMN] == VP_SAME;
 }
 
-static void keep(vp_rule *rule, const vp_mapping *mapping, uintptr_t address, vp_place place,
+static void keep(vp_mapping_table *table, vp_rule *rule, uintptr_t address, vp_place place,
                  vp_span span) {
     bool is_stretch = !rule->purpose && span.end - span.start >= SHORTEST_STRETCH;
     uintptr_t block = address - address % BLOCK;
@@ -132,9 +130,9 @@ static void keep(vp_rule *rule, const vp_mapping *mapping, uintptr_t address, vp
     rule->start = start;
     rule->length = is_stretch ? VP_MIN(span.end, block + BLOCK) - start : 1;
     rule->file_address = place.address - (uint32_t)(address - start);
-    rule->permanent = mapping->permanent;
+    rule->permanent = vp_mappings_get(table, place.module)->permanent;
     if (rule->start == start)
-        vp_rule_keep(is_stretch ? block_key(address) : address, address, rule);
+        vp_rule_keep(table->rules, is_stretch ? block_key(address) : address, address, rule);
 }
 
 static bool in_signal_return(const vp_cursor *cursor, vp_memory_reader *memory) {
@@ -147,20 +145,22 @@ static bool in_signal_return(const vp_cursor *cursor, vp_memory_reader *memory) 
  * call main or a thread's function, and then at once end it. */
 static bool is_outermost(const vp_cursor *cursor, vp_memory_reader *memory) {
     enum { LONGEST_ENTRY_POINT = 64, LONGEST_ENDING = 12 };
+    const vp_mapping_table *table = vp_mappings_of(memory);
     if (cursor->exact)
         return false;
     for (uintptr_t end = cursor->pc + 4; end <= cursor->pc + LONGEST_ENDING; end++) {
         bool indirect;
         uintptr_t callee = vp_cpu_callee(memory, end, &indirect);
-        if (callee == (uintptr_t)vp_process_exit || callee == (uintptr_t)vp_thread_exit)
+        if (callee && (callee == table->process_exit || callee == table->thread_exit))
             return true;
     }
-    return cursor->pc - getauxval(AT_ENTRY) <= LONGEST_ENTRY_POINT;
+    return cursor->pc - table->entry_point <= LONGEST_ENTRY_POINT;
 }
 
 static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_memory_reader *memory,
                                          uint32_t module, unsigned purpose, vp_place *place) {
-    const vp_mapping *mapping = vp_mappings_get(module);
+    vp_mapping_table *table = vp_mappings_of(memory);
+    const vp_mapping *mapping = vp_mappings_get(table, module);
     uintptr_t address = vp_cursor_address(cursor);
     vp_reader reader = vp_mapping_reader(mapping, memory);
     vp_rule rule = {.purpose = purpose, .kind = VP_RULE_LOST, .module = (uint16_t)module};
@@ -210,7 +210,7 @@ static VP_NOINLINE vp_step step_uncached(vp_cursor *cursor, vp_memory_reader *me
     if (has_row && !reduce(&row, &rule))
         return follow_row(cursor, &reader, covered ? fde.common : 0, &row);
     if (!reader.failed)
-        keep(&rule, mapping, address, *place, span);
+        keep(table, &rule, address, *place, span);
     return follow_rule(cursor, memory, &rule);
 }
 
@@ -228,10 +228,11 @@ vp_step vp_unwind_step(vp_cursor *cursor, vp_memory_reader *memory, vp_place *pl
     uintptr_t address = vp_cursor_address(cursor);
     unsigned purpose =
         (cursor->exact ? 0 : VP_FOR_RETURN) | (cursor->known >> VP_FP & 1 ? 0 : VP_FOR_SP);
+    vp_cached_rule(*rules)[2] = vp_mappings_of(memory)->rules;
     vp_rule rule;
-    if ((!purpose && vp_rule_find(block_key(address), address, purpose, &rule) &&
+    if ((!purpose && vp_rule_find(rules, block_key(address), address, purpose, &rule) &&
          still_loaded(cursor, memory, &rule)) ||
-        (vp_rule_find(address, address, purpose, &rule) && still_loaded(cursor, memory, &rule))) {
+        (vp_rule_find(rules, address, address, purpose, &rule) && still_loaded(cursor, memory, &rule))) {
         *place = (vp_place){rule.module, rule.file_address + (uint32_t)(address - rule.start)};
         return follow_rule(cursor, memory, &rule);
     }

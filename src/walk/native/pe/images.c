@@ -46,6 +46,12 @@ bool vp_modules_find(uintptr_t address, vp_place *place) {
     return vp_images_find(address, place);
 }
 
+/* No other process is read on this system. */
+bool vp_modules_find_in(vp_memory_reader *memory, uintptr_t address, vp_place *place) {
+    (void)memory;
+    return vp_modules_find(address, place);
+}
+
 const vp_loaded_module *vp_modules_get(uint32_t module) {
     return &images[module]->file;
 }

@@ -25,6 +25,12 @@ bool vp_modules_find(uintptr_t address, vp_place *place) {
     return false;
 }
 
+/* No other process is read on this system. */
+bool vp_modules_find_in(vp_memory_reader *memory, uintptr_t address, vp_place *place) {
+    (void)memory;
+    return vp_modules_find(address, place);
+}
+
 static bool restore(const vp_cursor *cursor, vp_memory_reader *memory, const vp_row *row,
                     uintptr_t cfa, unsigned number, uintptr_t *value) {
     size_t column = 0;

@@ -1,0 +1,24 @@
+/* The processes that `vmprof attach` follows: through an exec, and if asked, into their children.
+ */
+#pragma once
+
+#include "collector/linux/remote_target.h"
+
+typedef struct {
+    vp_remote process; /* which outlasts an exec, unlike the target's memory */
+    bool with_children;
+    uint64_t serial; /* of its tracked process */
+} vp_family_member;
+
+/* Starts zeroed, but for its context. */
+typedef struct {
+    vp_remote_context *context;
+    VP_ARRAY(vp_family_member) members;
+    uint64_t last_pid; /* that the kernel had given out at our last look; 0 to look at all */
+} vp_family;
+
+/* Begins to record a process, as from `start_ns`. False, with the cause, if it cannot be read. */
+bool vp_family_add(vp_family *family, uint32_t pid, bool with_children, uint64_t start_ns,
+                   vp_error *error);
+/* After each pass of the collector. */
+void vp_family_update(vp_family *family);

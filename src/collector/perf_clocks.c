@@ -1,0 +1,111 @@
+#include "collector/perf_clocks.h"
+
+#include "collector/collector.h"
+#include "platform/perf_clock.h"
+
+/* A thread is tuned soon after it gets its clock, and then about three times a second. */
+#define FIRST_TUNING_INTERVAL_NS (20 * VP_MILLISECOND)
+enum { TUNING_DOUBLINGS = 4 };
+
+/* Up to 2% off, and never exact, so that the clock cannot stay in step with a periodic program. */
+static uint64_t varied_period_ns(uint64_t period_ns, uint64_t seed) {
+    uint64_t random = vp_hash(seed);
+    uint64_t offset = period_ns / 200 + (random >> 1) % (period_ns * 3 / 200);
+    return random & 1 ? period_ns + offset : period_ns - offset;
+}
+
+void vp_perf_publish(vp_tracked_process *process, vp_tracked_thread *thread) {
+    const vp_shared *shared = &process->target->shared;
+    uint64_t tid = thread->reach.tid;
+    if (thread->reach.slot >= shared->capacity.threads)
+        return;
+    /* The slot may have passed to another thread. */
+    _Atomic uint64_t *perf_tid = &shared->threads[thread->reach.slot].perf_tid;
+    if (thread->perf.is_on)
+        atomic_store(perf_tid, tid);
+    else if (thread->perf.clock)
+        atomic_compare_exchange_strong(perf_tid, &tid, 0);
+}
+
+static void switch_clock(vp_tracked_process *process, vp_tracked_thread *thread, bool on) {
+    if (thread->perf.is_on == on)
+        return;
+    thread->perf.is_on = on;
+    vp_perf_publish(process, thread);
+    vp_perf_clock_enable(thread->perf.clock - 1, on);
+}
+
+static void count_clocks(vp_tracked_process *process, int change) {
+    process->perf_clocks += (unsigned)change;
+    atomic_store(&process->target->shared.header->perf_clocks, process->perf_clocks);
+}
+
+void vp_perf_stop(vp_tracked_process *process, vp_tracked_thread *thread) {
+    if (!thread->perf.clock)
+        return;
+    thread->perf.is_on = false;
+    vp_perf_publish(process, thread);
+    vp_perf_clock_close(thread->perf.clock - 1);
+    thread->perf = (vp_perf_state){0};
+    count_clocks(process, -1);
+}
+
+void vp_perf_follow(vp_tracked_process *process, bool has_changed) {
+    int signal = atomic_load(&process->target->shared.header->signal);
+    if (signal == process->signal && !has_changed)
+        return;
+    process->signal = signal;
+    for (size_t i = 0; i < process->threads.count; i++)
+        vp_perf_stop(process, process->threads.items[i]);
+}
+
+/* The recorder changes its signal and then looks at the count. We do the two in the other order, so
+ * at least one of us notices the other. */
+static void start(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t period_ns) {
+    count_clocks(process, 1);
+    vp_perf_follow(process, false);
+    thread->perf.clock = 1 + vp_perf_clock_open(thread->reach.outer_id, process->signal, period_ns);
+    if (thread->perf.clock)
+        switch_clock(process, thread, true);
+    else
+        count_clocks(process, -1);
+}
+
+/* The kernel sets a hardware timer each time that a thread with a perf clock gets or leaves a CPU.
+ * A few such turns cost as much as an interrupt, and can make a hand-over several times as slow.
+ * One that only computes keeps its rate, however often other programs push it aside. */
+static bool is_often_switched(vp_tracked_process *process, vp_tracked_thread *thread) {
+    enum { FEWEST_TURNS = 64, MOST_TURNS_A_PERIOD = 4, MOST_TURNS_A_SLEEP = 16 };
+    vp_perf_state *perf = &thread->perf;
+    vp_switches now = process->target->methods->thread_switches(process->target, &thread->reach);
+    uint64_t sleeps = now.sleeps - perf->switches.sleeps;
+    uint64_t turns = sleeps + now.preemptions - perf->switches.preemptions;
+    uint64_t cpu_ns = thread->cpu_ns - perf->cpu_ns;
+    perf->switches = now;
+    perf->cpu_ns = thread->cpu_ns;
+    return turns >= FEWEST_TURNS && turns <= MOST_TURNS_A_SLEEP * sleeps &&
+           turns * process->collector->period_ns > MOST_TURNS_A_PERIOD * cpu_ns;
+}
+
+void vp_perf_tune(vp_tracked_process *process, vp_tracked_thread *thread, bool is_overdue) {
+    const vp_clock_kind *kind = &process->target->clock;
+    vp_perf_state *perf = &thread->perf;
+    uint64_t period_ns = process->collector->period_ns;
+    /* Most threads of a large pool never run for long enough to repay a clock. */
+    if (!kind->perf || (period_ns >= kind->tick_ns && !kind->no_timer) ||
+        thread->seen_ns < perf->due_ns || thread->cpu_ns < period_ns)
+        return;
+    perf->due_ns = thread->seen_ns + (FIRST_TUNING_INTERVAL_NS << perf->tunings);
+    perf->tunings += perf->tunings < TUNING_DOUBLINGS;
+    period_ns = varied_period_ns(period_ns, thread->seen_ns);
+    if (!perf->clock) {
+        start(process, thread, period_ns);
+        return;
+    }
+    /* If the handler is silent, the program may have taken the signal and be getting ours. */
+    bool is_silent = is_overdue && thread->reach.slot != VP_NO_SLOT;
+    bool on = kind->no_timer || (!is_often_switched(process, thread) && !is_silent);
+    if (on)
+        vp_perf_clock_set_period(perf->clock - 1, period_ns);
+    switch_clock(process, thread, on);
+}

@@ -1,0 +1,156 @@
+/* What the collector keeps of one process and its threads. Times are monotonic. */
+#pragma once
+
+#include "base/intern.h"
+#include "collector/codes.h"
+#include "collector/ring_reader.h"
+#include "collector/target.h"
+
+typedef struct vp_collector vp_collector;
+
+typedef struct {
+    vp_sample sample;
+    vmprof_labels labels;
+} vp_held_sample;
+
+/* The steps of an event loop in which a thread last ran and last slept; 0 is none. */
+typedef struct {
+    uint64_t number, cpu_ns;
+    VP_ARRAY(vp_held_sample) held;
+    uint64_t asleep_number, asleep_since_ns, asleep_until_ns;
+    vmprof_labels asleep_labels;
+} vp_steps;
+
+typedef struct {
+    int clock; /* its descriptor plus one */
+    bool is_on;
+    unsigned tunings;
+    uint64_t due_ns; /* of the next tuning */
+    /* The thread's totals at the last one. */
+    uint64_t cpu_ns;
+    vp_switches switches;
+} vp_perf_state;
+
+typedef struct {
+    vp_target_thread reach;
+    uintptr_t handle; /* its pthread_t; 0 until known */
+    vp_id id;         /* in the output; 0 until it has a sample */
+    char name[VP_THREAD_NAME_SIZE];
+    bool watched; /* its waiting is recorded */
+    bool ended;   /* it runs no more of the program, though the OS may still list it */
+    bool gone, named_by_vm;
+    uint32_t walks;
+
+    uint64_t seen_ns, cpu_ns; /* when it was last polled, and its CPU time then */
+    uint64_t ran_ns;          /* when it was last found to have run */
+    uint64_t accounted_ns;    /* its CPU time, as far as we know it to be sampled or lost */
+    uint64_t sampled_since_poll_ns;
+    uint64_t named_ns; /* when its name is next worth reading */
+    vp_perf_state perf;
+    bool is_pausing;     /* it has been asked to, for a sample from outside */
+    vp_id stack, labels; /* of its latest sample on a CPU */
+    vp_sample first;
+
+    /* Spent off a CPU, and not yet charged to a stack. It is negative if too much was. */
+    int64_t off_ns, peak_off_ns;
+    uint64_t delay_ns; /* the OS's count of its time ready to run, as far as it is charged */
+    bool waiting;      /* `wait` is where it is, for as long as its CPU clock stands still */
+    vp_sample wait;    /* the latest, with the time that is not yet written */
+    uintptr_t holder;
+    vp_steps step;
+} vp_tracked_thread;
+
+typedef struct {
+    unsigned walker;
+    uint64_t tid;
+    vp_id thread_id; /* tells the thread from a later one with its id */
+    vp_id stack, labels;
+    uint64_t count, ns;
+} vp_task_count;
+
+typedef struct {
+    VP_ARRAY(vp_task_count) counts;
+    vp_map places; /* a count's place plus one, by a hash of its thread, stack and labels */
+    uint64_t charged_ns, scanned_ns, paid_ns;
+    bool is_counted;
+    bool has_sent; /* in this scan */
+} vp_tasks;
+
+/* What the current sink has been told of the process. A rotation starts it again. */
+typedef struct {
+    vp_id id; /* 0 until it is introduced */
+    bool told_of_safe_points, told_of_problem;
+    size_t told_caveats;
+    uint64_t start_ns, start_cpu_ns, start_lost_ns[VP_LOST_REASONS];
+    uint64_t sampled_ns, unsampled_ns, truncated, collector_cpu_ns;
+    uint64_t resident_bytes, resident_read_ns;
+    vp_map label_sets; /* the sink's number for each of the process's */
+} vp_process_output;
+
+typedef struct {
+    vp_collector *collector;
+    vp_target *target;
+    uint64_t serial; /* tells it from every other process of the collector's */
+    uint32_t pid, parent_pid;
+    vp_ring_reader reader;
+    int signal; /* that its perf clocks send */
+    unsigned perf_clocks;
+
+    VP_ARRAY(vp_tracked_thread *) threads;
+    vp_map by_tid, by_handle;
+    vp_codes codes;
+    vp_intern label_sets, caveats;
+    vp_map announced_labels; /* a number in `label_sets`, by the process's own */
+    vp_tasks tasks;
+    vp_process_output output;
+
+    uint64_t first_cpu_ns;
+    uint64_t cpu_ns;         /* at the last reading, with the samples since */
+    uint64_t alive_ns;       /* when it was last known not to have ended */
+    unsigned answered;       /* its latest request that we have acted on */
+    uint64_t passed_ns;      /* when it last had a pass */
+    uint64_t interesting_ns; /* when it began, or a thread was last found to both run and wait */
+    unsigned holders_reread; /* in this pass */
+    bool met_newcomer;       /* in this pass: a thread has had its first sample */
+    bool has_ended;
+} vp_tracked_process;
+
+/* It takes over the target. NULL when memory ran out. */
+vp_tracked_process *vp_process_new(vp_collector *collector, vp_target *target);
+void vp_process_free(vp_tracked_process *process);
+
+/* NULL if there is none. */
+vp_tracked_thread *vp_process_thread(vp_tracked_process *process, uint64_t tid);
+vp_tracked_thread *vp_process_thread_with_handle(vp_tracked_process *process, uintptr_t handle);
+/* One that has been there since `time_ns`, when it had used `cpu_ns`. NULL if there is no room. */
+vp_tracked_thread *vp_process_add_thread(vp_tracked_process *process, vp_target_thread reach,
+                                         uint64_t time_ns, uint64_t cpu_ns);
+void vp_process_set_handle(vp_tracked_process *process, vp_tracked_thread *thread,
+                           uintptr_t handle);
+
+/* Begins the collector's walk, of that thread or of none. */
+vp_walk *vp_process_begin_walk(vp_tracked_process *process, vp_tracked_thread *thread,
+                               vmprof_walk given);
+/* Turns what has been sent into records, and gives its size in bytes. */
+size_t vp_process_drain(vp_tracked_process *process);
+/* A pass over very many threads or tasks takes longer than a killed program may lose, so it calls
+ * this now and then. */
+void vp_process_keep_up(vp_tracked_process *process);
+
+typedef enum {
+    VP_PASS_ACTIVE, /* leaves out the threads that have long been idle */
+    VP_PASS_ALL,    /* also writes the waits that are still going on */
+    VP_PASS_LAST,   /* also settles the time that no sample will come for */
+} vp_pass_kind;
+
+typedef struct {
+    bool ran_and_waited; /* some thread has done both */
+    uint64_t exempt_ns;  /* time that polling less often would not save */
+    size_t drained;      /* bytes of messages */
+} vp_pass_result;
+
+/* Polls the threads, and writes what they have sent. */
+vp_pass_result vp_process_pass(vp_tracked_process *process, vp_pass_kind kind);
+/* The same in two steps, for a caller that has more to do between them. */
+void vp_process_poll(vp_tracked_process *process, vp_pass_kind kind, vp_pass_result *result);
+void vp_process_write(vp_tracked_process *process, vp_pass_kind kind, vp_pass_result *result);

@@ -1,0 +1,111 @@
+#include "platform/linux/pause.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <limits.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "platform/linux/seccomp.h"
+
+typedef struct user_regs_struct registers;
+
+static bool transfer(bool to_thread, pid_t tid, registers *values) {
+    return !ptrace(to_thread ? PTRACE_SETREGSET : PTRACE_GETREGSET, tid, (void *)NT_PRSTATUS,
+                   &(struct iovec){values, sizeof *values});
+}
+
+#ifdef __x86_64__
+
+static void fill_context(ucontext_t *context, const registers *from) {
+    const unsigned long long values[] = {
+        [REG_R8] = from->r8,   [REG_R9] = from->r9,   [REG_R10] = from->r10, [REG_R11] = from->r11,
+        [REG_R12] = from->r12, [REG_R13] = from->r13, [REG_R14] = from->r14, [REG_R15] = from->r15,
+        [REG_RDI] = from->rdi, [REG_RSI] = from->rsi, [REG_RBP] = from->rbp, [REG_RBX] = from->rbx,
+        [REG_RDX] = from->rdx, [REG_RAX] = from->rax, [REG_RCX] = from->rcx, [REG_RSP] = from->rsp,
+        [REG_RIP] = from->rip};
+    memcpy(context->uc_mcontext.gregs, values, sizeof values);
+}
+
+/* The thread may have entered a call just after we saw it run. Most calls are then restarted by the
+ * kernel, but epoll_wait() and a few others would return EINTR. This gives them the code that the
+ * rest use: restart, unless a handler of the program's runs first. close() has had its effect. */
+static void restart_interrupted_call(pid_t tid, registers *values) {
+    enum { RESTART_UNLESS_HANDLED = -514 };
+    if ((long)values->orig_rax < 0 || values->orig_rax == SYS_close || (long)values->rax != -EINTR)
+        return;
+    values->rax = (unsigned long long)RESTART_UNLESS_HANDLED;
+    transfer(true, tid, values);
+}
+
+#else
+
+static void fill_context(ucontext_t *context, const registers *from) {
+    memcpy(context->uc_mcontext.regs, from->regs, sizeof from->regs);
+    context->uc_mcontext.sp = from->sp;
+    context->uc_mcontext.pc = from->pc;
+}
+
+/* On ARM the result has overwritten the call's first argument by now, so it cannot be restarted. */
+static void restart_interrupted_call(pid_t tid, registers *values) {
+    (void)tid, (void)values;
+}
+
+#endif
+
+/* From Linux 6.12, a task that asks for short turns gets them sooner. Earlier ones ignore it. */
+void vp_pause_prepare(void) {
+    enum { TURN_NS = 500000 };
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {sizeof attributes, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
+                    .runtime_ns = TURN_NS};
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+bool vp_pause_request(uint64_t tid) {
+    if (ptrace(PTRACE_SEIZE, (pid_t)tid, NULL, NULL))
+        return false;
+    ptrace(PTRACE_INTERRUPT, (pid_t)tid, NULL, NULL);
+    return true;
+}
+
+bool vp_pause_take(vp_paused_thread *thread) {
+    int status;
+    registers values;
+    pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
+    if (tid <= 0)
+        return false;
+    thread->tid = (uint64_t)tid;
+    thread->has_ended = !WIFSTOPPED(status) || !transfer(false, tid, &values);
+    if (thread->has_ended)
+        return true;
+    thread->signal = status >> 16 ? 0 : WSTOPSIG(status);
+    restart_interrupted_call(tid, &values);
+    fill_context(&thread->context, &values);
+    return true;
+}
+
+void vp_pause_resume(const vp_paused_thread *thread) {
+    ptrace(PTRACE_DETACH, (pid_t)thread->tid, NULL, (void *)(intptr_t)thread->signal);
+}
+
+static bool try_to_seize_nobody(void) {
+    return ptrace(PTRACE_SEIZE, INT_MAX, NULL, NULL) && errno == ESRCH;
+}
+
+bool vp_pause_is_allowed(void) {
+    return vp_try_under_seccomp(try_to_seize_nobody);
+}

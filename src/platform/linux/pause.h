@@ -1,0 +1,25 @@
+/* Pauses single threads of other processes, with ptrace. We are a thread's tracer only from the
+ * request until it is resumed: a lasting tracer would delay each of its signals, and have ignored
+ * ones interrupt its calls. If we die meanwhile, the kernel resumes it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+typedef struct {
+    uint64_t tid;
+    bool has_ended; /* it did so before it could pause, so there is nothing to read or resume */
+    ucontext_t context;
+    int signal; /* one that it was about to get, and must still get */
+} vp_paused_thread;
+
+/* Asks the scheduler to run us promptly, since a paused thread waits for as long as we do. */
+void vp_pause_prepare(void);
+/* The thread will pause when it next has a CPU, and we then get SIGCHLD. Sets errno. */
+bool vp_pause_request(uint64_t tid);
+/* Gives one of those threads if it has paused. Never waits. */
+bool vp_pause_take(vp_paused_thread *thread);
+void vp_pause_resume(const vp_paused_thread *thread);
+/* Whether this process may use ptrace at all. */
+bool vp_pause_is_allowed(void);

@@ -1,0 +1,49 @@
+/* What the program's threads use during a recording. */
+#pragma once
+
+#include "recorder/labels.h"
+#include "recorder/messages.h"
+#include "recorder/shared.h"
+#include "recorder/threads.h"
+
+typedef struct {
+    unsigned flags;
+    vp_clock_kind clock;
+    vp_shared shared;
+    vp_sender sender;
+    /* A collector in another process is told of each module before a stack names it. */
+    void (*announce_module)(uint32_t module);
+
+    /* A collector on a thread reads threads that may wake at any moment, so what it learns of an
+     * address is kept apart until it has seen that they slept on. */
+    vp_code_cache handlers_codes, collectors_codes;
+    atomic_bool announced_labels[VP_LABEL_TABLE_SIZE];
+
+    /* Handlers borrow these, since they have little stack. */
+    unsigned walk_count;
+    atomic_uint borrowed_walks; /* a bit for each */
+    vp_walk *walks;
+
+    vp_thread_table threads;
+} vp_recorder_state;
+
+/* For those in a read section, and for a collector on a thread. */
+extern vp_recorder_state *vp_recorder;
+
+/* The id of the process that is being recorded; 0 when disabled. */
+extern atomic_uint vp_recording_process;
+/* How many more times sampling was stopped than started. */
+extern atomic_uint vp_pauses;
+
+/* All are safe in a signal handler. */
+
+/* False in the child of a vfork, or of a fork that the C library did not make. */
+bool vp_is_recording_process(void);
+
+static inline void vp_count_lost(vp_lost_reason reason, uint64_t ns) {
+    atomic_fetch_add_explicit(&vp_recorder->shared.header->lost_ns[reason], ns,
+                              memory_order_relaxed);
+}
+
+/* For a walk of this process's threads, in place or by a collector on a thread. */
+vp_walk_setup vp_own_walk_setup(bool in_place);
