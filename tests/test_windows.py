@@ -277,6 +277,7 @@ def test_nothing_that_takes_a_lock_is_called_while_a_thread_is_suspended():
         *("memcpy", "memmove", "memset", "memcmp", "memchr", "strlen", "strnlen", "strcmp"),
         *("GetCurrentProcess", "GetCurrentThreadId", "RtlCaptureContext", "_tls_used"),
         *("SuspendThread", "GetThreadContext", "ResumeThread", "VirtualQuery", "ReadProcessMemory"),
+        "___chkstk_ms",  # the compiler's own, which touches the pages of a large frame
         # Made for it, in files that also do other things.
         *("vp_modules_find", "vp_images_enter", "vp_images_find", "vp_images_leave"),
         *("vp_monotonic_ns", "vp_process_id", "vp_clock_charge", "vp_thread_cpu_ns"),
