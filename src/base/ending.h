@@ -9,7 +9,7 @@ typedef enum {
     VP_ENDING_EXITED,  /* `code` is the exit status */
     VP_ENDING_EXEC,
     VP_ENDING_KILLED, /* `code` is the signal; its parent says so */
-    VP_ENDING_GONE, /* it ended without a word, and a collector that outlived it kept all */
+    VP_ENDING_GONE,   /* it ended without a word, and a collector that outlived it kept all */
 } vp_ending;
 
 /* How a process ended, as seen by whoever waited for it. It concerns the last process of that pid

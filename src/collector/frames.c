@@ -79,7 +79,8 @@ static vp_named_frame name_code(vp_frames *frames, vp_raw_frame raw) {
                                      [VP_RAW_JIT_INLINED] = VP_FRAME_JIT | VP_FRAME_INLINED};
     vmprof_code_info info;
     vp_frame frame = {.flags = FLAGS[vp_raw_kind_of(raw)]};
-    if (!vp_codes_find(&frames->process->codes, frames->process->target, vp_raw_owner(raw), (uint32_t)raw, &info, &frame.line))
+    if (!vp_codes_find(&frames->process->codes, frames->process->target, vp_raw_owner(raw),
+                       (uint32_t)raw, &info, &frame.line))
         return (vp_named_frame){name_mark(frames, VP_MARK_UNKNOWN), VP_ROLE_SHOWN};
     if (!strcmp(info.kind, VP_KIND_MARKER))
         return (vp_named_frame){define_marker(frames, VP_KIND_MARKER, info.name), VP_ROLE_ACTIVITY};
@@ -109,7 +110,8 @@ static bool is_startup(const char *module, const char *symbol) {
            (symbol && !strcmp(symbol, "_start"));
 }
 
-static vp_named_frame name_function(vp_frames *frames, const vp_native_module *module, uint32_t address, vp_symbol symbol) {
+static vp_named_frame name_function(vp_frames *frames, const vp_native_module *module,
+                                    uint32_t address, vp_symbol symbol) {
     vp_walker *vm = module->vm;
     const char *file_name = vp_base_name(module->path);
     vp_frame_role role = is_startup(file_name, symbol.name) ? VP_ROLE_STARTUP : VP_ROLE_SHOWN;
@@ -119,7 +121,8 @@ static vp_named_frame name_function(vp_frames *frames, const vp_native_module *m
         vp_collector *collector = frames->process->collector;
         if (collector->walked != frames->process)
             vp_process_begin_walk(frames->process, NULL, (vmprof_walk){0});
-        symbol.name = vm->methods->native_name(vm, &collector->walk.given, module->vm_bias + symbol.start, symbol.name);
+        symbol.name = vm->methods->native_name(vm, &collector->walk.given,
+                                               module->vm_bias + symbol.start, symbol.name);
         if (!symbol.name) {
             snprintf(name, sizeof name, "[%s runtime]", vm->name);
             return (vp_named_frame){define_marker(frames, VP_KIND_MARKER, name), VP_ROLE_PLUMBING};
@@ -143,7 +146,8 @@ static vp_named_frame unpack(uint64_t known) {
 
 static vp_named_frame name_native(vp_frames *frames, vp_native_module *module, vp_place place) {
     vp_target *target = frames->process->target;
-    if ((vp_starts_with(vp_base_name(module->path), "libvmprof") || strstr(module->path, "vmprof/_capture.")) &&
+    if ((vp_starts_with(vp_base_name(module->path), "libvmprof") ||
+         strstr(module->path, "vmprof/_capture.")) &&
         !frames->keep_plumbing)
         return (vp_named_frame){0, VP_ROLE_OURS};
     vp_symbol symbol = target->methods->symbol(target, place);
@@ -170,7 +174,8 @@ static vp_named_frame name_anew(vp_frames *frames, vp_raw_frame raw) {
         return name_code(frames, raw);
     if (place.module && target->methods->module(target, place.module, &module))
         return name_native(frames, &module, place);
-    return (vp_named_frame){name_mark(frames, place.module ? VP_MARK_UNKNOWN : (vp_mark)place.address), VP_ROLE_SHOWN};
+    return (vp_named_frame){
+        name_mark(frames, place.module ? VP_MARK_UNKNOWN : (vp_mark)place.address), VP_ROLE_SHOWN};
 }
 
 vp_named_frame vp_frames_name(vp_frames *frames, vp_raw_frame raw) {

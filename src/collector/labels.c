@@ -71,8 +71,10 @@ vp_id vp_stream_labels(vp_tracked_process *process, vmprof_labels labels, const 
         return id;
     }
     vp_buffer longer = {0};
-    bool fits = vp_labels_pack_with(&longer, bytes, size, *added) <= VP_MAX_LABELS && !longer.failed;
-    id = fits ? define_set(stream, (const char *)longer.bytes, longer.size) : define_set(stream, bytes, size);
+    bool fits =
+        vp_labels_pack_with(&longer, bytes, size, *added) <= VP_MAX_LABELS && !longer.failed;
+    id = fits ? define_set(stream, (const char *)longer.bytes, longer.size)
+              : define_set(stream, bytes, size);
     vp_buffer_free(&longer);
     return id;
 }

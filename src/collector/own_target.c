@@ -31,7 +31,8 @@ static bool thread_sleeps(vp_target *target, vp_target_thread *thread, vp_sleep 
     return vp_thread_sleeps(thread->tid, sleep);
 }
 
-static void thread_name(vp_target *target, vp_target_thread *thread, char name[VP_THREAD_NAME_SIZE]) {
+static void thread_name(vp_target *target, vp_target_thread *thread,
+                        char name[VP_THREAD_NAME_SIZE]) {
     (void)target;
     vp_thread_name(thread->tid, name);
 }

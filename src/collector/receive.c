@@ -58,7 +58,8 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
     vp_tracked_process *process = from->process;
     bool counts_tasks = size >= sizeof *message && message->state == VP_STATE_AWAITING;
     if (size < sizeof *message || message->state >= VP_STATES ||
-        message->depth > VP_MIN((size - sizeof *message) / sizeof(vp_raw_frame), (size_t)VP_MAX_FRAMES) ||
+        message->depth >
+            VP_MIN((size - sizeof *message) / sizeof(vp_raw_frame), (size_t)VP_MAX_FRAMES) ||
         message->weight_ns > (counts_tasks ? most_tasks : heaviest) || !check_frames(from, message))
         return false;
     vp_tracked_thread *thread = thread_for(from, message->tid);
@@ -67,14 +68,16 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
     if (process->collector->flags & VMPROF_NO_LOOPS)
         message->step = 0;
     process->output.truncated += message->truncated != 0;
-    vp_sample sample = {.time_ns = vp_plausible_time(process->collector, message->time_ns, from->now_ns),
-                        .weight_ns = message->weight_ns,
-                        .stack = vp_stream_stack(process, message->frames, (uint32_t)message->depth),
-                        .labels = vp_stream_labels(process, message->labels, NULL)};
+    vp_sample sample = {
+        .time_ns = vp_plausible_time(process->collector, message->time_ns, from->now_ns),
+        .weight_ns = message->weight_ns,
+        .stack = vp_stream_stack(process, message->frames, (uint32_t)message->depth),
+        .labels = vp_stream_labels(process, message->labels, NULL)};
     if (counts_tasks) {
         vp_tasks_found(process, thread, (unsigned)message->holder, sample);
     } else if (message->state != VP_STATE_RUNNING) {
-        vp_wait_found(process, thread, (vp_state)message->state, sample, (uintptr_t)message->holder);
+        vp_wait_found(process, thread, (vp_state)message->state, sample,
+                      (uintptr_t)message->holder);
         vp_step_slept(thread, message);
     } else {
         receive_running(from, thread, message, sample);
@@ -95,7 +98,8 @@ static bool receive_code(const delivery *from, const vp_code_message *message, s
     vp_target *target = from->process->target;
     vmprof_code_info info = {texts[2],      texts[0],       texts[1],
                              message->line, message->bytes, message->line_table_size};
-    vp_codes_add(&from->process->codes, message->code, info, target->methods->namer(target, texts[3]));
+    vp_codes_add(&from->process->codes, message->code, info,
+                 target->methods->namer(target, texts[3]));
     return true;
 }
 
@@ -112,7 +116,8 @@ static bool receive_thread(const delivery *from, const vp_thread_message *messag
     if (!thread)
         thread = vp_process_add_thread(
             process, (vp_target_thread){message->tid},
-            vp_plausible_time(process->collector, message->time_ns, from->now_ns), message->from_cpu_ns);
+            vp_plausible_time(process->collector, message->time_ns, from->now_ns),
+            message->from_cpu_ns);
     if (!thread)
         return false;
     thread->reach.slot = message->slot;
@@ -128,8 +133,9 @@ static bool receive_child_killed(const delivery *from, const vp_child_killed_mes
     if (size < sizeof *message)
         return false;
     uint64_t time_ns = vp_plausible_time(from->process->collector, message->time_ns, from->now_ns);
-    vp_stream_exit(&from->process->collector->stream,
-                   (vp_exit){(uint32_t)message->pid, time_ns, VP_ENDING_KILLED, (int32_t)message->signal});
+    vp_stream_exit(
+        &from->process->collector->stream,
+        (vp_exit){(uint32_t)message->pid, time_ns, VP_ENDING_KILLED, (int32_t)message->signal});
     return true;
 }
 
@@ -155,7 +161,8 @@ static bool receive_bytes(const delivery *from, vp_message_kind kind, vp_bytes_m
     if (kind == VP_MESSAGE_CODE_GONE)
         vp_codes_retire(&process->codes, (vmprof_code)message->number);
     else if (kind == VP_MESSAGE_LABELS)
-        vp_stream_define_labels(process, (vmprof_labels)message->number, message->bytes, message->size);
+        vp_stream_define_labels(process, (vmprof_labels)message->number, message->bytes,
+                                message->size);
     else if (kind == VP_MESSAGE_CAVEAT)
         vp_stream_caveat(process, message->bytes);
     else
@@ -200,7 +207,8 @@ size_t vp_process_drain(vp_tracked_process *process) {
     vp_target *target = process->target;
     delivery from = {process, true, vp_monotonic_ns()};
     vp_ring_receiver receiver = {receive, await_writers, &from, collector->message};
-    size_t size = target->has_recorder ? vp_ring_drain(&process->reader, &receiver, process->has_ended) : 0;
+    size_t size =
+        target->has_recorder ? vp_ring_drain(&process->reader, &receiver, process->has_ended) : 0;
     if (target->source) {
         from.from_recorder = false;
         vp_ring_drain(&collector->walk_reader, &receiver, true);

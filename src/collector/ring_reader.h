@@ -8,8 +8,8 @@
 /* Starts zeroed, but for its ring. */
 typedef struct {
     vp_ring ring;
-    uint32_t filling; /* the half that the writers have: 0 or VP_SECOND_HALF */
-    uint32_t at, end; /* what is left to read of the other */
+    uint32_t filling;    /* the half that the writers have: 0 or VP_SECOND_HALF */
+    uint32_t at, end;    /* what is left to read of the other */
     uint64_t stalled_ns; /* since when the message there has been unfinished; or 0 */
     bool is_damaged;     /* something was passed over */
 } vp_ring_reader;

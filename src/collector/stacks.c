@@ -55,7 +55,8 @@ static uint32_t recall(vp_stacks *stacks, const vp_raw_frame *frames, uint32_t d
     return 0;
 }
 
-vp_id vp_stacks_define(vp_stacks *stacks, vp_tracked_process *process, const vp_raw_frame *frames, uint32_t depth) {
+vp_id vp_stacks_define(vp_stacks *stacks, vp_tracked_process *process, const vp_raw_frame *frames,
+                       uint32_t depth) {
     bool has_vm = has_vm_frame(frames, depth);
     vp_stack_step step = {vp_hash(2 * process->serial + has_vm)};
     stacks->frames.process = process;

@@ -17,5 +17,6 @@ typedef struct {
     vp_stack_step recent[1 << 13];
 } vp_stacks;
 
-vp_id vp_stacks_define(vp_stacks *stacks, vp_tracked_process *process, const vp_raw_frame *frames, uint32_t depth);
+vp_id vp_stacks_define(vp_stacks *stacks, vp_tracked_process *process, const vp_raw_frame *frames,
+                       uint32_t depth);
 void vp_stacks_free(vp_stacks *stacks);

@@ -35,12 +35,14 @@ void vp_step_release(vp_tracked_process *process, vp_tracked_thread *thread) {
     vp_array_free(&step->held);
 }
 
-static void hold(vp_tracked_process *process, vp_tracked_thread *thread, vp_sample sample, vmprof_labels labels) {
+static void hold(vp_tracked_process *process, vp_tracked_thread *thread, vp_sample sample,
+                 vmprof_labels labels) {
     if (!vp_array_push(&thread->step.held, (vp_held_sample){sample, labels}))
         vp_stream_sample(process, thread, sample);
 }
 
-void vp_step_ran(vp_tracked_process *process, vp_tracked_thread *thread, const vp_sample_message *message, vp_sample sample) {
+void vp_step_ran(vp_tracked_process *process, vp_tracked_thread *thread,
+                 const vp_sample_message *message, vp_sample sample) {
     vp_steps *step = &thread->step;
     /* The first sample's weight may have been spent before the step began. */
     if (message->step == step->number) {
@@ -77,6 +79,7 @@ void vp_step_slept(vp_tracked_thread *thread, const vp_sample_message *message) 
 void vp_step_write_wait(vp_tracked_process *process, vp_tracked_thread *thread, vp_sample wait) {
     const vp_steps *step = &thread->step;
     if (step->asleep_number)
-        wait.labels = add_label(process, step->asleep_labels, step->asleep_until_ns - step->asleep_since_ns);
+        wait.labels =
+            add_label(process, step->asleep_labels, step->asleep_until_ns - step->asleep_since_ns);
     vp_stream_sample(process, thread, wait);
 }

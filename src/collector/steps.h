@@ -5,7 +5,8 @@
 #include "collector/process.h"
 
 /* Writes a sample of a thread that ran. One in a step is held until the step's length is known. */
-void vp_step_ran(vp_tracked_process *process, vp_tracked_thread *thread, const vp_sample_message *message, vp_sample sample);
+void vp_step_ran(vp_tracked_process *process, vp_tracked_thread *thread,
+                 const vp_sample_message *message, vp_sample sample);
 /* Writes time that the thread spent ready to run, as part of the step that it last ran in. */
 void vp_step_delayed(vp_tracked_process *process, vp_tracked_thread *thread, vp_sample sample);
 /* Writes what is held. */

@@ -14,7 +14,8 @@ void vp_tasks_reset(vp_tracked_process *process) {
     vp_tasks *tasks = &process->tasks;
     vp_array_free(&tasks->counts);
     vp_map_free(&tasks->places);
-    *tasks = (vp_tasks){.charged_ns = process->output.start_ns, .scanned_ns = process->output.start_ns};
+    *tasks =
+        (vp_tasks){.charged_ns = process->output.start_ns, .scanned_ns = process->output.start_ns};
 }
 
 static void charge_until(vp_tracked_process *process, uint64_t time_ns) {

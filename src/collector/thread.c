@@ -32,7 +32,8 @@ bool vp_choose_format(vp_settings *settings, vp_error *error) {
     if (format && format == vp_format_named("classic"))
         settings->flags |= VMPROF_CLASSIC;
     else if (format && format != vp_formats && !(settings->flags & VMPROF_CLASSIC))
-        return vp_fail(error, "%s cannot be written while recording: record a .vmprof, and convert it",
+        return vp_fail(error,
+                       "%s cannot be written while recording: record a .vmprof, and convert it",
                        format->ending);
     return vp_check_output(settings->path, NULL, error);
 }
@@ -72,10 +73,12 @@ static void follow_rotation(vp_tracked_process *process) {
     vp_error ignored;
     vp_recording_file *next = &thread.files[thread.file == thread.files];
     if (!(thread.settings->flags & VP_FOLLOW_ROTATION) ||
-        !(is_relayed() ? vp_relay_was_rotated(thread.file) : vp_recording_file_was_replaced(thread.file)))
+        !(is_relayed() ? vp_relay_was_rotated(thread.file)
+                       : vp_recording_file_was_replaced(thread.file)))
         return;
     if (!open_output(next, VP_OPEN_JOIN, &ignored)) {
-        warn(process, "a process may not open the next file of the rotation, so it keeps to this one");
+        warn(process,
+             "a process may not open the next file of the rotation, so it keeps to this one");
     } else if (vp_collector_rotate(thread.collector, &next->output)) {
         close_output(thread.file);
         thread.file = next;
@@ -134,7 +137,8 @@ static vp_tracked_process *begin(vp_error *error) {
     if (!open_output(thread.file, thread.settings->mode, error))
         return NULL;
     if (vp_begin_sampling(thread.starter_tid, thread.starter_handle, error)) {
-        thread.collector = vp_collector_new(thread.settings, &vp_recorder->clock, &thread.file->output);
+        thread.collector =
+            vp_collector_new(thread.settings, &vp_recorder->clock, &thread.file->output);
         vp_target *target = thread.collector ? vp_own_target_new() : NULL;
         vp_tracked_process *process = target ? vp_collector_add(thread.collector, target) : NULL;
         if (process) {

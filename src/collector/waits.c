@@ -16,8 +16,8 @@ static bool is_paused(const vp_tracked_process *process) {
 }
 
 /* The frames are read while the thread is free to wake, and kept only if it did not. */
-static void send_stack(vp_tracked_process *process, vp_tracked_thread *thread, const vp_sleep *sleep,
-                       uint64_t cpu_ns) {
+static void send_stack(vp_tracked_process *process, vp_tracked_thread *thread,
+                       const vp_sleep *sleep, uint64_t cpu_ns) {
     vp_target *target = process->target;
     vmprof_walk given = {.wait_address = sleep->futex,
                          .asleep = !sleep->outside_call,
@@ -43,7 +43,11 @@ static void send_stack(vp_tracked_process *process, vp_tracked_thread *thread, c
         return;
     }
     if (whole)
-        vp_send_stack(walk, &(vp_sample_message){.state = (uint16_t)STATE_OF_WAIT[(unsigned)walk->given.wait % VP_COUNT(STATE_OF_WAIT)]});
+        vp_send_stack(
+            walk,
+            &(vp_sample_message){
+                .state =
+                    (uint16_t)STATE_OF_WAIT[(unsigned)walk->given.wait % VP_COUNT(STATE_OF_WAIT)]});
     if (!sleep->context)
         vp_process_set_handle(process, thread, walk->given.thread);
 }
@@ -111,7 +115,8 @@ bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64
         thread->waiting = false;
         return false;
     }
-    int64_t passed_ns = (int64_t)(now_ns - thread->seen_ns), ran_ns = (int64_t)(cpu_ns - thread->cpu_ns);
+    int64_t passed_ns = (int64_t)(now_ns - thread->seen_ns),
+            ran_ns = (int64_t)(cpu_ns - thread->cpu_ns);
     int64_t owed_ns = thread->off_ns, lag_ns = (int64_t)target->cpu_lag_ns;
     thread->off_ns = VP_MAX(owed_ns + passed_ns - ran_ns, -lag_ns);
     if (!ran_ns && thread->holder && thread->wait.state == VP_STATE_LOCK &&
@@ -129,10 +134,13 @@ bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64
                   find_asleep(process, thread, cpu_ns);
     /* While a thread runs, the lag of its clock looks like time off a CPU. */
     int64_t certain_ns = thread->off_ns - (sleeps ? 0 : lag_ns);
-    bool ran_and_waited = ran_ns && certain_ns >= thread->peak_off_ns + VP_MAX(NOTICEABLE_NS, passed_ns / 32);
+    bool ran_and_waited =
+        ran_ns && certain_ns >= thread->peak_off_ns + VP_MAX(NOTICEABLE_NS, passed_ns / 32);
     thread->peak_off_ns = VP_MAX(VP_MIN(thread->peak_off_ns, thread->off_ns), certain_ns);
     /* The wait that it woke from went on for a while after the poll before. */
-    uint64_t tail_ns = take_off_time(thread, !woke ? 0 : sleeps ? thread->off_ns / 2 : thread->off_ns - lag_ns / 2);
+    uint64_t tail_ns = take_off_time(thread, !woke    ? 0
+                                             : sleeps ? thread->off_ns / 2
+                                                      : thread->off_ns - lag_ns / 2);
     thread->wait.weight_ns += tail_ns;
     thread->wait.time_ns += tail_ns;
     return ran_and_waited;
@@ -169,7 +177,8 @@ void vp_wait_extend(vp_tracked_thread *thread, uint64_t end_ns) {
 }
 
 static void find_cause(vp_tracked_process *process, vp_tracked_thread *thread) {
-    vp_tracked_thread *holder = thread->holder ? vp_process_thread_with_handle(process, thread->holder) : NULL;
+    vp_tracked_thread *holder =
+        thread->holder ? vp_process_thread_with_handle(process, thread->holder) : NULL;
     vp_id cause_thread = 0, cause_stack = 0;
     if (holder && holder != thread) {
         /* One that waits for the GIL has only just lost it, where it last ran. */
@@ -193,8 +202,9 @@ void vp_wait_charge(vp_tracked_process *process, vp_tracked_thread *thread, bool
         uint64_t off_ns = take_off_time(thread, thread->off_ns);
         thread->wait.weight_ns += off_ns;
         /* A thread that has woken since must not seem to end in that wait. */
-        thread->wait.time_ns =
-            thread->waiting ? thread->seen_ns : VP_MIN(thread->wait.time_ns + off_ns, thread->seen_ns);
+        thread->wait.time_ns = thread->waiting
+                                   ? thread->seen_ns
+                                   : VP_MIN(thread->wait.time_ns + off_ns, thread->seen_ns);
     }
     if (write || !thread->waiting)
         write_wait(process, thread);

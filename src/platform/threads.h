@@ -48,8 +48,8 @@ void vp_thread_name(uint64_t tid, char name[VP_THREAD_NAME_SIZE]);
 uint64_t vp_thread_delay_ns(uint64_t tid);
 
 typedef struct {
-    uintptr_t pc, sp; /* 0 if unknown */
-    uintptr_t futex;  /* 0 if it waits for something else */
+    uintptr_t pc, sp;  /* 0 if unknown */
+    uintptr_t futex;   /* 0 if it waits for something else */
     bool outside_call; /* it is in a page fault or stopped, and so at any instruction */
 
     /* Only if it is being kept stopped, as for a sample, until `release` is called. */

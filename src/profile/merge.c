@@ -170,7 +170,8 @@ static void fold_exit(vp_status *status, const vp_exit *seen) {
     else if (status->ending == VP_ENDING_EXEC || status->cut_off)
         return;
     /* Python ends its recording in order, and only then dies of an unhandled Ctrl-C. */
-    bool died_later = !status->cut_off && status->ending != VP_ENDING_GONE && seen->ending == VP_ENDING_KILLED;
+    bool died_later =
+        !status->cut_off && status->ending != VP_ENDING_GONE && seen->ending == VP_ENDING_KILLED;
     if (died_later && status->ending == VP_ENDING_KILLED)
         return;
     status->ending = died_later ? VP_ENDING_STOPPED : seen->ending;

@@ -72,9 +72,9 @@ typedef struct {
 } vp_label_set;
 
 enum {
-    VP_PROCESS_NATIVE = 1,      /* native frames were recorded */
-    VP_PROCESS_WAITS = 2,       /* waiting was recorded */
-    VP_PROCESS_SAFE_POINTS = 4, /* VM frames were read at the next safe point, not at once */
+    VP_PROCESS_NATIVE = 1,       /* native frames were recorded */
+    VP_PROCESS_WAITS = 2,        /* waiting was recorded */
+    VP_PROCESS_SAFE_POINTS = 4,  /* VM frames were read at the next safe point, not at once */
     VP_PROCESS_FALLING_RATE = 8, /* its period grew as the run's CPU time added up */
 };
 

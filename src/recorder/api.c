@@ -29,7 +29,8 @@ static bool start(const vp_settings *settings, vp_error *error) {
 
 /* Unless the system was the cause. */
 static vmprof_result refuse_as_unsupported(const vp_error *error) {
-    return error->system_code ? vp_refuse_with(error) : vp_refuse(VMPROF_UNSUPPORTED, "%s", error->message);
+    return error->system_code ? vp_refuse_with(error)
+                              : vp_refuse(VMPROF_UNSUPPORTED, "%s", error->message);
 }
 
 static bool is_attached(void) {

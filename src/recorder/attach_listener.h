@@ -8,7 +8,9 @@
 /* If it is set, and not to "" or "0", a process starts its listener as it starts. */
 #define VP_ATTACH_VARIABLE "VMPROF_ATTACH"
 
-#define VP_ATTACH_IS_UNSUPPORTED "attaching to a running process works only on Linux: start the program under `vmprof record` instead"
+#define VP_ATTACH_IS_UNSUPPORTED                                                                   \
+    "attaching to a running process works only on Linux: start the program under `vmprof record` " \
+    "instead"
 
 typedef struct {
     double period;

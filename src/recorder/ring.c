@@ -34,6 +34,6 @@ uint32_t vp_ring_seal(const void *message, size_t size, unsigned kind) {
 }
 
 void vp_ring_commit(void *message, size_t size, unsigned kind) {
-    atomic_store_explicit(&((vp_message *)message)->commit, vp_ring_seal(message, padded(size), kind),
-                          memory_order_release);
+    atomic_store_explicit(&((vp_message *)message)->commit,
+                          vp_ring_seal(message, padded(size), kind), memory_order_release);
 }

@@ -44,8 +44,9 @@ void vp_follow_loader(void) {
 
 /* A program that is short of address space gets less room for threads, messages and walks. */
 static vp_shared_capacity choose_capacity(void) {
-    return vp_address_space_is_limited() ? (vp_shared_capacity){1024, VP_LARGEST_RING_HALF / 2}
-                                         : (vp_shared_capacity){VP_MAX_THREADS, VP_LARGEST_RING_HALF};
+    return vp_address_space_is_limited()
+               ? (vp_shared_capacity){1024, VP_LARGEST_RING_HALF / 2}
+               : (vp_shared_capacity){VP_MAX_THREADS, VP_LARGEST_RING_HALF};
 }
 
 /* A walk takes a few microseconds in each millisecond, so even a hundred busy threads seldom need
@@ -140,8 +141,8 @@ static bool open_recording(vp_error *error) {
     shared.header->parent_pid = vp_parent_process_id();
     shared.header->start_ns = vp_monotonic_ns();
     shared.header->start_cpu_ns = vp_process_cpu_ns();
-    bool started = map_recorder(shared, error) &&
-                   vp_session.collection->start(&vp_session.settings, error);
+    bool started =
+        map_recorder(shared, error) && vp_session.collection->start(&vp_session.settings, error);
     vp_session.settings.flags &= ~(unsigned)VP_SINGLE_THREADED;
     if (started) {
         atomic_store(&vp_recording_process, shared.header->pid);

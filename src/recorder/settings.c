@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "recorder/attach_listener.h"
 #include "platform/system.h"
+#include "recorder/attach_listener.h"
 
 bool vp_check_period(double period, vp_error *error) {
     return (period >= 1e-6 && period < 1) ||
@@ -19,10 +19,11 @@ bool vp_check_period(double period, vp_error *error) {
  */
 void vp_settings_to_text(const vp_settings *settings, vp_buffer *text) {
     const vp_collector_address *collector = &settings->collector;
-    vp_buffer_printf(text, "%.0fe-6 %u %" PRIu32 " %" PRIx64 ":%" PRIx64 ":%" PRIx64 ":%" PRIx32 ":%" PRIx32 " %s",
-                     settings->period * 1e6, settings->flags, settings->root, collector->name,
-                     collector->token[0], collector->token[1], collector->pid, collector->user,
-                     settings->path);
+    vp_buffer_printf(
+        text,
+        "%.0fe-6 %u %" PRIu32 " %" PRIx64 ":%" PRIx64 ":%" PRIx64 ":%" PRIx32 ":%" PRIx32 " %s",
+        settings->period * 1e6, settings->flags, settings->root, collector->name,
+        collector->token[0], collector->token[1], collector->pid, collector->user, settings->path);
 }
 
 static uint64_t take_field(char **next) {

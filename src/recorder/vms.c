@@ -9,7 +9,8 @@ static bool begun;
 void vp_announce_walkers(void) {
     vp_walker *walker;
     vp_place place;
-    for (unsigned i = 0; vp_recorder->announce_module && (walker = vp_walker_at(&vp_own_walkers, i)); i++)
+    for (unsigned i = 0;
+         vp_recorder->announce_module && (walker = vp_walker_at(&vp_own_walkers, i)); i++)
         if (vp_modules_find(walker->own_address, &place))
             vp_recorder->announce_module(place.module);
 }

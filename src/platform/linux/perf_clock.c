@@ -39,7 +39,9 @@ bool vp_perf_clock_is_allowed(void) {
 
 int vp_perf_clock_open(uint64_t tid, int signal, uint64_t period_ns) {
     /* The process has chosen the signal, and must not be able to choose one that does harm. */
-    int fd = tid && (signal == SIGURG || signal == SIGWINCH) ? open_task_clock((pid_t)tid, period_ns) : -1;
+    int fd = tid && (signal == SIGURG || signal == SIGWINCH)
+                 ? open_task_clock((pid_t)tid, period_ns)
+                 : -1;
     if (fd < 0 || (!fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, (pid_t)tid}) &&
                    !fcntl(fd, F_SETSIG, signal) && !fcntl(fd, F_SETFL, O_ASYNC)))
         return fd;

@@ -16,8 +16,8 @@ size_t vp_proc_reread(int fd, char *text, size_t capacity);
 /* For a file of one of this process's threads. */
 size_t vp_proc_read_thread(uint64_t tid, const char *name, char *text, size_t capacity);
 
-/* Calls `found` for each entry that is a number, such as the threads in "task". False if there is no
- * such folder. */
+/* Calls `found` for each entry that is a number, such as the threads in "task". False if there is
+ * no such folder. */
 bool vp_proc_list(int folder, const char *path, void (*found)(uint64_t id, void *context),
                   void *context);
 /* How many threads a "task" folder holds; 0 if unknown. It is much cheaper than a listing. */

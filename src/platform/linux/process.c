@@ -18,7 +18,8 @@ uint64_t vp_resident_bytes(void) {
 
 void vp_process_arguments(vp_buffer *arguments) {
     char text[2048];
-    vp_buffer_add(arguments, text, vp_proc_read(AT_FDCWD, "/proc/self/cmdline", text, sizeof text) + 1);
+    vp_buffer_add(arguments, text,
+                  vp_proc_read(AT_FDCWD, "/proc/self/cmdline", text, sizeof text) + 1);
 }
 
 bool vp_process_is_stopped(pid_t pid) {

@@ -20,8 +20,8 @@ bool vp_process_is_stopped(pid_t pid);
 typedef VP_ARRAY(int) vp_descriptors;
 /* Appends this process's open descriptors. False if the system does not list them. */
 bool vp_list_descriptors(vp_descriptors *descriptors);
-/* Closes all others, and puts /dev/null in the place of the standard streams among them. It does not
- * allocate. Only Linux has it. */
+/* Closes all others, and puts /dev/null in the place of the standard streams among them. It does
+ * not allocate. Only Linux has it. */
 void vp_close_descriptors_but(const int *kept, size_t count);
 /* Whether the process is known to have no descriptor for the file that is our `fd`. `*hint` is its
  * number for that file when it was last seen. */

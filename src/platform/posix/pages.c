@@ -18,5 +18,6 @@ void vp_pages_unmap(void *pages, size_t size) {
 bool vp_address_space_is_limited(void) {
     const rlim_t plenty = (rlim_t)4 << 30; /* of which we take under half a percent */
     struct rlimit all, data;
-    return getrlimit(RLIMIT_AS, &all) || getrlimit(RLIMIT_DATA, &data) || all.rlim_cur < plenty || data.rlim_cur < plenty;
+    return getrlimit(RLIMIT_AS, &all) || getrlimit(RLIMIT_DATA, &data) || all.rlim_cur < plenty ||
+           data.rlim_cur < plenty;
 }

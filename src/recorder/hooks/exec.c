@@ -49,8 +49,8 @@ static environment_facts examine(char *const *environment) {
 }
 
 /* A program that gives a child an LD_PRELOAD of its own has dropped our library by accident. One
- * that gives it none, as `env -i` does, has asked for that. After a chroot the library may be out of
- * reach, and the loader would then complain. */
+ * that gives it none, as `env -i` does, has asked for that. After a chroot the library may be out
+ * of reach, and the loader would then complain. */
 static bool lacks_library(const char *preload) {
     return library && preload && !strstr(preload, vp_base_name(library)) &&
            !atomic_load(&vp_session.cannot_join) && (*library != '/' || !access(library, R_OK));
@@ -112,7 +112,8 @@ static int replace_program(const void *context, char *const *environment, bool j
     if (!call->name)
         vp_libc.fexecve(call->fd, call->arguments, environment);
     else
-        (call->searches ? vp_libc.execvpe : vp_libc.execve)(call->name, call->arguments, environment);
+        (call->searches ? vp_libc.execvpe : vp_libc.execve)(call->name, call->arguments,
+                                                            environment);
     int cause = errno;
     vp_signal_after_exec();
     vp_on_ending(VP_ENDING_NONE, 0);
@@ -182,8 +183,8 @@ static int spawn_program(const void *context, char *const *environment, bool joi
     const spawn_call *call = context;
     pid_t pid;
     vp_signal_before_exec();
-    int failure =
-        call->spawn(&pid, call->name, call->actions, call->attributes, call->arguments, environment);
+    int failure = call->spawn(&pid, call->name, call->actions, call->attributes, call->arguments,
+                              environment);
     vp_signal_after_exec();
     if (!failure && joins)
         announce_spawn(pid);
@@ -193,9 +194,9 @@ static int spawn_program(const void *context, char *const *environment, bool joi
 }
 
 #define SPAWN(function)                                                                            \
-    int vp_hook_##function(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions,\
-                           const posix_spawnattr_t *attributes, char *const *arguments,            \
-                           char *const *environment) {                                             \
+    int vp_hook_##function(                                                                        \
+        pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions,                   \
+        const posix_spawnattr_t *attributes, char *const *arguments, char *const *environment) {   \
         return with_environment(                                                                   \
             environment, spawn_program,                                                            \
             &(spawn_call){vp_libc.function, pid, name, actions, attributes, arguments});           \

@@ -50,8 +50,9 @@ static int find_definition(struct dl_phdr_info *info, size_t size, void *context
     definition *wanted = context;
     vp_loaded_image image;
     vp_memory_reader memory = {0};
-    if (wanted->past_program && vp_loaded_image_from_elf(&image, &memory, info->dlpi_addr,
-                                                         (uintptr_t)info->dlpi_phdr, info->dlpi_phnum, ""))
+    if (wanted->past_program &&
+        vp_loaded_image_from_elf(&image, &memory, info->dlpi_addr, (uintptr_t)info->dlpi_phdr,
+                                 info->dlpi_phnum, ""))
         wanted->address = vp_loaded_image_symbol(&image, &memory, wanted->name);
     wanted->past_program = true;
     return wanted->address != 0;

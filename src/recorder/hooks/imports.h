@@ -12,7 +12,9 @@
 #include <sys/wait.h>
 
 typedef void (*vp_signal_handler)(int);
-#define VP_SPAWN_PARAMETERS pid_t *, const char *, const posix_spawn_file_actions_t *, const posix_spawnattr_t *, char *const *, char *const *
+#define VP_SPAWN_PARAMETERS                                                                        \
+    pid_t *, const char *, const posix_spawn_file_actions_t *, const posix_spawnattr_t *,          \
+        char *const *, char *const *
 typedef int vp_spawn_function(VP_SPAWN_PARAMETERS);
 
 /* Each has a function vp_hook_NAME, which calls vp_libc.NAME. */
@@ -28,15 +30,15 @@ typedef int vp_spawn_function(VP_SPAWN_PARAMETERS);
     X(int, execve, const char *, char *const *, char *const *)                                     \
     X(int, execv, const char *, char *const *)                                                     \
     X(int, execvp, const char *, char *const *)                                                    \
-    X(int, execvpe, const char *, char *const *, char *const *) \
-    X(int, fexecve, int, char *const *, char *const *) \
-    X(int, execl, const char *, const char *, ...) \
-    X(int, execlp, const char *, const char *, ...) \
-    X(int, execle, const char *, const char *, ...) \
-    X(int, posix_spawn, VP_SPAWN_PARAMETERS) \
-    X(int, posix_spawnp, VP_SPAWN_PARAMETERS) \
-    X(int, system, const char *) \
-    X(FILE *, popen, const char *, const char *) \
+    X(int, execvpe, const char *, char *const *, char *const *)                                    \
+    X(int, fexecve, int, char *const *, char *const *)                                             \
+    X(int, execl, const char *, const char *, ...)                                                 \
+    X(int, execlp, const char *, const char *, ...)                                                \
+    X(int, execle, const char *, const char *, ...)                                                \
+    X(int, posix_spawn, VP_SPAWN_PARAMETERS)                                                       \
+    X(int, posix_spawnp, VP_SPAWN_PARAMETERS)                                                      \
+    X(int, system, const char *)                                                                   \
+    X(FILE *, popen, const char *, const char *)                                                   \
     X(pid_t, wait, int *)                                                                          \
     X(pid_t, waitpid, pid_t, int *, int)                                                           \
     X(pid_t, wait3, int *, int, struct rusage *)                                                   \

@@ -19,16 +19,20 @@
 #include "recorder/recorder.h"
 #include "recorder/session.h"
 
-#define OWN_THREAD_FUNCTIONS(X) \
-    X(int, unshare, int) X(int, setns, int, int) X(int, setuid, uid_t) X(int, seteuid, uid_t) \
-    X(int, setreuid, uid_t, uid_t) X(int, setresuid, uid_t, uid_t, uid_t) X(int, setgid, gid_t) \
-    X(int, setegid, gid_t) X(int, setregid, gid_t, gid_t) X(int, setresgid, gid_t, gid_t, gid_t) \
-    X(int, setgroups, size_t, const gid_t *) X(int, initgroups, const char *, gid_t) \
-    X(int, dlclose, void *) X(FILE *, fopen, const char *, const char *)
+#define OWN_THREAD_FUNCTIONS(X)                                                                    \
+    X(int, unshare, int)                                                                           \
+    X(int, setns, int, int) X(int, setuid, uid_t) X(int, seteuid, uid_t)                           \
+        X(int, setreuid, uid_t, uid_t) X(int, setresuid, uid_t, uid_t, uid_t)                      \
+            X(int, setgid, gid_t) X(int, setegid, gid_t) X(int, setregid, gid_t, gid_t)            \
+                X(int, setresgid, gid_t, gid_t, gid_t) X(int, setgroups, size_t, const gid_t *)    \
+                    X(int, initgroups, const char *, gid_t) X(int, dlclose, void *)                \
+                        X(FILE *, fopen, const char *, const char *)
 
 /* Not every C library has these. */
-int optional_fstatat64(int, const char *, void *, int) __asm__("fstatat64") __attribute__((weak, visibility("default")));
-int optional_fxstatat64(int, int, const char *, void *, int) __asm__("__fxstatat64") __attribute__((weak, visibility("default")));
+int optional_fstatat64(int, const char *, void *, int) __asm__("fstatat64")
+    __attribute__((weak, visibility("default")));
+int optional_fxstatat64(int, int, const char *, void *, int) __asm__("__fxstatat64")
+    __attribute__((weak, visibility("default")));
 
 OWN_THREAD_FUNCTIONS(VP_DECLARE_HOOK)
 
@@ -52,12 +56,13 @@ bool vp_thread_is_ours(uint64_t tid) {
     return tid == collector_thread() || tid == vp_listener_thread();
 }
 
-/* ---- Calls that our threads would make fail. They end before one, and begin anew after it. ---- */
+/* ---- Calls that our threads would make fail. They end before one, and begin anew after it. ----
+ */
 
-#define ALONE_IF(condition, call) \
-    vp_suspension suspension = (condition) ? vp_suspend_own_threads() : (vp_suspension){0}; \
-    int result = libc.call; \
-    vp_resume_own_threads(suspension); \
+#define ALONE_IF(condition, call)                                                                  \
+    vp_suspension suspension = (condition) ? vp_suspend_own_threads() : (vp_suspension){0};        \
+    int result = libc.call;                                                                        \
+    vp_resume_own_threads(suspension);                                                             \
     return result
 
 int vp_hook_unshare(int flags) {
@@ -152,7 +157,8 @@ long vp_make_system_call(long number, const long *words) {
 static FILE *without_our_threads(FILE *status, int ours) {
     enum { LONGEST_LINE = 2048 };
     char line[LONGEST_LINE];
-    const char *field = fgets(line, sizeof line, status) ? vp_proc_stat_field(line, VP_STAT_THREADS) : "";
+    const char *field =
+        fgets(line, sizeof line, status) ? vp_proc_stat_field(line, VP_STAT_THREADS) : "";
     FILE *copy = *field ? fmemopen(NULL, LONGEST_LINE, "w+") : NULL;
     if (copy) {
         char *rest;

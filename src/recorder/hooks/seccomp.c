@@ -17,13 +17,14 @@
 static const long SAMPLING[] = {SYS_rt_sigreturn, SYS_rt_sigprocmask, SYS_clock_gettime,
                                 SYS_gettid,       SYS_getpid,         SYS_timer_settime};
 /* The hooks make these, and can do without. */
-static const long HOOKS[] = {SYS_timer_create, SYS_timer_delete, SYS_futex,     SYS_rt_sigaction,
-                             SYS_mprotect,     SYS_munmap,       SYS_prctl,     SYS_newfstatat,
-                             SYS_openat,       SYS_close,        SYS_getdents64, SYS_get_robust_list};
+static const long HOOKS[] = {SYS_timer_create, SYS_timer_delete, SYS_futex,
+                             SYS_rt_sigaction, SYS_mprotect,     SYS_munmap,
+                             SYS_prctl,        SYS_newfstatat,   SYS_openat,
+                             SYS_close,        SYS_getdents64,   SYS_get_robust_list};
 /* A new process makes these to join the run. */
-static const long JOINING[] = {SYS_socket,    SYS_connect,      SYS_getsockopt, SYS_sendmsg,
+static const long JOINING[] = {SYS_socket,       SYS_connect,   SYS_getsockopt, SYS_sendmsg,
                                SYS_memfd_create, SYS_ftruncate, SYS_fcntl,      SYS_mmap,
-                               SYS_prlimit64, SYS_uname,        SYS_getppid,    SYS_clock_getres};
+                               SYS_prlimit64,    SYS_uname,     SYS_getppid,    SYS_clock_getres};
 
 /* As struct sock_fprog. */
 typedef struct {

@@ -12,14 +12,14 @@
 #include <unistd.h>
 
 #include "base/map.h"
-#include "recorder/linux/attach_protocol.h"
 #include "platform/linux/kernel.h"
 #include "platform/linux/proc.h"
 #include "platform/system.h"
 #include "platform/threads.h"
 #include "recorder/hooks.h"
-#include "recorder/session.h"
+#include "recorder/linux/attach_protocol.h"
 #include "recorder/linux/own_thread.h"
+#include "recorder/session.h"
 
 enum { BRIEF_WAIT_MILLISECONDS = 3000, REQUEST_WAIT_MILLISECONDS = 1000 };
 enum { CLOSED, OPENING, BRIEF, LASTING };

@@ -1,5 +1,5 @@
-/* A listener's socket has the name of its thread, which is how `vmprof attach` finds it. The name is
- * random, so that nobody can take it first.
+/* A listener's socket has the name of its thread, which is how `vmprof attach` finds it. The name
+ * is random, so that nobody can take it first.
  *
  * The client sends a request with the descriptor of its file, and gets an answer. When it stops
  * sending, as it does by dying, the recording ends and it gets another. */

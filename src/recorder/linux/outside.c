@@ -56,7 +56,8 @@ int vp_connect_to_collector(const vp_collector_address *address, bool *trusted) 
 
 bool vp_greet_collector(int socket, const vp_collector_address *address, vp_greeting_kind kind,
                         vp_shared_capacity capacity, int first, int second) {
-    vp_greeting greeting = {VP_SHARED_VERSION, kind, {address->token[0], address->token[1]}, capacity};
+    vp_greeting greeting = {
+        VP_SHARED_VERSION, kind, {address->token[0], address->token[1]}, capacity};
     return vp_socket_send(socket, &greeting, sizeof greeting, (int[]){first, second});
 }
 
@@ -78,7 +79,8 @@ static bool resize(const vp_collector_address *collector, vp_shared_capacity cap
 
 /* The seal assures the collector that the memory cannot vanish under it. */
 static void *map(const vp_settings *settings, vp_shared_capacity capacity, vp_error *error) {
-    memory_file = (int)syscall(SYS_memfd_create, "vmprof", VP_MEMFD_CLOEXEC | VP_MEMFD_ALLOW_SEALING);
+    memory_file =
+        (int)syscall(SYS_memfd_create, "vmprof", VP_MEMFD_CLOEXEC | VP_MEMFD_ALLOW_SEALING);
     void *memory = memory_file >= 0 && resize(&settings->collector, capacity) &&
                            !fcntl(memory_file, VP_FCNTL_ADD_SEALS, VP_SEAL_SHRINK)
                        ? mmap(NULL, vp_shared_size(capacity), PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -103,8 +105,8 @@ static bool join(const vp_collector_address *collector) {
     struct ucred peer;
     if (trusted && vp_socket_peer(socket, &peer) && peer.pid)
         prctl(PR_SET_PTRACER, (unsigned long)collector->pid);
-    bool sent = vp_greet_collector(socket, collector, VP_GREETING_JOIN, vp_recorder->shared.capacity,
-                                   memory_file, mem);
+    bool sent = vp_greet_collector(socket, collector, VP_GREETING_JOIN,
+                                   vp_recorder->shared.capacity, memory_file, mem);
     int cause = errno;
     if (mem >= 0)
         close(mem);

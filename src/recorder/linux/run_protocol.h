@@ -1,7 +1,6 @@
 /* How a process joins a run: it connects to the collector's socket, and sends one greeting. */
 #pragma once
 
-
 #include "recorder/settings.h"
 #include "recorder/shared.h"
 

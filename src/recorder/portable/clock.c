@@ -91,7 +91,7 @@ static bool take_signal(void) {
      * pthread_cancel(), whose signal sigfillset() may leave out. */
     memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
     return is_ours() || (!sigaction(VP_SIGNAL, NULL, &vp_polled.program_action) &&
-                                  !sigaction(VP_SIGNAL, &ours, NULL));
+                         !sigaction(VP_SIGNAL, &ours, NULL));
 }
 
 bool vp_clocks_begin(uint64_t asked_period_ns, bool perf, vp_clock_kind *kind, vp_error *error) {

@@ -1,8 +1,8 @@
 /* For the platforms on which the collector always runs on a thread, and nothing can attach. */
+#include "platform/threads.h"
 #include "recorder/attach_listener.h"
 #include "recorder/collection.h"
 #include "recorder/hooks.h"
-#include "platform/threads.h"
 
 const vp_collection *vp_choose_collection(vp_settings *settings, bool has_callbacks,
                                           vp_error *error) {

@@ -88,7 +88,8 @@ bool vp_image_open_if_same(vp_image *image, const char *path, const vp_fingerpri
 
 vp_image vp_vdso_image(void) {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    return vp_image_in_memory(header, header ? header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) : 0);
+    return vp_image_in_memory(header,
+                              header ? header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) : 0);
 }
 
 static void load(vp_symbols *symbols, module_symbols *into, const vp_module_file *file,
@@ -171,8 +172,8 @@ static bool copy_from_file(vp_memory_source *source, void *into, uintptr_t addre
 
 /* Settles what the symbol table left open, by the function's entry in the unwind tables. The
  * process may be gone, so its memory serves only if the file does not. */
-static void find_extent(vp_symbols *symbols, const vp_module_file *file, uint32_t address, bool named,
-                        vp_found_symbol *found) {
+static void find_extent(vp_symbols *symbols, const vp_module_file *file, uint32_t address,
+                        bool named, vp_found_symbol *found) {
     const vp_mapping *mapping = file->mapping;
     tables_in_file tables = {{copy_from_file}, &symbols->image, mapping};
     vp_memory_reader memory = {.copies = symbols->pages, .source = file->source};
@@ -243,8 +244,8 @@ vp_symbol vp_symbols_find_in(vp_symbols *symbols, const vp_module_file *file, ui
     if (!module->loaded || module->stamp != image->stamp)
         load(symbols, module, file, image);
     vp_found_symbol *found = &symbols->found;
-    bool named = find_stub(module, image, address, found) ||
-                 find_in_table(module, image, address, found);
+    bool named =
+        find_stub(module, image, address, found) || find_in_table(module, image, address, found);
     if (!named || !found->size)
         find_extent(symbols, file, address, named, found);
     if (!file->source && !vp_descriptors_are_private())
@@ -267,8 +268,11 @@ static vp_image open_own_module(const vp_module_file *file) {
 
 vp_symbol vp_symbols_find(vp_symbols *symbols, vp_place place) {
     const vp_loaded_module *loaded = vp_modules_get(place.module);
-    vp_module_file file = {.number = place.module, .path = loaded->path, .build_id = loaded->build_id,
-                           .module = place.module, .mapping = vp_mappings_get(&vp_own_mappings, place.module),
+    vp_module_file file = {.number = place.module,
+                           .path = loaded->path,
+                           .build_id = loaded->build_id,
+                           .module = place.module,
+                           .mapping = vp_mappings_get(&vp_own_mappings, place.module),
                            .open = open_own_module};
     return vp_symbols_find_in(symbols, &file, place.address);
 }

@@ -14,7 +14,8 @@ static vp_mapping own_mappings[VP_MAX_MAPPINGS];
 static _Atomic uint8_t own_states[VP_MAX_MAPPINGS];
 static char own_names[VP_MAX_MAPPINGS * VP_MEAN_MODULE_NAME];
 static vp_cached_rule own_rules[VP_RULE_SETS][2];
-vp_mapping_table vp_own_mappings = {VP_MAX_MAPPINGS, own_mappings, own_states, own_names, own_rules};
+vp_mapping_table vp_own_mappings = {VP_MAX_MAPPINGS, own_mappings, own_states, own_names,
+                                    own_rules};
 
 static _Atomic(vp_object_finder *) object_finder;
 
@@ -137,8 +138,11 @@ static bool read_segment(vp_memory_reader *memory, const vp_loader_entry *entry,
            vp_memory_read(memory, entry->segments + i * sizeof *into, into, sizeof *into);
 }
 
-bool vp_mapping_describe(vp_memory_reader *memory, const vp_loader_entry *entry, vp_mapping *mapping) {
-    *mapping = (vp_mapping){UINTPTR_MAX, .bias = entry->bias, .segments = entry->segments, .segment_count = (uint32_t)entry->segment_count, .permanent = entry->permanent};
+bool vp_mapping_describe(vp_memory_reader *memory, const vp_loader_entry *entry,
+                         vp_mapping *mapping) {
+    *mapping = (vp_mapping){UINTPTR_MAX, .bias = entry->bias, .segments = entry->segments,
+                            .segment_count = (uint32_t)entry->segment_count,
+                            .permanent = entry->permanent};
     vp_fingerprint *print = &mapping->fingerprint;
     Elf64_Phdr segment;
     for (size_t i = 0; read_segment(memory, entry, i, &segment); i++) {

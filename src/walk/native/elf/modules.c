@@ -11,7 +11,8 @@
 #include "walk/native/elf/mappings.h"
 
 /* Only glibc has it, from 2.35 on. A failed dlsym() would call the program's malloc. */
-extern vp_object_finder find_object __asm__("_dl_find_object") __attribute__((weak, visibility("default")));
+extern vp_object_finder find_object __asm__("_dl_find_object")
+    __attribute__((weak, visibility("default")));
 
 static _Atomic(vp_loaded_module *) described[VP_MAX_MAPPINGS];
 static _Atomic uint64_t loader_changes;
@@ -23,7 +24,8 @@ typedef struct {
 
 static bool keep_path(const vp_proc_mapping *mapping, void *context) {
     search *wanted = context;
-    if (wanted->address < mapping->end && wanted->address >= mapping->start && *mapping->path == '/')
+    if (wanted->address < mapping->end && wanted->address >= mapping->start &&
+        *mapping->path == '/')
         wanted->path = strdup(mapping->path);
     return mapping->end <= wanted->address;
 }
@@ -75,7 +77,8 @@ const vp_loaded_module *vp_modules_get(uint32_t module) {
 void vp_modules_resolve_names(void) {
     for (uint32_t module = vp_mappings_count(&vp_own_mappings); module; module--) {
         const vp_mapping *mapping = vp_mappings_get(&vp_own_mappings, module);
-        if (vp_mappings_is_live(&vp_own_mappings, module) && !mapping->permanent && mapping->name[0] != '/')
+        if (vp_mappings_is_live(&vp_own_mappings, module) && !mapping->permanent &&
+            mapping->name[0] != '/')
             vp_modules_get(module);
     }
 }
@@ -121,6 +124,7 @@ void vp_modules_refresh(void) {
     if (!found.changed)
         return;
     for (uint32_t module = known_before; module; module--)
-        if (vp_mappings_is_live(&vp_own_mappings, module) && !(found.seen[module / 8] >> module % 8 & 1))
+        if (vp_mappings_is_live(&vp_own_mappings, module) &&
+            !(found.seen[module / 8] >> module % 8 & 1))
             vp_mappings_retire(&vp_own_mappings, module);
 }

@@ -1,7 +1,8 @@
 /* Runs in the signal handler. */
 #include "walk/native/elf/rules.h"
 
-void vp_rule_keep(vp_cached_rule (*cache)[2], uintptr_t key, uintptr_t address, const vp_rule *rule) {
+void vp_rule_keep(vp_cached_rule (*cache)[2], uintptr_t key, uintptr_t address,
+                  const vp_rule *rule) {
     /* Replaces a stale rule for the same address, which would hide this one; or else the older. */
     vp_cached_rule *set = vp_rule_set(cache, key), *entry = &set[set[1].sequence < set[0].sequence];
     vp_rule old;

@@ -54,10 +54,12 @@ static inline bool vp_rule_load(vp_cached_rule *entry, uintptr_t address, unsign
            sequence == atomic_load_explicit(&entry->sequence, memory_order_relaxed);
 }
 
-static inline bool vp_rule_find(vp_cached_rule (*cache)[2], uintptr_t key, uintptr_t address, unsigned purpose, vp_rule *rule) {
+static inline bool vp_rule_find(vp_cached_rule (*cache)[2], uintptr_t key, uintptr_t address,
+                                unsigned purpose, vp_rule *rule) {
     vp_cached_rule *set = vp_rule_set(cache, key);
     return vp_rule_load(&set[0], address, purpose, rule) ||
            vp_rule_load(&set[1], address, purpose, rule);
 }
 
-void vp_rule_keep(vp_cached_rule (*cache)[2], uintptr_t key, uintptr_t address, const vp_rule *rule);
+void vp_rule_keep(vp_cached_rule (*cache)[2], uintptr_t key, uintptr_t address,
+                  const vp_rule *rule);

@@ -232,7 +232,8 @@ vp_step vp_unwind_step(vp_cursor *cursor, vp_memory_reader *memory, vp_place *pl
     vp_rule rule;
     if ((!purpose && vp_rule_find(rules, block_key(address), address, purpose, &rule) &&
          still_loaded(cursor, memory, &rule)) ||
-        (vp_rule_find(rules, address, address, purpose, &rule) && still_loaded(cursor, memory, &rule))) {
+        (vp_rule_find(rules, address, address, purpose, &rule) &&
+         still_loaded(cursor, memory, &rule))) {
         *place = (vp_place){rule.module, rule.file_address + (uint32_t)(address - rule.start)};
         return follow_rule(cursor, memory, &rule);
     }
