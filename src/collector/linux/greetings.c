@@ -2,7 +2,6 @@
  * without the run's token, and nothing that a peer does can make us wait. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -43,7 +42,7 @@ static void note_arrival(vp_server *self) {
 /* Reading any other kind of file could block. */
 static bool is_in_proc(int fd) {
     struct statfs system;
-    return !fstatfs(fd, &system) && system.f_type == PROC_SUPER_MAGIC;
+    return !fstatfs(fd, &system) && system.f_type == VP_PROC_SUPER_MAGIC;
 }
 
 static void join(vp_server *self, int socket, vp_shared_capacity capacity,

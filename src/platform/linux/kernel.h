@@ -17,6 +17,7 @@ enum {
 
 enum { VP_MEMFD_CLOEXEC = 1, VP_MEMFD_ALLOW_SEALING = 2 };
 enum { VP_FCNTL_ADD_SEALS = 1033, VP_FCNTL_GET_SEALS, VP_SEAL_SHRINK = 2 };
+enum { VP_PROC_SUPER_MAGIC = 0x9fa0 };
 
 /* Calls added since 5.1 have one number on every CPU. */
 enum {
