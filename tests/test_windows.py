@@ -281,10 +281,12 @@ def test_nothing_that_takes_a_lock_is_called_while_a_thread_is_suspended():
         # Made for it, in files that also do other things.
         *("vp_modules_find", "vp_images_enter", "vp_images_find", "vp_images_leave"),
         *("vp_monotonic_ns", "vp_process_id", "vp_clock_charge", "vp_thread_cpu_ns"),
-        "vp_py_find_lock_holder",
+        *("vp_py_find_lock_holder", "vp_modules_find_in", "vp_clock_rearm", "vp_clocks_set_period"),
         # Called only before a thread is suspended, or after it is resumed.
         *("vp_known_get", "vp_known_lock", "vp_known_unlock", "vp_system_function"),
         *("vp_wait_on", "vp_wake_all", "_errno", "vp_signals_hold", "vp_signals_release"),
+        # An interrupt calls these only for a collector in another process.
+        *("vp_clock_start", "vp_clock_stop"),
     }
     marks = ("/* Runs in the signal handler. */", "/* Runs while a thread is suspended. */")
     defined, wanted = set(), {}

@@ -153,6 +153,8 @@ static bool is_overdue(const vp_tracked_process *process, const vp_tracked_threa
  * perf clock. A thread that will announce itself does so before it has used any time to speak of.
  */
 static void ask_for_clock(vp_tracked_process *process, const vp_tracked_thread *thread) {
+    if (!process->target->source) /* a collector on a thread starts the clocks itself */
+        return;
     if (thread->reach.slot == VP_NO_SLOT && thread->cpu_ns >= 2 * VP_MILLISECOND)
         atomic_store(&process->target->shared.header->clockless_tid, thread->reach.tid);
 }
