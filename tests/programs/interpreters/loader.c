@@ -11,7 +11,7 @@
 #include <string.h>
 #include <time.h>
 
-#define CALL(library, type, name) ((type)dlsym(library, name))
+#define CALL(library, type, name) ((type)unseen_dlsym(library, name))
 
 /* The profiler may look from inside the program's own allocator, so it must not call it. */
 static _Thread_local bool is_looking;
@@ -23,13 +23,12 @@ void *malloc(size_t size) {
     return __libc_malloc(size);
 }
 
-static void let_profiler_look(void) {
-    bool (*find)(const char *) =
-        CALL(RTLD_DEFAULT, bool (*)(const char *), "vmprof_find_interpreters_");
+/* It does so when the program calls dlsym by name. */
+static void let_profiler_look(void *python) {
     is_looking = true;
-    if (find)
-        find(NULL);
+    void *volatile function = dlsym(python, "Py_GetVersion");
     is_looking = false;
+    (void)function;
 }
 
 static void spin(void) {
@@ -38,6 +37,7 @@ static void spin(void) {
 }
 
 int main(int count, char **arguments) {
+    void *(*unseen_dlsym)(void *, const char *) = dlsym(RTLD_DEFAULT, "dlsym");
     void *python = count == 4 ? dlopen(arguments[1], RTLD_NOW | RTLD_GLOBAL) : NULL;
     if (!python)
         return 2;
@@ -47,10 +47,10 @@ int main(int count, char **arguments) {
         getchar();
     }
     if (!strcmp(arguments[2], "before"))
-        let_profiler_look();
+        let_profiler_look(python);
     spin();
     CALL(python, void (*)(void), "Py_Initialize")();
-    let_profiler_look();
+    let_profiler_look(python);
     int failed = CALL(python, int (*)(const char *), "PyRun_SimpleString")(arguments[3]);
     CALL(python, void (*)(void), "Py_Finalize")();
     dlclose(python);
