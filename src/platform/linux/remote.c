@@ -53,7 +53,7 @@ static uint64_t living_thread(vp_remote *self) {
 }
 
 int vp_remote_open_file(vp_remote *self, uint64_t tid, const char *name, int flags) {
-    return openat(self->folder, path_of(tid, name).text, flags | O_CLOEXEC);
+    return self->folder < 0 ? -1 : openat(self->folder, path_of(tid, name).text, flags | O_CLOEXEC);
 }
 
 void vp_remote_list_mappings(vp_remote *self,
