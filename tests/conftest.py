@@ -6,6 +6,7 @@ import skips
 import wine
 from harness import BUILD, CONDITION, CPYTHONS, DEFAULT_PYTHON, POSIX, QEMU, WINDOWS, Python
 from installed import Installed
+from targets import Target
 
 # It compiles everything four times, so it runs only when it is named.
 collect_ignore = ["test_packaging.py"]
@@ -42,6 +43,20 @@ def python(request):
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory):
     return Installed(tmp_path_factory.mktemp("installed"))
+
+
+@pytest.fixture
+def start_target():
+    """Starts programs to attach to, and kills what is left of them."""
+    started = []
+
+    def start(*command, **options):
+        started.append(Target(*command, **options))
+        return started[-1]
+
+    yield start
+    for target in started:
+        target.kill()
 
 
 @pytest.fixture(autouse=True)

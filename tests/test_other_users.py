@@ -1,15 +1,15 @@
 """A service that starts as root and then gives that up is recorded to its end."""
 
 import os
-import subprocess
+import re
 import textwrap
 from pathlib import Path
-from subprocess import PIPE
 
 import pytest
 
-from harness import ENVIRONMENT, POSIX, QEMU, WINDOWS, report, write_script
+from harness import POSIX, QEMU, ROOT, WINDOWS, report, write_script
 from stacks import named_stacks, seconds_in
+from targets import BUSY, children_of
 
 pytestmark = pytest.mark.skipif(
     bool(os.geteuid() or WINDOWS or POSIX or QEMU), reason="needs root, on Linux itself"
@@ -60,28 +60,34 @@ assert not libc.capset(header, sets)"""
 
 
 @pytest.mark.parametrize("link", ["symlink", "link"])
-def test_a_link_in_the_files_place_is_not_lent(python, link):
+def test_a_link_in_the_files_place_is_not_written(python, link):
     Path("other").write_text("kept")
     change = f"os.remove('out.vmprof'), os.{link}('other', 'out.vmprof'), os.setuid(65534)"
     python.record(service(change, "os.wait() if os.fork() else spin(0.2)"), status=None)
     assert Path("other").read_text() == "kept"
 
 
-ASK = """
-import socket, sys
-line = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-line.connect("\\0" + sys.argv[1])
-print(len(socket.recv_fds(line, 1, 1)[1]))
+GREET = """
+import socket, struct, sys
+client = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+client.connect(sys.argv[1])
+version, relay, wrong_token = int(sys.argv[2]), 2, (1, 2)
+client.sendall(struct.pack("IIQQII", version, relay, *wrong_token, 0, 0))
+print(client.recv(1))
 """
 
 
-def test_only_the_runs_own_processes_are_lent_the_file(python):
-    inside = f"import sys; print(flush=True); sys.argv.append(input()); exec({ASK!r})"
-    command = [*map(str, python.recorder()), python.executable, "-c", inside]
-    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=ENVIRONMENT) as recorder:
-        recorder.stdout.readline()
-        own = {os.readlink(fd) for fd in Path(f"/proc/{recorder.pid}/fd").iterdir()}
-        rows = map(str.split, Path("/proc/net/unix").read_text().splitlines())
-        [name] = [row[7][1:] for row in rows if row[7:] and f"socket:[{row[6]}]" in own]
-        assert python("-c", ASK, name).stdout == "0\n"
-        assert recorder.communicate(name, timeout=60)[0] == "1\n"
+def test_only_the_runs_own_processes_can_write_to_its_file(start_target, python):
+    app = start_target(*python.recorder("-q"), python.executable, write_script(BUSY))
+    [collector] = [
+        pid for pid in children_of(app.pid) if "collect" in Path(f"/proc/{pid}/comm").read_text()
+    ]
+    own = {os.path.basename(os.path.realpath(fd)) for fd in Path(f"/proc/{collector}/fd").iterdir()}
+    rows = map(str.split, Path("/proc/net/unix").read_text().splitlines())
+    [path] = {row[7] for row in rows if f"socket:[{row[6]}]" in own and row[-1][0] == "/"}
+    shared = (ROOT / "src" / "recorder" / "shared.h").read_text()
+    version = re.search(r"VP_SHARED_VERSION\W+(\d+)", shared)[1]
+    # The collector would keep the connection of a process that had the token.
+    assert python("-c", GREET, path, version).stdout == "b''\n"
+    app.finish()
+    assert report("out.vmprof")["complete"]

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import FIXTURES, VMPROF, run, vmprof
+from harness import FIXTURES, VMPROF, run, vmprof, write_script
+from targets import BUSY, needs_linux
 from terminal import Terminal
 
 ENTER, LEAVE, FOOT = "\033[?1049h", "\033[?25h\033[?1049l", "space pause"
@@ -127,3 +128,17 @@ def test_a_missing_command_is_named_on_the_terminal():
     with Terminal(VMPROF, "top", "--", "./missing") as top:
         assert ENTER not in top.wait_for("cannot run ./missing")
         assert top.process.wait(60) == 127
+
+
+@needs_linux
+def test_a_running_process_is_watched_until_it_ends(start_target, python):
+    app = start_target(python.executable, write_script(BUSY))
+    assert "spin" in vmprof("top", "--once", app.pid).stdout
+    with Terminal(VMPROF, "top", str(app.pid)) as top:
+        top.wait_for("spin  ")
+        app.finish()
+        top.wait_for(", ended")
+        top.type("q")
+        assert top.process.wait(60) == 0
+        assert top.mode() == top.first_mode
+    assert os.listdir() == ["app.py"]

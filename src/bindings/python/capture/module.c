@@ -55,11 +55,6 @@ static PyObject *allow_attach(PyObject *module, PyObject *unused) {
     return vp_python_result(vmprof_allow_attach());
 }
 
-static PyObject *allow_attach_once(PyObject *module, PyObject *unused) {
-    (void)module, (void)unused;
-    return vp_python_result(vmprof_allow_attach_once());
-}
-
 static PyObject *is_enabled(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     return PyBool_FromLong(vmprof_is_enabled());
@@ -106,7 +101,6 @@ static PyMethodDef functions[] = {{"enable", enable, METH_VARARGS},
                                   {"disable", disable, METH_NOARGS},
                                   {"join_run", join_run, METH_NOARGS},
                                   {"allow_attach", allow_attach, METH_NOARGS},
-                                  {"allow_attach_once", allow_attach_once, METH_NOARGS},
                                   {"is_enabled", is_enabled, METH_NOARGS},
                                   {"profile_path", profile_path, METH_NOARGS},
                                   {"stop_sampling", stop_sampling, METH_NOARGS},
