@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CPYTHONS, PROGRAMS, folded, report, run, vmprof, wait_until, write_script
+from harness import CPYTHONS, PROGRAMS, folded, report, run, vmprof, write_script
 from interpreters import EVERYTHING, KINDS, OTHERS, SERIES, at, has, without_folders
 from stacks import impossible_stacks, named_stacks, seconds_in
 from targets import (
@@ -16,7 +16,6 @@ from targets import (
     WITHOUT_VMPROF,
     Attach,
     attach_for,
-    check_stuck,
     children_of,
     cpu_seconds_of,
     let_run,
@@ -121,7 +120,7 @@ def test_short_threads_keep_their_time(start_target, python):
             thread.start(), thread.join()
     """
     app = start_target(python.executable, write_script(source))
-    with Attach(app.pid) as attach:
+    with Attach("-p", 0.005, app.pid) as attach:
         app.finish("\n")
         assert attach.wait() == (0, "")
     assert seconds_in(named_stacks(), "brief") == pytest.approx(0.9, rel=0.4)
@@ -172,7 +171,7 @@ def test_a_native_program_and_its_library(start_target, change):
 # The files of the folder `app` are at a path that the host does not have.
 CONTAINER = """
     mkdir root && mount -t tmpfs none root && cp -r app root/inside && rm -r app
-    for folder in /bin /lib* /usr /proc; do mkdir root$folder && mount --rbind $folder root$folder; done
+    for each in /bin /lib* /usr /proc; do mkdir root$each && mount --rbind $each root$each; done
     exec unshare --root=root --wd=/inside "$@"
 """
 
@@ -196,7 +195,9 @@ def test_a_python_in_a_container(start_target):
     write_script(STUCK, "app/app.py")
     app = start_in_container(start_target, KINDS["debian"], "app.py")
     app.settle()
-    check_stuck(vmprof("dump", app.inner_pid).stdout.replace("/inside/", ""))
+    dump = vmprof("dump", app.inner_pid).stdout
+    assert 'thread "payer" waits in pay (app.py:7) for a lock that thread "refunder" holds' in dump
+    assert "300 tasks: suspended" in dump
 
 
 def test_two_commands_at_once(start_target, python):
@@ -230,7 +231,5 @@ def test_it_is_followed_through_an_exec(start_target, python):
 
 def test_another_format_and_the_report(start_target, python):
     app = start_target(python.executable, write_script(BUSY))
-    wait_until(
-        lambda: "spin" in vmprof("attach", "-d", 0.2, "-o", "app.pb.gz", "-s", app.pid).stderr
-    )
+    assert "spin" in vmprof("attach", "-d", 0.5, "-o", "app.pb.gz", "-s", app.pid).stdout
     assert Path("app.pb.gz").read_bytes().startswith(b"\x1f\x8b")

@@ -68,6 +68,21 @@ def test_children_that_live_for_a_few_periods(start_target, python):
     assert seconds_in(stacks, "brief") == pytest.approx(1, abs=0.5)
 
 
+def test_a_child_that_is_killed_while_it_is_paused_can_be_waited_for(start_target, python):
+    source = """
+        import os, random, time
+        from work import spin
+        input("ready\\n")
+        for _ in range(100):
+            child = os.fork() or spin(1000)
+            time.sleep(random.uniform(0, 0.01))
+            os.kill(child, 9)
+            assert os.waitpid(child, 0) == (child, 9)
+    """
+    app = start_target(python.executable, "-u", write_script(source))
+    record(app, "--children", "-p", 0.0005)
+
+
 def test_the_recording_goes_on_while_an_orphan_lives(start_target, python):
     source = """
         import os, time

@@ -42,9 +42,9 @@ RESTLESS = """
     room, interrupted = ctypes.create_string_buffer(64), 0
     print("ready", flush=True)
     while not select.select([0], [], [], 0)[0]:
-        for call in (libc.epoll_wait, poller.fileno(), room, 1, 1), (libc.recv, left.fileno(), room, 1, 0):
-            sum(range(10_000))
-            interrupted += call[0](*call[1:]) < 0 and ctypes.get_errno() == 4
+        for call, file, last in (libc.epoll_wait, poller, 1), (libc.recv, left, 0):
+            sum(range(50_000))
+            interrupted += call(file.fileno(), room, 1, last) < 0 and ctypes.get_errno() == 4
     print(interrupted)
 """
 
@@ -107,7 +107,6 @@ def test_the_recording_ends_with_the_command(start_target, python, ending):
     with Attach(*FASTEST, app.pid) as attach:
         let_run(0.1, app.pid)
         attach.process.send_signal(ending)
-        # The collector shares no pipe with us, so it may still be writing.
         assert attach.wait() == (-ending if ending == signal.SIGKILL else 0, "")
     wait_until(lambda: report("out.vmprof")["complete"] and app.is_free())
     assert share_of("spin") > 0.9

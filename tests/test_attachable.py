@@ -30,10 +30,8 @@ from targets import (
     WITHOUT_VMPROF,
     Attach,
     attach_for,
-    block_with,
     check_stuck,
     let_run,
-    need_namespaces,
     needs_linux,
     needs_root,
     share_of,
@@ -200,9 +198,10 @@ def test_the_listener_does_not_outlive_the_programs_last_thread(python):
 
 
 def test_the_listener_makes_way_for_a_new_user_namespace(python):
-    need_namespaces()
-    source = "import ctypes; print(ctypes.CDLL(None).unshare(0x10000000))"
-    assert vmprof("attachable", "--", python.executable, "-c", source).stdout == "0\n"
+    source = "import os; os.unshare(os.CLONE_NEWUSER)"
+    if python("-c", source, status=None).returncode:
+        pytest.skip("no user namespaces here")
+    vmprof("attachable", "--", python.executable, "-c", source)
 
 
 CONNECT = """

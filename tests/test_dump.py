@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from harness import CPYTHONS, PROGRAMS, Python, vmprof, wait_until, write_script
-from interpreters import EVERYTHING, KINDS, OTHERS, at, posing_as
+from interpreters import EVERYTHING, KINDS, OTHERS, posing_as
 from targets import BUSY, STUCK, WITHOUT_VMPROF, block_with, check_stuck, needs_linux
 
 pytestmark = needs_linux
@@ -35,7 +35,7 @@ def test_each_of_a_hundred_threads_is_shown(start_target, python):
     app = start_target(python.executable, EVERYTHING, "rest", 50)
     app.settle()
     shown = dump(app)
-    assert "and 45 more: blocked" in block_with(shown, at("hold", "holds").split(":")[-1] + "  ")
+    assert "and 45 more: blocked" in block_with(shown, "# holds")
     for lock in ["rlock", *(f"lock {number}" for number in range(50))]:
         assert f'held by thread "holds {lock}"' in block_with(shown, f'"wants {lock}"')
 

@@ -19,6 +19,7 @@ struct vp_collector {
     VP_ARRAY(vp_tracked_process *) processes;
     uint64_t process_count;
     uint64_t ended_cpu_ns; /* what the processes that have ended used */
+    bool is_snapshot;      /* it makes only a few passes, so they need not be cheap */
     bool command_has_ended;
 
     /* These may be NULL. One says a sentence to the user, and one samples the threads of a process

@@ -6,6 +6,7 @@
 #include "collector/tasks.h"
 #include "collector/waits.h"
 #include "platform/system.h"
+#include "recorder/attach_listener.h"
 
 /* A thread that has not run for this long is polled only when the profile is flushed. */
 #define IDLE_NS VP_SECOND
@@ -196,6 +197,11 @@ static void note_listed(vp_target_thread reach, void *context) {
     vp_target *target = process->target;
     thread = vp_process_add_thread(
         process, reach, process->passed_ns ? process->passed_ns : process->output.start_ns, 0);
+    if (thread && !target->has_recorder) {
+        /* The listener of a prepared process is no part of the program. */
+        target->methods->thread_name(target, &thread->reach, thread->name);
+        thread->ended = vp_starts_with(thread->name, VP_LISTENER_PREFIX);
+    }
     if (thread && !process->passed_ns) {
         thread->accounted_ns = thread->cpu_ns =
             target->methods->thread_cpu_ns(target, &thread->reach);

@@ -48,6 +48,8 @@ typedef struct {
     uint64_t named_ns; /* when its name is next worth reading */
     vp_perf_state perf;
     bool is_pausing;     /* it has been asked to, for a sample from outside */
+    uint32_t pauses;
+    uint64_t pause_delay_ns; /* the OS's count of its time ready to run, when it was asked */
     vp_id stack, labels; /* of its latest sample on a CPU */
     vp_sample first;
 

@@ -120,7 +120,7 @@ bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64
     int64_t owed_ns = thread->off_ns, lag_ns = (int64_t)target->cpu_lag_ns;
     thread->off_ns = VP_MAX(owed_ns + passed_ns - ran_ns, -lag_ns);
     if (!ran_ns && thread->holder && thread->wait.state == VP_STATE_LOCK &&
-        ++process->holders_reread > MOST_REREAD)
+        !process->collector->is_snapshot && ++process->holders_reread > MOST_REREAD)
         thread->holder = 0;
     /* A lock can pass from one holder to another without waking this thread. */
     if (!ran_ns && thread->waiting && !thread->holder && !target->clock.coarse)

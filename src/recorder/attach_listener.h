@@ -7,6 +7,8 @@
 
 /* If it is set, and not to "" or "0", a process starts its listener as it starts. */
 #define VP_ATTACH_VARIABLE "VMPROF_ATTACH"
+/* How the name of its thread begins. */
+#define VP_LISTENER_PREFIX "vmprof:"
 
 #define VP_ATTACH_IS_UNSUPPORTED                                                                   \
     "attaching to a running process works only on Linux: start the program under `vmprof record` " \

@@ -107,7 +107,7 @@ static void add_thread(writer *self, const void *item) {
 }
 
 static void add_process(writer *self, const void *item) {
-    static const char *const endings[] = {"unknown", "stopped", "exited", "exec", "killed"};
+    static const char *const endings[] = {"unknown", "stopped", "exited", "exec", "killed", "gone"};
     const vp_process_row *row = item;
     const vp_process *process = &self->summary->profile->processes.items[row->process];
     const vp_status *status = &self->summary->profile->statuses.items[row->process];

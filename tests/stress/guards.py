@@ -10,26 +10,26 @@ from pathlib import Path
 
 from harness import CPYTHONS, DEFAULT_PYTHON, ROOT, run
 
-LINUX, PYTHON = "src/platform/linux/", "src/walk/cpython/"
+LINUX, HOOKS, PYTHON = "src/platform/linux/", "src/recorder/hooks/", "src/walk/cpython/"
 # The guard: its file, its text, what takes its place, and part of the name of the test.
 GUARDS = {
     "no signal in the kernel": (
-        LINUX + "clock.c", ".exclude_kernel = 1", ".exclude_kernel = 0", "no_call_is_interrupted"),
+        LINUX + "kernel.h", "(3ULL << 5)", "(2ULL << 5)", "no_call_is_interrupted"),
     "threads that are often switched lose the fast clock": (
-        LINUX + "clock.c", "!is_often_switched(clock);", "!is_often_switched(clock) || 1;",
-        "hand_over_quickly"),
+        "src/collector/perf_clocks.c", "!is_often_switched(process, thread)",
+        "(!is_often_switched(process, thread) || 1)", "hand_over_quickly"),
     "errno is kept": (
-        LINUX + "interrupt.c", "errno = saved_errno;", "errno = !saved_errno;",
+        "src/recorder/linux/interrupt.c", "errno = saved_errno;", "errno = !saved_errno;",
         "no_call_is_interrupted"),
     "no allocation in the handler": (
         "src/recorder/sampler.c", "vp_cursor cursor;",
         "vp_cursor cursor; void *volatile block = __builtin_malloc(3000); __builtin_free(block);",
         "no_deadlock"),
     "a child records for itself": (
-        LINUX + "host.c", "pthread_atfork(vp_before_fork", "if (0) pthread_atfork(vp_before_fork",
-        "fork_and_exec"),
-    "the collector is not counted at a fork": (
-        LINUX + "host_threads.c", "threads - ours", "threads + 0 * ours", "fork_and_exec"),
+        HOOKS + "process.c", "pthread_atfork(vp_before_fork",
+        "if (0) pthread_atfork(vp_before_fork", "fork_and_exec"),
+    "our own threads are not counted at a fork": (
+        HOOKS + "own_threads.c", "threads - ours", "threads + 0 * ours", "forked_workers"),
     "calls that have not begun are left out": (
         PYTHON + "frame_stack.c", "(*position >= 0 || anchor) && ", "", "at_any_instruction"),
     "frames are proved live": (
@@ -40,11 +40,12 @@ GUARDS = {
         PYTHON + "frame_stack.c", "return at_entry || !goes_on;", "return true;",
         "at_any_instruction"),
     "the signal is shared": (
-        LINUX + "shared_signal.c", "if (signal != VP_SIGNAL || ", "if (1 || ", "own_signals"),
+        HOOKS + "signals.c", "if (signal != atomic_load(&vp_interrupts.signal) || ", "if (1 || ",
+        "own_signals"),
     "a blanket mask leaves the signal out": (
-        LINUX + "shared_signal.c", "sigdelset(&narrowed, VP_SIGNAL);", "", "own_signals"),
+        HOOKS + "signals.c", "sigdelset(&narrowed, signal);", "", "own_signals"),
     "no cancellation amid a sample": (
-        LINUX + "shared_signal.c", "memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);",
+        HOOKS + "signals.c", "memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);",
         "sigfillset(&ours.sa_mask);", "that_are_cancelled"),
     "the handler needs little stack": (
         "src/recorder/sampler.c", "vp_cursor cursor;",
@@ -56,14 +57,15 @@ GUARDS = {
     "dead code is forgotten": (
         "src/recorder/cpython.c", "vmprof_forget_code(code);", "", "reused_address"),
     "the middle of a deep stack goes": (
-        "src/walk/walk.c", "cut_middle(trail);", "return cut_middle(trail), false;",
+        "src/walk/walk.c", "cut_middle(buffer);", "return cut_middle(buffer), false;",
         "deep_stack"),
     "new threads announce themselves": (
-        LINUX + "host_threads.c", "vp_on_thread_start();", "", "thousands_of_threads"),
+        HOOKS + "threads.c", "vp_on_thread_start();", "", "thousands_of_threads"),
     "older threads are looked for": (
-        "src/recorder/threads.c", "vp_threads_count() <= known", "known", "began_before"),
+        "src/recorder/thread_events.c", "vp_threads_list(adopt_listed, &began_before);",
+        "if (0) vp_threads_list(adopt_listed, &began_before);", "began_before"),
     "_exit ends the recording": (
-        LINUX + "host.c", "    on_exit_with(status, NULL);", "", "however_it_ends and _exit"),
+        HOOKS + "process.c", "    on_exit_with(status, NULL);", "", "however_it_ends and _exit"),
     "other threads' frames are left alone at the end": (
         PYTHON + "threads.c", "if (may_be_freed(py, state) || ",
         "if ((may_be_freed(py, state) && 0) || ", "while_the_interpreter_ends"),
@@ -76,14 +78,20 @@ GUARDS = {
         "cannot_be_read or does_not_fit"),
     "an interpreter that was unloaded is left alone": (
         PYTHON + "check.c", "if (python->is_resident)", "if (python)", "unloaded_again"),
-    "descriptors are private": (
-        LINUX + "descriptors.c", "bool unshared = !syscall", "bool unshared = 0 && !syscall",
-        "daemon_keeps"),
+    "the listener's descriptors are private": (
+        "src/recorder/linux/attach_listener.c", "bool is_apart = !syscall",
+        "bool is_apart = 1 || !syscall", "has_no_descriptor"),
+    "a call that a pause interrupts is restarted": (
+        LINUX + "pause.c", "    restart_interrupted_call(tid, &values);",
+        "    if (0) restart_interrupted_call(tid, &values);", "no_call_is_interrupted"),
+    "a paused thread gets its signal": (
+        LINUX + "pause.c", "(intptr_t)thread->signal", "(intptr_t)0", "no_signal_is_lost"),
     "the launcher passes the interpreter's flags": (
         "python/vmprof/__main__.py", 'return words if joined == "-" else [*words, joined]',
         "return []", "sees_plain_python"),
 }  # fmt: skip
 TESTS = ["undisturbed", "exactness", "survival", "python_command", "interpreters", "outside"]
+TESTS += ["attachable", "attach_undisturbed"]
 
 
 def passes(selection, seconds=90):

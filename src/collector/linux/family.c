@@ -23,6 +23,9 @@ static bool track(vp_family *family, vp_family_member *member, uint64_t start_ns
         return false;
     }
     vp_target *target = vp_attached_target_new(family->context, remote, start_ns, is_new);
+    /* All that a child has used since its birth was used while we were there. */
+    if (target && is_new && family->has_found_present)
+        target->shared.header->start_cpu_ns = 0;
     vp_tracked_process *process =
         target ? vp_collector_add(family->context->collector, target) : NULL;
     member->serial = process ? process->serial : 0;
@@ -48,6 +51,7 @@ bool vp_family_add(vp_family *family, uint32_t pid, bool with_children, uint64_t
         return false;
     }
     family->last_pid = 0;
+    family->has_found_present = false;
     return add(family, member, start_ns, false) || vp_fail(error, "it has ended");
 }
 
@@ -87,6 +91,7 @@ static void find_children(vp_family *family) {
         count = family->members.count;
         vp_proc_list(AT_FDCWD, "/proc", consider, family);
     }
+    family->has_found_present = true;
 }
 
 static bool is_tracked(const vp_collector *collector, uint64_t serial) {

@@ -14,7 +14,8 @@ typedef struct {
 typedef struct {
     vp_remote_context *context;
     VP_ARRAY(vp_family_member) members;
-    uint64_t last_pid; /* that the kernel had given out at our last look; 0 to look at all */
+    uint64_t last_pid;      /* that the kernel had given out at our last look; 0 to look at all */
+    bool has_found_present; /* so any further child is newborn */
 } vp_family;
 
 /* Begins to record a process, as from `start_ns`. False, with the cause, if it cannot be read. */

@@ -1,6 +1,5 @@
 #include "collector/linux/pausing.h"
 
-#include <errno.h>
 #include <sched.h>
 
 #include "platform/linux/pause.h"
@@ -14,10 +13,24 @@ static uint64_t owed_ns(const vp_tracked_thread *thread) {
     return thread->cpu_ns - VP_MIN(thread->accounted_ns, thread->cpu_ns);
 }
 
+/* Samples are as likely at any moment that a thread runs, so they should weigh the same: all the
+ * time since the last one would favour what comes late after a wait. A weight departs from the
+ * interval only to keep the thread's total close to its clock. */
+static int64_t next_weight_ns(const vp_collector *collector, const vp_tracked_thread *thread) {
+    enum { PAUSES_FOR_A_PERIOD = 12, MOST_PERIODS = 4 };
+    int64_t leeway_ns =
+        (int64_t)(collector->period_ns *
+                  VP_MIN(thread->pauses, (uint32_t)(MOST_PERIODS * PAUSES_FOR_A_PERIOD)) /
+                  PAUSES_FOR_A_PERIOD);
+    int64_t balance_ns = (int64_t)(thread->cpu_ns - thread->accounted_ns);
+    int64_t usual_ns = (int64_t)VP_MAX(collector->interval_ns, collector->period_ns);
+    return VP_MIN(VP_MAX(usual_ns, balance_ns - leeway_ns), balance_ns + leeway_ns);
+}
+
 /* The time of the threads that came and went without a sample. The first samples of new threads are
  * a fair draw from it, so they stand for it. */
 static uint64_t take_short_lives(vp_tracked_process *process) {
-    enum { MOST_PERIODS = 8 };
+    enum { MOST_PERIODS = 16 };
     uint64_t known_ns = process->output.start_cpu_ns + process->output.sampled_ns;
     for (size_t i = 0; i < process->threads.count; i++)
         known_ns += process->threads.items[i]->gone ? 0 : owed_ns(process->threads.items[i]);
@@ -26,8 +39,24 @@ static uint64_t take_short_lives(vp_tracked_process *process) {
     return VP_MIN(cpu_ns - VP_MIN(known_ns, cpu_ns), MOST_PERIODS * process->collector->period_ns);
 }
 
+static uint64_t delay_ns(vp_tracked_process *process, vp_tracked_thread *thread) {
+    return process->target->methods->thread_delay_ns(process->target, &thread->reach);
+}
+
+/* A thread that has been woken counts as running while it waits for a CPU. A sample would charge
+ * its wait with time that it used elsewhere. */
+static bool was_only_waking(vp_tracked_process *process, vp_tracked_thread *thread,
+                            const vp_paused_thread *paused) {
+    return paused->may_have_waited && thread->pause_delay_ns &&
+           delay_ns(process, thread) != thread->pause_delay_ns;
+}
+
 static void sample(vp_tracked_process *process, vp_tracked_thread *thread,
                    const vp_paused_thread *paused) {
+    if (was_only_waking(process, thread, paused)) {
+        vp_pause_resume(paused);
+        return;
+    }
     vp_cursor cursor;
     vp_cursor_from_signal(&cursor, &paused->context);
     vp_walk *walk = vp_process_begin_walk(process, thread, (vmprof_walk){0});
@@ -36,10 +65,14 @@ static void sample(vp_tracked_process *process, vp_tracked_thread *thread,
     if (!whole)
         return;
     vp_process_set_handle(process, thread, walk->given.thread);
-    uint64_t weight_ns = owed_ns(thread) + (thread->stack ? 0 : take_short_lives(process));
-    vp_sample_message message = {.time_ns = vp_monotonic_ns(), .weight_ns = VP_MAX(weight_ns, 1)};
-    if (vp_send_stack(walk, &message))
-        thread->accounted_ns = thread->cpu_ns;
+    uint64_t own_ns = (uint64_t)VP_MAX(next_weight_ns(process->collector, thread), 1);
+    vp_sample_message message = {.time_ns = vp_monotonic_ns(),
+                                 .weight_ns =
+                                     own_ns + (thread->stack ? 0 : take_short_lives(process))};
+    if (vp_send_stack(walk, &message)) {
+        thread->accounted_ns += own_ns;
+        thread->pauses++;
+    }
     /* The collector's ring is shared by all its processes. */
     vp_process_drain(process);
 }
@@ -66,27 +99,36 @@ static bool sample_one(vp_collector *collector) {
 }
 
 void vp_sample_paused_threads(vp_collector *collector) {
-    while (sample_one(collector)) {
+    while (vp_pause_is_pending() && sample_one(collector)) {
     }
 }
 
-static bool is_due(const vp_tracked_process *process, const vp_tracked_thread *thread, bool every) {
+static bool is_due(const vp_tracked_process *process, const vp_tracked_thread *thread) {
     if (thread->gone || thread->ended || thread->waiting || thread->is_pausing)
         return false;
-    return every ? !thread->stack : owed_ns(thread) >= process->collector->period_ns / 2;
+    const vp_collector *collector = process->collector;
+    /* A new thread may not live to see another pass. */
+    return !thread->stack || (!collector->is_snapshot && next_weight_ns(collector, thread) >=
+                                                             (int64_t)collector->period_ns / 2);
 }
 
-void vp_pause_running_threads(vp_tracked_process *process, bool every) {
+/* A pause would wake a thread that has gone to sleep since it was polled. */
+static bool still_runs(vp_target *target, vp_tracked_thread *thread) {
+    vp_sleep sleep;
+    return !target->methods->thread_sleeps(target, &thread->reach, &sleep);
+}
+
+void vp_pause_running_threads(vp_tracked_process *process) {
     vp_target *target = process->target;
     /* Whatever is slow about the first walk is done before a thread has to wait for it. */
     vp_process_begin_walk(process, NULL, (vmprof_walk){0});
     vp_process_drain(process);
     for (size_t i = 0; i < process->threads.count; i++) {
         vp_tracked_thread *thread = process->threads.items[i];
-        vp_sleep sleep;
-        if (!is_due(process, thread, every) ||
-            target->methods->thread_sleeps(target, &thread->reach, &sleep))
+        if (!is_due(process, thread) || !still_runs(target, thread))
             continue;
+        thread->pause_delay_ns =
+            !process->collector->is_snapshot && thread->wait.stack ? delay_ns(process, thread) : 0;
         thread->is_pausing = vp_pause_request(thread->reach.outer_id);
         for (uint64_t end_ns = vp_monotonic_ns() + PROMPT_PAUSE_NS;
              thread->is_pausing && vp_monotonic_ns() < end_ns;)

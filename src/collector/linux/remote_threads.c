@@ -37,9 +37,10 @@ static void note_thread(uint64_t outer_id, void *context) {
 void vp_remote_threads_find(vp_remote_threads *self, size_t known,
                             void (*found)(vp_target_thread, void *), void *context) {
     enum { MOST_SKIPPED = 30 };
-    if (vp_proc_count(self->remote->folder, "task") == known &&
+    if (vp_proc_count(self->remote->folder, "task") == known && !self->eager_listings &&
         ++self->skipped_listings < MOST_SKIPPED)
         return;
+    self->eager_listings -= self->eager_listings != 0;
     self->skipped_listings = 0;
     vp_proc_list(self->remote->folder, "task", note_thread, &(listing){self, found, context});
 }
@@ -117,6 +118,10 @@ void vp_remote_thread_release(vp_remote_threads *self, vp_target_thread *thread)
     for (size_t i = 0; i < VP_COUNT(thread->files); i++)
         if (thread->files[i])
             close(thread->files[i] - 1);
+    /* Where threads come and go unannounced, their count says little. */
+    enum { EAGER_LISTINGS = 8 };
+    if (thread->slot == VP_NO_SLOT)
+        self->eager_listings = EAGER_LISTINGS;
     vp_map_remove(&self->inner_ids, thread->outer_id);
     vp_map_remove(&self->outer_ids, thread->tid);
 }

@@ -11,7 +11,7 @@ typedef struct {
     /* In a pid namespace below ours, each thread has two ids. */
     bool is_nested;
     vp_map inner_ids, outer_ids;
-    unsigned skipped_listings;
+    unsigned skipped_listings, eager_listings;
 } vp_remote_threads;
 
 void vp_remote_threads_free(vp_remote_threads *self);

@@ -63,7 +63,8 @@ void vp_server_tell_of_failure(vp_server *self, const vp_error *error) {
 }
 
 static void sample_from_outside(void *context, vp_tracked_process *process) {
-    vp_pause_running_threads(process, ((const vp_server *)context)->kind == VP_SERVE_SNAPSHOT);
+    (void)context;
+    vp_pause_running_threads(process);
 }
 
 vp_collector *vp_server_collector(vp_server *self) {
@@ -74,6 +75,7 @@ vp_collector *vp_server_collector(vp_server *self) {
     if (!collector)
         return NULL;
     collector->context = self;
+    collector->is_snapshot = self->kind == VP_SERVE_SNAPSHOT;
     collector->tell_user = tell_user;
     collector->sample_from_outside = self->kind == VP_SERVE_RUN ? NULL : sample_from_outside;
     return self->context.collector = collector;
@@ -212,7 +214,8 @@ static void sleep_until(vp_server *self, uint64_t due_ns) {
     uint64_t now = vp_monotonic_ns(), next_welcome_ns = loop.welcomed_ns + WELCOME_INTERVAL_NS;
     loop.awaited.count = 0;
     await(self->control);
-    await(loop.pauses);
+    /* A thread that paused at once has left a signal too, which is not worth waking for. */
+    await(vp_pause_is_pending() ? loop.pauses : -1);
     for (size_t i = 0; now >= next_welcome_ns && i < VP_COUNT(self->listeners); i++)
         await(self->listeners[i]);
     for (size_t i = 0; i < self->connections.count; i++)

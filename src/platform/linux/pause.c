@@ -17,6 +17,8 @@
 
 typedef struct user_regs_struct registers;
 
+static size_t pending; /* the threads whose tracer we are */
+
 static bool transfer(bool to_thread, pid_t tid, registers *values) {
     return !ptrace(to_thread ? PTRACE_SETREGSET : PTRACE_GETREGSET, tid, (void *)NT_PRSTATUS,
                    &(struct iovec){values, sizeof *values});
@@ -45,6 +47,17 @@ static void restart_interrupted_call(pid_t tid, registers *values) {
     transfer(true, tid, values);
 }
 
+static bool is_in_waiting_call(const registers *values) {
+    static const unsigned short CALLS[] = {
+        SYS_futex,    SYS_nanosleep,  SYS_clock_nanosleep, SYS_poll,   SYS_ppoll,  SYS_select,
+        SYS_pselect6, SYS_epoll_wait, SYS_epoll_pwait,     SYS_wait4,  SYS_waitid, SYS_accept,
+        SYS_accept4,  SYS_read,       SYS_recvfrom,        SYS_recvmsg};
+    for (size_t i = 0; i < sizeof CALLS / sizeof *CALLS; i++)
+        if (values->orig_rax == CALLS[i])
+            return true;
+    return false;
+}
+
 #else
 
 static void fill_context(ucontext_t *context, const registers *from) {
@@ -56,6 +69,12 @@ static void fill_context(ucontext_t *context, const registers *from) {
 /* On ARM the result has overwritten the call's first argument by now, so it cannot be restarted. */
 static void restart_interrupted_call(pid_t tid, registers *values) {
     (void)tid, (void)values;
+}
+
+/* Nor do the registers tell any longer whether it was in a call. */
+static bool is_in_waiting_call(const registers *values) {
+    (void)values;
+    return false;
 }
 
 #endif
@@ -79,27 +98,46 @@ bool vp_pause_request(uint64_t tid) {
     if (ptrace(PTRACE_SEIZE, (pid_t)tid, NULL, NULL))
         return false;
     ptrace(PTRACE_INTERRUPT, (pid_t)tid, NULL, NULL);
+    pending++;
     return true;
 }
 
+bool vp_pause_is_pending(void) {
+    return pending;
+}
+
+/* A stop is only looked at, and not consumed: should we die now, the kernel then still delivers the
+ * signal that the thread was about to get. */
 bool vp_pause_take(vp_paused_thread *thread) {
-    int status;
+    siginfo_t event = {0};
     registers values;
-    pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
-    if (tid <= 0)
+    /* Another thread's exec can take the last of them from us without a word. */
+    if (waitid(P_ALL, 0, &event, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL))
+        pending = 0;
+    pid_t tid = event.si_pid;
+    if (!tid)
         return false;
     thread->tid = (uint64_t)tid;
-    thread->has_ended = !WIFSTOPPED(status) || !transfer(false, tid, &values);
-    if (thread->has_ended)
+    thread->has_ended = event.si_code != CLD_TRAPPED;
+    if (thread->has_ended) {
+        /* Its parent cannot wait for it until we have. */
+        waitpid(tid, NULL, __WALL | WNOHANG);
+        pending -= pending != 0;
         return true;
-    thread->signal = status >> 16 ? 0 : WSTOPSIG(status);
+    }
+    if (!transfer(false, tid, &values))
+        return false; /* it has just been killed, and we will hear of that */
+    thread->signal = event.si_status >> 8 ? 0 : event.si_status;
+    thread->may_have_waited = is_in_waiting_call(&values);
     restart_interrupted_call(tid, &values);
     fill_context(&thread->context, &values);
     return true;
 }
 
 void vp_pause_resume(const vp_paused_thread *thread) {
-    ptrace(PTRACE_DETACH, (pid_t)thread->tid, NULL, (void *)(intptr_t)thread->signal);
+    /* This fails if it has been killed meanwhile, and it then stays ours until it has ended. */
+    if (!ptrace(PTRACE_DETACH, (pid_t)thread->tid, NULL, (void *)(intptr_t)thread->signal))
+        pending -= pending != 0;
 }
 
 static bool try_to_seize_nobody(void) {

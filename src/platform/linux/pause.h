@@ -10,6 +10,7 @@
 typedef struct {
     uint64_t tid;
     bool has_ended; /* it did so before it could pause, so there is nothing to read or resume */
+    bool may_have_waited; /* it is returning from a system call that can sleep */
     ucontext_t context;
     int signal; /* one that it was about to get, and must still get */
 } vp_paused_thread;
@@ -20,6 +21,8 @@ void vp_pause_prepare(void);
 bool vp_pause_request(uint64_t tid);
 /* Gives one of those threads if it has paused. Never waits. */
 bool vp_pause_take(vp_paused_thread *thread);
+/* Whether any thread has yet to pause, or to be seen to end. */
+bool vp_pause_is_pending(void);
 void vp_pause_resume(const vp_paused_thread *thread);
 /* Whether this process may use ptrace at all. */
 bool vp_pause_is_allowed(void);

@@ -8,7 +8,6 @@
 #include "platform/linux/socket.h"
 #include "recorder/attach_listener.h"
 
-#define VP_LISTENER_PREFIX "vmprof:"
 enum { VP_LISTENER_VERSION = 1, VP_LISTENER_NAME_SIZE = 16 };
 
 typedef struct {
