@@ -16,13 +16,15 @@ static const vp_family_member *member_of(const vp_family *family, uint64_t pid) 
 }
 
 static bool track(vp_family *family, vp_family_member *member, uint64_t start_ns, bool is_new) {
+    uint64_t first_stack =
+        is_new ? vp_remote_stat_number(&member->process, VP_STAT_STACK_START) : 0;
     vp_remote remote;
     vp_remote_open(&remote, member->process.pid, -1);
     if (remote.mem < 0 || vp_remote_has_ended(&remote)) {
         vp_remote_close(&remote);
         return false;
     }
-    vp_target *target = vp_attached_target_new(family->context, remote, start_ns, is_new);
+    vp_target *target = vp_attached_target_new(family->context, remote, start_ns, first_stack);
     /* All that a child has used since its birth was used while we were there. */
     if (target && is_new && family->has_found_present)
         target->shared.header->start_cpu_ns = 0;

@@ -115,7 +115,8 @@ static void read_entry_point(vp_remote_modules *self) {
 
 static void list_modules(vp_remote_modules *self) {
     uint64_t start_ns = vp_monotonic_ns();
-    if (!self->listed_ns)
+    /* In the middle of an exec, it has none yet. */
+    if (!self->table.entry_point)
         read_entry_point(self);
     listing list = {self, &vp_catalog_begin_walk(self->catalog, &self->remote->memory)->memory};
     vp_remote_list_mappings(self->remote, note_mapping, &list);

@@ -62,17 +62,11 @@ static void find_threads(vp_target *target, size_t known, void (*found)(vp_targe
     vp_remote_threads_find(&self_of(target)->threads, known, found, context);
 }
 
-static uint64_t stat_number(vp_remote *remote, vp_stat_field field) {
-    char stat[1024];
-    vp_remote_read(remote, remote->pid, "stat", stat, sizeof stat);
-    return strtoull(vp_proc_stat_field(stat, field), NULL, 10);
-}
-
 static bool has_ended(vp_target *target) {
     remote_target *self = self_of(target);
     return vp_remote_has_ended(&self->remote) ||
            (self->may_exec_until_ns && vp_monotonic_ns() < self->may_exec_until_ns &&
-            stat_number(&self->remote, VP_STAT_STACK_START) != self->first_stack);
+            vp_remote_stat_number(&self->remote, VP_STAT_STACK_START) != self->first_stack);
 }
 
 static uint64_t cpu_ns(vp_target *target) {
@@ -277,20 +271,18 @@ vp_target *vp_recorded_target_new(vp_remote_context *context, vp_remote remote, 
 }
 
 vp_target *vp_attached_target_new(vp_remote_context *context, vp_remote remote, uint64_t start_ns,
-                                  bool is_new) {
+                                  uint64_t first_stack) {
     vp_shared shared = {.header = vp_pages_map(sizeof *shared.header)};
     remote_target *self = new_target(context, remote, shared);
     if (!self)
         return NULL;
     shared.header->pid = remote.pid;
-    shared.header->parent_pid = (uint32_t)stat_number(&remote, VP_STAT_PARENT);
+    shared.header->parent_pid = (uint32_t)vp_remote_stat_number(&remote, VP_STAT_PARENT);
     shared.header->start_ns = start_ns;
     shared.header->start_cpu_ns = vp_remote_cpu_ns(&remote);
     self->threads.is_nested = vp_remote_inner_id(&remote, remote.pid) != remote.pid;
-    if (is_new) {
-        self->first_stack = stat_number(&remote, VP_STAT_STACK_START);
-        self->may_exec_until_ns = start_ns + VP_SECOND;
-    }
+    self->first_stack = first_stack;
+    self->may_exec_until_ns = first_stack ? start_ns + VP_SECOND : 0;
     read_arguments(self);
     return &self->base;
 }

@@ -27,7 +27,8 @@ typedef struct {
 /* Each takes over the process, and gives NULL when memory ran out. The first is for one with a
  * recorder, and takes over the mapping of its shared memory too. */
 vp_target *vp_recorded_target_new(vp_remote_context *context, vp_remote remote, vp_shared shared);
-/* Its recording is taken to begin at `start_ns`. A process that `is_new` may so far have only
- * borrowed its parent's memory. */
+/* Its recording is taken to begin at `start_ns`. A new process may so far have only borrowed its
+ * parent's memory, so it comes with the start of its stack from before it was opened; others with
+ * 0. */
 vp_target *vp_attached_target_new(vp_remote_context *context, vp_remote remote, uint64_t start_ns,
-                                  bool is_new);
+                                  uint64_t first_stack);

@@ -40,6 +40,13 @@ static char state_of(vp_remote *self) {
     return *vp_proc_stat_field(stat, VP_STAT_STATE);
 }
 
+/* The file of the whole process would add up the times of all its threads. */
+uint64_t vp_remote_stat_number(vp_remote *self, vp_stat_field field) {
+    char stat[LONGEST_STAT];
+    vp_remote_read(self, self->pid, "stat", stat, sizeof stat);
+    return strtoull(vp_proc_stat_field(stat, field), NULL, 10);
+}
+
 static void keep_last(uint64_t tid, void *last) {
     *(uint64_t *)last = tid;
 }

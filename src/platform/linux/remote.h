@@ -41,6 +41,7 @@ size_t vp_remote_read(vp_remote *self, uint64_t tid, const char *name, char *tex
 void vp_remote_list_mappings(vp_remote *self,
                              bool (*found)(const vp_proc_mapping *mapping, void *context),
                              void *context);
+uint64_t vp_remote_stat_number(vp_remote *self, vp_stat_field field);
 /* The id that a thread has in its own pid namespace; 0 if it has gone. */
 uint64_t vp_remote_inner_id(vp_remote *self, uint64_t tid);
 /* 0 once it has been waited for. */
