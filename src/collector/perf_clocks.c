@@ -23,7 +23,7 @@ void vp_perf_publish(vp_tracked_process *process, vp_tracked_thread *thread) {
     _Atomic uint64_t *perf_tid = &shared->threads[thread->reach.slot].perf_tid;
     if (thread->perf.is_on)
         atomic_store(perf_tid, tid);
-    else if (thread->perf.clock)
+    else if (thread->perf.clock.tid)
         atomic_compare_exchange_strong(perf_tid, &tid, 0);
 }
 
@@ -32,7 +32,8 @@ static void switch_clock(vp_tracked_process *process, vp_tracked_thread *thread,
         return;
     thread->perf.is_on = on;
     vp_perf_publish(process, thread);
-    vp_perf_clock_enable(thread->perf.clock - 1, on);
+    thread->perf.is_on = vp_perf_clock_enable(&thread->perf.clock, on);
+    vp_perf_publish(process, thread);
 }
 
 static void count_clocks(vp_tracked_process *process, int change) {
@@ -41,11 +42,11 @@ static void count_clocks(vp_tracked_process *process, int change) {
 }
 
 void vp_perf_stop(vp_tracked_process *process, vp_tracked_thread *thread) {
-    if (!thread->perf.clock)
+    if (!thread->perf.clock.tid)
         return;
     thread->perf.is_on = false;
     vp_perf_publish(process, thread);
-    vp_perf_clock_close(thread->perf.clock - 1);
+    vp_perf_clock_close(&thread->perf.clock);
     thread->perf = (vp_perf_state){0};
     count_clocks(process, -1);
 }
@@ -64,9 +65,10 @@ void vp_perf_follow(vp_tracked_process *process, bool has_changed) {
 static void start(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t period_ns) {
     count_clocks(process, 1);
     vp_perf_follow(process, false);
-    thread->perf.clock = 1 + vp_perf_clock_open(thread->reach.outer_id, process->signal, period_ns);
-    if (thread->perf.clock)
-        switch_clock(process, thread, true);
+    thread->perf.is_on = vp_perf_clock_open(&thread->perf.clock, thread->reach.outer_id,
+                                            !process->target->source, process->signal, period_ns);
+    if (thread->perf.is_on)
+        vp_perf_publish(process, thread);
     else
         count_clocks(process, -1);
 }
@@ -98,7 +100,7 @@ void vp_perf_tune(vp_tracked_process *process, vp_tracked_thread *thread, bool i
     perf->due_ns = thread->seen_ns + (FIRST_TUNING_INTERVAL_NS << perf->tunings);
     perf->tunings += perf->tunings < TUNING_DOUBLINGS;
     period_ns = varied_period_ns(period_ns, thread->seen_ns);
-    if (!perf->clock) {
+    if (!perf->clock.tid) {
         start(process, thread, period_ns);
         return;
     }
@@ -106,6 +108,6 @@ void vp_perf_tune(vp_tracked_process *process, vp_tracked_thread *thread, bool i
     bool is_silent = is_overdue && thread->reach.slot != VP_NO_SLOT;
     bool on = kind->no_timer || (!is_often_switched(process, thread) && !is_silent);
     if (on)
-        vp_perf_clock_set_period(perf->clock - 1, period_ns);
+        vp_perf_clock_set_period(&perf->clock, period_ns);
     switch_clock(process, thread, on);
 }

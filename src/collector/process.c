@@ -200,7 +200,8 @@ static void note_listed(vp_target_thread reach, void *context) {
     if (thread && !target->has_recorder) {
         /* The listener of a prepared process is no part of the program. */
         target->methods->thread_name(target, &thread->reach, thread->name);
-        thread->ended = vp_starts_with(thread->name, VP_LISTENER_PREFIX);
+        thread->ended = vp_starts_with(thread->name, VP_LISTENER_PREFIX) ||
+                        vp_starts_with(thread->name, VP_LISTENER_THREAD_NAME);
     }
     if (thread && !process->passed_ns) {
         thread->accounted_ns = thread->cpu_ns =

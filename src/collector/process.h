@@ -22,7 +22,7 @@ typedef struct {
 } vp_steps;
 
 typedef struct {
-    int clock; /* its descriptor plus one */
+    vp_perf_clock clock;
     bool is_on;
     unsigned tunings;
     uint64_t due_ns; /* of the next tuning */
@@ -47,10 +47,10 @@ typedef struct {
     uint64_t sampled_since_poll_ns;
     uint64_t named_ns; /* when its name is next worth reading */
     vp_perf_state perf;
-    bool is_pausing;     /* it has been asked to, for a sample from outside */
+    bool is_pausing; /* it has been asked to, for a sample from outside */
     uint32_t pauses;
     uint64_t pause_delay_ns; /* the OS's count of its time ready to run, when it was asked */
-    vp_id stack, labels; /* of its latest sample on a CPU */
+    vp_id stack, labels;     /* of its latest sample on a CPU */
     vp_sample first;
 
     /* Spent off a CPU, and not yet charged to a stack. It is negative if too much was. */

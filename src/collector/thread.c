@@ -1,4 +1,5 @@
-/* Runs the collector on a thread of the program's process, where it cannot run in another. */
+/* Runs the collector on a thread of the program's process, where it cannot run in another. The
+ * thread runs the program's allocator and callbacks, so it has to share its descriptors. */
 #include <stdio.h>
 #include <string.h>
 
@@ -23,6 +24,8 @@ static struct {
     atomic_uint phase;
     vp_collector *collector;
     vp_recording_file files[2], *file; /* one is free for the next of a rotation */
+    vp_recording_file inherited[2];    /* by a fork, and not closed yet */
+    uint32_t pid;                      /* whose collector and files these are */
     bool failed;
     vp_error error;
 } thread;
@@ -117,6 +120,8 @@ static void collect(vp_tracked_process *process) {
         if (vp_monotonic_ns() < due_ns)
             continue;
         vp_follow_loader();
+        if (is_relayed())
+            vp_relay_restore(thread.file);
         /* A sample that was under way may name code that has since been retired. */
         bool is_quiet = vp_read_sections_wait_while(&header->asked, atomic_load(&header->answered));
         due_ns = vp_collector_run(collector);
@@ -132,7 +137,6 @@ static void collect(vp_tracked_process *process) {
 }
 
 static vp_tracked_process *begin(vp_error *error) {
-    vp_descriptors_make_private(thread.settings->fd);
     thread.file = thread.files;
     if (!open_output(thread.file, thread.settings->mode, error))
         return NULL;
@@ -190,10 +194,19 @@ static void *map(const vp_settings *settings, vp_shared_capacity capacity, vp_er
     return memory;
 }
 
-static bool start(vp_settings *settings, vp_error *error) {
-    /* In the child of a fork, this abandons what the parent's collector was in the middle of. */
+/* In the child of a fork, this abandons what the parent's collector was in the middle of. */
+static void take_over(void) {
+    if (thread.pid == vp_process_id())
+        return;
+    thread.pid = vp_process_id();
     vp_pages_unmap(thread.collector, sizeof *thread.collector);
     thread.collector = NULL;
+    memcpy(thread.inherited, thread.files, sizeof thread.files);
+    thread.files[0].fd = thread.files[1].fd = -1;
+}
+
+static bool start(vp_settings *settings, vp_error *error) {
+    take_over();
     thread.settings = settings;
     thread.starter_tid = vp_thread_id();
     thread.starter_handle = vp_thread_handle();
@@ -232,4 +245,11 @@ static void flush(vp_ending ending) {
         vp_ask_collector(VP_PATIENCE_NS);
 }
 
-const vp_collection vp_thread_collection = {map, start, stop, wake, flush};
+/* Until now, the parent's relay has kept the run from ending before this process could join. */
+static void close_inherited(void) {
+    take_over();
+    for (size_t i = 0; i < VP_COUNT(thread.inherited); i++)
+        vp_recording_file_close(&thread.inherited[i]);
+}
+
+const vp_collection vp_thread_collection = {map, start, stop, wake, flush, close_inherited};

@@ -19,11 +19,6 @@ typedef struct {
     char path[VP_MAX_NAME]; /* absolute, or "" if there is none */
 } vp_recording_file;
 
-/* Gives the calling thread descriptors of its own where the OS can, so that the program neither
- * sees nor closes ours, and we use up none of its. Of the program's, it keeps `fd` (if not -1). */
-void vp_descriptors_make_private(int fd);
-bool vp_descriptors_are_private(void);
-
 bool vp_recording_file_open(vp_recording_file *file, vp_open_mode mode, const char *path, int fd,
                             vp_error *error);
 /* False if the program has closed our descriptor, or put a file of its own under the number. */
@@ -32,7 +27,7 @@ bool vp_recording_file_is_open(const vp_recording_file *file);
 bool vp_recording_file_was_replaced(const vp_recording_file *file);
 void vp_recording_file_close(vp_recording_file *file);
 
-/* Remembers which file the program's standard error is. Before vp_descriptors_make_private(). */
+/* Remembers which file the program's standard error is. */
 void vp_note_standard_error(void);
 /* Says one line there, unless the program has put another file in its place. Any thread. */
 void vp_tell_user(const char *message);

@@ -16,8 +16,19 @@ typedef struct {
 vp_switches vp_own_thread_switches(uint64_t tid);
 
 bool vp_perf_clock_is_allowed(void);
-/* Gives a descriptor for a clock that is still off, or -1. The thread may be another process's. */
-int vp_perf_clock_open(uint64_t tid, int signal, uint64_t period_ns);
-void vp_perf_clock_set_period(int clock, uint64_t period_ns);
-void vp_perf_clock_enable(int clock, bool enabled);
-void vp_perf_clock_close(int clock);
+
+typedef struct {
+    uint64_t tid; /* 0 while it is closed */
+    int signal;
+    uint64_t period_ns;
+    int fd;     /* holds a clock of another process; else -1 */
+    void *page; /* holds a clock of this process, while it is on */
+} vp_perf_clock;
+
+/* Opens a clock that is on. One for a thread of this process keeps no descriptor. */
+bool vp_perf_clock_open(vp_perf_clock *clock, uint64_t tid, bool is_own, int signal,
+                        uint64_t period_ns);
+void vp_perf_clock_set_period(vp_perf_clock *clock, uint64_t period_ns);
+/* Returns whether it is on. */
+bool vp_perf_clock_enable(vp_perf_clock *clock, bool enabled);
+void vp_perf_clock_close(vp_perf_clock *clock);

@@ -1,5 +1,5 @@
-/* How `vmprof attach` has a prepared process record itself: a thread that sleeps until it is asked,
- * and answers only this user and the administrator. */
+/* How `vmprof attach` has a prepared process record itself: a listener that sleeps until it is
+ * asked, and answers only this user and the administrator. */
 #pragma once
 
 #include "base/error.h"
@@ -7,7 +7,8 @@
 
 /* If it is set, and not to "" or "0", a process starts its listener as it starts. */
 #define VP_ATTACH_VARIABLE "VMPROF_ATTACH"
-/* How the name of its thread begins. */
+/* The name of its first thread, and how that of its socket thread begins. */
+#define VP_LISTENER_THREAD_NAME "vmprof-attach"
 #define VP_LISTENER_PREFIX "vmprof:"
 
 #define VP_ATTACH_IS_UNSUPPORTED                                                                   \
@@ -33,6 +34,8 @@ bool vp_listener_open(bool lasting, vp_error *error);
 bool vp_listener_close(void);
 /* 0 if there is none. */
 uint64_t vp_listener_thread(void);
+/* The second thread, which the first starts to hold its sockets; 0 if there is none. */
+uint64_t vp_listener_socket_thread(void);
 
 /* ---- The core defines these, for the listener's thread ---- */
 

@@ -19,6 +19,8 @@ typedef struct {
     bool (*wake)(void);
     /* The process is about to end, as its header says. Safe in a signal handler. */
     void (*flush)(vp_ending ending);
+    /* For the child of a fork, once it has started or failed to. May be NULL. */
+    void (*close_inherited)(void);
 } vp_collection;
 
 extern const vp_collection vp_thread_collection;

@@ -253,6 +253,8 @@ static void record_child(void) {
     settings->flags = (settings->flags & ~(unsigned)VP_OWNS_COLLECTOR) | VP_SINGLE_THREADED;
     if (!joins || !open_recording(&ignored))
         leave_program();
+    if (vp_session.collection->close_inherited)
+        vp_session.collection->close_inherited();
     /* Until now, a collector whose other processes had all ended has waited for this one. */
     atomic_fetch_sub(&parents.header->forking, 1);
     unmap_shared(parents);

@@ -86,6 +86,9 @@ GUARDS = {
         "    if (0) restart_interrupted_call(tid, &values);", "no_call_is_interrupted"),
     "a paused thread gets its signal": (
         LINUX + "pause.c", "(intptr_t)thread->signal", "(intptr_t)0", "no_signal_is_lost"),
+    "a closed descriptor is opened again": (
+        "src/platform/posix/output.c", "if (!vp_recording_file_is_open(file))", "if (!file)",
+        "closes_the_collectors"),
     "the launcher passes the interpreter's flags": (
         "python/vmprof/__main__.py", 'return words if joined == "-" else [*words, joined]',
         "return []", "sees_plain_python"),

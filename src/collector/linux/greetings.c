@@ -93,8 +93,9 @@ static bool read_greeting(vp_server *self, vp_connection *connection) {
             join(self, connection->socket, greeting.capacity, fds);
         } else if (greeting.kind == VP_GREETING_RESIZE) {
             resize(fds[0], greeting.capacity);
-        } else if (greeting.kind == VP_GREETING_RELAY) {
-            note_arrival(self);
+        } else if (greeting.kind == VP_GREETING_RELAY || greeting.kind == VP_GREETING_RELAY_AGAIN) {
+            if (greeting.kind == VP_GREETING_RELAY)
+                note_arrival(self);
             connection->is_relay = vp_recording_file_open(&connection->file, VP_OPEN_DESCRIPTOR, "",
                                                           self->file->fd, &ignored);
         }
@@ -107,20 +108,48 @@ static bool read_greeting(vp_server *self, vp_connection *connection) {
     return connection->is_relay;
 }
 
+/* A daemon closes every descriptor, and its collector then connects again at its next pass. The run
+ * must not end meanwhile. */
+static bool may_return(const vp_connection *connection) {
+    const uint64_t patience_ns = VP_SECOND;
+    if (!connection->pid || vp_monotonic_ns() >= connection->since_ns + patience_ns)
+        return false;
+    vp_remote process;
+    vp_remote_open(&process, connection->pid, -1);
+    bool lives = vp_remote_is_alive(&process);
+    vp_remote_close(&process);
+    return lives;
+}
+
+static void note_hang_up(vp_connection *connection) {
+    struct ucred peer;
+    connection->pid = vp_socket_peer(connection->socket, &peer) ? (uint32_t)peer.pid : 0;
+    connection->since_ns = vp_monotonic_ns();
+    vp_recording_file_close(&connection->file);
+    close(connection->socket);
+    connection->socket = -1;
+}
+
 static bool relay(vp_server *self, vp_connection *connection) {
     vp_buffer *pending = &connection->pending;
     vp_output *output = &connection->file.output;
     char piece[1 << 16];
+    if (connection->socket < 0)
+        return may_return(connection);
     ssize_t count = recv(connection->socket, piece, sizeof piece, 0);
+    if (!count || (count < 0 && errno != EAGAIN))
+        note_hang_up(connection);
     if (count <= 0)
-        return count < 0 && errno == EAGAIN;
+        return true;
     vp_buffer_add(pending, piece, (size_t)count);
     for (uint32_t size; !pending->failed && pending->size >= sizeof size;) {
         vp_error error;
         memcpy(&size, pending->bytes, sizeof size);
         if (pending->size - sizeof size < size)
             return size <= LARGEST_RELAYED_WRITE;
-        if (!output->write(output, pending->bytes + sizeof size, size, &error))
+        if (!size)
+            send(connection->socket, &(char){VP_RELAY_WRITTEN}, 1, MSG_NOSIGNAL);
+        else if (!output->write(output, pending->bytes + sizeof size, size, &error))
             vp_server_tell_of_failure(self, &error);
         pending->size -= sizeof size + size;
         memmove(pending->bytes, pending->bytes + sizeof size + size, pending->size);
@@ -132,7 +161,8 @@ static void hang_up(vp_connection *connection) {
     if (connection->is_relay)
         vp_recording_file_close(&connection->file);
     vp_buffer_free(&connection->pending);
-    close(connection->socket);
+    if (connection->socket >= 0)
+        close(connection->socket);
     free(connection);
 }
 
@@ -174,14 +204,16 @@ bool vp_server_welcome(vp_server *self) {
 }
 
 bool vp_server_has_relays(const vp_server *self) {
-    for (size_t i = 0; i < self->connections.count; i++)
-        if (self->connections.items[i]->is_relay)
+    for (size_t i = 0; i < self->connections.count; i++) {
+        const vp_connection *connection = self->connections.items[i];
+        if (connection->is_relay && (connection->socket >= 0 || may_return(connection)))
             return true;
+    }
     return false;
 }
 
 void vp_server_rotate_relays(vp_server *self) {
     for (size_t i = 0; i < self->connections.count; i++)
         if (self->connections.items[i]->is_relay)
-            send(self->connections.items[i]->socket, "", 1, MSG_NOSIGNAL);
+            send(self->connections.items[i]->socket, &(char){VP_RELAY_ROTATED}, 1, MSG_NOSIGNAL);
 }

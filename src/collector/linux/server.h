@@ -6,7 +6,8 @@
 
 /* A process that has connected: one whose greeting has yet to come, or a relay. */
 typedef struct {
-    int socket;
+    int socket; /* -1 once a relay has hung up */
+    uint32_t pid;
     uint64_t since_ns;
     bool is_relay;
     vp_recording_file file; /* that a relay's writes go to */

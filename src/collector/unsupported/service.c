@@ -43,6 +43,10 @@ bool vp_relay_open(const vp_collector_address *address, vp_recording_file *file,
     return vp_fail(error, "this build of vmprof cannot join a run that another build has started");
 }
 
+void vp_relay_restore(vp_recording_file *file) {
+    (void)file;
+}
+
 bool vp_relay_was_rotated(const vp_recording_file *file) {
     (void)file;
     return false;

@@ -2,44 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-#include "platform/linux/kernel.h"
-#include "platform/output.h"
-#include "platform/threads.h"
-
-static uint64_t private_thread;
-
-void vp_descriptors_make_private(int fd) {
-    /* Only the descriptors below the range are copied. Closing those copies releases no lock,
-     * since locks belong to the table that took them. */
-    bool unshared = !syscall(VP_SYS_CLOSE_RANGE, fd + 1U, UINT_MAX, VP_CLOSE_RANGE_UNSHARE);
-    if (unshared && fd > 0)
-        syscall(VP_SYS_CLOSE_RANGE, 0U, fd - 1U, 0U);
-    private_thread = unshared ? vp_thread_id() : 0;
-}
-
-bool vp_descriptors_are_private(void) {
-    return private_thread == vp_thread_id();
-}
-
-int vp_borrow_descriptor(int fd) {
-    if (!vp_descriptors_are_private())
-        return fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    int process = (int)syscall(VP_SYS_PIDFD_OPEN, getpid(), 0);
-    int copy = (int)syscall(VP_SYS_PIDFD_GETFD, process, fd, 0);
-    close(process);
-    if (copy >= 0)
-        return copy;
-    /* Containers forbid that. Opening the file anew serves for all but a socket. */
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    return open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-}
 
 typedef struct {
     char path[48];

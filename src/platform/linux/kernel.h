@@ -21,10 +21,8 @@ enum { VP_PROC_SUPER_MAGIC = 0x9fa0 };
 
 /* Calls added since 5.1 have one number on every CPU. */
 enum {
-    VP_SYS_PIDFD_OPEN = 434,
     VP_SYS_CLOSE_RANGE = 436,
     VP_SYS_OPENAT2 = 437,
-    VP_SYS_PIDFD_GETFD = 438
 };
 enum { VP_CLOSE_RANGE_UNSHARE = 2, VP_CLONE_NEWTIME = 0x80 };
 enum {

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -37,7 +38,7 @@ bool vp_perf_clock_is_allowed(void) {
     return vp_try_under_seccomp(try_to_open);
 }
 
-int vp_perf_clock_open(uint64_t tid, int signal, uint64_t period_ns) {
+static int open_signalling(uint64_t tid, int signal, uint64_t period_ns) {
     /* The process has chosen the signal, and must not be able to choose one that does harm. */
     int fd = tid && (signal == SIGURG || signal == SIGWINCH)
                  ? open_task_clock((pid_t)tid, period_ns)
@@ -49,16 +50,61 @@ int vp_perf_clock_open(uint64_t tid, int signal, uint64_t period_ns) {
     return -1;
 }
 
-void vp_perf_clock_set_period(int clock, uint64_t period_ns) {
-    ioctl(clock, VP_PERF_IOCTL_PERIOD, &period_ns);
+static void unmap(vp_perf_clock *clock) {
+    if (clock->page)
+        munmap(clock->page, (size_t)getpagesize());
+    clock->page = NULL;
 }
 
-void vp_perf_clock_enable(int clock, bool enabled) {
-    ioctl(clock, enabled ? VP_PERF_IOCTL_ENABLE : VP_PERF_IOCTL_DISABLE, 0);
+/* A mapping keeps a clock running as a descriptor does, but the program cannot close it and a fork
+ * does not copy it. It takes no ioctl, so a change takes a new clock. The old stays if that fails.
+ */
+static bool map_anew(vp_perf_clock *clock) {
+    int fd = open_signalling(clock->tid, clock->signal, clock->period_ns);
+    if (fd < 0)
+        return false;
+    void *page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+    if (page != MAP_FAILED) {
+        unmap(clock);
+        clock->page = page;
+        ioctl(fd, VP_PERF_IOCTL_ENABLE, 0);
+    }
+    close(fd);
+    return page != MAP_FAILED;
 }
 
-void vp_perf_clock_close(int clock) {
-    close(clock);
+bool vp_perf_clock_open(vp_perf_clock *clock, uint64_t tid, bool is_own, int signal,
+                        uint64_t period_ns) {
+    int fd = is_own ? -1 : open_signalling(tid, signal, period_ns);
+    *clock = (vp_perf_clock){tid, signal, period_ns, fd};
+    if ((is_own || fd >= 0) && vp_perf_clock_enable(clock, true))
+        return true;
+    vp_perf_clock_close(clock);
+    return false;
+}
+
+void vp_perf_clock_set_period(vp_perf_clock *clock, uint64_t period_ns) {
+    clock->period_ns = period_ns;
+    if (clock->fd >= 0)
+        ioctl(clock->fd, VP_PERF_IOCTL_PERIOD, &period_ns);
+    else if (clock->page)
+        map_anew(clock);
+}
+
+bool vp_perf_clock_enable(vp_perf_clock *clock, bool enabled) {
+    if (clock->fd >= 0)
+        return !ioctl(clock->fd, enabled ? VP_PERF_IOCTL_ENABLE : VP_PERF_IOCTL_DISABLE, 0) &&
+               enabled;
+    if (!enabled)
+        unmap(clock);
+    return enabled && map_anew(clock);
+}
+
+void vp_perf_clock_close(vp_perf_clock *clock) {
+    if (clock->fd >= 0)
+        close(clock->fd);
+    unmap(clock);
+    *clock = (vp_perf_clock){.fd = -1};
 }
 
 vp_switches vp_own_thread_switches(uint64_t tid) {

@@ -26,10 +26,19 @@ size_t vp_proc_read(int folder, const char *path, char *text, size_t capacity) {
     return length;
 }
 
+/* The program may close our descriptor meanwhile and open a file under its number, which we must
+ * not close. Nobody else opens a file for reading with these flags. */
 size_t vp_proc_read_thread(uint64_t tid, const char *name, char *text, size_t capacity) {
     char path[64];
     snprintf(path, sizeof path, "/proc/self/task/%" PRIu64 "/%s", tid, name);
-    return vp_proc_read(AT_FDCWD, path, text, capacity);
+    enum { FLAGS = O_RDONLY | O_APPEND | O_NONBLOCK };
+    int fd = open(path, FLAGS | O_CLOEXEC);
+    size_t length = vp_proc_reread(fd, text, capacity);
+    if (fd >= 0 && (fcntl(fd, F_GETFL) & (O_ACCMODE | FLAGS)) != FLAGS)
+        return vp_proc_reread(-1, text, capacity);
+    if (fd >= 0)
+        close(fd);
+    return length;
 }
 
 /* opendir() would call the program's malloc. */

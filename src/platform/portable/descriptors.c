@@ -1,22 +1,7 @@
-/* The collector shares the program's descriptors here. */
 #include "platform/posix/descriptors.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
-
-#include "platform/output.h"
-
-void vp_descriptors_make_private(int fd) {
-    (void)fd;
-}
-
-bool vp_descriptors_are_private(void) {
-    return false;
-}
-
-int vp_borrow_descriptor(int fd) {
-    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
-}
 
 int vp_nameless_open(int folder, unsigned mode) {
     (void)folder, (void)mode;

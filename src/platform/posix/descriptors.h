@@ -3,8 +3,6 @@
 
 #include <stddef.h>
 
-/* A copy of one of the program's descriptors, on any thread; -1 if there is none. */
-int vp_borrow_descriptor(int fd);
 /* Leaves `path` as it was if the file has none. */
 void vp_descriptor_path(int fd, char *path, size_t capacity);
 

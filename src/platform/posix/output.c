@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +23,9 @@ static bool is_file(int fd, uint64_t device, uint64_t inode) {
 /* Among the program's descriptors, a high number is the least likely to be in its way. */
 static int copy_descriptor(int fd) {
     enum { OUT_OF_THE_WAY = 900 };
-    int copy = vp_descriptors_are_private() ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);
+    struct rlimit limit = {OUT_OF_THE_WAY};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, (int)VP_MIN(OUT_OF_THE_WAY, limit.rlim_cur / 8 * 7));
     return copy >= 0 ? copy : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
@@ -43,7 +46,7 @@ bool vp_recording_file_is_open(const vp_recording_file *file) {
 
 static bool write_all(vp_output *output, const void *bytes, size_t size, vp_error *error) {
     vp_recording_file *file = (vp_recording_file *)output;
-    if (!vp_descriptors_are_private() && !vp_recording_file_is_open(file))
+    if (!vp_recording_file_is_open(file))
         file->fd = open_for_appending(file->path, 0);
     for (const char *next = bytes; size;) {
         ssize_t written = write(file->fd, next, size);
@@ -67,7 +70,7 @@ static int take_descriptor(int fd, vp_error *error) {
                 flags < 0 ? "not open" : "read-only");
         return -1;
     }
-    int taken = vp_descriptors_are_private() ? fd : copy_descriptor(fd);
+    int taken = copy_descriptor(fd);
     if (taken < 0)
         vp_fail_system(error, "cannot copy file descriptor %d", fd);
     return taken;
@@ -116,13 +119,9 @@ void vp_note_standard_error(void) {
 }
 
 void vp_tell_user(const char *message) {
-    int fd = vp_borrow_descriptor(STDERR_FILENO);
-    if (fd < 0)
-        return;
-    /* The program's exit() could flush dprintf()'s stream, to its own descriptor of that number. */
+    /* Not through stdio, whose lock the program may hold. */
     char line[1024];
     int size = snprintf(line, sizeof line, "vmprof: %.1000s\n", message);
-    if (is_file(fd, (uint64_t)standard_error.st_dev, standard_error.st_ino))
-        vp_file_write(fd, line, (size_t)size);
-    close(fd);
+    if (is_file(STDERR_FILENO, (uint64_t)standard_error.st_dev, standard_error.st_ino))
+        vp_file_write(STDERR_FILENO, line, (size_t)size);
 }

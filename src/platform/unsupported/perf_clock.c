@@ -5,20 +5,22 @@ bool vp_perf_clock_is_allowed(void) {
     return false;
 }
 
-int vp_perf_clock_open(uint64_t tid, int signal, uint64_t period_ns) {
-    (void)tid, (void)signal, (void)period_ns;
-    return -1;
+bool vp_perf_clock_open(vp_perf_clock *clock, uint64_t tid, bool is_own, int signal,
+                        uint64_t period_ns) {
+    (void)clock, (void)tid, (void)is_own, (void)signal, (void)period_ns;
+    return false;
 }
 
-void vp_perf_clock_set_period(int clock, uint64_t period_ns) {
+void vp_perf_clock_set_period(vp_perf_clock *clock, uint64_t period_ns) {
     (void)clock, (void)period_ns;
 }
 
-void vp_perf_clock_enable(int clock, bool enabled) {
+bool vp_perf_clock_enable(vp_perf_clock *clock, bool enabled) {
     (void)clock, (void)enabled;
+    return false;
 }
 
-void vp_perf_clock_close(int clock) {
+void vp_perf_clock_close(vp_perf_clock *clock) {
     (void)clock;
 }
 

@@ -9,14 +9,6 @@
 
 static HANDLE standard_error;
 
-void vp_descriptors_make_private(int fd) {
-    (void)fd;
-}
-
-bool vp_descriptors_are_private(void) {
-    return true;
-}
-
 static bool write_all(vp_output *output, const void *bytes, size_t size, vp_error *error) {
     vp_recording_file *file = (vp_recording_file *)output;
     return vp_write_file(LongToHandle(file->fd), bytes, size) ||

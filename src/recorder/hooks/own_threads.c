@@ -21,12 +21,13 @@
 
 #define OWN_THREAD_FUNCTIONS(X)                                                                    \
     X(int, unshare, int)                                                                           \
-    X(int, setns, int, int) X(int, setuid, uid_t) X(int, seteuid, uid_t)                           \
-        X(int, setreuid, uid_t, uid_t) X(int, setresuid, uid_t, uid_t, uid_t)                      \
-            X(int, setgid, gid_t) X(int, setegid, gid_t) X(int, setregid, gid_t, gid_t)            \
-                X(int, setresgid, gid_t, gid_t, gid_t) X(int, setgroups, size_t, const gid_t *)    \
-                    X(int, initgroups, const char *, gid_t) X(int, dlclose, void *)                \
-                        X(FILE *, fopen, const char *, const char *)
+    X(int, setns, int, int)                                                                        \
+    X(int, setuid, uid_t)                                                                          \
+    X(int, seteuid, uid_t) X(int, setreuid, uid_t, uid_t) X(int, setresuid, uid_t, uid_t, uid_t)   \
+        X(int, setgid, gid_t) X(int, setegid, gid_t) X(int, setregid, gid_t, gid_t)                \
+            X(int, setresgid, gid_t, gid_t, gid_t) X(int, setgroups, size_t, const gid_t *)        \
+                X(int, initgroups, const char *, gid_t) X(int, dlclose, void *)                    \
+                    X(FILE *, fopen, const char *, const char *)
 
 /* Not every C library has these. */
 int optional_fstatat64(int, const char *, void *, int) __asm__("fstatat64")
@@ -49,11 +50,13 @@ static uint64_t collector_thread(void) {
 }
 
 size_t vp_own_thread_count(void) {
-    return (collector_thread() != 0) + (vp_listener_thread() != 0);
+    return (collector_thread() != 0) + (vp_listener_thread() != 0) +
+           (vp_listener_socket_thread() != 0);
 }
 
 bool vp_thread_is_ours(uint64_t tid) {
-    return tid == collector_thread() || tid == vp_listener_thread();
+    return tid == collector_thread() || tid == vp_listener_thread() ||
+           tid == vp_listener_socket_thread();
 }
 
 /* ---- Calls that our threads would make fail. They end before one, and begin anew after it. ----

@@ -1,4 +1,6 @@
-/* The listener's thread has descriptors of its own, so the program neither sees nor closes them. */
+/* The listener has two threads. The socket thread has a descriptor table of its own, so the program
+ * neither sees nor closes its sockets. An allocator or callback that keeps a descriptor would break
+ * under that table, so it has the other thread do all that could run the program's code. */
 #include "recorder/attach_listener.h"
 
 #include <errno.h>
@@ -17,6 +19,7 @@
 #include "platform/system.h"
 #include "platform/threads.h"
 #include "recorder/hooks.h"
+#include "recorder/hooks/imports.h"
 #include "recorder/linux/attach_protocol.h"
 #include "recorder/linux/own_thread.h"
 #include "recorder/session.h"
@@ -26,7 +29,7 @@ enum { CLOSED, OPENING, BRIEF, LASTING };
 
 static struct {
     atomic_uint state;
-    _Atomic uint64_t thread;
+    _Atomic uint64_t thread, socket_thread;
     uint32_t process;
     char name[VP_LISTENER_NAME_SIZE];
     bool opens_lasting;
@@ -35,6 +38,55 @@ static struct {
 
 uint64_t vp_listener_thread(void) {
     return atomic_load(&listener.state) == CLOSED ? 0 : atomic_load(&listener.thread);
+}
+
+uint64_t vp_listener_socket_thread(void) {
+    return atomic_load(&listener.state) == CLOSED ? 0 : atomic_load(&listener.socket_thread);
+}
+
+typedef enum { NO_JOB, CONNECT, ATTACH, DETACH, QUIT } job_kind;
+
+/* What the two threads share. Whose turn it is to use the rest depends on `job`. */
+typedef struct {
+    atomic_uint job;
+    uint64_t socket_thread;
+    char name[VP_LISTENER_NAME_SIZE]; /* of the socket that carries the file between the tables */
+    int connection;                   /* to it, among the program's descriptors */
+    vp_attach_answer answer;
+} channel;
+
+static void set_job(channel *self, job_kind job) {
+    atomic_store(&self->job, job);
+    vp_wake_all(&self->job);
+}
+
+static void delegate(channel *self, job_kind job) {
+    set_job(self, job);
+    while (atomic_load(&self->job) == job)
+        vp_wait_on(&self->job, job, VP_SECOND);
+}
+
+static void choose_name(char name[VP_LISTENER_NAME_SIZE]) {
+    snprintf(name, VP_LISTENER_NAME_SIZE, VP_LISTENER_PREFIX "%08x",
+             (unsigned)vp_hash(vp_unix_ns() ^ vp_hash(listener.process) ^ (uintptr_t)name));
+}
+
+/* ---- The socket thread ---- */
+
+static void delegate_attach(channel *self, const vp_attach_request *request, int fd) {
+    self->answer = (vp_attach_answer){VP_ATTACH_FAILED, "it has no descriptor to spare"};
+    choose_name(self->name);
+    int socket = vp_socket_open(self->name, SOCK_SEQPACKET, true);
+    if (socket < 0)
+        return;
+    delegate(self, CONNECT);
+    struct ucred peer;
+    int connection = accept4(socket, NULL, NULL, SOCK_NONBLOCK);
+    if (vp_socket_peer(connection, &peer) && (uint32_t)peer.pid == listener.process)
+        vp_socket_send(connection, request, sizeof *request, (int[]){fd, -1});
+    close(connection);
+    close(socket);
+    delegate(self, ATTACH);
 }
 
 /* A program that can return to more privileges than its user has is not that user's. */
@@ -47,12 +99,13 @@ static bool may_enter(int session) {
 }
 
 /* Gives the socket of a session whose recording has begun, or -1. */
-static int accept_session(int socket) {
+static int accept_session(channel *self, int socket) {
     int session = accept4(socket, NULL, NULL, SOCK_NONBLOCK);
     if (session < 0)
         return -1;
     vp_attach_message request = {0};
-    vp_attach_answer answer = {VP_ATTACH_FAILED, "it was started with another version of vmprof"};
+    self->answer =
+        (vp_attach_answer){VP_ATTACH_FAILED, "it was started with another version of vmprof"};
     bool welcome = may_enter(session);
     int fds[VP_MOST_PASSED] = {-1, -1};
     if (welcome && vp_socket_await(session, REQUEST_WAIT_MILLISECONDS))
@@ -60,30 +113,29 @@ static int accept_session(int socket) {
     close(fds[1]);
     int fd = fds[0];
     if (fd >= 0 && request.version == VP_LISTENER_VERSION)
-        vp_on_attach(&request.request, fd, &answer);
+        delegate_attach(self, &request.request, fd);
     close(fd);
     if (welcome)
-        send(session, &answer, sizeof answer, MSG_NOSIGNAL);
-    if (answer.outcome == VP_ATTACH_DONE)
+        send(session, &self->answer, sizeof self->answer, MSG_NOSIGNAL);
+    if (self->answer.outcome == VP_ATTACH_DONE)
         return session;
     close(session);
     return -1;
 }
 
-static void end_session(int session) {
-    vp_attach_answer answer = {VP_ATTACH_DONE};
+static void end_session(channel *self, int session) {
     if (session < 0)
         return;
-    vp_on_detach(&answer);
-    send(session, &answer, sizeof answer, MSG_NOSIGNAL);
+    delegate(self, DETACH);
+    send(session, &self->answer, sizeof self->answer, MSG_NOSIGNAL);
     close(session);
 }
 
 static bool is_still_mine(void) {
-    return vp_listener_thread() == vp_thread_id();
+    return vp_listener_socket_thread() == vp_thread_id();
 }
 
-static void serve(int socket) {
+static void serve(channel *self, int socket) {
     int client = -1;
     while (is_still_mine()) {
         struct pollfd sockets[] = {{socket, POLLIN}, {client, POLLIN}};
@@ -94,10 +146,10 @@ static void serve(int socket) {
             continue;
         }
         if (sockets[1].revents) {
-            end_session(client);
+            end_session(self, client);
             client = -1;
         }
-        int next = sockets[0].revents && is_still_mine() ? accept_session(socket) : -1;
+        int next = sockets[0].revents && is_still_mine() ? accept_session(self, socket) : -1;
         if (next >= 0) {
             close(client); /* whose recording the program has ended */
             client = next;
@@ -106,7 +158,61 @@ static void serve(int socket) {
         if (client < 0)
             atomic_compare_exchange_strong(&listener.state, &brief, CLOSED);
     }
-    end_session(client);
+    end_session(self, client);
+}
+
+static void finish_opening(unsigned state) {
+    listener.failure = errno;
+    atomic_store(&listener.state, state);
+    vp_wake_all(&listener.state);
+}
+
+static void *run_socket_thread(void *context) {
+    channel *self = context;
+    self->socket_thread = vp_thread_id();
+    atomic_store(&listener.socket_thread, self->socket_thread);
+    prctl(PR_SET_NAME, listener.name);
+    bool is_apart = !syscall(VP_SYS_CLOSE_RANGE, 0U, UINT_MAX, VP_CLOSE_RANGE_UNSHARE);
+    int socket = is_apart ? vp_socket_open(listener.name, SOCK_SEQPACKET, true) : -1;
+    finish_opening(socket < 0 ? CLOSED : listener.opens_lasting ? LASTING : BRIEF);
+    if (socket >= 0)
+        serve(self, socket);
+    prctl(PR_SET_NAME, "vmprof");
+    if (socket >= 0)
+        close(socket);
+    set_job(self, QUIT);
+    return socket < 0 ? NULL : self;
+}
+
+/* ---- The thread that shares the program's descriptors ---- */
+
+static void attach(channel *self) {
+    vp_attach_request request;
+    int fds[VP_MOST_PASSED];
+    if (self->connection < 0)
+        return;
+    ssize_t size = vp_socket_receive(self->connection, &request, sizeof request, fds);
+    close(self->connection);
+    if (size != sizeof request || fds[0] < 0)
+        return;
+    vp_on_attach(&request, fds[0], &self->answer);
+    close(fds[0]);
+}
+
+static void do_jobs(channel *self) {
+    for (job_kind job; (job = atomic_load(&self->job)) != QUIT;) {
+        if (job == NO_JOB) {
+            vp_wait_on(&self->job, NO_JOB, INT64_MAX);
+            continue;
+        }
+        if (job == CONNECT)
+            self->connection = vp_socket_open(self->name, SOCK_SEQPACKET, false);
+        else if (job == ATTACH)
+            attach(self);
+        else
+            vp_on_detach(&self->answer);
+        set_job(self, NO_JOB);
+    }
 }
 
 static void release_hooks(void) {
@@ -116,22 +222,26 @@ static void release_hooks(void) {
 }
 
 static void *run(void *unused) {
+    channel self = {NO_JOB};
+    pthread_t socket_thread;
+    void *has_listened;
     atomic_store(&listener.thread, vp_thread_id());
-    bool is_apart = !syscall(VP_SYS_CLOSE_RANGE, 0U, UINT_MAX, VP_CLOSE_RANGE_UNSHARE);
-    int socket = is_apart ? vp_socket_open(listener.name, SOCK_SEQPACKET, true) : -1;
-    listener.failure = errno;
-    if (socket >= 0)
-        prctl(PR_SET_NAME, listener.name);
-    atomic_store(&listener.state, socket < 0 ? CLOSED : listener.opens_lasting ? LASTING : BRIEF);
-    vp_wake_all(&listener.state);
-    if (socket < 0)
+    prctl(PR_SET_NAME, VP_LISTENER_THREAD_NAME);
+    errno = vp_libc.pthread_create(&socket_thread, NULL, run_socket_thread, &self);
+    if (errno) {
+        finish_opening(CLOSED);
         return unused;
-    serve(socket);
-    prctl(PR_SET_NAME, "vmprof");
-    close(socket);
-    release_hooks();
+    }
+    do_jobs(&self);
+    pthread_join(socket_thread, &has_listened);
+    while (vp_thread_cpu_ns(self.socket_thread))
+        sched_yield();
+    if (has_listened)
+        release_hooks();
     return unused;
 }
+
+/* ---- The program's threads ---- */
 
 /* A forked child gets a listener of its own, if its parent had a lasting one. */
 static void after_fork(void) {
@@ -162,10 +272,10 @@ bool vp_listener_open(bool lasting, vp_error *error) {
     pthread_once(&once, watch_forks);
     listener.process = vp_process_id();
     listener.opens_lasting = lasting;
-    snprintf(listener.name, sizeof listener.name, VP_LISTENER_PREFIX "%08x",
-             (unsigned)vp_hash(vp_unix_ns() ^ vp_hash(listener.process) ^ (uintptr_t)&listener));
+    choose_name(listener.name);
     vp_hooks_watch_this_thread();
     atomic_store(&listener.thread, 0);
+    atomic_store(&listener.socket_thread, 0);
     atomic_store(&listener.state, OPENING);
     pthread_t thread;
     if (!vp_start_own_thread(&thread, run)) {

@@ -11,9 +11,14 @@ typedef enum {
      * collector does that, and hangs up. */
     VP_GREETING_RESIZE,
     /* It has a collector of its own, on a thread. Each write of that one's follows, after its size
-     * in 32 bits. When the file is rotated, the collector sends a byte back. */
+     * in 32 bits. A size of 0 asks whether all is written. The collector sends vp_relay_reply. */
     VP_GREETING_RELAY,
+    /* The same, to go on after the program has closed the last one's socket. */
+    VP_GREETING_RELAY_AGAIN,
 } vp_greeting_kind;
+
+/* One byte. */
+typedef enum { VP_RELAY_ROTATED, VP_RELAY_WRITTEN } vp_relay_reply;
 
 typedef struct {
     uint32_t version, kind;

@@ -248,7 +248,7 @@ vp_symbol vp_symbols_find_in(vp_symbols *symbols, const vp_module_file *file, ui
         find_stub(module, image, address, found) || find_in_table(module, image, address, found);
     if (!named || !found->size)
         find_extent(symbols, file, address, named, found);
-    if (!file->source && !vp_descriptors_are_private())
+    if (!file->source) /* the descriptor is among the program's */
         close_image(symbols);
 
     if (address - found->start < found->size)
