@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from harness import VMPROF, vmprof, wait_until
 from targets import Target, children_of
@@ -57,7 +58,10 @@ WAYS = ["dump", "attach", "command killed", "collector killed", "command termina
 
 def visit(way, pid):
     """Gives the refusal, if there was one."""
-    attach = ["attach", "-p", "0.0005", *random.choice([[], ["--children"]]), str(pid)]
+    flags = ["-p", "0.0005", "-o", "out.vmprof", *random.choice([[], ["--children"]])]
+    attach = ["attach", *flags, str(pid)]
+    # The collector of a killed command may still be writing the last one.
+    Path("out.vmprof").unlink(missing_ok=True)
     if way in ("dump", "attach"):
         words = ["dump", pid] if way == "dump" else [*attach, "-d", 0.03]
         return vmprof(*words, status=None, timeout=30).stderr

@@ -114,8 +114,10 @@ static bool is_due(const vp_tracked_process *process, const vp_tracked_thread *t
 
 /* A pause would wake a thread that has gone to sleep since it was polled. */
 static bool still_runs(vp_target *target, vp_tracked_thread *thread) {
+    const uint64_t fresh_ns = 20 * VP_MICROSECOND;
     vp_sleep sleep;
-    return !target->methods->thread_sleeps(target, &thread->reach, &sleep);
+    return (thread->watched && vp_monotonic_ns() - thread->seen_ns < fresh_ns) ||
+           !target->methods->thread_sleeps(target, &thread->reach, &sleep);
 }
 
 void vp_pause_running_threads(vp_tracked_process *process) {

@@ -15,6 +15,8 @@ typedef struct {
     vp_mapping mappings[VP_MAX_MAPPINGS];
     _Atomic uint8_t states[VP_MAX_MAPPINGS];
     char names[VP_MAX_MAPPINGS * VP_MEAN_MODULE_NAME];
+    vp_memory_reader page_cache;
+    uint8_t pages[VP_CACHED_PAGES][VP_PAGE];
 } table_memory;
 
 static void discover(vp_mapping_table *table, uintptr_t address);
@@ -26,8 +28,15 @@ static bool has_table(vp_remote_modules *self) {
     table_memory *memory = vp_pages_map(sizeof *memory);
     if (!memory)
         return false;
-    self->table = (vp_mapping_table){VP_MAX_MAPPINGS, memory->mappings, memory->states,
-                                     memory->names,   memory->rules,    .discover = discover};
+    self->table = (vp_mapping_table){VP_MAX_MAPPINGS,
+                                     memory->mappings,
+                                     memory->states,
+                                     memory->names,
+                                     memory->rules,
+                                     .discover = discover,
+                                     .page_cache = &memory->page_cache};
+    memory->page_cache =
+        (vp_memory_reader){.copies = memory->pages, .source = &self->remote->memory};
     self->remote->memory.modules = &self->table;
     return true;
 }
@@ -44,6 +53,8 @@ void vp_remote_modules_free(vp_remote_modules *self) {
 static uint32_t add(vp_remote_modules *self, vp_mapping mapping, const char *path) {
     mapping.name_hash = vp_hash_bytes(path, strlen(path));
     mapping.permanent = false; /* or its tables would be read in place */
+    /* It may lie where another module did. */
+    memset(self->table.page_cache->pages, 0, sizeof self->table.page_cache->pages);
     uint32_t number = vp_mappings_insert(&self->table, &mapping, path);
     while (self->modules.count <= number)
         if (!vp_array_push(&self->modules, (vp_remote_module){0}))

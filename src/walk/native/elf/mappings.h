@@ -58,6 +58,8 @@ struct vp_mapping_table {
     /* For another process: adds the module at an address that no known one holds, if there is one.
      */
     void (*discover)(vp_mapping_table *self, uintptr_t address);
+    /* For another process: keeps pages of unwind tables from one walk to the next. */
+    vp_memory_reader *page_cache;
 };
 
 enum { VP_MEAN_MODULE_NAME = 64 };
@@ -110,5 +112,5 @@ static inline vp_memory_reader vp_copying_reader(uint8_t (*copies)[VP_PAGE]) {
 
 static inline vp_reader vp_mapping_reader(const vp_mapping *mapping, vp_memory_reader *memory) {
     return mapping->permanent ? (vp_reader){memory, mapping->tables_low, mapping->tables_high}
-                              : (vp_reader){memory};
+                              : (vp_reader){memory, .cache = vp_mappings_of(memory)->page_cache};
 }

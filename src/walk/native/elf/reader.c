@@ -2,7 +2,8 @@
 #include "walk/native/elf/reader.h"
 
 void vp_reader_copy_elsewhere(vp_reader *reader, void *into, size_t size) {
-    if (reader->failed || !vp_memory_read_pages(reader->memory, reader->at, into, size)) {
+    vp_memory_reader *memory = reader->cache ? reader->cache : reader->memory;
+    if (reader->failed || !vp_memory_read_pages(memory, reader->at, into, size)) {
         memset(into, 0, size);
         reader->failed = true;
     } else if (!reader->memory->copies) { /* the page is now proved */

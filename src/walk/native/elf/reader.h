@@ -7,7 +7,8 @@ typedef struct {
     vp_memory_reader *memory;
     uintptr_t low, high; /* can be read in place; all else goes through the memory */
     uintptr_t at;
-    bool failed; /* stays set; a read that fails gives 0 */
+    bool failed;             /* stays set; a read that fails gives 0 */
+    vp_memory_reader *cache; /* if there is one, the tables are read through it instead */
 } vp_reader;
 
 void vp_reader_copy_elsewhere(vp_reader *reader, void *into, size_t size);
