@@ -126,6 +126,24 @@ def test_short_threads_keep_their_time(start_target, python):
     assert seconds_in(named_stacks(), "brief") == pytest.approx(0.9, rel=0.4)
 
 
+def test_a_thread_that_has_long_been_idle_is_sampled_as_soon_as_it_runs(start_target, python):
+    source = """
+        import threading, time
+        from work import spin
+        def serve(delay):
+            time.sleep(delay)
+            spin(0.02)
+        input("ready\\n")
+        for turn in range(16):
+            threading.Thread(target=serve, args=[1.2 + turn * 0.06]).start()
+    """
+    app = start_target(python.executable, "-u", write_script(source))
+    with Attach(*OFTEN, app.pid) as attach:
+        app.finish("\n")
+        assert attach.wait() == (0, "")
+    assert seconds_in(named_stacks(), "serve", "spin") == pytest.approx(16 * 0.02, rel=0.4)
+
+
 def test_labels(start_target, each_python):
     source = BUSY.replace("\nspin()", "\nimport vmprof\nwith vmprof.labels(route='home'): spin()")
     app = start_target(each_python.executable, write_script(source))

@@ -210,6 +210,28 @@ static void note_listed(vp_target_thread reach, void *context) {
     }
 }
 
+/* A thread without a recorder is sampled only if it is polled while it runs. Idle threads are not
+ * polled, but that one of them has woken shows as CPU time that the others do not explain. */
+static void poll_woken(vp_tracked_process *process, uint64_t now, vp_pass_result *result) {
+    const uint64_t noise_ns = 300 * VP_MICROSECOND;
+    uint64_t known_ns = 0, before_ns = process->unexplained_ns;
+    bool has_idle = false;
+    for (size_t i = 0; i < process->threads.count; i++) {
+        known_ns += process->threads.items[i]->cpu_ns;
+        has_idle |= process->threads.items[i]->seen_ns < now;
+    }
+    if (!has_idle)
+        return;
+    process->unexplained_ns = process->target->methods->cpu_ns(process->target) - known_ns;
+    if ((int64_t)(process->unexplained_ns - before_ns) < (int64_t)noise_ns)
+        return;
+    for (size_t i = 0; i < process->threads.count; i++) {
+        vp_tracked_thread *thread = process->threads.items[i];
+        if (!thread->gone && thread->seen_ns < now)
+            result->ran_and_waited |= poll_thread(process, thread, VP_PASS_ACTIVE);
+    }
+}
+
 void vp_process_poll(vp_tracked_process *process, vp_pass_kind kind, vp_pass_result *result) {
     vp_target *target = process->target;
     uint64_t now = process->collector->kept_up_ns = vp_monotonic_ns();
@@ -227,6 +249,8 @@ void vp_process_poll(vp_tracked_process *process, vp_pass_kind kind, vp_pass_res
                 vp_process_keep_up(process);
             }
         }
+        if (!target->has_recorder && kind == VP_PASS_ACTIVE)
+            poll_woken(process, now, result);
     }
     process->passed_ns = now;
 }

@@ -107,6 +107,7 @@ typedef struct {
     vp_process_output output;
 
     uint64_t first_cpu_ns;
+    uint64_t unexplained_ns; /* its CPU time beyond that of its known threads, when last compared */
     uint64_t cpu_ns;         /* at the last reading, with the samples since */
     uint64_t alive_ns;       /* when it was last known not to have ended */
     unsigned answered;       /* its latest request that we have acted on */

@@ -32,6 +32,8 @@ static int64_t next_weight_ns(const vp_collector *collector, const vp_tracked_th
 static uint64_t take_short_lives(vp_tracked_process *process) {
     enum { MOST_PERIODS = 16 };
     uint64_t known_ns = process->output.start_cpu_ns + process->output.sampled_ns;
+    for (int reason = 0; reason < VP_LOST_REASONS; reason++)
+        known_ns += process->target->shared.header->lost_ns[reason];
     for (size_t i = 0; i < process->threads.count; i++)
         known_ns += process->threads.items[i]->gone ? 0 : owed_ns(process->threads.items[i]);
     uint64_t cpu_ns = process->target->methods->cpu_ns(process->target);
@@ -62,10 +64,14 @@ static void sample(vp_tracked_process *process, vp_tracked_thread *thread,
     vp_walk *walk = vp_process_begin_walk(process, thread, (vmprof_walk){0});
     bool whole = vp_walk_thread(walk, &cursor, true);
     vp_pause_resume(paused);
-    if (!whole)
-        return;
-    vp_process_set_handle(process, thread, walk->given.thread);
     uint64_t own_ns = (uint64_t)VP_MAX(next_weight_ns(process->collector, thread), 1);
+    if (!whole) {
+        vp_lost_reason reason = walk->overflowed ? VP_LOST_OVERFLOW : VP_LOST_HALF_BUILT;
+        process->target->shared.header->lost_ns[reason] += own_ns;
+        thread->accounted_ns += own_ns;
+        return;
+    }
+    vp_process_set_handle(process, thread, walk->given.thread);
     vp_sample_message message = {.time_ns = vp_monotonic_ns(),
                                  .weight_ns =
                                      own_ns + (thread->stack ? 0 : take_short_lives(process))};

@@ -52,7 +52,9 @@ void vp_remote_modules_free(vp_remote_modules *self) {
 
 static uint32_t add(vp_remote_modules *self, vp_mapping mapping, const char *path) {
     mapping.name_hash = vp_hash_bytes(path, strlen(path));
-    mapping.permanent = false; /* or its tables would be read in place */
+    /* The program itself is never unloaded, so no walk need check that it is still there. */
+    mapping.permanent =
+        mapping.start <= self->table.entry_point && self->table.entry_point < mapping.end;
     /* It may lie where another module did. */
     memset(self->table.page_cache->pages, 0, sizeof self->table.page_cache->pages);
     uint32_t number = vp_mappings_insert(&self->table, &mapping, path);

@@ -111,6 +111,7 @@ static inline vp_memory_reader vp_copying_reader(uint8_t (*copies)[VP_PAGE]) {
 }
 
 static inline vp_reader vp_mapping_reader(const vp_mapping *mapping, vp_memory_reader *memory) {
-    return mapping->permanent ? (vp_reader){memory, mapping->tables_low, mapping->tables_high}
-                              : (vp_reader){memory, .cache = vp_mappings_of(memory)->page_cache};
+    return mapping->permanent && !memory->source
+               ? (vp_reader){memory, mapping->tables_low, mapping->tables_high}
+               : (vp_reader){memory, .cache = vp_mappings_of(memory)->page_cache};
 }
