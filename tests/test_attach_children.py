@@ -68,6 +68,18 @@ def test_children_that_live_for_a_few_periods(start_target, python):
     assert seconds_in(stacks, "brief") == pytest.approx(1, abs=0.5)
 
 
+def test_a_python_that_is_met_while_it_is_being_loaded(start_target, each_python):
+    source = """
+        import os, sys
+        input("ready\\n")
+        for _ in range(30):
+            os.waitpid(os.fork() or os.execv(sys.executable, [sys.executable, "-Sc", ""]), 0)
+    """
+    app = start_target(each_python.executable, "-u", write_script(source))
+    record(app, "--children", "-p", 0.0005)
+    assert report("out.vmprof")["warning"] == ""
+
+
 def test_a_child_that_is_killed_while_it_is_paused_can_be_waited_for(start_target, python):
     source = """
         import os, random, time

@@ -8,6 +8,7 @@
 /* A thread that is on a CPU pauses well within this. If we slept meanwhile, it would have to wait
  * several times as long for us to wake. */
 #define PROMPT_PAUSE_NS (60 * VP_MICROSECOND)
+#define LOADING_NS (3 * VP_MILLISECOND)
 
 static uint64_t owed_ns(const vp_tracked_thread *thread) {
     return thread->cpu_ns - VP_MIN(thread->accounted_ns, thread->cpu_ns);
@@ -113,6 +114,10 @@ static bool is_due(const vp_tracked_process *process, const vp_tracked_thread *t
     if (thread->gone || thread->ended || thread->waiting || thread->is_pausing)
         return false;
     const vp_collector *collector = process->collector;
+    /* The first sample describes the process, so a new one gets the time to load its VM. */
+    if (!process->output.id && !process->target->vm && !collector->is_snapshot &&
+        owed_ns(thread) < LOADING_NS)
+        return false;
     /* A new thread may not live to see another pass. */
     return !thread->stack || (!collector->is_snapshot && next_weight_ns(collector, thread) >=
                                                              (int64_t)collector->period_ns / 2);

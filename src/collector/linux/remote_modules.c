@@ -77,23 +77,41 @@ typedef struct {
     vp_memory_reader *memory;
     uintptr_t start;
     uint64_t inode;
+    /* The module whose code has been seen, and the last byte that it has from its file; or 0. */
+    vp_mapping module;
+    uintptr_t last_address;
+    uint64_t last_offset;
 } listing;
 
-static bool read_entry(vp_memory_reader *memory, uintptr_t start, vp_loader_entry *entry) {
+static bool read_entry(listing *list, vp_loader_entry *entry) {
     Elf64_Ehdr header;
     Elf64_Phdr segment;
-    if (!vp_memory_read(memory, start, &header, sizeof header) ||
+    if (!vp_memory_read(list->memory, list->start, &header, sizeof header) ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
         return false;
-    *entry = (vp_loader_entry){.segments = start + header.e_phoff, .segment_count = header.e_phnum};
+    *entry = (vp_loader_entry){.segments = list->start + header.e_phoff,
+                               .segment_count = header.e_phnum};
     for (size_t i = 0; i < header.e_phnum; i++) {
-        if (!vp_memory_read(memory, entry->segments + i * sizeof segment, &segment, sizeof segment))
+        if (!vp_memory_read(list->memory, entry->segments + i * sizeof segment, &segment,
+                            sizeof segment))
             return false;
-        entry->bias = start - (segment.p_vaddr - segment.p_offset);
-        if (segment.p_type == PT_LOAD)
-            return true;
+        if (segment.p_type != PT_LOAD || !segment.p_filesz)
+            continue;
+        if (!list->last_address)
+            entry->bias = list->start - (segment.p_vaddr - segment.p_offset);
+        list->last_address = entry->bias + segment.p_vaddr + segment.p_filesz - 1;
+        list->last_offset = segment.p_offset + segment.p_filesz - 1;
     }
-    return false;
+    return list->last_address;
+}
+
+static void note_code(listing *list, const vp_proc_mapping *code) {
+    vp_loader_entry entry;
+    list->last_address = 0;
+    if (!read_entry(list, &entry) || !vp_mapping_describe(list->memory, &entry, &list->module) ||
+        list->module.start >= code->end || code->start >= list->module.end)
+        list->last_address = 0;
+    list->start = 0;
 }
 
 static bool note_mapping(const vp_proc_mapping *found, void *context) {
@@ -105,15 +123,16 @@ static bool note_mapping(const vp_proc_mapping *found, void *context) {
         list->start = found->start;
         list->inode = found->inode;
     }
-    if (!found->executable || !list->start || found->inode != list->inode)
+    if (found->inode != list->inode)
         return true;
-    vp_loader_entry entry;
-    vp_mapping mapping;
-    if (read_entry(list->memory, list->start, &entry) &&
-        vp_mapping_describe(list->memory, &entry, &mapping) && mapping.start < found->end &&
-        found->start < mapping.end)
-        add(list->modules, mapping, found->path);
-    list->start = 0;
+    if (found->executable && list->start)
+        note_code(list, found);
+    /* Until the loader has put its last segment in place, other bytes of the file lie there. */
+    if (found->start <= list->last_address && list->last_address < found->end &&
+        found->offset + (list->last_address - found->start) == list->last_offset) {
+        add(list->modules, list->module, found->path);
+        list->last_address = 0;
+    }
     return true;
 }
 

@@ -169,6 +169,20 @@ static bool passes_or_waits(vp_cpython *python, vp_walk *walk) {
     return !atomic_load(&python->base.problem);
 }
 
+/* From outside, a module can be met before the loader has filled in its pointers. Each is then
+ * null, or an address as in the file. */
+static bool awaits_relocation(vp_cpython *python, vp_walk *walk) {
+    vp_py py = vp_py_begin(&python->base, &walk->given);
+    const vp_py_variables *the = py.the;
+    uintptr_t bias = python->image.bias;
+    const uintptr_t types[] = {the->code_type, the->frame_type, the->function_type, the->dict_type,
+                               the->context_type};
+    for (size_t i = 0; i < VP_COUNT(types); i++)
+        if (vp_py_type_of(&py, types[i]) < bias)
+            return true;
+    return vp_py_word(&py, the->code_type, py.at->type.name) < bias;
+}
+
 vp_walker *vp_cpython_open(const vp_loaded_image *image, vp_walk *walk, vp_error *problem) {
     vp_memory_reader *memory = &walk->memory;
     vp_py_variables variables;
@@ -198,11 +212,14 @@ vp_walker *vp_cpython_open(const vp_loaded_image *image, vp_walk *walk, vp_error
         .debug = vp_loaded_image_symbol(image, memory, "_Py_NegativeRefcount") != 0,
         .uses_glibc = image->needs_versions};
     describe(python, version);
-    if (found == ALL_FOUND && vp_py_layout_of(python->build, &python->layout) &&
-        vp_py_layout_correct(&python->layout, memory, python->variables.runtime) &&
-        passes_or_waits(python, walk))
+    bool has_layout = found == ALL_FOUND && vp_py_layout_of(python->build, &python->layout) &&
+                      vp_py_layout_correct(&python->layout, memory, python->variables.runtime);
+    if (has_layout && walk->setup.source && awaits_relocation(python, walk))
+        problem->system_code = EAGAIN;
+    else if (has_layout && passes_or_waits(python, walk))
         return &python->base;
-    vp_fail(problem, "%s", python->mismatch);
+    else
+        vp_fail(problem, "%s", python->mismatch);
     free_walker(&python->base);
     return NULL;
 }
