@@ -1,6 +1,7 @@
 #include "platform/posix/descriptors.h"
 
 #include <fcntl.h>
+#include <stdbool.h>
 #include <sys/stat.h>
 
 int vp_nameless_open(int folder, unsigned mode) {
