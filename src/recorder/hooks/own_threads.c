@@ -25,10 +25,14 @@
     X(int, setuid, uid_t)                                                                          \
     X(int, seteuid, uid_t)                                                                         \
     X(int, setreuid, uid_t, uid_t)                                                                 \
-    X(int, setresuid, uid_t, uid_t, uid_t) X(int, setgid, gid_t) X(int, setegid, gid_t)            \
-        X(int, setregid, gid_t, gid_t) X(int, setresgid, gid_t, gid_t, gid_t)                      \
-            X(int, setgroups, size_t, const gid_t *) X(int, initgroups, const char *, gid_t)       \
-                X(int, dlclose, void *) X(FILE *, fopen, const char *, const char *)
+    X(int, setresuid, uid_t, uid_t, uid_t)                                                         \
+    X(int, setgid, gid_t)                                                                          \
+    X(int, setegid, gid_t)                                                                         \
+    X(int, setregid, gid_t, gid_t)                                                                 \
+    X(int, setresgid, gid_t, gid_t, gid_t)                                                         \
+    X(int, setgroups, size_t, const gid_t *)                                                       \
+    X(int, initgroups, const char *, gid_t)                                                        \
+    X(int, dlclose, void *) X(FILE *, fopen, const char *, const char *)
 
 /* Not every C library has these. */
 int optional_fstatat64(int, const char *, void *, int) __asm__("fstatat64")
