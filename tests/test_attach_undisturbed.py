@@ -35,16 +35,16 @@ def test_nothing_stays_in_the_process(start_target, python):
 
 # It is nearly always about to enter a call that a pause would make fail with EINTR.
 RESTLESS = """
-    import ctypes, os, select, socket, struct, sys
+    import ctypes, errno, select, struct
     libc, poller = ctypes.CDLL(None, use_errno=True), select.epoll()
-    left, right = socket.socketpair()
-    left.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, 1))
-    room, interrupted = ctypes.create_string_buffer(64), 0
+    calls = [(libc.sigtimedwait, bytes(128), None, struct.pack("ll", 0, 1000))] * 50
+    calls += [(libc.epoll_wait, poller.fileno(), ctypes.create_string_buffer(64), 1, 1)]
+    interrupted = 0
     print("ready", flush=True)
     while not select.select([0], [], [], 0)[0]:
-        for call, file, last in (libc.epoll_wait, poller, 1), (libc.recv, left, 0):
-            sum(range(50_000))
-            interrupted += call(file.fileno(), room, 1, last) < 0 and ctypes.get_errno() == 4
+        for call, *arguments in calls:
+            sum(range(2000))
+            interrupted += call(*arguments) < 0 and ctypes.get_errno() == errno.EINTR
     print(interrupted)
 """
 
@@ -52,7 +52,7 @@ RESTLESS = """
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 can restart such a call")
 def test_no_call_is_interrupted(start_target, python):
     app = start_target(python.executable, write_script(RESTLESS))
-    attach_for(0.2, app.pid, *FASTEST)
+    attach_for(0.4, app.pid, *FASTEST)
     assert app.finish() == "0\n"
     assert report("out.vmprof")["samples"] > 10
 
