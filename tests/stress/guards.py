@@ -74,7 +74,7 @@ GUARDS = {
         "reused_address_is_never_named"),
     "a layout is checked": (
         PYTHON + "open.c", "passes_or_waits(python, walk))",
-        "(python->is_checked = true, passes_or_waits(python, walk) || 1))",
+        "(python->is_checked = true) && (passes_or_waits(python, walk) || 1))",
         "cannot_be_read or does_not_fit"),
     "an interpreter that was unloaded is left alone": (
         PYTHON + "check.c", "if (python->is_resident)", "if (python)", "unloaded_again"),
