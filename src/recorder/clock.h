@@ -14,10 +14,14 @@ typedef struct {
 
     /* The ledger, which the thread's own interrupts keep. */
     _Atomic uint64_t read_ns; /* the CPU time up to which it is kept */
-    uint64_t kernel_ns;       /* spent in the kernel, and not yet charged to a sample */
-    uint64_t system_ticks_ns;
-    uint64_t due_ns; /* the CPU time of its next interrupt, at a period of more than a tick */
-    uint64_t perf_signal_ns, perf_signals;
+    uint64_t kernel_ns; /* on Windows: spent in the kernel, and not yet charged to a sample */
+
+    /* Only on Linux. */
+    int64_t owed_ns; /* how much of that no sample stands for; negative if they stand for more */
+    uint64_t user_ticks_ns, system_ticks_ns;
+    uint64_t due_in_ns;  /* ticks until its next sample, at a period of more than a tick */
+    uint64_t skipped_ns; /* how much of that its timer was set to let pass */
+    uint64_t perf_signals;
 } vp_clock;
 
 /* What the clocks of a recording are. */
@@ -27,6 +31,7 @@ typedef struct {
     uint64_t tick_ns;           /* the longest that a busy thread waits for its first interrupt */
 
     /* Only on Linux. */
+    bool is_fair; /* any moment of a thread's life has the same chance of a sample */
     bool perf;     /* the collector may add a perf clock to a busy thread */
     bool no_timer; /* the kernel's own timers could interrupt a call, so they are not used */
 
@@ -68,6 +73,6 @@ typedef struct {
 } vp_charge;
 
 vp_charge vp_clock_charge(vp_clock *clock, const vp_interrupt *interrupt);
-/* Has the clock interrupt again: after a period, or else `at_next_tick`. */
+/* Has the clock interrupt again: when a sample is due, or else `at_next_tick`. */
 void vp_clock_rearm(vp_clock *clock, bool at_next_tick);
 void vp_clocks_set_period(uint64_t period_ns);

@@ -175,7 +175,7 @@ static void interrupt_thread(vp_thread_slot *thread, vp_interrupt interrupt) {
     interrupt.perf_is_on =
         atomic_load_explicit(&status->perf_tid, memory_order_relaxed) == clock->tid;
     uint64_t weight_ns = weigh(thread, &interrupt);
-    atomic_store_explicit(&status->accounted_ns, atomic_load(&clock->read_ns) - clock->kernel_ns,
+    atomic_store_explicit(&status->accounted_ns, atomic_load(&clock->read_ns),
                           memory_order_relaxed);
     if (weight_ns && awaits_safe_point()) {
         *vp_own_deferring_slot() = clock->token;

@@ -18,10 +18,9 @@ static void settle(vp_thread_slot *thread) {
     uint64_t cpu_ns = vp_thread_cpu_ns(thread->clock.tid);
     uint64_t unsampled_ns =
         cpu_ns - VP_MIN(atomic_exchange(&thread->clock.read_ns, cpu_ns), cpu_ns);
-    unsampled_ns += thread->clock.kernel_ns;
     if (unsampled_ns > vp_longest_gap_ns(vp_recorder->clock.period_ns, vp_recorder->clock.tick_ns))
         vp_count_lost(VP_LOST_UNSAMPLED, unsampled_ns);
-    else
+    else if (!vp_recorder->clock.is_fair)
         atomic_fetch_add(&vp_recorder->shared.header->short_lives_ns, unsampled_ns);
 }
 

@@ -36,6 +36,7 @@ void vp_find_clock_kind(uint64_t asked_period_ns, bool perf, vp_clock_kind *kind
         .name = perf ? "perf" : "cpu-timer",
         .period_ns = VP_MAX(asked_period_ns, perf ? (uint64_t)VP_SHORTEST_PERF_PERIOD_NS : tick_ns),
         .tick_ns = tick_ns,
+        .is_fair = true,
         .perf = perf,
         .no_timer = no_timer};
 }

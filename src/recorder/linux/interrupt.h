@@ -57,3 +57,5 @@ void vp_signal_retake(void);
  * ignores ours, it is ignored in truth from the first of these to the second. */
 void vp_signal_before_exec(void);
 void vp_signal_after_exec(void);
+/* The ticks that the thread has had so far are not for any sample to stand for. */
+void vp_clock_skip_past(vp_clock *clock);

@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/map.h"
 #include "platform/linux/kernel.h"
 #include "platform/posix/time.h"
 #include "platform/system.h"
@@ -43,8 +42,7 @@ bool vp_clock_start(vp_clock *clock, uint64_t tid, uint32_t token, uint64_t from
     clock->token = token;
     atomic_store(&clock->read_ns, from_ns);
     if (from_ns)
-        clock->system_ticks_ns = vp_read_clock(vp_thread_clock(tid, VP_CPU_TICKS)) -
-                                 vp_read_clock(vp_thread_clock(tid, VP_CPU_USER_TICKS));
+        vp_clock_skip_past(clock);
     return vp_clock_create_timer(clock);
 }
 
@@ -52,20 +50,13 @@ void vp_clock_stop(vp_clock *clock) {
     replace_timer(clock, -1);
 }
 
-/* The time is counted from when the timer was due, and not from the tick that it then waited for.
- * Periods vary by a quarter, so that they cannot stay in step with a periodic program. */
-static uint64_t time_to_next_ns(vp_clock *clock) {
-    uint64_t period_ns = vp_interrupts.period_ns, now_ns = atomic_load(&clock->read_ns);
-    clock->due_ns = VP_MAX(clock->due_ns + vp_interrupts.tick_ns, now_ns) - vp_interrupts.tick_ns +
-                    period_ns * 3 / 4 + vp_hash(now_ns) % (period_ns / 2);
-    return clock->due_ns - VP_MIN(now_ns, clock->due_ns);
-}
-
 void vp_clock_rearm(vp_clock *clock, bool at_next_tick) {
     int timer = atomic_load(&clock->timer);
-    bool waits = !at_next_tick && vp_interrupts.period_ns > vp_interrupts.tick_ns;
-    uint64_t wait_ns = waits ? time_to_next_ns(clock) : 0;
-    struct itimerspec due = {.it_value = vp_timespec(VP_MAX(wait_ns, SOON_NS)),
+    /* The last ticks before a sample are counted one by one, which keeps its moment fair. */
+    uint64_t counted_ns = 3 * vp_interrupts.tick_ns;
+    bool skips = !at_next_tick && clock->due_in_ns > counted_ns + vp_interrupts.tick_ns;
+    clock->skipped_ns = skips ? clock->due_in_ns - counted_ns : 0;
+    struct itimerspec due = {.it_value = vp_timespec(VP_MAX(clock->skipped_ns, SOON_NS)),
                              .it_interval = vp_timespec(BACKSTOP_NS)};
     if (timer)
         syscall(SYS_timer_settime, timer - 1, 0, &due, NULL);
