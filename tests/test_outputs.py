@@ -231,3 +231,173 @@ def test_a_daemon_of_an_earlier_run_stays_in_its_own_profile(python):
     assert (who_worked("out.vmprof"), who_worked("out-2.vmprof")) == (["first"], ["second"])
 
 
+def test_a_late_process_of_an_earlier_run_stays_out_of_the_next(python):
+    """In between, the earlier run has only a process that is not recorded."""
+    late = 'until [ -e go ]; do sleep 0.01; done; LD_PRELOAD=$2 exec "$0" -c "$1"'
+    start = f"""exec >&- 2>&-; saved=$LD_PRELOAD
+        LD_PRELOAD= timeout 60 sh -c '{late}' "$0" "$1" "$saved" &"""
+    run(
+        *python.recorder(),
+        "sh",
+        "-c",
+        start,
+        python.executable,
+        working_in("first", "open('done', 'w')"),
+    )
+    with recording(python, working_in("second")):
+        Path("go").touch()
+        wait_until(Path("done").exists)
+    assert ["second"] in map(who_worked, Path().glob("*.vmprof"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["-o", "out.folded"], "so out.folded lacks the rest"),
+        (["-s"], "so the report lacks the rest"),
+        (["--rotate", 60], "rotation has ended"),
+        ([], None),
+    ],
+)
+def test_a_daemon_that_is_cut_short_is_mentioned(python, flags, said):
+    try:
+        errors = vmprof("record", *flags, "--", python.executable, write_script(DAEMON), "").stderr
+    finally:
+        Path("go").touch()
+    assert said in errors if said else "vmprof:" not in errors
+
+
+@pytest.mark.parametrize("kill", [os.kill, os.killpg])
+def test_a_killed_run_that_recorded_nothing_gives_the_old_profile_back(python, kill):
+    Path("out.vmprof").write_text("precious")
+    command = [
+        *map(str, python.recorder()),
+        FIXTURES / "unrecorded",
+        "/bin/sh",
+        "-c",
+        "echo; read line",
+    ]
+    pipes = {"stdin": PIPE, "stdout": PIPE}
+    with subprocess.Popen(command, env=ENVIRONMENT, start_new_session=True, **pipes) as process:
+        process.stdout.readline()
+        # Once the launcher has let go of its input, it has also started its helper.
+        wait_until(lambda: os.readlink(f"/proc/{process.pid}/fd/0") == os.devnull)
+        kill(process.pid, signal.SIGKILL)
+    if kill is os.killpg:  # nothing of that run is left to clean up, so the next one does
+        run("flock", "out.vmprof", "true")  # its collector takes a moment to notice
+        vmprof("record", "-o", "out.vmprof", "--", "no-such-command", status=127)
+    wait_until(lambda: os.listdir() == ["out.vmprof"])
+    assert Path("out.vmprof").read_text() == "precious"
+
+
+def test_a_killed_run_leaves_its_profile_and_no_other_file(python):
+    Path("out.vmprof").write_text("old")
+    with recording(python, working_in("first", "work.spin(0.3)")) as process:
+        process.kill()
+    wait_until(lambda: os.listdir() == ["out.vmprof"])
+    assert seconds_in(named_stacks(), "first") > 0.2
+
+
+def test_an_early_interrupt_leaves_one_whole_file(python):
+    command = [*map(str, python.recorder()), "sleep", "60"]
+    for delay in range(60):
+        Path("out.vmprof").write_text("precious")
+        with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.DEVNULL) as process:
+            time.sleep(delay / 20_000)
+            process.send_signal(signal.SIGINT)
+        assert process.returncode == -signal.SIGINT
+        assert os.listdir() == ["out.vmprof"]
+        assert contents() == {"out.vmprof": b"precious"} or report("out.vmprof")["processes"]
+
+
+@pytest.fixture
+def elsewhere():
+    """A folder that the output must never reach. A file of each name is waiting there."""
+    os.mkdir("profiles")
+    os.mkdir("elsewhere")
+    for name in ("out.vmprof", "out.folded", "out.20200101T000000Z.vmprof", "1.prof"):
+        run(FIXTURES / "synthesize", f"elsewhere/{name}")
+    before = contents("elsewhere")
+    yield
+    assert contents("elsewhere") == before
+
+
+OVER_THE_OUTPUT = "'profiles/new'); os.rename('profiles/new', 'profiles/out.{0}')"
+SWAPS = {
+    "symlink": "os.symlink('../elsewhere/out.{0}', " + OVER_THE_OUTPUT,
+    "hard link": "os.link('elsewhere/out.{0}', " + OVER_THE_OUTPUT,
+    "folder": "os.rename('profiles', 'moved'); os.symlink('elsewhere', 'profiles')",
+}
+
+
+def swapping(change, linger=0):
+    """The swap is made by a program that is not recorded, so only the launcher can follow it."""
+    rest = f"import os, time; {change}; time.sleep({linger})"
+    return working_in(
+        "first",
+        f"import os; os.execve(os.sys.executable, [os.sys.executable, '-c', {rest!r}], {{}})",
+    )
+
+
+@pytest.mark.usefixtures("elsewhere")
+@pytest.mark.parametrize("swap", SWAPS)
+@pytest.mark.parametrize("kind", ["vmprof", "folded", "rotated"])
+def test_a_link_that_appears_during_the_run_is_not_followed(python, swap, kind):
+    ending = "folded" if kind == "folded" else "vmprof"
+    flags = ["--rotate", 1, "--max-disk", "64K"] if kind == "rotated" else []
+    code = swapping(SWAPS[swap].format(ending), 1.3 if flags else 0)
+    python.record("-c", code, flags=flags, output=f"profiles/out.{ending}")
+    if swap == "folder":
+        assert who_worked("moved") == ["first"]
+    elif kind == "folded":
+        assert who_worked("profiles/out-2.folded") == ["first"]
+
+
+@pytest.mark.usefixtures("elsewhere")
+def test_a_link_in_the_place_of_pypys_folder_is_not_followed(python):
+    link = "os.symlink('../elsewhere', f'profiles/out.vmprof.pypy-{os.getpid()}')"
+    python.record("-c", swapping(link), output="profiles/out.vmprof")
+    assert "serve" not in vmprof("report", "profiles/out.vmprof").stdout
+
+
+@pytest.mark.usefixtures("elsewhere")
+def test_a_link_in_the_place_of_the_temporary_file_is_not_followed(python):
+    link = "os.chdir('profiles'); [name] = os.listdir(); os.remove(name)"
+    link += "; os.symlink('../elsewhere/out.vmprof', name)"
+    result = python.record("-c", swapping(link), output="out.folded", env={"TMPDIR": "profiles"})
+    assert "cannot read" in result.stderr
+    assert not Path("out.folded").exists()
+
+
+@pytest.mark.usefixtures("elsewhere")
+def test_a_link_in_the_place_of_a_segment_is_not_pushed(python):
+    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(time.time() - 60))
+    link = f"os.symlink('../elsewhere/out.vmprof', 'profiles/out.{stamp}.unsent.vmprof')"
+    with StandIn() as server:
+        flags = ["--push", server.url, "--service", "shop"]
+        assert not python.record(
+            "-c", swapping(link), flags=flags, output="profiles/out.vmprof"
+        ).stderr
+    assert Path(f"profiles/out.{stamp}.unsent.vmprof").is_symlink()
+    assert server.accepted
+
+
+@pytest.mark.parametrize("existing", [False, True])
+@pytest.mark.parametrize("name", ["out.vmprof", "out.folded"])
+def test_a_link_that_was_there_at_the_start_is_followed(python, name, existing):
+    os.mkdir("kept")
+    os.symlink(f"kept/{name}", name)
+    if existing:
+        Path("kept", name).write_text("old")
+    python.record("-c", working_in("first"), output=name)
+    assert Path(name).is_symlink()
+    assert who_worked("kept") == ["first"]
+
+
+@pytest.mark.skipif(bool(os.geteuid()), reason="needs root, on Linux itself")
+def test_root_does_not_follow_a_link_that_another_user_left():
+    os.symlink("created", "out.vmprof")
+    os.lchown("out.vmprof", 65534, 65534)
+    result = vmprof("record", "-o", "out.vmprof", "--", "true", status=1)
+    assert "another user's link" in result.stderr
+    assert os.listdir() == ["out.vmprof"]

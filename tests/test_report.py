@@ -43,6 +43,17 @@ def test_version_1_files_stay_readable():
     assert summary["functions"][0]["name"] == "encode_6"
 
 
+@pytest.mark.core
+def test_version_2_files_stay_readable():
+    # Ten tasks sleep for 0.4 s side by side, and then the program stops itself for 0.2 s.
+    path = ROOT / "tests" / "data" / "version2.vmprof"
+    summary = report(path)
+    assert summary["complete"]
+    assert summary["state_seconds"]["stopped"] == pytest.approx(0.2, abs=0.02)
+    window = report(path, "--from=0.25", "--to=0.3")
+    assert window["state_seconds"]["awaiting"] == pytest.approx(10 * 0.05, rel=0.01)
+
+
 @pytest.mark.parametrize("flags", [(), ("--wall",)])
 @pytest.mark.core
 def test_every_total_agrees(flags):

@@ -3,7 +3,7 @@
 /** What a frame is, in the order of `category` in html_functions.c. */
 const Kind = { own: 0, library: 1, native: 2, jit: 3, marker: 4, waiting: 5 };
 /** As vp_state in records.h. */
-const ThreadState = { running: 0, runnable: 1, gil: 2, lock: 3, blocked: 4, awaiting: 5 };
+const ThreadState = { running: 0, runnable: 1, gil: 2, lock: 3, blocked: 4, awaiting: 5, stopped: 6 };
 
 /**
  * @typedef {object} Func

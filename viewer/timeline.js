@@ -13,6 +13,7 @@ const STATE_NAMES = [
   ["lock", "Lock"],
   ["blocked", "Sleep or I/O"],
   ["awaiting", "Tasks awaiting"],
+  ["stopped", "Stopped"],
 ];
 
 /** The time that the timeline spans, in ticks. @param {Profile} profile @param {State} state */

@@ -11,7 +11,7 @@
 function statesOf(clock) {
   const awaiting = 1 << ThreadState.awaiting;
   if (clock === "cpu") return 1 << ThreadState.running;
-  return clock === "wall" ? awaiting - 1 : awaiting;
+  return clock === "wall" ? ~awaiting : awaiting;
 }
 
 /** @param {Profile} profile @param {string} label @returns {Uint8Array} 1 for the sets with it */

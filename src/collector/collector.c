@@ -1,6 +1,7 @@
 #include "collector/collector.h"
 
 #include "collector/perf_clocks.h"
+#include "collector/short_lives.h"
 #include "platform/system.h"
 
 /* A quarter second is the most that a profile may lose, if the collector is killed too. */
@@ -64,7 +65,8 @@ vp_tracked_process *vp_collector_add(vp_collector *self, vp_target *target) {
     atomic_store(&target->shared.header->period_ns, self->period_ns);
     uint64_t now = self->renewed_ns = vp_monotonic_ns();
     uint64_t soon_ns = VP_MAX(FIRST_INTERVAL_NS, NEWCOMERS_BUDGET * self->cost_ns);
-    if (!self->due_ns || now + soon_ns < self->due_ns) {
+    /* While many come and go, polls must not depend on when one begins. */
+    if (!self->due_ns || (now + soon_ns < self->due_ns && now >= self->short_lives_until_ns)) {
         self->interval_ns = soon_ns;
         self->due_ns = now + soon_ns;
     }
@@ -128,6 +130,7 @@ static void finish(vp_collector *self, size_t place) {
         vp_stream_write_out(&self->stream);
         answer(process, atomic_load(&header->answered) + (1U << 30));
     }
+    vp_short_lives_add_process(process);
     self->ended_cpu_ns += used_ns(process);
     self->processes.items[place] = self->processes.items[--self->processes.count];
     vp_process_free(process);
@@ -234,6 +237,8 @@ static findings pass_over_all(vp_collector *self, bool flushes) {
     findings found = {0};
     vp_collector_answer(self);
     uint64_t now = vp_monotonic_ns();
+    self->gap_ns = now - VP_MAX(self->passed_ns, self->start_ns);
+    self->passed_ns = now;
     for (size_t i = self->processes.count; i--;) {
         vp_tracked_process *process = self->processes.items[i];
         if (!flushes && !needs_pass(process, now))
@@ -283,9 +288,10 @@ static uint64_t next_interval_ns(const vp_collector *self, findings found, uint6
         return VP_MAX(interval_ns / 2, VP_MILLISECOND);
     uint64_t useful_ns =
         VP_MIN(VP_MAX((now - self->renewed_ns) / ENOUGH_POLLS, BUSY_INTERVAL_NS), calm_ns);
-    uint64_t wanted_ns = now < self->ran_and_waited_ns + LONGEST_LULL_NS
-                             ? VP_MAX(useful_ns, self->budget * self->cost_ns)
-                             : calm_ns;
+    uint64_t wanted_ns =
+        now < VP_MAX(self->ran_and_waited_ns + LONGEST_LULL_NS, self->short_lives_until_ns)
+            ? VP_MAX(useful_ns, self->budget * self->cost_ns)
+            : calm_ns;
     return VP_MIN(VP_MIN(wanted_ns, interval_ns + interval_ns / 2), FLUSH_INTERVAL_NS);
 }
 

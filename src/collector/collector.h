@@ -18,8 +18,9 @@ struct vp_collector {
     vp_stream stream;
     VP_ARRAY(vp_tracked_process *) processes;
     uint64_t process_count;
-    uint64_t ended_cpu_ns; /* what the processes that have ended used */
-    bool is_snapshot;      /* it makes only a few passes, so they need not be cheap */
+    int64_t short_lives_ns; /* see short_lives.h */
+    uint64_t ended_cpu_ns;  /* what the processes that have ended used */
+    bool is_snapshot; /* it makes only a few passes, so they need not be cheap */
     bool command_has_ended;
 
     /* These may be NULL. One says a sentence to the user, and one samples the threads of a process
@@ -31,8 +32,11 @@ struct vp_collector {
     /* The pace. */
     uint64_t interval_ns, due_ns, flushed_ns, kept_up_ns;
     uint64_t renewed_ns, ran_and_waited_ns; /* when a thread was last new, or did both */
-    uint64_t cost_ns;                       /* of a pass, on average */
-    unsigned budget;                        /* polling may take one part in so many of a core */
+    uint64_t passed_ns, gap_ns; /* when the latest pass began, and how long after the one before */
+    uint64_t
+        short_lives_until_ns; /* threads or processes that end within a few polls are expected */
+    uint64_t cost_ns;         /* of a pass, on average */
+    unsigned budget;          /* polling may take one part in so many of a core */
     uint64_t own_cpu_ns, reported_own_cpu_ns, run_cpu_ns;
     uint64_t (*sampler_cpu_ns)(void); /* as vp_clock_kind.own_cpu_ns */
 

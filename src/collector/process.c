@@ -96,9 +96,11 @@ vp_tracked_thread *vp_process_add_thread(vp_tracked_process *process, vp_target_
     unsigned flags = process->collector->flags;
     *thread = (vp_tracked_thread){.reach = reach,
                                   .watched = !(flags & (VMPROF_NO_WAITS | VMPROF_REAL_TIME)),
+                                  .born_ns = time_ns,
                                   .seen_ns = time_ns,
                                   .ran_ns = time_ns,
                                   .cpu_ns = cpu_ns,
+                                  .first_cpu_ns = cpu_ns,
                                   .accounted_ns = cpu_ns};
     vp_map_put(&process->by_tid, reach.tid, (uintptr_t)thread);
     return thread;
@@ -237,6 +239,7 @@ void vp_process_poll(vp_tracked_process *process, vp_pass_kind kind, vp_pass_res
     uint64_t now = process->collector->kept_up_ns = vp_monotonic_ns();
     process->met_newcomer = false;
     process->holders_reread = 0;
+    process->knows_if_stopped = process->is_stopped = false;
     vp_perf_follow(process, false);
     result->drained += vp_process_drain(process);
     if (!process->has_ended && !target->is_opaque) {
@@ -286,8 +289,11 @@ static void write_thread(vp_tracked_process *process, vp_tracked_thread *thread,
     bool over = thread->gone || kind == VP_PASS_LAST;
     if (over || kind == VP_PASS_ALL)
         vp_step_release(process, thread);
-    if (process->has_ended && !thread->ended)
-        vp_wait_extend(thread, vp_process_end_ns(process));
+    if (!thread->ended && (process->has_ended || thread->gone))
+        vp_wait_end(process, thread,
+                    process->has_ended ? vp_process_end_ns(process)
+                                       : (thread->seen_ns + process->passed_ns) / 2,
+                    thread->sampled_since_poll_ns);
     vp_wait_charge(process, thread, over, over || kind == VP_PASS_ALL);
     if (over && thread->ended)
         claim_short_lives(process, thread);

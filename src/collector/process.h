@@ -44,7 +44,8 @@ typedef struct {
     uint64_t seen_ns, cpu_ns; /* when it was last polled, and its CPU time then */
     uint64_t ran_ns;          /* when it was last found to have run */
     uint64_t accounted_ns;    /* its CPU time, as far as we know it to be sampled or lost */
-    uint64_t sampled_since_poll_ns;
+    uint64_t sampled_since_poll_ns, sampled_at_ns;
+    uint64_t first_cpu_ns, sampled_ns;
     uint64_t named_ns; /* when its name is next worth reading */
     vp_perf_state perf;
     bool is_pausing; /* it has been asked to, for a sample from outside */
@@ -58,7 +59,14 @@ typedef struct {
     uint64_t delay_ns; /* the OS's count of its time ready to run, as far as it is charged */
     bool waiting;      /* `wait` is where it is, for as long as its CPU clock stands still */
     vp_sample wait;    /* the latest, with the time that is not yet written */
+    bool has_stayed;   /* in it for two polls */
     uintptr_t holder;
+    /* For when polls miss some of its waits. */
+    uint64_t born_ns, misses_until_ns;
+    int64_t unseen_ns;   /* off a CPU, beyond what sightings have stood for; or negative */
+    uint64_t sighted_ns; /* what the stack that is on its way stands for */
+    vp_sample brief;     /* sightings that have no stack yet, since the time of the first */
+    vp_place brief_call;
     vp_steps step;
 } vp_tracked_thread;
 
@@ -73,7 +81,7 @@ typedef struct {
 typedef struct {
     VP_ARRAY(vp_task_count) counts;
     vp_map places; /* a count's place plus one, by a hash of its thread, stack and labels */
-    uint64_t charged_ns, scanned_ns, paid_ns;
+    uint64_t written_ns, charged_ns, scanned_ns, paid_ns;
     bool is_counted;
     bool has_sent; /* in this scan */
 } vp_tasks;
@@ -106,6 +114,7 @@ typedef struct {
     vp_tasks tasks;
     vp_process_output output;
 
+    int64_t pooled_ns; /* what its threads have added to the pool of short lives */
     uint64_t first_cpu_ns;
     uint64_t unexplained_ns; /* its CPU time beyond that of its known threads, when last compared */
     uint64_t cpu_ns;         /* at the last reading, with the samples since */
@@ -115,6 +124,7 @@ typedef struct {
     uint64_t interesting_ns; /* when it began, or a thread was last found to both run and wait */
     unsigned holders_reread; /* in this pass */
     bool met_newcomer;       /* in this pass: a thread has had its first sample */
+    bool knows_if_stopped, is_stopped; /* in this pass */
     bool has_ended;
 } vp_tracked_process;
 

@@ -1,6 +1,7 @@
 /* Turns a ring's messages into records. Each is a copy, and is checked before it is used. */
 #include "collector/collector.h"
 #include "collector/perf_clocks.h"
+#include "collector/short_lives.h"
 #include "collector/steps.h"
 #include "collector/tasks.h"
 #include "collector/waits.h"
@@ -42,6 +43,9 @@ static bool check_frames(const delivery *from, vp_sample_message *message) {
 
 static void receive_running(const delivery *from, vp_tracked_thread *thread,
                             const vp_sample_message *message, vp_sample sample) {
+    sample.weight_ns = vp_short_lives_weigh(from->process, thread, sample.weight_ns);
+    thread->sampled_ns += sample.weight_ns;
+    thread->sampled_at_ns = sample.time_ns;
     if (!thread->stack) {
         thread->first = sample;
         from->process->met_newcomer = true;
@@ -50,6 +54,7 @@ static void receive_running(const delivery *from, vp_tracked_thread *thread,
     thread->sampled_since_poll_ns += sample.time_ns > thread->seen_ns ? sample.weight_ns : 0;
     from->process->cpu_ns += sample.weight_ns;
     vp_step_ran(from->process, thread, message, sample);
+    vp_wait_ran(from->process, thread, message);
 }
 
 static bool receive_sample(const delivery *from, vp_sample_message *message, size_t size) {
@@ -139,17 +144,30 @@ static bool receive_child_killed(const delivery *from, const vp_child_killed_mes
     return true;
 }
 
-static void receive_name(const delivery *from, vp_message_kind kind, vp_bytes_message *message) {
+static void receive_name(const delivery *from, const vp_bytes_message *message) {
     vp_tracked_thread *thread = thread_for(from, message->number);
     if (!thread)
         return;
-    thread->named_by_vm |= kind == VP_MESSAGE_THREAD_NAME;
-    if (kind == VP_MESSAGE_THREAD_NAME || !thread->named_by_vm)
-        vp_stream_name(from->process, thread, message->bytes);
-    if (kind == VP_MESSAGE_THREAD_END) {
-        vp_perf_stop(from->process, thread);
-        thread->ended = true;
-    }
+    thread->named_by_vm = true;
+    vp_stream_name(from->process, thread, message->bytes);
+}
+
+static bool receive_thread_end(const delivery *from, vp_thread_end_message *message, size_t size) {
+    vp_tracked_process *process = from->process;
+    vp_tracked_thread *thread = size >= sizeof *message ? thread_for(from, message->tid) : NULL;
+    if (!thread)
+        return false;
+    message->name[sizeof message->name - 1] = 0;
+    if (!thread->named_by_vm)
+        vp_stream_name(process, thread, message->name);
+    vp_perf_stop(process, thread);
+    vp_short_lives_add_thread(process, thread, message->cpu_ns);
+    vp_wait_charge(process, thread, false, false);
+    vp_wait_end(process, thread,
+                vp_plausible_time(process->collector, message->time_ns, from->now_ns),
+                message->cpu_ns - VP_MIN(thread->cpu_ns, message->cpu_ns));
+    thread->ended = true;
+    return true;
 }
 
 static bool receive_bytes(const delivery *from, vp_message_kind kind, vp_bytes_message *message,
@@ -166,7 +184,7 @@ static bool receive_bytes(const delivery *from, vp_message_kind kind, vp_bytes_m
     else if (kind == VP_MESSAGE_CAVEAT)
         vp_stream_caveat(process, message->bytes);
     else
-        receive_name(from, kind, message);
+        receive_name(from, message);
     return true;
 }
 
@@ -180,11 +198,12 @@ static bool receive(void *context, unsigned kind, void *message, size_t size) {
         return receive_code(from, message, size);
     case VP_MESSAGE_THREAD:
         return receive_thread(from, message, size);
+    case VP_MESSAGE_THREAD_END:
+        return receive_thread_end(from, message, size);
     case VP_MESSAGE_CHILD_KILLED:
         return receive_child_killed(from, message, size);
     case VP_MESSAGE_CODE_GONE:
     case VP_MESSAGE_THREAD_NAME:
-    case VP_MESSAGE_THREAD_END:
     case VP_MESSAGE_LABELS:
     case VP_MESSAGE_CAVEAT:
         return receive_bytes(from, (vp_message_kind)kind, message, size);

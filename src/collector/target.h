@@ -59,6 +59,8 @@ typedef struct {
     void (*free)(vp_target *);
 
     /* The rest may be NULL. */
+    /* Whether a signal or a debugger has stopped it. */
+    bool (*thread_is_stopped)(vp_target *, vp_target_thread *);
     /* As vp_registry_get(). */
     bool (*registered_code)(vmprof_code code, vmprof_code_info *info);
     /* Takes the messages that only a collector in another process gets. False if it is unsound. */

@@ -14,8 +14,9 @@ void vp_tasks_reset(vp_tracked_process *process) {
     vp_tasks *tasks = &process->tasks;
     vp_array_free(&tasks->counts);
     vp_map_free(&tasks->places);
-    *tasks =
-        (vp_tasks){.charged_ns = process->output.start_ns, .scanned_ns = process->output.start_ns};
+    *tasks = (vp_tasks){.written_ns = process->output.start_ns,
+                        .charged_ns = process->output.start_ns,
+                        .scanned_ns = process->output.start_ns};
 }
 
 static void charge_until(vp_tracked_process *process, uint64_t time_ns) {
@@ -110,6 +111,8 @@ void vp_tasks_found(vp_tracked_process *process, vp_tracked_thread *thread, unsi
 void vp_tasks_write(vp_tracked_process *process) {
     vp_tasks *tasks = &process->tasks;
     charge_until(process, process->has_ended ? vp_process_end_ns(process) : vp_monotonic_ns());
+    uint64_t span_ns = VP_MAX(tasks->charged_ns - tasks->written_ns, 1);
+    tasks->written_ns = tasks->charged_ns;
     vp_map_free(&tasks->places);
     size_t kept = 0;
     for (size_t i = 0; i < tasks->counts.count; i++) {
@@ -118,12 +121,15 @@ void vp_tasks_write(vp_tracked_process *process) {
         if (!thread || thread->id != entry.thread_id)
             continue;
         if (entry.ns)
-            vp_stream_sample(process, thread,
-                             (vp_sample){.time_ns = tasks->charged_ns,
-                                         .weight_ns = entry.ns,
-                                         .stack = entry.stack,
-                                         .labels = entry.labels,
-                                         .state = VP_STATE_AWAITING});
+            vp_stream_sample(
+                process, thread,
+                (vp_sample){.time_ns = tasks->charged_ns,
+                            .weight_ns = entry.ns,
+                            .stack = entry.stack,
+                            .labels = entry.labels,
+                            .state = VP_STATE_AWAITING,
+                            .tasks = VP_MIN((entry.ns + span_ns - 1) / span_ns, VP_MAX_TASKS) &
+                                     VP_MAX_TASKS});
         entry.ns = 0;
         if (entry.count && !thread->gone) {
             tasks->counts.items[kept++] = entry;

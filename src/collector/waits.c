@@ -1,88 +1,36 @@
 #include "collector/waits.h"
 
 #include "collector/collector.h"
+#include "collector/sleepers.h"
 #include "collector/steps.h"
-#include "recorder/read_section.h"
+#include "platform/system.h"
 
 /* Less than this in one poll is the noise of reading two clocks. */
 #define NOTICEABLE_NS ((int64_t)(200 * VP_MICROSECOND))
+/* After a wait that no poll saw, more are expected for this long. */
+#define MISSES_LAST_NS (500 * VP_MILLISECOND)
+/* A thread that ends younger than this may well have had no poll. */
+#define SHORT_LIFE_NS (100 * VP_MILLISECOND)
 
-static const vp_state STATE_OF_WAIT[] = {[VMPROF_WAIT_OTHER] = VP_STATE_BLOCKED,
-                                         [VMPROF_WAIT_GIL] = VP_STATE_GIL,
-                                         [VMPROF_WAIT_LOCK] = VP_STATE_LOCK};
-
-static bool is_paused(const vp_tracked_process *process) {
-    return atomic_load(&process->target->shared.header->paused) == 1;
+/* Whether polls are only a sample of the thread's waits. A clock that moves in coarse steps cannot
+ * tell which waits were missed. */
+static bool is_sampled(const vp_tracked_process *process, const vp_tracked_thread *thread,
+                       uint64_t now_ns) {
+    return !process->target->clock.coarse && (now_ns < thread->misses_until_ns ||
+                                              (now_ns < thread->born_ns + SHORT_LIFE_NS &&
+                                               now_ns < process->collector->short_lives_until_ns));
 }
 
-/* The frames are read while the thread is free to wake, and kept only if it did not. */
-static void send_stack(vp_tracked_process *process, vp_tracked_thread *thread,
-                       const vp_sleep *sleep, uint64_t cpu_ns) {
-    vp_target *target = process->target;
-    vmprof_walk given = {.wait_address = sleep->futex,
-                         .asleep = !sleep->outside_call,
-                         .wait = sleep->futex ? VMPROF_WAIT_LOCK : VMPROF_WAIT_OTHER};
-    vp_cursor cursor;
-    if (sleep->context) {
-        vp_stack_extent stack = {0};
-        vp_cursor_from_signal(&cursor, sleep->context);
-        vp_stack_prove(&stack, cursor.sp);
-        given.on_thread = true;
-        given.stack_low = stack.low;
-        given.stack_high = stack.high;
-    } else {
-        vp_cursor_from_sleep(&cursor, sleep->pc, sleep->sp);
-    }
-    vp_walk *walk = vp_process_begin_walk(process, thread, given);
-    bool whole = vp_walk_thread(walk, sleep->pc ? &cursor : NULL, false);
-    /* As in a sequence lock: a weakly ordered CPU could otherwise read frames after the clock. */
-    atomic_thread_fence(memory_order_acquire);
-    if (!sleep->context && target->methods->thread_cpu_ns(target, &thread->reach) != cpu_ns) {
-        for (uint32_t i = 0; i < walk->new_code_count; i++)
-            vp_walk_forget_code(walk, (const void *)walk->new_codes[i]);
-        return;
-    }
-    if (whole)
-        vp_send_stack(
-            walk,
-            &(vp_sample_message){
-                .state =
-                    (uint16_t)STATE_OF_WAIT[(unsigned)walk->given.wait % VP_COUNT(STATE_OF_WAIT)]});
-    if (!sleep->context)
-        vp_process_set_handle(process, thread, walk->given.thread);
-}
-
-/* Its frames are read in place, so by the same rules as in an interrupt. */
-static void send_stopped_stack(vp_tracked_process *process, vp_tracked_thread *thread,
-                               const vp_sleep *sleep, uint64_t cpu_ns) {
-    int slot = vp_read_section_try_enter();
-    if (slot >= 0) {
-        if (!is_paused(process))
-            send_stack(process, thread, sleep, cpu_ns);
-        vp_read_section_release(slot);
-    }
-    sleep->release();
-}
-
-/* Takes out of the time off a CPU what the thread spent ready to run, and charges that to where it
- * last ran. */
-static void charge_delay(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns,
-                         bool hardly_ran) {
-    uint64_t total_ns = process->target->methods->thread_delay_ns(process->target, &thread->reach);
-    int64_t delay_ns = VP_MIN((int64_t)(total_ns - thread->delay_ns), thread->off_ns);
-    if (delay_ns < NOTICEABLE_NS || !thread->stack)
-        return;
-    thread->delay_ns = total_ns;
-    /* A thread that waits for the GIL wakes every few milliseconds, only to wait on. */
-    if (hardly_ran && thread->wait.state == VP_STATE_GIL)
-        return;
-    thread->off_ns -= delay_ns;
-    vp_step_delayed(process, thread,
-                    (vp_sample){.time_ns = now_ns,
-                                .weight_ns = (uint64_t)delay_ns,
-                                .stack = thread->stack,
-                                .labels = thread->labels,
-                                .state = VP_STATE_RUNNABLE});
+/* What a sighting stands for on either side of it: half the gap to the poll there. Weights add up
+ * to the time off a CPU only on average, and the difference is spread thinly over those that
+ * follow. */
+static uint64_t take_sampled_time(vp_tracked_thread *thread, uint64_t gap_ns) {
+    enum { SPREAD_POLLS = 24 };
+    int64_t half_ns = (int64_t)gap_ns / 2;
+    int64_t ns =
+        half_ns + VP_MIN(VP_MAX(thread->unseen_ns / (2 * SPREAD_POLLS), -half_ns / 2), half_ns);
+    thread->unseen_ns -= ns;
+    return (uint64_t)ns;
 }
 
 static uint64_t take_off_time(vp_tracked_thread *thread, int64_t wanted_ns) {
@@ -92,58 +40,141 @@ static uint64_t take_off_time(vp_tracked_thread *thread, int64_t wanted_ns) {
     return (uint64_t)taken_ns;
 }
 
-static bool find_asleep(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t cpu_ns) {
-    vp_target *target = process->target;
-    vp_sleep sleep = {0};
-    /* An exact clock that has moved again saves the dearer question. */
-    if ((!target->cpu_lag_ns && target->methods->thread_cpu_ns(target, &thread->reach) != cpu_ns) ||
-        !target->methods->thread_sleeps(target, &thread->reach, &sleep))
-        return false;
-    /* A first thread that has exited is listed for as long as any other lives. */
-    thread->ended = sleep.outside_call && !sleep.sp;
-    if (!thread->ended)
-        (sleep.context ? send_stopped_stack : send_stack)(process, thread, &sleep, cpu_ns);
-    return !thread->ended;
+/* Takes out of the time off a CPU what the thread spent ready to run. One that has only just woken
+ * was kept from leaving its wait, and any other was pushed aside about where it was last seen. */
+static void charge_delay(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns,
+                         bool just_woke) {
+    uint64_t total_ns = process->target->methods->thread_delay_ns(process->target, &thread->reach);
+    int64_t unseen_ns = VP_MAX(thread->unseen_ns, 0);
+    int64_t delay_ns = VP_MIN((int64_t)(total_ns - thread->delay_ns), thread->off_ns + unseen_ns);
+    vp_sample delay = {now_ns, (uint64_t)delay_ns, .stack = thread->stack, .labels = thread->labels,
+                       .state = VP_STATE_RUNNABLE};
+    if (just_woke || !thread->stack || thread->wait.time_ns > thread->sampled_at_ns) {
+        delay.stack = thread->wait.stack;
+        delay.labels = thread->wait.labels;
+    }
+    if (delay_ns < NOTICEABLE_NS || !delay.stack)
+        return;
+    thread->delay_ns = total_ns;
+    /* A thread that waits for the GIL wakes every few milliseconds, only to wait on. */
+    if (just_woke && thread->wait.state == VP_STATE_GIL)
+        return;
+    /* The OS counts a delay once it is over, so earlier polls may have met part of it. */
+    int64_t earlier_ns = VP_MAX(delay_ns - VP_MAX(thread->off_ns, 0), 0);
+    thread->unseen_ns -= earlier_ns;
+    thread->off_ns -= delay_ns - earlier_ns;
+    vp_step_delayed(process, thread, delay);
+}
+
+static void lengthen_wait(vp_tracked_thread *thread, uint64_t ns) {
+    thread->wait.weight_ns += ns;
+    thread->wait.time_ns += ns;
+}
+
+/* A thread that is stopped in a call looks like any sleeper, so we ask about those that stay. */
+static bool stays_as_it_is(vp_tracked_process *process, vp_tracked_thread *thread) {
+    /* Of a crowd at one lock, only so many keep asking who holds it. */
+    enum { MOST_REREAD = 32 };
+    if (!thread->has_stayed && vp_is_stopped(process, thread))
+        thread->wait.state = VP_STATE_STOPPED;
+    thread->has_stayed = true;
+    if (thread->wait.state == VP_STATE_STOPPED ||
+        (thread->holder && thread->wait.state == VP_STATE_LOCK &&
+         !process->collector->is_snapshot && ++process->holders_reread > MOST_REREAD))
+        thread->holder = 0;
+    /* A lock can pass from one holder to another without waking this thread. */
+    return !thread->holder && !process->target->clock.coarse;
+}
+
+static void note_brief_wait(vp_tracked_thread *thread, vp_sighting found, uint64_t now_ns,
+                            uint64_t gap_ns) {
+    if (!thread->brief.weight_ns)
+        thread->brief = (vp_sample){now_ns, .state = found.state};
+    thread->brief_call = found.call;
+    thread->brief.weight_ns += take_sampled_time(thread, gap_ns);
+    thread->brief.weight_ns += take_sampled_time(thread, gap_ns);
 }
 
 bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns,
                   uint64_t cpu_ns, bool last) {
-    /* Of a crowd at one lock, only so many keep asking who holds it. */
-    enum { MOST_REREAD = 32 };
     vp_target *target = process->target;
-    if (!thread->watched || is_paused(process)) {
+    if (!thread->watched || vp_sampling_is_paused(process)) {
         thread->waiting = false;
         return false;
     }
     int64_t passed_ns = (int64_t)(now_ns - thread->seen_ns),
             ran_ns = (int64_t)(cpu_ns - thread->cpu_ns);
-    int64_t owed_ns = thread->off_ns, lag_ns = (int64_t)target->cpu_lag_ns;
+    int64_t lag_ns = (int64_t)target->cpu_lag_ns;
+    /* What earlier polls found no wait for must not go to whichever comes next. */
+    if (!target->clock.coarse)
+        thread->unseen_ns +=
+            (int64_t)take_off_time(thread, thread->off_ns - lag_ns - NOTICEABLE_NS);
+    int64_t owed_ns = thread->off_ns;
     thread->off_ns = VP_MAX(owed_ns + passed_ns - ran_ns, -lag_ns);
-    if (!ran_ns && thread->holder && thread->wait.state == VP_STATE_LOCK &&
-        !process->collector->is_snapshot && ++process->holders_reread > MOST_REREAD)
-        thread->holder = 0;
-    /* A lock can pass from one holder to another without waking this thread. */
-    if (!ran_ns && thread->waiting && !thread->holder && !target->clock.coarse)
+    bool stayed = thread->waiting && !ran_ns, woke = thread->waiting && ran_ns;
+    if (stayed && stays_as_it_is(process, thread))
         return false;
-    bool woke = thread->waiting && ran_ns;
+    thread->has_stayed = stayed;
     thread->waiting = false;
-    if (ran_ns && thread->off_ns >= owed_ns + NOTICEABLE_NS)
-        charge_delay(process, thread, now_ns, ran_ns < passed_ns / 16);
+    if (ran_ns && thread->off_ns + VP_MAX(thread->unseen_ns, 0) >= owed_ns + NOTICEABLE_NS)
+        charge_delay(process, thread, now_ns, woke && ran_ns < passed_ns / 16);
     /* The thread that has asked for the last pass is waiting for us, and for nothing of its own. */
-    bool sleeps = !(last && thread->reach.tid == atomic_load(&target->shared.header->asking_tid)) &&
-                  find_asleep(process, thread, cpu_ns);
+    bool is_asking = last && thread->reach.tid == atomic_load(&target->shared.header->asking_tid);
+    vp_sighting found = is_asking ? (vp_sighting){0} : vp_find_asleep(process, thread, cpu_ns);
     /* While a thread runs, the lag of its clock looks like time off a CPU. */
-    int64_t certain_ns = thread->off_ns - (sleeps ? 0 : lag_ns);
+    int64_t certain_ns = thread->off_ns - (found.sleeps ? 0 : lag_ns);
     bool ran_and_waited =
         ran_ns && certain_ns >= thread->peak_off_ns + VP_MAX(NOTICEABLE_NS, passed_ns / 32);
     thread->peak_off_ns = VP_MAX(VP_MIN(thread->peak_off_ns, thread->off_ns), certain_ns);
-    /* The wait that it woke from went on for a while after the poll before. */
-    uint64_t tail_ns = take_off_time(thread, !woke    ? 0
-                                             : sleeps ? thread->off_ns / 2
-                                                      : thread->off_ns - lag_ns / 2);
-    thread->wait.weight_ns += tail_ns;
-    thread->wait.time_ns += tail_ns;
-    return ran_and_waited;
+    if (found.sleeps ? !found.is_sent : ran_and_waited && !woke)
+        thread->misses_until_ns = now_ns + MISSES_LAST_NS;
+
+    if ((stayed && found.is_sent) || !is_sampled(process, thread, now_ns)) {
+        /* The wait that it woke from went on for a while after the poll before. */
+        if (woke)
+            lengthen_wait(thread,
+                          take_off_time(thread, found.sleeps ? thread->off_ns / 2
+                                                             : thread->off_ns - lag_ns / 2));
+        return ran_and_waited;
+    }
+    /* A new thread could have been met at any poll since the collector's last. */
+    uint64_t gap_ns = thread->seen_ns == thread->born_ns
+                          ? VP_MAX((uint64_t)passed_ns, process->collector->gap_ns)
+                          : (uint64_t)passed_ns;
+    if (woke || stayed)
+        lengthen_wait(thread, take_sampled_time(thread, gap_ns));
+    if (found.is_sent)
+        thread->sighted_ns = take_sampled_time(thread, gap_ns);
+    else if (found.sleeps)
+        note_brief_wait(thread, found, now_ns, gap_ns);
+    if (found.sleeps)
+        thread->unseen_ns += (int64_t)take_off_time(thread, thread->off_ns);
+    return ran_and_waited || found.sleeps;
+}
+
+static void write_brief_waits(vp_tracked_process *process, vp_tracked_thread *thread,
+                              uint64_t time_ns) {
+    thread->brief.time_ns = time_ns;
+    thread->brief.stack = thread->stack;
+    thread->brief.labels = thread->labels;
+    if (thread->brief.weight_ns && thread->stack)
+        vp_stream_sample(process, thread, thread->brief);
+    thread->brief.weight_ns = 0;
+}
+
+/* A thread that waits that briefly spends much of its CPU time in the same call, so a sample there
+ * soon comes. */
+void vp_wait_ran(vp_tracked_process *process, vp_tracked_thread *thread,
+                 const vp_sample_message *message) {
+    enum { LONGEST_INSTRUCTION = 4 };
+    const uint64_t patience_ns = 100 * VP_MILLISECOND;
+    vp_raw_frame leaf = message->depth ? message->frames[message->depth - 1] : 0;
+    vp_raw_frame call =
+        vp_raw(VP_RAW_NATIVE, thread->brief_call.module, thread->brief_call.address);
+    if (thread->brief.weight_ns &&
+        (!thread->brief_call.module || call - leaf <= LONGEST_INSTRUCTION ||
+         message->time_ns > thread->brief.time_ns + patience_ns))
+        write_brief_waits(process, thread, VP_MIN(message->time_ns, thread->seen_ns));
 }
 
 static void write_wait(vp_tracked_process *process, vp_tracked_thread *thread) {
@@ -166,14 +197,20 @@ void vp_wait_found(vp_tracked_process *process, vp_tracked_thread *thread, vp_st
     thread->waiting = true;
 }
 
-void vp_wait_extend(vp_tracked_thread *thread, uint64_t end_ns) {
-    if (!thread->waiting || end_ns <= thread->seen_ns)
-        return;
-    /* The samples that have come since the last poll show that it ran for that long. */
-    thread->off_ns += (int64_t)(end_ns - thread->seen_ns - thread->sampled_since_poll_ns);
-    if (thread->sampled_since_poll_ns)
-        thread->waiting = false;
-    thread->seen_ns = end_ns;
+void vp_wait_end(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t end_ns,
+                 uint64_t ran_ns) {
+    uint64_t now = vp_monotonic_ns(), passed_ns = end_ns - VP_MIN(thread->seen_ns, end_ns);
+    if (thread->waiting && is_sampled(process, thread, thread->seen_ns) &&
+        (ran_ns || now < thread->born_ns + SHORT_LIFE_NS))
+        lengthen_wait(thread, take_sampled_time(thread, now - thread->seen_ns));
+    else if (thread->waiting)
+        lengthen_wait(thread, passed_ns - VP_MIN(ran_ns, passed_ns));
+    thread->step.asleep_until_ns += thread->waiting ? passed_ns : 0;
+    thread->waiting = false;
+    if (thread->watched && end_ns < thread->born_ns + SHORT_LIFE_NS) {
+        process->collector->short_lives_until_ns = now + MISSES_LAST_NS;
+        process->interesting_ns = now;
+    }
 }
 
 static void find_cause(vp_tracked_process *process, vp_tracked_thread *thread) {
@@ -196,16 +233,14 @@ static void find_cause(vp_tracked_process *process, vp_tracked_thread *thread) {
 void vp_wait_charge(vp_tracked_process *process, vp_tracked_thread *thread, bool over, bool write) {
     if (thread->waiting) {
         find_cause(process, thread);
-        thread->step.asleep_until_ns = thread->seen_ns;
+        thread->step.asleep_until_ns = thread->wait.time_ns = thread->seen_ns;
+        thread->wait.weight_ns += take_off_time(thread, thread->off_ns) + thread->sighted_ns;
+    } else if (over && process->target->clock.coarse) {
+        lengthen_wait(thread, take_off_time(thread, thread->off_ns));
     }
-    if (thread->waiting || (over && thread->wait.stack)) {
-        uint64_t off_ns = take_off_time(thread, thread->off_ns);
-        thread->wait.weight_ns += off_ns;
-        /* A thread that has woken since must not seem to end in that wait. */
-        thread->wait.time_ns = thread->waiting
-                                   ? thread->seen_ns
-                                   : VP_MIN(thread->wait.time_ns + off_ns, thread->seen_ns);
-    }
+    thread->sighted_ns = 0;
     if (write || !thread->waiting)
         write_wait(process, thread);
+    if (over)
+        write_brief_waits(process, thread, thread->seen_ns);
 }

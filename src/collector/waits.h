@@ -1,7 +1,8 @@
 /* Accounts for the time that threads spend off a CPU, without ever signalling them.
  *
- * How much there is follows exactly from the two clocks. Where it went is sampled: it is shared
- * between the stacks that the thread was last and is next found asleep in. */
+ * How much there is follows exactly from the two clocks. While polls see each of a thread's waits,
+ * it goes to those, and their starts and ends are exact. Once some are missed, polls are a sample:
+ * each that finds the thread asleep stands for the time around it, as a tick does for CPU time. */
 #pragma once
 
 #include "collector/process.h"
@@ -13,8 +14,12 @@ bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64
 /* That stack, on its arrival. `found` has the stack and the labels. */
 void vp_wait_found(vp_tracked_process *process, vp_tracked_thread *thread, vp_state state,
                    vp_sample found, uintptr_t holder);
-/* For a process that ended at `end_ns`: a thread that was asleep is taken to have slept on. */
-void vp_wait_extend(vp_tracked_thread *thread, uint64_t end_ns);
+/* After a sample on a CPU, which may give a stack to waits that were too brief to be read. */
+void vp_wait_ran(vp_tracked_process *process, vp_tracked_thread *thread,
+                 const vp_sample_message *message);
+/* For a thread that ended at `end_ns`, having run for `ran_ns` since its last poll. */
+void vp_wait_end(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t end_ns,
+                 uint64_t ran_ns);
 /* After the drain. With `over`, the thread will not be polled again. With `write`, a wait that is
  * still going on is written up to now. */
 void vp_wait_charge(vp_tracked_process *process, vp_tracked_thread *thread, bool over, bool write);

@@ -161,8 +161,8 @@ uint32_t vp_stack_frames(const vp_profile *profile, vp_id stack, vp_id *frames) 
 }
 
 const char *vp_state_name(vp_state state) {
-    static const char *const names[VP_STATES] = {"running", "runnable", "gil",
-                                                 "lock",    "blocked",  "awaiting"};
+    static const char *const names[VP_STATES] = {"running", "runnable", "gil",    "lock",
+                                                 "blocked", "awaiting", "stopped"};
     return names[state];
 }
 

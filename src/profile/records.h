@@ -127,6 +127,7 @@ typedef enum {
     VP_STATE_LOCK,     /* waiting for a lock, condition or queue */
     VP_STATE_BLOCKED,  /* sleep, I/O, a child */
     VP_STATE_AWAITING, /* suspended tasks: their own time, which is not part of the thread's */
+    VP_STATE_STOPPED,  /* by a signal or a debugger */
     VP_STATES
 } vp_state;
 
@@ -136,8 +137,12 @@ typedef struct {
     uint64_t time_ns, weight_ns;
     vp_id thread, stack, labels;
     vp_id cause_thread, cause_stack; /* who held what was waited for; 0 if unknown */
-    vp_state state;
+    vp_state state : 8;
+    /* So many tasks awaited side by side, each for that part of the weight; 0 if unknown. */
+    uint32_t tasks : 24;
 } vp_sample;
+
+enum { VP_MAX_TASKS = (1 << 24) - 1 };
 
 typedef struct {
     vp_id process;

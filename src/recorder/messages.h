@@ -14,7 +14,7 @@ typedef enum {
     VP_MESSAGE_CODE_GONE,
     VP_MESSAGE_THREAD,      /* it has a clock now, or its waits are to be watched or left */
     VP_MESSAGE_THREAD_NAME, /* a VM's name for it */
-    VP_MESSAGE_THREAD_END,  /* with the OS's name for it */
+    VP_MESSAGE_THREAD_END,
     VP_MESSAGE_CHILD_KILLED,
     VP_MESSAGE_LABELS,
     VP_MESSAGE_CAVEAT,
@@ -48,6 +48,12 @@ typedef struct {
     uint64_t from_cpu_ns; /* its CPU time up to here is not ours to account for */
     uint32_t slot, watched;
 } vp_thread_message;
+
+typedef struct {
+    vp_message header;
+    uint64_t tid, time_ns, cpu_ns;
+    char name[VP_THREAD_NAME_SIZE]; /* the OS's */
+} vp_thread_end_message;
 
 typedef struct {
     vp_message header;

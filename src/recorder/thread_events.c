@@ -30,12 +30,12 @@ void vp_on_thread_end(void) {
         return;
     vp_thread_slot *own = vp_thread_with_id(vp_thread_id());
     if (own) {
-        char name[VP_THREAD_NAME_SIZE] = "";
-        vp_own_thread_name(name);
+        vp_thread_end_message message = {.tid = own->clock.tid, .time_ns = vp_monotonic_ns()};
+        vp_own_thread_name(message.name);
         vp_clock_stop(&own->clock);
         settle(own);
-        vp_send_bytes(&vp_recorder->sender.ring, VP_MESSAGE_THREAD_END, own->clock.tid, name,
-                      strlen(name));
+        message.cpu_ns = atomic_load(&own->clock.read_ns);
+        vp_send(&vp_recorder->sender.ring, VP_MESSAGE_THREAD_END, &message, sizeof message);
         atomic_store(&vp_recorder->threads.phases[own->clock.token], VP_SLOT_ENDED);
     }
     bool last = own && !vp_thread_is_starting() && !vp_threads_next(NULL);

@@ -234,9 +234,9 @@ void vp_find_findings(vp_summary *summary) {
         notice_emptiness,          notice_killed,
         notice_children,           vp_notice_gil_contention,
         vp_notice_lock_contention, vp_notice_waiting,
-        vp_notice_cpu_shortage,    notice_hot_code,
-        notice_garbage_collection, notice_memory_growth,
-        vp_notice_event_loops,
+        vp_notice_cpu_shortage,    vp_notice_stops,
+        notice_hot_code,           notice_garbage_collection,
+        notice_memory_growth,      vp_notice_event_loops,
     };
     for (size_t i = 0; i < VP_COUNT(notices); i++)
         notices[i](summary);

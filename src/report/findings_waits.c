@@ -116,6 +116,15 @@ void vp_notice_cpu_shortage(vp_summary *summary) {
                               say_affected_threads(summary, found)));
 }
 
+void vp_notice_stops(vp_summary *summary) {
+    affected_threads found = find_affected_threads(summary, VP_STATE_STOPPED);
+    if (share_of_run(summary, found.ns) >= VP_NOTABLE_SHARE)
+        vp_add_finding(summary, "stopped", 1 + share_of_run(summary, found.ns) / 2, found.ns,
+                       vp_share_of(found.ns, found.life_ns),
+                       vp_say(summary, "%s stopped, by a signal or a debugger.",
+                              say_affected_threads(summary, found)));
+}
+
 /* The longest wait that has this reason and is not idle; NULL unless it is notable. */
 static const vp_wait *longest_wait(const vp_summary *summary, vp_wait_reason reason) {
     for (size_t i = 0; i < summary->waits.count; i++) {

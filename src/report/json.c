@@ -1,3 +1,4 @@
+#include "report/margins.h"
 #include "report/parts.h"
 
 #include "base/json.h"
@@ -10,6 +11,7 @@ typedef struct {
     vp_summary *summary;
     vp_json *json;
     size_t limit;
+    vp_margins margins;
 } writer;
 
 static void add_seconds(writer *self, const char *key, uint64_t ns) {
@@ -59,12 +61,15 @@ static void add_function(writer *self, const void *item) {
     add_code(self, function->function, 0);
     add_seconds(self, "self_seconds", function->self_ns);
     add_seconds(self, "total_seconds", function->total_ns);
+    add_seconds(self, "margin_seconds", vp_margin_ns(self->margins.total, function->function));
+    add_seconds(self, "self_margin_seconds", vp_margin_ns(self->margins.self, function->function));
 }
 
 static void add_line(writer *self, const void *item) {
     const vp_hot_line *line = item;
     add_frame(self, line->frame);
     add_seconds(self, "seconds", line->ns);
+    add_seconds(self, "margin_seconds", vp_margin_ns(self->margins.lines, line->frame));
     add_seconds(self, "native_seconds", line->native_ns);
     bool quoted = line - self->summary->lines.items < QUOTED_LINES;
     const char *text = quoted ? vp_source_line(self->summary, line->frame) : "";
@@ -180,7 +185,7 @@ static void add_memory(writer *self) {
 
 void vp_summary_add_json(vp_summary *summary, size_t limit, vp_buffer *text) {
     vp_json json = {*text, .readable = true};
-    writer self = {summary, &json, SIZE_MAX};
+    writer self = {summary, &json, SIZE_MAX, vp_find_margins(summary)};
     vp_json_begin_object(&json, NULL);
     vp_json_string(&json, "warning", summary->trust.warning);
     add_trust(&self);
@@ -194,6 +199,7 @@ void vp_summary_add_json(vp_summary *summary, size_t limit, vp_buffer *text) {
     self.limit = limit ? limit : SIZE_MAX;
     ADD_LIST(&self, "functions", summary->functions, add_function);
     ADD_LIST(&self, "lines", summary->lines, add_line);
+    vp_margins_free(&self.margins);
     ADD_LIST(&self, "waits", summary->waits, add_wait);
     ADD_LIST(&self, "groups", summary->groups, add_share);
     ADD_LIST(&self, "labels", summary->labels, add_share);

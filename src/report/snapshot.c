@@ -78,11 +78,10 @@ static void add_deadlock(snapshot *self, vp_id first) {
 }
 
 static const char *say_state(vp_summary *summary, const vp_sample *sample) {
-    static const char *const STATES[VP_STATES] = {[VP_STATE_RUNNING] = "running",
-                                                  [VP_STATE_RUNNABLE] = "running",
-                                                  [VP_STATE_GIL] = "waiting for the GIL",
-                                                  [VP_STATE_LOCK] = "waiting for a lock",
-                                                  [VP_STATE_BLOCKED] = "blocked"};
+    static const char *const STATES[VP_STATES] = {
+        [VP_STATE_RUNNING] = "running",         [VP_STATE_RUNNABLE] = "running",
+        [VP_STATE_GIL] = "waiting for the GIL", [VP_STATE_LOCK] = "waiting for a lock",
+        [VP_STATE_BLOCKED] = "blocked",         [VP_STATE_STOPPED] = "stopped"};
     return sample->cause_thread ? vp_say(summary, "%s, held by %s", STATES[sample->state],
                                          vp_say_thread(summary, sample->cause_thread))
                                 : STATES[sample->state];

@@ -246,8 +246,8 @@ static void add_waits(page *self) {
     /* Running is no wait, so its index is reused for the time spent waiting for other threads'
      * work. */
     enum { FOR_OTHERS = VP_STATE_RUNNING };
-    static const char *const names[VP_STATES] = {"for others", "no CPU",  "GIL",
-                                                 "lock",       "blocked", "awaiting"};
+    static const char *const names[VP_STATES] = {"for others", "no CPU",   "GIL",    "lock",
+                                                 "blocked",    "awaiting", "stopped"};
     vp_summary *summary = self->summary;
     uint64_t state_ns[VP_STATES] = {0}, least_ns = self->options.limit ? 0 : summary->wall_ns / 25;
     vp_table table = {{VP_CELL_FIGURE, VP_CELL_NAME, VP_CELL_EXTRA, VP_CELL_NAME, VP_CELL_NAME}};

@@ -90,7 +90,7 @@ vp_wait_reason vp_reason_for_wait(const vp_summary *summary, vp_id stack, vp_sta
     /* A library waits within a few calls of its entry point, and deep stacks must stay cheap. */
     enum { FRAMES_TO_SEARCH = 32 };
     const vp_profile *profile = summary->profile;
-    if (state == VP_STATE_GIL || state == VP_STATE_RUNNABLE)
+    if (state == VP_STATE_GIL || state == VP_STATE_RUNNABLE || state == VP_STATE_STOPPED)
         return VP_WAIT_CONTENDED;
     vp_wait_reason reason = state == VP_STATE_LOCK ? VP_WAIT_CONTENDED : VP_WAIT_EXTERNAL;
     for (int left = FRAMES_TO_SEARCH; stack && left && state != VP_STATE_AWAITING;

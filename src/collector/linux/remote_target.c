@@ -49,6 +49,10 @@ static void thread_name(vp_target *target, vp_target_thread *thread,
     vp_remote_thread_name(&self_of(target)->threads, thread, name);
 }
 
+static bool thread_is_stopped(vp_target *target, vp_target_thread *thread) {
+    return vp_remote_thread_is_stopped(&self_of(target)->threads, thread);
+}
+
 static vp_switches thread_switches(vp_target *target, vp_target_thread *thread) {
     return vp_remote_thread_switches(&self_of(target)->threads, thread);
 }
@@ -217,6 +221,7 @@ static remote_target *new_target(vp_remote_context *context, vp_remote remote, v
                                               .thread_delay_ns = thread_delay_ns,
                                               .thread_sleeps = thread_sleeps,
                                               .thread_name = thread_name,
+                                              .thread_is_stopped = thread_is_stopped,
                                               .thread_switches = thread_switches,
                                               .release_thread = release_thread,
                                               .find_threads = find_threads,

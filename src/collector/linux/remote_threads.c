@@ -108,6 +108,13 @@ void vp_remote_thread_name(vp_remote_threads *self, vp_target_thread *thread,
     name[length ? length - 1 : 0] = 0;
 }
 
+bool vp_remote_thread_is_stopped(vp_remote_threads *self, vp_target_thread *thread) {
+    char text[LONGEST_LINE];
+    vp_remote_read(self->remote, thread->outer_id, "stat", text, sizeof text);
+    char state = *vp_proc_stat_field(text, VP_STAT_STATE);
+    return state == 'T' || state == 't';
+}
+
 vp_switches vp_remote_thread_switches(vp_remote_threads *self, vp_target_thread *thread) {
     char status[8192];
     vp_remote_read(self->remote, thread->outer_id, "status", status, sizeof status);

@@ -23,5 +23,6 @@ uint64_t vp_remote_thread_delay_ns(vp_remote_threads *self, vp_target_thread *th
 bool vp_remote_thread_sleeps(vp_remote_threads *self, vp_target_thread *thread, vp_sleep *sleep);
 void vp_remote_thread_name(vp_remote_threads *self, vp_target_thread *thread,
                            char name[VP_THREAD_NAME_SIZE]);
+bool vp_remote_thread_is_stopped(vp_remote_threads *self, vp_target_thread *thread);
 vp_switches vp_remote_thread_switches(vp_remote_threads *self, vp_target_thread *thread);
 void vp_remote_thread_release(vp_remote_threads *self, vp_target_thread *thread);

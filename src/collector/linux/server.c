@@ -253,7 +253,7 @@ static uint64_t collect(vp_server *self) {
         vp_family_update(&self->family);
     if (collector->stream.sink->failed)
         vp_server_tell_of_failure(self, &collector->stream.sink->error);
-    if (!loop.answer_due_ns)
+    if (!loop.answer_due_ns && (!loop.is_finishing || has_processes(self)))
         return VP_MIN(due_ns, collector->due_ns);
     vp_collector_drop_ended(collector);
     return VP_MIN(due_ns, now + ENDING_INTERVAL_NS);
@@ -268,13 +268,14 @@ static void prepare_process(vp_server *self) {
     struct rlimit files;
     if (!getrlimit(RLIMIT_NOFILE, &files))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    /* On a crowded machine, polls would otherwise tend to come when the program sleeps. */
+    vp_pause_prepare();
     if (self->kind == VP_SERVE_RUN)
         return;
     signal(SIGCHLD, SIG_DFL);
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     loop.pauses = signalfd(-1, &signals, SFD_NONBLOCK);
-    vp_pause_prepare();
 }
 
 static void choose_clock(vp_server *self) {

@@ -16,7 +16,8 @@ typedef enum { OWN, LIBRARY, NATIVE, JIT, MARKER, WAITING } category;
 enum { LIBRARY_SOURCE_LIMIT = 8 << 20, SOURCE_LIMIT = 32 << 20 };
 
 static const char *const state_names[VP_STATES] = {
-    VP_NO_STACK, "[ready, no CPU]", "[GIL wait]", "[lock wait]", "[sleep or I/O]", "[awaiting]",
+    VP_NO_STACK,      "[ready, no CPU]", "[GIL wait]", "[lock wait]",
+    "[sleep or I/O]", "[awaiting]",      "[stopped]",
 };
 
 typedef struct {

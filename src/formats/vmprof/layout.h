@@ -6,7 +6,7 @@
 #define VP_CHUNK_MAGIC "\x89VMP"
 
 enum {
-    VP_FORMAT_VERSION = 1,
+    VP_FORMAT_VERSION = 2,
     VP_CHUNK_RECORDS = 1,        /* the only kind so far */
     VP_MAX_CHUNK = (1 << 24) - 1 /* bytes, stored or expanded */
 };
@@ -53,7 +53,13 @@ enum {
 };
 
 /* A sample's head is its state, and a flag for each field that follows. */
-enum { VP_HEAD_STATE = 7, VP_HEAD_THREAD = 8, VP_HEAD_LABELS = 16, VP_HEAD_CAUSE = 32 };
+enum {
+    VP_HEAD_STATE = 7,
+    VP_HEAD_THREAD = 8,
+    VP_HEAD_LABELS = 16,
+    VP_HEAD_CAUSE = 32,
+    VP_HEAD_TASKS = 64
+};
 
 typedef struct {
     vp_id thread, labels;

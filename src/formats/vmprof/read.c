@@ -104,7 +104,7 @@ static bool read_chunks(vp_vmprof_reader *self, const uint8_t *bytes, size_t siz
         if (ours && available > VP_AT_VERSION && chunk[VP_AT_VERSION] > VP_FORMAT_VERSION)
             return vp_fail(error,
                            "written by a newer vmprof, in version %d of the format; this one "
-                           "reads version %d, so upgrade it",
+                           "reads up to version %d, so upgrade it",
                            chunk[VP_AT_VERSION], VP_FORMAT_VERSION);
         if (found == CHUNK_PARTIAL && !last)
             break;
@@ -162,7 +162,7 @@ static uint64_t declared_size(const uint8_t *bytes, size_t size) {
     uint64_t total = 0;
     for (size_t at = 0;
          at + VP_CHUNK_HEADER <= size && vp_vmprof_recognise(bytes + at, size - at) &&
-         bytes[at + VP_AT_VERSION] == VP_FORMAT_VERSION;
+         bytes[at + VP_AT_VERSION] <= VP_FORMAT_VERSION;
          at += VP_CHUNK_HEADER + get_little(bytes + at + VP_AT_STORED, 3))
         total += get_little(bytes + at + VP_AT_EXPANDED, 3);
     return total;

@@ -295,6 +295,8 @@ static void read_samples(vp_stream *self, cursor *columns, vp_chunk_history *his
             sample.cause_thread = find(self, VP_TAG_THREAD, get(heads));
             sample.cause_stack = find(self, VP_TAG_STACK, get(heads));
         }
+        if (head & VP_HEAD_TASKS)
+            sample.tasks = get(heads) & VP_MAX_TASKS;
         vp_id stack = get_reference(&columns[VP_COLUMN_SAMPLE_STACKS], &history->newest_stack);
         uint64_t *weight_us = &history->weight_us[sample.state];
         *weight_us += vp_unzigzag(get(&columns[VP_COLUMN_SAMPLE_WEIGHTS]));

@@ -256,7 +256,8 @@ static void add_sample(vp_sink *sink, const vp_sample *sample) {
     unsigned state = sample->state & VP_HEAD_STATE;
     unsigned head = state | (sample->thread != history->thread ? VP_HEAD_THREAD : 0) |
                     (sample->labels != thread->labels ? VP_HEAD_LABELS : 0) |
-                    (sample->cause_thread || sample->cause_stack ? VP_HEAD_CAUSE : 0);
+                    (sample->cause_thread || sample->cause_stack ? VP_HEAD_CAUSE : 0) |
+                    (sample->tasks ? VP_HEAD_TASKS : 0);
     put(self, VP_COLUMN_SAMPLE_HEADS, head);
     if (head & VP_HEAD_THREAD)
         put(self, VP_COLUMN_SAMPLE_HEADS, history->thread = sample->thread);
@@ -266,6 +267,8 @@ static void add_sample(vp_sink *sink, const vp_sample *sample) {
         put(self, VP_COLUMN_SAMPLE_HEADS, sample->cause_thread);
         put(self, VP_COLUMN_SAMPLE_HEADS, sample->cause_stack);
     }
+    if (head & VP_HEAD_TASKS)
+        put(self, VP_COLUMN_SAMPLE_HEADS, sample->tasks);
     put_reference(self, VP_COLUMN_SAMPLE_STACKS, sample->stack, &history->newest_stack);
 
     /* What rounding takes from one sample goes to the next, so that totals stay right. */

@@ -51,15 +51,18 @@ static void read_cpu_time(vp_clock *clock) {
  * chance is time that the clocks could not see. */
 static vp_charge calibrate(vp_clock *clock, uint64_t period_ns) {
     enum { SPREAD_TICKS = 32, SPREAD_PERIODS = 16 };
-    int64_t spread_ns = (int64_t)VP_MAX(SPREAD_TICKS * vp_interrupts.tick_ns, SPREAD_PERIODS * vp_interrupts.period_ns);
+    int64_t spread_ns = (int64_t)VP_MAX(SPREAD_TICKS * vp_interrupts.tick_ns,
+                                        SPREAD_PERIODS * vp_interrupts.period_ns);
     /* On average, half of what a sample stands for is yet to come. */
     int64_t owed_ns = clock->owed_ns - (int64_t)period_ns / 2;
     vp_charge charge = {period_ns};
-    if (!atomic_load_explicit(&clock->timer, memory_order_relaxed) ? owed_ns > 2 * (int64_t)vp_interrupts.tick_ns
-                                                                   : owed_ns > spread_ns + (int64_t)period_ns)
+    if (!atomic_load_explicit(&clock->timer, memory_order_relaxed)
+            ? owed_ns > 2 * (int64_t)vp_interrupts.tick_ns
+            : owed_ns > spread_ns + (int64_t)period_ns)
         charge.lost_ns = (uint64_t)owed_ns - period_ns / 2;
     else if (period_ns < (uint64_t)spread_ns)
-        charge.ns += (uint64_t)(VP_MIN(VP_MAX(owed_ns, -spread_ns / 2), spread_ns / 2) / 1024 * (int64_t)period_ns / (spread_ns / 1024));
+        charge.ns += (uint64_t)(VP_MIN(VP_MAX(owed_ns, -spread_ns / 2), spread_ns) / 1024 *
+                                (int64_t)period_ns / (spread_ns / 1024));
     clock->owed_ns -= (int64_t)(charge.ns + charge.lost_ns);
     return charge;
 }
@@ -111,7 +114,8 @@ static vp_charge charge_tick(vp_clock *clock, bool perf_is_on) {
     }
     if (clock->perf_signals && passed.system_ns < tick_ns / 2)
         return (vp_charge){0};
-    uint64_t period_ns = thin_out(clock, VP_MAX(passed.system_ns + (clock->skipped_ns ? passed.user_ns : 0), tick_ns));
+    uint64_t period_ns = thin_out(
+        clock, VP_MAX(passed.system_ns + (clock->skipped_ns ? passed.user_ns : 0), tick_ns));
     if (!period_ns)
         return (vp_charge){0};
     read_cpu_time(clock);

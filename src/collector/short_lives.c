@@ -1,0 +1,39 @@
+#include "collector/short_lives.h"
+
+#include "collector/collector.h"
+#include "platform/system.h"
+
+/* This is enough for a dozen samples at any usual period, and so for a thread to correct itself. */
+#define SHORT_NS ((int64_t)(128 * VP_MILLISECOND))
+
+static int64_t pool(vp_tracked_process *process, uint64_t used_ns, int64_t sampled_ns) {
+    vp_collector *collector = process->collector;
+    if (!process->target->clock.is_fair || used_ns > (uint64_t)SHORT_NS)
+        return 0;
+    int64_t short_by_ns = (int64_t)used_ns - sampled_ns;
+    collector->short_lives_ns = VP_MIN(collector->short_lives_ns + short_by_ns, 4 * SHORT_NS);
+    return short_by_ns;
+}
+
+void vp_short_lives_add_thread(vp_tracked_process *process, const vp_tracked_thread *thread,
+                               uint64_t cpu_ns) {
+    process->pooled_ns += pool(process, cpu_ns - thread->first_cpu_ns, (int64_t)thread->sampled_ns);
+}
+
+void vp_short_lives_add_process(vp_tracked_process *process) {
+    const vp_process_output *output = &process->output;
+    if (output->id || atomic_load(&process->target->shared.header->ending) != VP_ENDING_EXEC)
+        pool(process, process->cpu_ns - output->start_cpu_ns,
+             (int64_t)output->sampled_ns + process->pooled_ns);
+}
+
+uint64_t vp_short_lives_weigh(vp_tracked_process *process, const vp_tracked_thread *thread,
+                              uint64_t weight_ns) {
+    vp_collector *collector = process->collector;
+    if (!collector->short_lives_ns || thread->sampled_ns + weight_ns > (uint64_t)SHORT_NS)
+        return weight_ns;
+    int64_t extra_ns =
+        VP_MAX(collector->short_lives_ns, -SHORT_NS / 2) * (int64_t)weight_ns / SHORT_NS;
+    collector->short_lives_ns -= extra_ns;
+    return weight_ns + (uint64_t)extra_ns;
+}
