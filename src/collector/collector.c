@@ -280,18 +280,19 @@ void vp_collector_flush(vp_collector *self) {
  * a small share of a core, and only while some thread does both run and wait. The longer the same
  * threads have been watched, the less each poll adds. */
 static uint64_t next_interval_ns(const vp_collector *self, findings found, uint64_t now) {
-    enum { ENOUGH_POLLS = 400, TIMES_THE_COST = 5 };
+    enum { ENOUGH_POLLS = 400, ENOUGH_SAMPLES = 3000, EAGER_BUDGET = 30, TIMES_THE_COST = 5 };
     uint64_t interval_ns = self->interval_ns, calm_ns = calm_interval_ns(self);
     if (keeps_period(self))
         return VP_MIN(VP_MAX(self->period_ns, TIMES_THE_COST * self->cost_ns), FLUSH_INTERVAL_NS);
     if (found.is_filling)
         return VP_MAX(interval_ns / 2, VP_MILLISECOND);
-    uint64_t useful_ns =
-        VP_MIN(VP_MAX((now - self->renewed_ns) / ENOUGH_POLLS, BUSY_INTERVAL_NS), calm_ns);
-    uint64_t wanted_ns =
-        now < VP_MAX(self->ran_and_waited_ns + LONGEST_LULL_NS, self->short_lives_until_ns)
-            ? VP_MAX(useful_ns, self->budget * self->cost_ns)
-            : calm_ns;
+    /* Where polls are all the samples that waits get, a run's first seconds can afford many more. */
+    bool is_eager = self->flags & VMPROF_FALLING_RATE && !is_slow(self) && now < VP_MAX(self->misses_until_ns, self->short_lives_until_ns);
+    uint64_t useful_ns = is_eager ? VP_MAX((now - self->start_ns) / ENOUGH_SAMPLES, VP_MILLISECOND)
+                                  : VP_MAX((now - self->renewed_ns) / ENOUGH_POLLS, BUSY_INTERVAL_NS);
+    uint64_t wanted_ns = now < VP_MAX(self->ran_and_waited_ns + LONGEST_LULL_NS, self->short_lives_until_ns)
+                             ? VP_MAX(VP_MIN(useful_ns, calm_ns), (is_eager ? EAGER_BUDGET : self->budget) * self->cost_ns)
+                             : calm_ns;
     return VP_MIN(VP_MIN(wanted_ns, interval_ns + interval_ns / 2), FLUSH_INTERVAL_NS);
 }
 

@@ -35,6 +35,7 @@ struct vp_collector {
     uint64_t passed_ns, gap_ns; /* when the latest pass began, and how long after the one before */
     uint64_t
         short_lives_until_ns; /* threads or processes that end within a few polls are expected */
+    uint64_t misses_until_ns; /* waits that no poll sees are expected */
     uint64_t cost_ns;         /* of a pass, on average */
     unsigned budget;          /* polling may take one part in so many of a core */
     uint64_t own_cpu_ns, reported_own_cpu_ns, run_cpu_ns;

@@ -127,7 +127,7 @@ bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64
         ran_ns && certain_ns >= thread->peak_off_ns + VP_MAX(NOTICEABLE_NS, passed_ns / 32);
     thread->peak_off_ns = VP_MAX(VP_MIN(thread->peak_off_ns, thread->off_ns), certain_ns);
     if (found.sleeps ? !found.is_sent : ran_and_waited && !woke)
-        thread->misses_until_ns = now_ns + MISSES_LAST_NS;
+        thread->misses_until_ns = process->collector->misses_until_ns = now_ns + MISSES_LAST_NS;
 
     if ((stayed && found.is_sent) || !is_sampled(process, thread, now_ns)) {
         /* The wait that it woke from went on for a while after the poll before. */

@@ -46,23 +46,24 @@ static void read_cpu_time(vp_clock *clock) {
     atomic_store_explicit(&clock->read_ns, read_ns, memory_order_relaxed);
 }
 
-/* Samples add up to the thread's CPU time only on average. The difference is spread thinly over
- * those that follow, which makes totals agree and favours no code. One that is too large to be
- * chance is time that the clocks could not see. */
-static vp_charge calibrate(vp_clock *clock, uint64_t period_ns) {
-    enum { SPREAD_TICKS = 32, SPREAD_PERIODS = 16 };
-    int64_t spread_ns = (int64_t)VP_MAX(SPREAD_TICKS * vp_interrupts.tick_ns,
-                                        SPREAD_PERIODS * vp_interrupts.period_ns);
+/* Samples add up to the thread's CPU time only on average. The difference is spread over those that
+ * follow, which makes totals agree. Samples in the kernel take more of it: the OS also charges a
+ * thread for waking its CPU, where no tick can find it. A difference that is too large for either
+ * is time that the clocks could not see. */
+static vp_charge calibrate(vp_clock *clock, uint64_t period_ns, bool in_kernel) {
+    enum { USER_SAMPLES = 64, KERNEL_SAMPLES = 6 };
+    int64_t weight_ns = (int64_t)period_ns;
+    int64_t step_ns = (int64_t)VP_MAX(vp_interrupts.tick_ns, vp_interrupts.period_ns);
     /* On average, half of what a sample stands for is yet to come. */
-    int64_t owed_ns = clock->owed_ns - (int64_t)period_ns / 2;
+    int64_t owed_ns = clock->owed_ns - weight_ns / 2;
+    bool has_timer = atomic_load_explicit(&clock->timer, memory_order_relaxed);
     vp_charge charge = {period_ns};
-    if (!atomic_load_explicit(&clock->timer, memory_order_relaxed)
-            ? owed_ns > 2 * (int64_t)vp_interrupts.tick_ns
-            : owed_ns > spread_ns + (int64_t)period_ns)
-        charge.lost_ns = (uint64_t)owed_ns - period_ns / 2;
-    else if (period_ns < (uint64_t)spread_ns)
-        charge.ns += (uint64_t)(VP_MIN(VP_MAX(owed_ns, -spread_ns / 2), spread_ns) / 1024 *
-                                (int64_t)period_ns / (spread_ns / 1024));
+    if (owed_ns > (has_timer ? USER_SAMPLES : 2) * step_ns + weight_ns) {
+        charge.lost_ns = (uint64_t)(clock->owed_ns - weight_ns);
+    } else if (weight_ns <= step_ns) {
+        int64_t extra_ns = owed_ns / (in_kernel ? KERNEL_SAMPLES : USER_SAMPLES) * weight_ns / step_ns;
+        charge.ns += (uint64_t)VP_MAX(extra_ns, -weight_ns * 7 / 8);
+    }
     clock->owed_ns -= (int64_t)(charge.ns + charge.lost_ns);
     return charge;
 }
@@ -76,7 +77,7 @@ static vp_charge charge_perf(vp_clock *clock) {
     /* Between readings, what is owed seems to fall. */
     int64_t unread_ns = (int64_t)(clock->perf_signals % READ_EVERY * period_ns);
     clock->owed_ns += unread_ns;
-    vp_charge charge = calibrate(clock, clock->perf_signals++ ? period_ns : period_ns / 2);
+    vp_charge charge = calibrate(clock, clock->perf_signals++ ? period_ns : period_ns / 2, false);
     clock->owed_ns -= unread_ns;
     return charge;
 }
@@ -112,7 +113,8 @@ static vp_charge charge_tick(vp_clock *clock, bool perf_is_on) {
         clock->owed_ns -= (int64_t)(passed.user_ns + passed.system_ns);
         return (vp_charge){.lost_ns = passed.user_ns + passed.system_ns};
     }
-    if (clock->perf_signals && passed.system_ns < tick_ns / 2)
+    bool in_kernel = passed.system_ns >= tick_ns / 2 && !clock->skipped_ns;
+    if (clock->perf_signals && !in_kernel)
         return (vp_charge){0};
     uint64_t period_ns = thin_out(
         clock, VP_MAX(passed.system_ns + (clock->skipped_ns ? passed.user_ns : 0), tick_ns));
@@ -120,7 +122,7 @@ static vp_charge charge_tick(vp_clock *clock, bool perf_is_on) {
         return (vp_charge){0};
     read_cpu_time(clock);
     clock->perf_signals += (0 - clock->perf_signals) % READ_EVERY; /* the next one reads it again */
-    return calibrate(clock, period_ns);
+    return calibrate(clock, period_ns, in_kernel);
 }
 
 vp_charge vp_clock_charge(vp_clock *clock, const vp_interrupt *interrupt) {
