@@ -238,7 +238,9 @@ def test_a_daemon_on_a_kernel_without_private_descriptors(python):
     assert seconds_in(named_stacks(), "at_the_limit") > 0.3
 
 
-@pytest.mark.parametrize("ending", ["return", "main-thread-first", "unshare", "unshare-by-number"])
+@pytest.mark.parametrize(
+    "ending", ["return", "main-thread-first", "unshare", "unshare-by-number", "exit-by-number"]
+)
 def test_native_programs_end_as_they_would(python, ending):
     assert "worked" in Host(python).compare(FIXTURES / "odd_endings", ending, timeout=30).stdout
     assert seconds_in(named_stacks(), "work") > 0.15
