@@ -223,3 +223,22 @@ def test_a_kernel_whose_timers_could_interrupt_a_call_gets_none(python, denied):
     assert result.stdout == "''\n"
     assert "CPU timers can interrupt system calls" in result.stderr
     assert "CPU timers can interrupt system calls" in report("out.vmprof")["trust"]
+
+
+def test_a_child_of_an_earlier_block_stays_out_of_the_next(python):
+    script = write_script("""
+        import os, vmprof, work
+        def first(): work.spin(0.6)
+        def second(): work.spin(0.2)
+        with vmprof.record("out.vmprof"):
+            if not os.fork():
+                first()
+                os._exit(0)
+        with vmprof.record("out.vmprof"):
+            second()
+        os.wait()
+    """)
+    python(script)
+    assert report("out.vmprof")["complete"]
+    assert not seconds_in(named_stacks(), "first")
+    assert seconds_in(named_stacks(), "second") > 0.15

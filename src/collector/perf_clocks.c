@@ -73,9 +73,27 @@ static void start(vp_tracked_process *process, vp_tracked_thread *thread, uint64
         count_clocks(process, -1);
 }
 
+/* A thread that keeps step with the tick gets far more or fewer samples from it than its CPU time
+ * calls for. The limit is five standard errors, and a quarter. */
+static bool keeps_step(const vp_tracked_process *process, vp_tracked_thread *thread) {
+    enum { FEWEST_SAMPLES = 40 };
+    vp_perf_state *perf = &thread->perf;
+    uint64_t period_ns = VP_MAX(process->collector->period_ns, process->target->clock.tick_ns);
+    double due = (double)(thread->cpu_ns - perf->compared_cpu_ns) / (double)period_ns;
+    double excess = (double)(thread->samples - perf->compared_samples) - due;
+    if (!perf->is_on && due >= FEWEST_SAMPLES)
+        thread->keeps_step |= excess * excess > VP_MAX(25 * due, due * due / 16);
+    if (perf->is_on || due >= 25 * FEWEST_SAMPLES) {
+        perf->compared_cpu_ns = thread->cpu_ns;
+        perf->compared_samples = thread->samples;
+    }
+    return thread->keeps_step;
+}
+
 /* The kernel sets a hardware timer each time that a thread with a perf clock gets or leaves a CPU.
  * A few such turns cost as much as an interrupt, and can make a hand-over several times as slow.
- * One that only computes keeps its rate, however often other programs push it aside. */
+ * One that only computes keeps its rate, however often other programs push it aside, and one that
+ * the tick misjudges keeps it for as long as it would have at first. */
 static bool is_often_switched(vp_tracked_process *process, vp_tracked_thread *thread) {
     enum { FEWEST_TURNS = 64, MOST_TURNS_A_PERIOD = 4, MOST_TURNS_A_SLEEP = 16 };
     vp_perf_state *perf = &thread->perf;
@@ -83,10 +101,12 @@ static bool is_often_switched(vp_tracked_process *process, vp_tracked_thread *th
     uint64_t sleeps = now.sleeps - perf->switches.sleeps;
     uint64_t turns = sleeps + now.preemptions - perf->switches.preemptions;
     uint64_t cpu_ns = thread->cpu_ns - perf->cpu_ns;
+    uint64_t period_ns = keeps_step(process, thread) ? process->collector->first_period_ns
+                                                     : process->collector->period_ns;
     perf->switches = now;
     perf->cpu_ns = thread->cpu_ns;
     return turns >= FEWEST_TURNS && turns <= MOST_TURNS_A_SLEEP * sleeps &&
-           turns * process->collector->period_ns > MOST_TURNS_A_PERIOD * cpu_ns;
+           turns * period_ns > MOST_TURNS_A_PERIOD * cpu_ns;
 }
 
 void vp_perf_tune(vp_tracked_process *process, vp_tracked_thread *thread, bool is_overdue) {
@@ -94,8 +114,8 @@ void vp_perf_tune(vp_tracked_process *process, vp_tracked_thread *thread, bool i
     vp_perf_state *perf = &thread->perf;
     uint64_t period_ns = process->collector->period_ns;
     /* Most threads of a large pool never run for long enough to repay a clock. */
-    if (!kind->perf || (period_ns >= kind->tick_ns && !kind->no_timer) ||
-        thread->seen_ns < perf->due_ns || thread->cpu_ns < period_ns)
+    uint64_t least_ns = period_ns < kind->tick_ns || kind->no_timer ? period_ns : 5 * period_ns;
+    if (!kind->perf || thread->seen_ns < perf->due_ns || thread->cpu_ns < least_ns)
         return;
     perf->due_ns = thread->seen_ns + (FIRST_TUNING_INTERVAL_NS << perf->tunings);
     perf->tunings += perf->tunings < TUNING_DOUBLINGS;
@@ -106,7 +126,8 @@ void vp_perf_tune(vp_tracked_process *process, vp_tracked_thread *thread, bool i
     }
     /* If the handler is silent, the program may have taken the signal and be getting ours. */
     bool is_silent = is_overdue && thread->reach.slot != VP_NO_SLOT;
-    bool on = kind->no_timer || (!is_often_switched(process, thread) && !is_silent);
+    bool on = kind->no_timer ||
+              (!is_often_switched(process, thread) && (!is_silent || thread->keeps_step));
     if (on)
         vp_perf_clock_set_period(&perf->clock, period_ns);
     switch_clock(process, thread, on);

@@ -1,5 +1,5 @@
-/* Gives each busy thread a perf clock, for as long as the period is shorter than the kernel's tick.
- */
+/* Gives each busy thread a perf clock. It is faster than the kernel's tick, and no program can keep
+ * step with it. */
 #pragma once
 
 #include "collector/process.h"

@@ -29,6 +29,7 @@ typedef struct {
     /* The thread's totals at the last one. */
     uint64_t cpu_ns;
     vp_switches switches;
+    uint64_t compared_cpu_ns, compared_samples; /* since when the tick has been its only clock */
 } vp_perf_state;
 
 typedef struct {
@@ -45,7 +46,8 @@ typedef struct {
     uint64_t ran_ns;          /* when it was last found to have run */
     uint64_t accounted_ns;    /* its CPU time, as far as we know it to be sampled or lost */
     uint64_t sampled_since_poll_ns, sampled_at_ns;
-    uint64_t first_cpu_ns, sampled_ns;
+    uint64_t first_cpu_ns, sampled_ns, samples;
+    bool keeps_step;   /* with the kernel's tick */
     uint64_t named_ns; /* when its name is next worth reading */
     vp_perf_state perf;
     bool is_pausing; /* it has been asked to, for a sample from outside */

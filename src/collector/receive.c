@@ -45,6 +45,7 @@ static void receive_running(const delivery *from, vp_tracked_thread *thread,
                             const vp_sample_message *message, vp_sample sample) {
     sample.weight_ns = vp_short_lives_weigh(from->process, thread, sample.weight_ns);
     thread->sampled_ns += sample.weight_ns;
+    thread->samples++;
     thread->sampled_at_ns = sample.time_ns;
     if (!thread->stack) {
         thread->first = sample;

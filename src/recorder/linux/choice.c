@@ -1,7 +1,13 @@
 /* Where libvmprof's collector runs on Linux: in another process, wherever it can. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <link.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "platform/perf_clock.h"
 #include "recorder/hooks.h"
@@ -10,6 +16,21 @@
 #include "recorder/linux/collector_process.h"
 #include "recorder/linux/outside.h"
 #include "recorder/recorder.h"
+
+/* The collector of the last recording to this path takes a moment to end, and one with children
+ * goes on. Rather than have it add to our file, we leave it the old one. */
+static void wait_or_unlink(const char *path) {
+    enum { MOST_TRIES = 200 };
+    char real[PATH_MAX];
+    int fd = open(path, O_WRONLY | O_CLOEXEC), tries = 0;
+    if (fd < 0)
+        return;
+    while (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK && ++tries < MOST_TRIES)
+        usleep(500);
+    close(fd);
+    if (tries == MOST_TRIES && realpath(path, real))
+        unlink(real);
+}
 
 const vp_collection *vp_choose_collection(vp_settings *settings, bool has_callbacks,
                                           vp_error *error) {
@@ -27,6 +48,8 @@ const vp_collection *vp_choose_collection(vp_settings *settings, bool has_callba
         return &vp_thread_collection;
     vp_recording_file file;
     vp_open_mode mode = settings->mode == VP_OPEN_REPLACE ? VP_OPEN_CREATE : VP_OPEN_JOIN;
+    if (mode == VP_OPEN_CREATE)
+        wait_or_unlink(settings->path);
     if (!vp_recording_file_open(&file, mode, settings->path, -1, error))
         return NULL;
     settings->flags |= mode == VP_OPEN_CREATE ? VP_EMPTIES_OUTPUT : 0;
