@@ -124,7 +124,11 @@ static void finish(vp_collector *self, size_t place) {
     vp_shared_header *header = process->target->shared.header;
     process->has_ended = process->has_ended || process->target->methods->has_ended(process->target);
     vp_process_pass(process, VP_PASS_LAST);
-    write_last_status(process, process->has_ended ? VP_ENDING_GONE : VP_ENDING_STOPPED);
+    /* A program that began a recording itself would have ended it, had it not been killed. */
+    bool is_owner = self->flags & VP_OWNS_COLLECTOR && process->serial == 1;
+    write_last_status(process, !process->has_ended ? VP_ENDING_STOPPED
+                               : is_owner          ? VP_ENDING_NONE
+                                                   : VP_ENDING_GONE);
     /* One that has just closed its recording may be about to ask for this. */
     if (!process->has_ended) {
         vp_stream_write_out(&self->stream);
@@ -286,13 +290,18 @@ static uint64_t next_interval_ns(const vp_collector *self, findings found, uint6
         return VP_MIN(VP_MAX(self->period_ns, TIMES_THE_COST * self->cost_ns), FLUSH_INTERVAL_NS);
     if (found.is_filling)
         return VP_MAX(interval_ns / 2, VP_MILLISECOND);
-    /* Where polls are all the samples that waits get, a run's first seconds can afford many more. */
-    bool is_eager = self->flags & VMPROF_FALLING_RATE && !is_slow(self) && now < VP_MAX(self->misses_until_ns, self->short_lives_until_ns);
-    uint64_t useful_ns = is_eager ? VP_MAX((now - self->start_ns) / ENOUGH_SAMPLES, VP_MILLISECOND)
-                                  : VP_MAX((now - self->renewed_ns) / ENOUGH_POLLS, BUSY_INTERVAL_NS);
-    uint64_t wanted_ns = now < VP_MAX(self->ran_and_waited_ns + LONGEST_LULL_NS, self->short_lives_until_ns)
-                             ? VP_MAX(VP_MIN(useful_ns, calm_ns), (is_eager ? EAGER_BUDGET : self->budget) * self->cost_ns)
-                             : calm_ns;
+    /* Where polls are all the samples that waits get, a run's first seconds can afford many more.
+     */
+    bool is_eager = self->flags & VMPROF_FALLING_RATE && !is_slow(self) &&
+                    now < VP_MAX(self->misses_until_ns, self->short_lives_until_ns);
+    uint64_t useful_ns = is_eager
+                             ? VP_MAX((now - self->start_ns) / ENOUGH_SAMPLES, VP_MILLISECOND)
+                             : VP_MAX((now - self->renewed_ns) / ENOUGH_POLLS, BUSY_INTERVAL_NS);
+    uint64_t wanted_ns =
+        now < VP_MAX(self->ran_and_waited_ns + LONGEST_LULL_NS, self->short_lives_until_ns)
+            ? VP_MAX(VP_MIN(useful_ns, calm_ns),
+                     (is_eager ? EAGER_BUDGET : self->budget) * self->cost_ns)
+            : calm_ns;
     return VP_MIN(VP_MIN(wanted_ns, interval_ns + interval_ns / 2), FLUSH_INTERVAL_NS);
 }
 

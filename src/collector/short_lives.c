@@ -3,15 +3,17 @@
 #include "collector/collector.h"
 #include "platform/system.h"
 
-/* This is enough for a dozen samples at any usual period, and so for a thread to correct itself. */
-#define SHORT_NS ((int64_t)(128 * VP_MILLISECOND))
+/* A thread that runs for longer than this begins to correct itself. */
+#define SHORT_NS ((int64_t)(24 * VP_MILLISECOND))
+/* The pool is paid out over so much of their time, which is long enough to average out chance. */
+#define SPREAD_NS ((int64_t)(200 * VP_MILLISECOND))
 
 static int64_t pool(vp_tracked_process *process, uint64_t used_ns, int64_t sampled_ns) {
     vp_collector *collector = process->collector;
     if (!process->target->clock.is_fair || used_ns > (uint64_t)SHORT_NS)
         return 0;
     int64_t short_by_ns = (int64_t)used_ns - sampled_ns;
-    collector->short_lives_ns = VP_MIN(collector->short_lives_ns + short_by_ns, 4 * SHORT_NS);
+    collector->short_lives_ns = VP_MIN(collector->short_lives_ns + short_by_ns, 4 * SPREAD_NS);
     return short_by_ns;
 }
 
@@ -30,10 +32,11 @@ void vp_short_lives_add_process(vp_tracked_process *process) {
 uint64_t vp_short_lives_weigh(vp_tracked_process *process, const vp_tracked_thread *thread,
                               uint64_t weight_ns) {
     vp_collector *collector = process->collector;
-    if (!collector->short_lives_ns || thread->sampled_ns + weight_ns > (uint64_t)SHORT_NS)
+    if (!collector->short_lives_ns || thread->sampled_ns >= (uint64_t)SHORT_NS ||
+        weight_ns > (uint64_t)SPREAD_NS)
         return weight_ns;
     int64_t extra_ns =
-        VP_MAX(collector->short_lives_ns, -SHORT_NS / 2) * (int64_t)weight_ns / SHORT_NS;
+        VP_MAX(collector->short_lives_ns, -SPREAD_NS / 2) * (int64_t)weight_ns / SPREAD_NS;
     collector->short_lives_ns -= extra_ns;
     return weight_ns + (uint64_t)extra_ns;
 }

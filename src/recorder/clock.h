@@ -14,14 +14,14 @@ typedef struct {
 
     /* The ledger, which the thread's own interrupts keep. */
     _Atomic uint64_t read_ns; /* the CPU time up to which it is kept */
-    uint64_t kernel_ns; /* on Windows: spent in the kernel, and not yet charged to a sample */
+    uint64_t kernel_ns;       /* on Windows: spent in the kernel, and not yet charged to a sample */
 
     /* Only on Linux. */
     int64_t owed_ns; /* how much of that no sample stands for; negative if they stand for more */
     uint64_t user_ticks_ns, system_ticks_ns;
     uint64_t due_in_ns;  /* ticks until its next sample, at a period of more than a tick */
     uint64_t skipped_ns; /* how much of that its timer was set to let pass */
-    uint64_t perf_signals;
+    uint64_t perf_signals, sleeps, samples_awake;
 } vp_clock;
 
 /* What the clocks of a recording are. */
@@ -31,7 +31,7 @@ typedef struct {
     uint64_t tick_ns;           /* the longest that a busy thread waits for its first interrupt */
 
     /* Only on Linux. */
-    bool is_fair; /* any moment of a thread's life has the same chance of a sample */
+    bool is_fair;  /* any moment of a thread's life has the same chance of a sample */
     bool perf;     /* the collector may add a perf clock to a busy thread */
     bool no_timer; /* the kernel's own timers could interrupt a call, so they are not used */
 

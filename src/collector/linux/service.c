@@ -117,6 +117,7 @@ bool vp_serve_program(const char *argument) {
     if (strcmp(argument, VP_COLLECT_COMMAND) != 0 || !text ||
         !vp_settings_from_text(text, &settings))
         return false;
+    settings.flags |= VP_OWNS_COLLECTOR;
     vp_serve(VP_SERVE_RUN, &settings, VP_COLLECT_OUTPUT_FD, VP_COLLECT_LISTENER_FD, -1);
     return true;
 }

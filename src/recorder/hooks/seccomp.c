@@ -14,8 +14,8 @@
 #include "recorder/session.h"
 
 /* No sample can be taken without these. */
-static const long SAMPLING[] = {SYS_rt_sigreturn, SYS_rt_sigprocmask, SYS_clock_gettime,
-                                SYS_gettid,       SYS_getpid,         SYS_timer_settime};
+static const long SAMPLING[] = {SYS_rt_sigreturn, SYS_rt_sigprocmask, SYS_clock_gettime, SYS_gettid,
+                                SYS_getpid,       SYS_timer_settime,  SYS_getrusage};
 /* The hooks make these, and can do without. */
 static const long HOOKS[] = {SYS_timer_create, SYS_timer_delete, SYS_futex,
                              SYS_rt_sigaction, SYS_mprotect,     SYS_munmap,

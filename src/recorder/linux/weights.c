@@ -5,6 +5,10 @@
  * early to what is long or late. So each weighs one period of the clock that took it, whatever came
  * before. The kernel's tick falls at any moment of a thread's life with the same chance, however
  * short that is. */
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "base/map.h"
 #include "platform/linux/kernel.h"
 #include "platform/posix/time.h"
@@ -46,23 +50,26 @@ static void read_cpu_time(vp_clock *clock) {
     atomic_store_explicit(&clock->read_ns, read_ns, memory_order_relaxed);
 }
 
-/* Samples add up to the thread's CPU time only on average. The difference is spread over those that
- * follow, which makes totals agree. Samples in the kernel take more of it: the OS also charges a
- * thread for waking its CPU, where no tick can find it. A difference that is too large for either
- * is time that the clocks could not see. */
-static vp_charge calibrate(vp_clock *clock, uint64_t period_ns, bool in_kernel) {
-    enum { USER_SAMPLES = 64, KERNEL_SAMPLES = 6 };
+/* Samples add up to the thread's CPU time only on average. The difference is spread over about so
+ * many of those that follow, which makes totals agree. Samples in the kernel take more of it: the
+ * OS also charges a thread for waking its CPU, where no tick can find it. A thread that only
+ * computes has no start or wait for time to be moved across, so it can be settled at once. */
+typedef enum { IN_USER_MODE = 24, IN_KERNEL = 5, AT_ONCE = 1 } spread;
+
+/* A difference that is too large to be chance is time that the clocks could not see. */
+static vp_charge calibrate(vp_clock *clock, uint64_t period_ns, spread samples) {
+    enum { MOST_PERIODS_OWED = 64 };
     int64_t weight_ns = (int64_t)period_ns;
     int64_t step_ns = (int64_t)VP_MAX(vp_interrupts.tick_ns, vp_interrupts.period_ns);
     /* On average, half of what a sample stands for is yet to come. */
     int64_t owed_ns = clock->owed_ns - weight_ns / 2;
     bool has_timer = atomic_load_explicit(&clock->timer, memory_order_relaxed);
     vp_charge charge = {period_ns};
-    if (owed_ns > (has_timer ? USER_SAMPLES : 2) * step_ns + weight_ns) {
+    if (owed_ns > (has_timer ? MOST_PERIODS_OWED : 2) * step_ns + weight_ns) {
         charge.lost_ns = (uint64_t)(clock->owed_ns - weight_ns);
     } else if (weight_ns <= step_ns) {
-        int64_t extra_ns = owed_ns / (in_kernel ? KERNEL_SAMPLES : USER_SAMPLES) * weight_ns / step_ns;
-        charge.ns += (uint64_t)VP_MAX(extra_ns, -weight_ns * 7 / 8);
+        int64_t extra_ns = owed_ns / (int64_t)samples * weight_ns / step_ns;
+        charge.ns += (uint64_t)VP_MIN(VP_MAX(extra_ns, -weight_ns * 7 / 8), 4 * weight_ns);
     }
     clock->owed_ns -= (int64_t)(charge.ns + charge.lost_ns);
     return charge;
@@ -77,7 +84,8 @@ static vp_charge charge_perf(vp_clock *clock) {
     /* Between readings, what is owed seems to fall. */
     int64_t unread_ns = (int64_t)(clock->perf_signals % READ_EVERY * period_ns);
     clock->owed_ns += unread_ns;
-    vp_charge charge = calibrate(clock, clock->perf_signals++ ? period_ns : period_ns / 2, false);
+    vp_charge charge =
+        calibrate(clock, clock->perf_signals++ ? period_ns : period_ns / 2, IN_USER_MODE);
     clock->owed_ns -= unread_ns;
     return charge;
 }
@@ -98,6 +106,17 @@ static uint64_t thin_out(vp_clock *clock, uint64_t passed_ns) {
     uint64_t step_ns = period_ns * 3 / 4 + random_below(clock, period_ns / 2);
     clock->due_in_ns = VP_MAX(step_ns, late_ns % period_ns + 1) - late_ns % period_ns;
     return periods * period_ns;
+}
+
+/* Whether the thread has not slept for its last few samples. */
+static bool only_computes(vp_clock *clock) {
+    enum { FEWEST_SAMPLES = 3 };
+    struct rusage usage = {0};
+    syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
+    if ((uint64_t)usage.ru_nvcsw != clock->sleeps)
+        clock->samples_awake = 0;
+    clock->sleeps = (uint64_t)usage.ru_nvcsw;
+    return ++clock->samples_awake >= FEWEST_SAMPLES;
 }
 
 /* The tick's signal comes as the thread leaves the kernel, still at the call or the fault that took
@@ -122,7 +141,10 @@ static vp_charge charge_tick(vp_clock *clock, bool perf_is_on) {
         return (vp_charge){0};
     read_cpu_time(clock);
     clock->perf_signals += (0 - clock->perf_signals) % READ_EVERY; /* the next one reads it again */
-    return calibrate(clock, period_ns, in_kernel);
+    return calibrate(clock, period_ns,
+                     !clock->perf_signals && only_computes(clock) ? AT_ONCE
+                     : in_kernel                                  ? IN_KERNEL
+                                                                  : IN_USER_MODE);
 }
 
 vp_charge vp_clock_charge(vp_clock *clock, const vp_interrupt *interrupt) {
