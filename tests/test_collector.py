@@ -73,7 +73,8 @@ def test_the_programs_allocator_is_never_called(python):
 
 
 def waiting_program(python, before="", after=""):
-    code = f"import os, work; {before}\nprint(os.environ['VMPROF_RECORD'], flush=True); input()\n{after}"
+    waiting = "print(os.environ['VMPROF_RECORD'], flush=True); input()"
+    code = f"import os, work; {before}\n{waiting}\n{after}"
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     command = [*map(str, python.recorder()), python.executable, "-c", code]
     process = subprocess.Popen(command, env=ENVIRONMENT, text=True, **pipes)

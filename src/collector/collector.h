@@ -20,7 +20,7 @@ struct vp_collector {
     uint64_t process_count;
     int64_t short_lives_ns; /* see short_lives.h */
     uint64_t ended_cpu_ns;  /* what the processes that have ended used */
-    bool is_snapshot; /* it makes only a few passes, so they need not be cheap */
+    bool is_snapshot;       /* it makes only a few passes, so they need not be cheap */
     bool command_has_ended;
 
     /* These may be NULL. One says a sentence to the user, and one samples the threads of a process

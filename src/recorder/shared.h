@@ -24,8 +24,9 @@ typedef struct {
     char arguments[256], executable[1024];
 
     _Atomic uint64_t lost_ns[VP_LOST_REASONS];
-    /* Where the clock is not fair: what threads used after their last sample, or without ever getting one. The first samples of
-     * other threads are a fair draw from that time, so they stand for it. */
+    /* Where the clock is not fair: what threads used after their last sample, or without ever
+     * getting one. The first samples of other threads are a fair draw from that time, so they stand
+     * for it. */
     _Atomic uint64_t short_lives_ns;
     atomic_uint paused, clock_refused;
     atomic_int signal;  /* that the clocks are to send */

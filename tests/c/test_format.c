@@ -267,10 +267,10 @@ static void unknown_chunks_are_skipped_and_newer_versions_refused(void **state) 
     vp_profile *copy = decode(file.bytes, file.size);
     assert_same(profile, copy);
 
-    file.bytes[file.size - sizeof extra + VP_AT_VERSION] = 2;
+    file.bytes[file.size - sizeof extra + VP_AT_VERSION] = 200;
     vp_error error;
     assert_false(vp_load_bytes(copy, file.bytes, file.size, &error));
-    assert_non_null(strstr(error.message, "newer vmprof, in version 2"));
+    assert_non_null(strstr(error.message, "newer vmprof, in version 200"));
     vp_buffer_free(&file);
     vp_profile_free(copy);
     vp_profile_free(profile);
