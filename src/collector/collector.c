@@ -199,7 +199,11 @@ static void adjust_to_run(vp_collector *self, uint64_t now) {
 }
 
 static uint64_t calm_interval_ns(const vp_collector *self) {
-    return is_slow(self) ? FLUSH_INTERVAL_NS : FLUSH_INTERVAL_NS / 2;
+    /* A wait that is shorter than this can be missed whole, which matters most in a short run. */
+    uint64_t young_ns = VP_MAX((self->passed_ns - self->start_ns) / 100, 20 * VP_MILLISECOND);
+    if (is_slow(self))
+        return FLUSH_INTERVAL_NS;
+    return VP_MIN(self->flags & VMPROF_FALLING_RATE ? young_ns : UINT64_MAX, FLUSH_INTERVAL_NS / 2);
 }
 
 static bool keeps_period(const vp_collector *self) {
@@ -284,7 +288,7 @@ void vp_collector_flush(vp_collector *self) {
  * a small share of a core, and only while some thread does both run and wait. The longer the same
  * threads have been watched, the less each poll adds. */
 static uint64_t next_interval_ns(const vp_collector *self, findings found, uint64_t now) {
-    enum { ENOUGH_POLLS = 400, ENOUGH_SAMPLES = 3000, EAGER_BUDGET = 30, TIMES_THE_COST = 5 };
+    enum { ENOUGH_POLLS = 400, ENOUGH_SAMPLES = 3000, EAGER_BUDGET = 50, TIMES_THE_COST = 5 };
     uint64_t interval_ns = self->interval_ns, calm_ns = calm_interval_ns(self);
     if (keeps_period(self))
         return VP_MIN(VP_MAX(self->period_ns, TIMES_THE_COST * self->cost_ns), FLUSH_INTERVAL_NS);

@@ -32,6 +32,13 @@ typedef struct {
     uint64_t compared_cpu_ns, compared_samples; /* since when the tick has been its only clock */
 } vp_perf_state;
 
+/* Where a thread has lost its CPU of late. */
+typedef struct {
+    vp_switches total;
+    uint64_t read_ns, cpu_ns;
+    uint64_t in_calls, at_ticks;
+} vp_turns;
+
 typedef struct {
     vp_target_thread reach;
     uintptr_t handle; /* its pthread_t; 0 until known */
@@ -45,7 +52,7 @@ typedef struct {
     uint64_t seen_ns, cpu_ns; /* when it was last polled, and its CPU time then */
     uint64_t ran_ns;          /* when it was last found to have run */
     uint64_t accounted_ns;    /* its CPU time, as far as we know it to be sampled or lost */
-    uint64_t sampled_since_poll_ns, sampled_at_ns;
+    uint64_t sampled_since_poll_ns;
     uint64_t first_cpu_ns, sampled_ns, samples;
     bool keeps_step;   /* with the kernel's tick */
     uint64_t named_ns; /* when its name is next worth reading */
@@ -69,6 +76,9 @@ typedef struct {
     uint64_t sighted_ns; /* what the stack that is on its way stands for */
     vp_sample brief;     /* sightings that have no stack yet, since the time of the first */
     vp_place brief_call;
+    /* For placing its time without a CPU. */
+    vp_id woke_stack, woke_labels; /* of its latest wait, brief or not */
+    vp_turns turns;
     vp_steps step;
 } vp_tracked_thread;
 

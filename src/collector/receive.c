@@ -46,7 +46,6 @@ static void receive_running(const delivery *from, vp_tracked_thread *thread,
     sample.weight_ns = vp_short_lives_weigh(from->process, thread, sample.weight_ns);
     thread->sampled_ns += sample.weight_ns;
     thread->samples++;
-    thread->sampled_at_ns = sample.time_ns;
     if (!thread->stack) {
         thread->first = sample;
         from->process->met_newcomer = true;

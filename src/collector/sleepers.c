@@ -47,7 +47,7 @@ static vp_sighting send_stack(vp_tracked_process *process, vp_tracked_thread *th
         found.state = VP_STATE_STOPPED;
     found.is_sent =
         whole && !woke && vp_send_stack(walk, &(vp_sample_message){.state = (uint16_t)found.state});
-    if (!found.is_sent && sleep->pc && walk->setup.native)
+    if ((!found.is_sent || thread->brief.weight_ns) && sleep->pc && walk->setup.native)
         vp_modules_find_in(&walk->memory, sleep->pc, &found.call);
     if (!sleep->context && !woke)
         vp_process_set_handle(process, thread, walk->given.thread);

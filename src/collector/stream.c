@@ -235,7 +235,7 @@ void vp_stream_restart(vp_tracked_process *process) {
     vp_tasks_reset(process);
     for (size_t i = 0; i < process->threads.count; i++) {
         vp_tracked_thread *thread = process->threads.items[i];
-        thread->id = thread->stack = thread->labels = 0;
+        thread->id = thread->stack = thread->labels = thread->woke_stack = thread->woke_labels = 0;
         thread->first = thread->wait = (vp_sample){0};
         thread->waiting = false;
     }

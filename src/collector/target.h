@@ -35,7 +35,7 @@ typedef struct {
     uint64_t (*thread_delay_ns)(vp_target *, vp_target_thread *);
     bool (*thread_sleeps)(vp_target *, vp_target_thread *, vp_sleep *sleep);
     void (*thread_name)(vp_target *, vp_target_thread *, char name[VP_THREAD_NAME_SIZE]);
-    /* Only for a thread that has a perf clock. */
+    /* Zeros where the OS does not count them. */
     vp_switches (*thread_switches)(vp_target *, vp_target_thread *);
     void (*release_thread)(vp_target *, vp_target_thread *);
     /* Calls `found` for each of its threads, unless there are no more than `known`. */

@@ -21,14 +21,16 @@ static bool is_sampled(const vp_tracked_process *process, const vp_tracked_threa
                                                now_ns < process->collector->short_lives_until_ns));
 }
 
-/* What a sighting stands for on either side of it: half the gap to the poll there. Weights add up
- * to the time off a CPU only on average, and the difference is spread thinly over those that
- * follow. */
-static uint64_t take_sampled_time(vp_tracked_thread *thread, uint64_t gap_ns) {
-    enum { SPREAD_POLLS = 24 };
-    int64_t half_ns = (int64_t)gap_ns / 2;
-    int64_t ns =
-        half_ns + VP_MIN(VP_MAX(thread->unseen_ns / (2 * SPREAD_POLLS), -half_ns / 2), half_ns);
+/* Weights add up to the time off a CPU only on average. The difference is spread over about so many
+ * of the sightings that follow. Brief waits take more of it, since a thread that is waking no
+ * longer looks asleep, and that is much of their time. */
+typedef enum { USUAL_WAITS = 32, BRIEF_WAITS = 3 } spread;
+
+/* What a sighting stands for on either side of it: half the gap to the poll there. */
+static uint64_t take_sampled_time(vp_tracked_thread *thread, uint64_t gap_ns, spread sightings) {
+    int64_t half_ns = (int64_t)gap_ns / 2, extra_ns = thread->unseen_ns / (2 * (int64_t)sightings);
+    int64_t ns = half_ns + VP_MIN(VP_MAX(extra_ns, -half_ns * 7 / 8),
+                                  sightings == BRIEF_WAITS ? 8 * half_ns : half_ns);
     thread->unseen_ns -= ns;
     return (uint64_t)ns;
 }
@@ -40,8 +42,32 @@ static uint64_t take_off_time(vp_tracked_thread *thread, int64_t wanted_ns) {
     return (uint64_t)taken_ns;
 }
 
+/* A draw of whether the thread lacked a CPU in a call, as it woke or woke another, or was pushed
+ * aside by a tick. The counts are dear to read, so they are of the last tenth of a second or more.
+ */
+static bool draws_call(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns) {
+    /* The scheduler favours a thread that wakes, so the other sort of delay is some times longer.
+     */
+    enum { LONGER = 8 };
+    vp_turns *turns = &thread->turns;
+    if (now_ns >= turns->read_ns + 100 * VP_MILLISECOND) {
+        vp_switches total =
+            process->target->methods->thread_switches(process->target, &thread->reach);
+        uint64_t sleeps = total.sleeps - turns->total.sleeps;
+        uint64_t preemptions = total.preemptions - turns->total.preemptions;
+        uint64_t ticks =
+            (thread->cpu_ns - turns->cpu_ns) / VP_MAX(process->target->clock.tick_ns, 1);
+        uint64_t at_ticks = VP_MIN(preemptions, ticks + 1);
+        uint64_t in_calls = sleeps + (sleeps ? preemptions - at_ticks : 0);
+        *turns = (vp_turns){total, now_ns, thread->cpu_ns, in_calls, at_ticks};
+    }
+    return turns->in_calls &&
+           vp_hash(now_ns) % (turns->in_calls + LONGER * turns->at_ticks) < turns->in_calls;
+}
+
 /* Takes out of the time off a CPU what the thread spent ready to run. One that has only just woken
- * was kept from leaving its wait, and any other was pushed aside about where it was last seen. */
+ * was kept from leaving its wait, and any other was pushed aside about where it was last sampled.
+ */
 static void charge_delay(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns,
                          bool just_woke) {
     uint64_t total_ns = process->target->methods->thread_delay_ns(process->target, &thread->reach);
@@ -49,12 +75,13 @@ static void charge_delay(vp_tracked_process *process, vp_tracked_thread *thread,
     int64_t delay_ns = VP_MIN((int64_t)(total_ns - thread->delay_ns), thread->off_ns + unseen_ns);
     vp_sample delay = {now_ns, (uint64_t)delay_ns, .stack = thread->stack, .labels = thread->labels,
                        .state = VP_STATE_RUNNABLE};
-    if (just_woke || !thread->stack || thread->wait.time_ns > thread->sampled_at_ns) {
-        delay.stack = thread->wait.stack;
-        delay.labels = thread->wait.labels;
-    }
-    if (delay_ns < NOTICEABLE_NS || !delay.stack)
+    if (delay_ns < NOTICEABLE_NS || !(thread->stack || thread->woke_stack))
         return;
+    if (thread->woke_stack &&
+        (just_woke || !thread->stack || draws_call(process, thread, now_ns))) {
+        delay.stack = thread->woke_stack;
+        delay.labels = thread->woke_labels;
+    }
     thread->delay_ns = total_ns;
     /* A thread that waits for the GIL wakes every few milliseconds, only to wait on. */
     if (just_woke && thread->wait.state == VP_STATE_GIL)
@@ -91,8 +118,7 @@ static void note_brief_wait(vp_tracked_thread *thread, vp_sighting found, uint64
     if (!thread->brief.weight_ns)
         thread->brief = (vp_sample){now_ns, .state = found.state};
     thread->brief_call = found.call;
-    thread->brief.weight_ns += take_sampled_time(thread, gap_ns);
-    thread->brief.weight_ns += take_sampled_time(thread, gap_ns);
+    thread->brief.weight_ns += take_sampled_time(thread, 2 * gap_ns, BRIEF_WAITS);
 }
 
 bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns,
@@ -142,11 +168,17 @@ bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64
                           ? VP_MAX((uint64_t)passed_ns, process->collector->gap_ns)
                           : (uint64_t)passed_ns;
     if (woke || stayed)
-        lengthen_wait(thread, take_sampled_time(thread, gap_ns));
+        lengthen_wait(thread, take_sampled_time(thread, gap_ns, USUAL_WAITS));
     if (found.is_sent)
-        thread->sighted_ns = take_sampled_time(thread, gap_ns);
+        thread->sighted_ns = take_sampled_time(thread, gap_ns, USUAL_WAITS);
     else if (found.sleeps)
         note_brief_wait(thread, found, now_ns, gap_ns);
+    /* This one lasted just long enough to be read, and can stand for those that did not. */
+    if (found.is_sent && !memcmp(&found.call, &thread->brief_call, sizeof found.call) &&
+        found.call.module) {
+        thread->sighted_ns += thread->brief.weight_ns;
+        thread->brief.weight_ns = 0;
+    }
     if (found.sleeps)
         thread->unseen_ns += (int64_t)take_off_time(thread, thread->off_ns);
     return ran_and_waited || found.sleeps;
@@ -157,8 +189,11 @@ static void write_brief_waits(vp_tracked_process *process, vp_tracked_thread *th
     thread->brief.time_ns = time_ns;
     thread->brief.stack = thread->stack;
     thread->brief.labels = thread->labels;
-    if (thread->brief.weight_ns && thread->stack)
+    if (thread->brief.weight_ns && thread->stack) {
         vp_stream_sample(process, thread, thread->brief);
+        thread->woke_stack = thread->stack;
+        thread->woke_labels = thread->labels;
+    }
     thread->brief.weight_ns = 0;
 }
 
@@ -167,7 +202,7 @@ static void write_brief_waits(vp_tracked_process *process, vp_tracked_thread *th
 void vp_wait_ran(vp_tracked_process *process, vp_tracked_thread *thread,
                  const vp_sample_message *message) {
     enum { LONGEST_INSTRUCTION = 4 };
-    const uint64_t patience_ns = 100 * VP_MILLISECOND;
+    const uint64_t patience_ns = 250 * VP_MILLISECOND;
     vp_raw_frame leaf = message->depth ? message->frames[message->depth - 1] : 0;
     vp_raw_frame call =
         vp_raw(VP_RAW_NATIVE, thread->brief_call.module, thread->brief_call.address);
@@ -191,8 +226,8 @@ void vp_wait_found(vp_tracked_process *process, vp_tracked_thread *thread, vp_st
         wait->time_ns < thread->ran_ns)
         write_wait(process, thread);
     wait->state = state;
-    wait->stack = found.stack;
-    wait->labels = found.labels;
+    wait->stack = thread->woke_stack = found.stack;
+    wait->labels = thread->woke_labels = found.labels;
     thread->holder = holder;
     thread->waiting = true;
 }
@@ -202,7 +237,7 @@ void vp_wait_end(vp_tracked_process *process, vp_tracked_thread *thread, uint64_
     uint64_t now = vp_monotonic_ns(), passed_ns = end_ns - VP_MIN(thread->seen_ns, end_ns);
     if (thread->waiting && is_sampled(process, thread, thread->seen_ns) &&
         (ran_ns || now < thread->born_ns + SHORT_LIFE_NS))
-        lengthen_wait(thread, take_sampled_time(thread, now - thread->seen_ns));
+        lengthen_wait(thread, take_sampled_time(thread, now - thread->seen_ns, USUAL_WAITS));
     else if (thread->waiting)
         lengthen_wait(thread, passed_ns - VP_MIN(ran_ns, passed_ns));
     thread->step.asleep_until_ns += thread->waiting ? passed_ns : 0;

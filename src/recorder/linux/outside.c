@@ -33,6 +33,7 @@ void vp_note_arguments(int count, char **arguments) {
 
 /* Once the collector has died, anyone could listen under its name. */
 int vp_connect_to_collector(const vp_collector_address *address, bool *trusted) {
+    enum { USUAL_OVERFLOW_USER = 65534 };
     vp_socket_name name = vp_socket_name_of(address);
     int socket = vp_socket_open(name.path + 1, SOCK_STREAM, false);
     if (socket < 0 && errno == ECONNREFUSED)
@@ -40,7 +41,7 @@ int vp_connect_to_collector(const vp_collector_address *address, bool *trusted) 
     struct ucred peer;
     if (socket < 0 || !vp_socket_peer(socket, &peer))
         return socket < 0 ? -1 : (close(socket), -1);
-    if (peer.uid == address->user && (uint32_t)peer.pid == address->pid) {
+    if (peer.uid == address->user && peer.uid != USUAL_OVERFLOW_USER) {
         *trusted = true;
         return socket;
     }
