@@ -106,6 +106,9 @@ static bool select_times(const vp_profile *profile, const vp_rule *rules, size_t
         vp_profile_span(profile, &start_ns, &end_ns);
         if (!start_ns && profile->samples.count)
             return vp_fail(error, "this profile holds no times to select by");
+        /* A first sample's weight can reach back before the start, and this is to cut nothing. */
+        if (rules[i].kind == VP_RULE_FROM && seconds == 0)
+            start_ns = 0;
         *(rules[i].kind == VP_RULE_FROM ? &selection->from_ns : &selection->to_ns) =
             start_ns + (uint64_t)(seconds * 1e9);
     }
