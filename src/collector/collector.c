@@ -4,8 +4,9 @@
 #include "collector/short_lives.h"
 #include "platform/system.h"
 
-/* A quarter second is the most that a profile may lose, if the collector is killed too. */
+/* A quarter second is the most that a profile may lose, if its collector dies with the program. */
 #define FLUSH_INTERVAL_NS (170 * VP_MILLISECOND)
+#define SLOW_FLUSH_INTERVAL_NS (450 * VP_MILLISECOND)
 /* A new process is polled soon, since many live for only milliseconds. */
 #define FIRST_INTERVAL_NS (2 * VP_MILLISECOND)
 #define BUSY_INTERVAL_NS (5 * VP_MILLISECOND)
@@ -45,6 +46,7 @@ vp_collector *vp_collector_new(const vp_settings *settings, const vp_clock_kind 
     self->asked_period_ns = vp_period_ns(settings);
     self->period_ns = self->first_period_ns = clock->period_ns;
     self->start_ns = self->flushed_ns = vp_monotonic_ns();
+    self->flush_interval_ns = FLUSH_INTERVAL_NS;
     self->budget = budget_for(self, true);
     self->sampler_cpu_ns = clock->own_cpu_ns;
     self->own_cpu_ns = self->reported_own_cpu_ns = own_cpu_ns(self);
@@ -198,12 +200,26 @@ static void adjust_to_run(vp_collector *self, uint64_t now) {
     self->run_cpu_ns = cpu_ns;
 }
 
+/* A pass finds the caches cold, so it costs about the same however little there is to do. A ring
+ * outlives its process, and can wait longer if few threads fill it slowly. */
+static uint64_t flush_interval_ns(const vp_collector *self) {
+    enum { FEW_THREADS = 16 };
+    for (size_t i = 0; i < self->processes.count; i++) {
+        const vp_tracked_process *process = self->processes.items[i];
+        if (!process->target->source || process->threads.count > FEW_THREADS)
+            return FLUSH_INTERVAL_NS;
+    }
+    return is_slow(self) && !self->sample_from_outside ? SLOW_FLUSH_INTERVAL_NS : FLUSH_INTERVAL_NS;
+}
+
 static uint64_t calm_interval_ns(const vp_collector *self) {
     /* A wait that is shorter than this can be missed whole, which matters most in a short run. */
     uint64_t young_ns = VP_MAX((self->passed_ns - self->start_ns) / 100, 20 * VP_MILLISECOND);
     if (is_slow(self))
-        return FLUSH_INTERVAL_NS;
-    return VP_MIN(self->flags & VMPROF_FALLING_RATE ? young_ns : UINT64_MAX, FLUSH_INTERVAL_NS / 2);
+        return self->flush_interval_ns;
+    if (self->flags & VMPROF_FALLING_RATE)
+        return VP_MIN(young_ns, FLUSH_INTERVAL_NS / 2);
+    return self->period_ns < VP_MILLISECOND / 2 ? FLUSH_INTERVAL_NS / 2 : FLUSH_INTERVAL_NS;
 }
 
 static bool keeps_period(const vp_collector *self) {
@@ -268,6 +284,7 @@ static findings pass_over_all(vp_collector *self, bool flushes) {
         vp_stream_write_out(&self->stream);
         adjust_to_run(self, now);
         self->flushed_ns = now;
+        self->flush_interval_ns = flush_interval_ns(self);
     }
     return found;
 }
@@ -291,7 +308,8 @@ static uint64_t next_interval_ns(const vp_collector *self, findings found, uint6
     enum { ENOUGH_POLLS = 400, ENOUGH_SAMPLES = 3000, EAGER_BUDGET = 50, TIMES_THE_COST = 5 };
     uint64_t interval_ns = self->interval_ns, calm_ns = calm_interval_ns(self);
     if (keeps_period(self))
-        return VP_MIN(VP_MAX(self->period_ns, TIMES_THE_COST * self->cost_ns), FLUSH_INTERVAL_NS);
+        return VP_MIN(VP_MAX(self->period_ns, TIMES_THE_COST * self->cost_ns),
+                      self->flush_interval_ns);
     if (found.is_filling)
         return VP_MAX(interval_ns / 2, VP_MILLISECOND);
     /* Where polls are all the samples that waits get, a run's first seconds can afford many more.
@@ -306,7 +324,7 @@ static uint64_t next_interval_ns(const vp_collector *self, findings found, uint6
             ? VP_MAX(VP_MIN(useful_ns, calm_ns),
                      (is_eager ? EAGER_BUDGET : self->budget) * self->cost_ns)
             : calm_ns;
-    return VP_MIN(VP_MIN(wanted_ns, interval_ns + interval_ns / 2), FLUSH_INTERVAL_NS);
+    return VP_MIN(VP_MIN(wanted_ns, interval_ns + interval_ns / 2), self->flush_interval_ns);
 }
 
 /* One slow pass, as when a file of symbols is read, must not slow all that follow. */
@@ -318,7 +336,7 @@ static void measure_cost(vp_collector *self, findings found, bool flushed) {
         self->cost_ns = self->cost_ns
                             ? (3 * self->cost_ns + VP_MIN(spent_ns, 4 * self->cost_ns)) / 4
                             : VP_MIN(spent_ns, BUSY_INTERVAL_NS / 100);
-    else if (self->interval_ns >= FLUSH_INTERVAL_NS)
+    else if (self->interval_ns >= self->flush_interval_ns)
         self->cost_ns -= self->cost_ns / 8;
 }
 
@@ -327,7 +345,7 @@ uint64_t vp_collector_run(vp_collector *self) {
     if (now < self->due_ns)
         return self->due_ns;
     /* A flush comes a little early, rather than have us wake again for it. */
-    uint64_t flush_ns = self->flushed_ns + FLUSH_INTERVAL_NS;
+    uint64_t flush_ns = self->flushed_ns + self->flush_interval_ns;
     bool flushes =
         now + (keeps_period(self) ? self->interval_ns : self->interval_ns / 3) >= flush_ns;
     findings found = pass_over_all(self, flushes);
@@ -335,7 +353,7 @@ uint64_t vp_collector_run(vp_collector *self) {
     self->interval_ns = next_interval_ns(self, found, now);
     /* Sleeps are uneven, so as not to keep step with the program. */
     uint64_t sleep_ns = self->interval_ns * 3 / 4 + vp_hash(now) % (self->interval_ns / 2 + 1);
-    return self->due_ns = VP_MIN(now + sleep_ns, self->flushed_ns + FLUSH_INTERVAL_NS);
+    return self->due_ns = VP_MIN(now + sleep_ns, self->flushed_ns + self->flush_interval_ns);
 }
 
 bool vp_collector_rotate(vp_collector *self, vp_output *output) {

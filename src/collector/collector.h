@@ -30,7 +30,7 @@ struct vp_collector {
     void *context;
 
     /* The pace. */
-    uint64_t interval_ns, due_ns, flushed_ns, kept_up_ns;
+    uint64_t interval_ns, flush_interval_ns, due_ns, flushed_ns, kept_up_ns;
     uint64_t renewed_ns, ran_and_waited_ns; /* when a thread was last new, or did both */
     uint64_t passed_ns, gap_ns; /* when the latest pass began, and how long after the one before */
     uint64_t

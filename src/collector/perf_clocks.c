@@ -27,15 +27,6 @@ void vp_perf_publish(vp_tracked_process *process, vp_tracked_thread *thread) {
         atomic_compare_exchange_strong(perf_tid, &tid, 0);
 }
 
-static void switch_clock(vp_tracked_process *process, vp_tracked_thread *thread, bool on) {
-    if (thread->perf.is_on == on)
-        return;
-    thread->perf.is_on = on;
-    vp_perf_publish(process, thread);
-    thread->perf.is_on = vp_perf_clock_enable(&thread->perf.clock, on);
-    vp_perf_publish(process, thread);
-}
-
 static void count_clocks(vp_tracked_process *process, int change) {
     process->perf_clocks += (unsigned)change;
     atomic_store(&process->target->shared.header->perf_clocks, process->perf_clocks);
@@ -47,7 +38,6 @@ void vp_perf_stop(vp_tracked_process *process, vp_tracked_thread *thread) {
     thread->perf.is_on = false;
     vp_perf_publish(process, thread);
     vp_perf_clock_close(&thread->perf.clock);
-    thread->perf = (vp_perf_state){0};
     count_clocks(process, -1);
 }
 
@@ -56,8 +46,11 @@ void vp_perf_follow(vp_tracked_process *process, bool has_changed) {
     if (signal == process->signal && !has_changed)
         return;
     process->signal = signal;
-    for (size_t i = 0; i < process->threads.count; i++)
-        vp_perf_stop(process, process->threads.items[i]);
+    for (size_t i = 0; i < process->threads.count; i++) {
+        vp_tracked_thread *thread = process->threads.items[i];
+        vp_perf_stop(process, thread);
+        thread->perf.due_ns = thread->perf.compared_cpu_ns = 0;
+    }
 }
 
 /* The recorder changes its signal and then looks at the count. We do the two in the other order, so
@@ -81,9 +74,9 @@ static bool keeps_step(const vp_tracked_process *process, vp_tracked_thread *thr
     uint64_t period_ns = VP_MAX(process->collector->period_ns, process->target->clock.tick_ns);
     double due = (double)(thread->cpu_ns - perf->compared_cpu_ns) / (double)period_ns;
     double excess = (double)(thread->samples - perf->compared_samples) - due;
-    if (!perf->is_on && due >= FEWEST_SAMPLES)
+    if (!perf->is_on && perf->compared_cpu_ns && due >= FEWEST_SAMPLES)
         thread->keeps_step |= excess * excess > VP_MAX(25 * due, due * due / 16);
-    if (perf->is_on || due >= 25 * FEWEST_SAMPLES) {
+    if (perf->is_on || !perf->compared_cpu_ns || due >= 25 * FEWEST_SAMPLES) {
         perf->compared_cpu_ns = thread->cpu_ns;
         perf->compared_samples = thread->samples;
     }
@@ -120,15 +113,15 @@ void vp_perf_tune(vp_tracked_process *process, vp_tracked_thread *thread, bool i
     perf->due_ns = thread->seen_ns + (FIRST_TUNING_INTERVAL_NS << perf->tunings);
     perf->tunings += perf->tunings < TUNING_DOUBLINGS;
     period_ns = varied_period_ns(period_ns, thread->seen_ns);
-    if (!perf->clock.tid) {
-        start(process, thread, period_ns);
-        return;
-    }
     /* If the handler is silent, the program may have taken the signal and be getting ours. */
     bool is_silent = is_overdue && thread->reach.slot != VP_NO_SLOT;
     bool on = kind->no_timer ||
               (!is_often_switched(process, thread) && (!is_silent || thread->keeps_step));
-    if (on)
+    /* Even one that is only disabled slows each of its thread's turns. */
+    if (!on)
+        vp_perf_stop(process, thread);
+    else if (perf->is_on)
         vp_perf_clock_set_period(&perf->clock, period_ns);
-    switch_clock(process, thread, on);
+    else
+        start(process, thread, period_ns);
 }

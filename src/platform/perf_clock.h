@@ -22,13 +22,11 @@ typedef struct {
     int signal;
     uint64_t period_ns;
     int fd;     /* holds a clock of another process; else -1 */
-    void *page; /* holds a clock of this process, while it is on */
+    void *page; /* holds a clock of this process */
 } vp_perf_clock;
 
 /* Opens a clock that is on. One for a thread of this process keeps no descriptor. */
 bool vp_perf_clock_open(vp_perf_clock *clock, uint64_t tid, bool is_own, int signal,
                         uint64_t period_ns);
 void vp_perf_clock_set_period(vp_perf_clock *clock, uint64_t period_ns);
-/* Returns whether it is on. */
-bool vp_perf_clock_enable(vp_perf_clock *clock, bool enabled);
 void vp_perf_clock_close(vp_perf_clock *clock);

@@ -21,7 +21,7 @@ typedef struct {
     uint64_t user_ticks_ns, system_ticks_ns;
     uint64_t due_in_ns;  /* ticks until its next sample, at a period of more than a tick */
     uint64_t skipped_ns; /* how much of that its timer was set to let pass */
-    uint64_t perf_signals, sleeps, samples_awake;
+    uint64_t perf_signals, user_ticks_in_a_row, sleeps, samples_awake;
 } vp_clock;
 
 /* What the clocks of a recording are. */

@@ -135,7 +135,7 @@ static void add_tasks(snapshot *self) {
         if (is_task(self, sample) && sample->time_ns == last_ns)
             vp_tally_add(&by_stack, sample->stack, sample->weight_ns);
     vp_tally_sort(&by_stack);
-    uint64_t span_ns = VP_MIN(last_ns - before_ns, SNAPSHOT_NS);
+    uint64_t span_ns = VP_MIN(last_ns - before_ns, 2 * SNAPSHOT_NS);
     for (size_t i = 0; i < by_stack.entries.count; i++) {
         uint64_t count = (by_stack.entries.items[i].amount + span_ns / 2) / span_ns;
         vp_buffer_printf(self->text, "\n%s: suspended\n",

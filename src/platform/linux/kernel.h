@@ -50,7 +50,6 @@ enum { VP_PERF_TYPE_SOFTWARE = 1, VP_PERF_TASK_CLOCK = 1, VP_PERF_CLOEXEC = 8 };
 #define VP_PERF_USER_MODE_ONLY (3ULL << 5) /* exclude_kernel and exclude_hv */
 #define VP_PERF_REMOVE_ON_EXEC (1ULL << 36)
 #define VP_PERF_IOCTL_ENABLE _IO('$', 0)
-#define VP_PERF_IOCTL_DISABLE _IO('$', 1)
 #define VP_PERF_IOCTL_PERIOD _IOW('$', 4, uint64_t)
 
 typedef enum {

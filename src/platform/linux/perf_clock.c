@@ -77,7 +77,7 @@ bool vp_perf_clock_open(vp_perf_clock *clock, uint64_t tid, bool is_own, int sig
                         uint64_t period_ns) {
     int fd = is_own ? -1 : open_signalling(tid, signal, period_ns);
     *clock = (vp_perf_clock){tid, signal, period_ns, fd};
-    if ((is_own || fd >= 0) && vp_perf_clock_enable(clock, true))
+    if (is_own ? map_anew(clock) : fd >= 0 && !ioctl(fd, VP_PERF_IOCTL_ENABLE, 0))
         return true;
     vp_perf_clock_close(clock);
     return false;
@@ -89,15 +89,6 @@ void vp_perf_clock_set_period(vp_perf_clock *clock, uint64_t period_ns) {
         ioctl(clock->fd, VP_PERF_IOCTL_PERIOD, &period_ns);
     else if (clock->page)
         map_anew(clock);
-}
-
-bool vp_perf_clock_enable(vp_perf_clock *clock, bool enabled) {
-    if (clock->fd >= 0)
-        return !ioctl(clock->fd, enabled ? VP_PERF_IOCTL_ENABLE : VP_PERF_IOCTL_DISABLE, 0) &&
-               enabled;
-    if (!enabled)
-        unmap(clock);
-    return enabled && map_anew(clock);
 }
 
 void vp_perf_clock_close(vp_perf_clock *clock) {

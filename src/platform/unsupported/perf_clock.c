@@ -15,11 +15,6 @@ void vp_perf_clock_set_period(vp_perf_clock *clock, uint64_t period_ns) {
     (void)clock, (void)period_ns;
 }
 
-bool vp_perf_clock_enable(vp_perf_clock *clock, bool enabled) {
-    (void)clock, (void)enabled;
-    return false;
-}
-
 void vp_perf_clock_close(vp_perf_clock *clock) {
     (void)clock;
 }

@@ -56,6 +56,10 @@ void vp_clock_rearm(vp_clock *clock, bool at_next_tick) {
     uint64_t counted_ns = 3 * vp_interrupts.tick_ns;
     bool skips = !at_next_tick && clock->due_in_ns > counted_ns + vp_interrupts.tick_ns;
     clock->skipped_ns = skips ? clock->due_in_ns - counted_ns : 0;
+    /* Beside a perf clock, ticks are only for time in the kernel, and some threads spend none. */
+    enum { LONG_IN_USER_MODE = 64, SKIPPED_TICKS = 4 };
+    if (at_next_tick && clock->perf_signals && clock->user_ticks_in_a_row >= LONG_IN_USER_MODE)
+        clock->skipped_ns = SKIPPED_TICKS * vp_interrupts.tick_ns;
     struct itimerspec due = {.it_value = vp_timespec(VP_MAX(clock->skipped_ns, SOON_NS)),
                              .it_interval = vp_timespec(BACKSTOP_NS)};
     if (timer)

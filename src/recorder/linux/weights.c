@@ -132,7 +132,8 @@ static vp_charge charge_tick(vp_clock *clock, bool perf_is_on) {
         clock->owed_ns -= (int64_t)(passed.user_ns + passed.system_ns);
         return (vp_charge){.lost_ns = passed.user_ns + passed.system_ns};
     }
-    bool in_kernel = passed.system_ns >= tick_ns / 2 && !clock->skipped_ns;
+    bool in_kernel = passed.system_ns >= tick_ns / 2 && (!clock->skipped_ns || !passed.user_ns);
+    clock->user_ticks_in_a_row = passed.system_ns ? 0 : clock->user_ticks_in_a_row + 1;
     if (clock->perf_signals && !in_kernel)
         return (vp_charge){0};
     uint64_t period_ns = thin_out(
