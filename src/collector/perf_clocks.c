@@ -88,7 +88,7 @@ static bool keeps_step(const vp_tracked_process *process, vp_tracked_thread *thr
  * One that only computes keeps its rate, however often other programs push it aside, and one that
  * the tick misjudges keeps it for as long as it would have at first. */
 static bool is_often_switched(vp_tracked_process *process, vp_tracked_thread *thread) {
-    enum { FEWEST_TURNS = 64, MOST_TURNS_A_PERIOD = 4, MOST_TURNS_A_SLEEP = 16 };
+    enum { FEWEST_TURNS = 48, MOST_TURNS_A_PERIOD = 4, MOST_TURNS_A_SLEEP = 16 };
     vp_perf_state *perf = &thread->perf;
     vp_switches now = process->target->methods->thread_switches(process->target, &thread->reach);
     uint64_t sleeps = now.sleeps - perf->switches.sleeps;
@@ -98,8 +98,10 @@ static bool is_often_switched(vp_tracked_process *process, vp_tracked_thread *th
                                                      : process->collector->period_ns;
     perf->switches = now;
     perf->cpu_ns = thread->cpu_ns;
+    /* At a low rate, the turns would be most of the cost. */
+    uint64_t most_turns = period_ns > process->target->clock.tick_ns ? 2 : MOST_TURNS_A_PERIOD;
     return turns >= FEWEST_TURNS && turns <= MOST_TURNS_A_SLEEP * sleeps &&
-           turns * period_ns > MOST_TURNS_A_PERIOD * cpu_ns;
+           turns * period_ns > most_turns * cpu_ns;
 }
 
 void vp_perf_tune(vp_tracked_process *process, vp_tracked_thread *thread, bool is_overdue) {
