@@ -23,7 +23,6 @@ typedef struct {
 /* Starts zeroed, and lasts as long as the process. */
 typedef struct {
     vp_map by_identity;
-    vp_map layouts; /* for remote_modules.c, by inode and path */
     vp_symbols *symbols;
     vp_walk *walk; /* for making walkers, which may happen in the middle of the collector's walk */
     uint8_t (*copies)[VP_PAGE];

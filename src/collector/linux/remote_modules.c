@@ -105,57 +105,11 @@ static bool read_entry(listing *list, vp_loader_entry *entry) {
     return list->last_address;
 }
 
-/* What the headers of a file say, as if it began at address 0. */
-typedef struct {
-    vp_mapping module;
-    uintptr_t last_address;
-    uint64_t last_offset;
-} file_layout;
-
-static file_layout moved(file_layout layout, uintptr_t distance) {
-    vp_mapping *module = &layout.module;
-    uintptr_t *addresses[] = {
-        &layout.last_address, &module->start,      &module->end,
-        &module->bias,        &module->segments,   &module->fingerprint.address,
-        &module->index,       &module->tables_low, &module->tables_high};
-    for (size_t i = 0; i < VP_COUNT(addresses); i++)
-        *addresses[i] += distance;
-    return layout;
-}
-
-/* The processes of a run mostly have the same files, so a first listing takes what is known of
- * each. If one has changed, a walk finds that by its fingerprint, and a later listing reads it
- * afresh. */
-static bool describe(listing *list, const char *path) {
-    vp_map *layouts = &list->modules->catalog->layouts;
-    uint64_t key = vp_hash(list->inode) ^ vp_hash_bytes(path, strlen(path));
-    file_layout *kept = (file_layout *)(uintptr_t)vp_map_get(layouts, key);
-    if (kept && !list->modules->listed_ns) {
-        file_layout known = moved(*kept, list->start);
-        list->module = known.module;
-        list->last_address = known.last_address;
-        list->last_offset = known.last_offset;
-        return true;
-    }
-    vp_loader_entry entry;
-    if (!read_entry(list, &entry) || !vp_mapping_describe(list->memory, &entry, &list->module))
-        return false;
-    /* One without unwind tables has addresses of 0, which must not move. */
-    if (!list->module.tables_high)
-        return true;
-    file_layout *layout = kept ? kept : malloc(sizeof *layout);
-    if (layout && vp_map_put(layouts, key, (uintptr_t)layout))
-        *layout = moved((file_layout){list->module, list->last_address, list->last_offset},
-                        0 - list->start);
-    else if (!kept)
-        free(layout);
-    return true;
-}
-
 static void note_code(listing *list, const vp_proc_mapping *code) {
+    vp_loader_entry entry;
     list->last_address = 0;
-    if (!describe(list, code->path) || list->module.start >= code->end ||
-        code->start >= list->module.end)
+    if (!read_entry(list, &entry) || !vp_mapping_describe(list->memory, &entry, &list->module) ||
+        list->module.start >= code->end || code->start >= list->module.end)
         list->last_address = 0;
     list->start = 0;
 }
@@ -262,30 +216,23 @@ void vp_remote_modules_refresh(vp_remote_modules *self) {
     settle_all(self);
 }
 
-static uint32_t find_same(const vp_remote_modules *self, const vp_mapping *mapping) {
-    for (uint32_t number = vp_mappings_count(&self->table); number; number--) {
-        const vp_mapping *known = vp_mappings_get(&self->table, number);
-        if (known->bias == mapping->bias && known->fingerprint.hash == mapping->fingerprint.hash)
-            return number;
-    }
-    return 0;
-}
-
 /* The loader's name for a file may be a link, or relative to a folder that the process has left. A
  * module goes by the kernel's name for it, so that it is the same however it was found. */
 static uint32_t add_announced(vp_remote_modules *self, const vp_mapping *mapping,
                               const char *name) {
     char real[PATH_MAX];
-    /* Without a build ID, two files can have one fingerprint, and only their names differ. */
-    uint32_t known = mapping->build_id_size || *name != '/' ? find_same(self, mapping) : 0;
-    if (known)
-        return known;
     if (*name == '/')
         return add(self, *mapping, realpath(name, real) ? real : name);
-    list_modules(self);
-    known = find_same(self, mapping);
-    if (known)
-        return known;
+    for (int looks = 0; looks < 2; looks++) {
+        for (uint32_t number = vp_mappings_count(&self->table); number; number--) {
+            const vp_mapping *known = vp_mappings_get(&self->table, number);
+            if (known->bias == mapping->bias &&
+                known->fingerprint.hash == mapping->fingerprint.hash)
+                return number;
+        }
+        if (!looks)
+            list_modules(self);
+    }
     if (vp_starts_with(name, "linux-vdso."))
         return add(self, *mapping, "[vdso]");
     return add(self, *mapping, !*name ? self->executable : realpath(name, real) ? real : name);
