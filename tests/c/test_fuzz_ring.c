@@ -36,7 +36,8 @@ static void damage(uint8_t *bytes, size_t size, uint64_t *seed) {
     uint64_t value =
         random_below(seed, 2) ? random_below(seed, 64) : random_below(seed, UINT64_MAX);
     size_t place = random_below(seed, size / 4) * 4;
-    memcpy(bytes + place, &value, VP_MIN(size - place, (size_t)4 << random_below(seed, 2)));
+    size_t width = (size_t)4 << random_below(seed, 2);
+    memcpy(bytes + place, &value, VP_MIN(size - place, width));
 }
 
 /* With a seed, it is damaged and yet has the right checksum. */
