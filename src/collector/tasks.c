@@ -5,6 +5,9 @@
 
 /* Scans may save up their share of this much time for a burst. */
 #define MOST_SAVED_NS VP_SECOND
+/* For so long, scans may take one part in so many of a core. */
+#define YOUNG_NS (5 * VP_SECOND)
+enum { YOUNG_BUDGET = 25 };
 
 static uint64_t key_of(const vp_task_count *entry) {
     return vp_hash(vp_pair(entry->thread_id, entry->stack)) ^ entry->labels;
@@ -83,11 +86,16 @@ void vp_tasks_scan(vp_tracked_process *process, vp_pass_kind kind) {
     if (collector->flags & (VMPROF_NO_WAITS | VMPROF_NO_LOOPS | VMPROF_CLASSIC) ||
         (now < tasks->paid_ns && kind != VP_PASS_LAST))
         return;
+    /* The first walk of a process has to find its interpreter, which is no cost of a scan. */
+    vp_process_begin_walk(process, NULL, (vmprof_walk){0});
     uint64_t tid = vp_thread_id(), start_ns = vp_thread_cpu_ns(tid);
     tasks->has_sent = false;
     for (unsigned i = 0; scan_with(process, i, now);)
         i++;
     uint64_t cost_ns = vp_thread_cpu_ns(tid) - start_ns, budget = collector->budget;
+    /* A short run has few scans to go by, and its first ones also have to find the event loop. */
+    if (collector->flags & VMPROF_FALLING_RATE && now < collector->start_ns + YOUNG_NS)
+        budget = VP_MIN(budget, (uint64_t)YOUNG_BUDGET);
     tasks->is_counted = true;
     tasks->scanned_ns = now;
     /* Scans get half as much of a core as polls do. If that would put them over a second apart,
