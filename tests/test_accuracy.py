@@ -44,8 +44,8 @@ def test_shares_of_cpu_time_are_true(name):
         assert abs(share.reported - share.true) <= BIAS + DEVIATIONS * deviation, shares
 
 
-# A machine with no CPU to spare does bias the next three, so they only tell that time which no sample
-# saw is not handed to a neighbour. That left each of these steps about a quarter of its share, or less.
+# A machine with no CPU to spare does bias the next three. So they only tell that time which no
+# sample saw is not handed to a neighbour, which would leave these steps a fraction of their share.
 
 
 def test_the_first_step_of_a_short_process_has_its_share():
