@@ -40,7 +40,7 @@ bool vp_py_text(const vp_py *py, uintptr_t object, char *text, size_t capacity) 
         !(state & (uint32_t)at->text.compact_bit)
             ? vp_py_word(py, object, at->text.compact_data)
             : object + (uintptr_t)(is_ascii ? at->text.ascii_data : at->text.compact_data);
-    if ((width != 1 && width != 2 && width != 4) || length > INTPTR_MAX)
+    if (!data || (width != 1 && width != 2 && width != 4) || length > INTPTR_MAX)
         return false;
     if (is_ascii) {
         size = VP_MIN(length, capacity - 1);
