@@ -1,4 +1,4 @@
-/* How far chance may have moved the view's figures. The truth is that near in 19 cases of 20. */
+/* How far chance may have moved the view's figures. A margin is two standard errors. */
 #pragma once
 
 #include "report/summary.h"
