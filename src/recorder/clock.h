@@ -18,6 +18,7 @@ typedef struct {
 
     /* Only on Linux. */
     int64_t owed_ns; /* how much of that no sample stands for; negative if they stand for more */
+    int64_t left_ns; /* the same, just after the last sample */
     uint64_t user_ticks_ns, system_ticks_ns;
     uint64_t due_in_ns;  /* ticks until its next sample, at a period of more than a tick */
     uint64_t skipped_ns; /* how much of that its timer was set to let pass */

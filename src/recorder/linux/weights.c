@@ -53,8 +53,9 @@ static void read_cpu_time(vp_clock *clock) {
 /* Samples add up to the thread's CPU time only on average. The difference is spread over about so
  * many of those that follow, which makes totals agree. Samples in the kernel take more of it: the
  * OS also charges a thread for waking its CPU, where no tick can find it. A thread that only
- * computes has no start or wait for time to be moved across, so it can be settled at once. */
-typedef enum { IN_USER_MODE = 24, IN_KERNEL = 5, AT_ONCE = 1 } spread;
+ * computes has no start or wait for time to be moved across, so it is charged what it has used
+ * since its last sample, and hardly any of what is older. */
+typedef enum { IN_KERNEL = 4, IN_USER_MODE = 48, COMPUTING = 128 } spread;
 
 /* A difference that is too large to be chance is time that the clocks could not see. */
 static vp_charge calibrate(vp_clock *clock, uint64_t period_ns, spread samples) {
@@ -69,9 +70,12 @@ static vp_charge calibrate(vp_clock *clock, uint64_t period_ns, spread samples) 
         charge.lost_ns = (uint64_t)(clock->owed_ns - weight_ns);
     } else if (weight_ns <= step_ns) {
         int64_t extra_ns = owed_ns / (int64_t)samples * weight_ns / step_ns;
+        if (samples == COMPUTING)
+            extra_ns += clock->owed_ns - clock->left_ns - weight_ns;
         charge.ns += (uint64_t)VP_MIN(VP_MAX(extra_ns, -weight_ns * 7 / 8), 4 * weight_ns);
     }
     clock->owed_ns -= (int64_t)(charge.ns + charge.lost_ns);
+    clock->left_ns = clock->owed_ns;
     return charge;
 }
 
@@ -143,7 +147,7 @@ static vp_charge charge_tick(vp_clock *clock, bool perf_is_on) {
     read_cpu_time(clock);
     clock->perf_signals += (0 - clock->perf_signals) % READ_EVERY; /* the next one reads it again */
     return calibrate(clock, period_ns,
-                     !clock->perf_signals && only_computes(clock) ? AT_ONCE
+                     !clock->perf_signals && only_computes(clock) ? COMPUTING
                      : in_kernel                                  ? IN_KERNEL
                                                                   : IN_USER_MODE);
 }
