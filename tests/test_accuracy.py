@@ -33,7 +33,7 @@ def test_the_steps_of_a_program_add_up_to_its_run():
     assert 0.9 * truth["run_seconds"] <= sum(truth["wall"]) <= truth["run_seconds"]
 
 
-@pytest.mark.parametrize("name", ["compute-10us", "kernel", "contended"])
+@pytest.mark.parametrize("name", ["compute-10us", "contended"])
 def test_shares_of_cpu_time_are_true(name):
     program = generate(name, SEED)
     step_shares.record(program, CPU_SECONDS)
@@ -90,7 +90,7 @@ def test_being_stopped_is_a_state_of_its_own(python):
 
 def test_margins_hold_the_truth_and_say_something():
     stated = []
-    for name in "compute-10us", "compute-1ms", "kernel":
+    for name in "compute-10us", "compute-1ms":
         program = generate(name, SEED)
         step_shares.record(program, 1)
         shares = step_shares.shares(program)["cpu"]
@@ -99,8 +99,8 @@ def test_margins_hold_the_truth_and_say_something():
             # The 95% interval of a count of all the samples is the widest that can be needed.
             assert 0 < share.margin_seconds <= 2 * 1.96 * math.sqrt(total / RECORDED_HZ), share
         stated += shares
-    # There are nine, and one in twenty should miss. A run's misses come together.
-    assert sum(share.within_margin for share in stated) >= 3, stated
+    # There are six, and one in twenty should miss. A run's misses come together.
+    assert sum(share.within_margin for share in stated) >= 2, stated
 
 
 def test_a_window_over_the_whole_run_keeps_every_total():

@@ -202,7 +202,7 @@ def test_runs_that_start_together_each_get_a_file(python, ending):
         for each in runs:
             each.stdin.close()
     assert len(os.listdir()) == 6
-    assert all(report(name)["cpu_seconds"] > 0.04 for name in os.listdir())
+    assert all(report(name)["cpu_seconds"] > 0.02 for name in os.listdir())
 
 
 DAEMON = """

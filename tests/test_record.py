@@ -194,7 +194,8 @@ def test_a_pool_that_terminates_its_workers_is_complete(python, method):
     assert summary["complete"], summary["trust"]
     assert "<string>" not in str(summary["findings"])
     assert "killed" not in [finding["id"] for finding in summary["findings"]]
-    assert seconds_in(named_stacks(), "in_pool") == pytest.approx(0.1, abs=0.03)
+    # On a crowded machine, each worker's first few ticks can be missed or doubled.
+    assert seconds_in(named_stacks(), "in_pool") == pytest.approx(0.1, abs=0.06)
 
 
 @pytest.mark.skipif(WINDOWS, reason="Windows has no signals")

@@ -215,11 +215,16 @@ static uint64_t flush_interval_ns(const vp_collector *self) {
 static uint64_t calm_interval_ns(const vp_collector *self) {
     /* A wait that is shorter than this can be missed whole, which matters most in a short run. */
     uint64_t young_ns = VP_MAX((self->passed_ns - self->start_ns) / 100, 20 * VP_MILLISECOND);
+    /* Each sample of a classic file shows the last reading of memory. */
+    if (self->flags & VMPROF_MEMORY)
+        return 4 * BUSY_INTERVAL_NS;
     if (is_slow(self))
         return self->flush_interval_ns;
     if (self->flags & VMPROF_FALLING_RATE)
         return VP_MIN(young_ns, FLUSH_INTERVAL_NS / 2);
-    return self->period_ns < VP_MILLISECOND / 2 ? FLUSH_INTERVAL_NS / 2 : FLUSH_INTERVAL_NS;
+    bool is_on_thread = self->processes.count && !self->processes.items[0]->target->source;
+    return is_on_thread || self->period_ns < VP_MILLISECOND / 2 ? FLUSH_INTERVAL_NS / 2
+                                                                : FLUSH_INTERVAL_NS;
 }
 
 static bool keeps_period(const vp_collector *self) {

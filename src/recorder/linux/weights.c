@@ -59,7 +59,7 @@ typedef enum { IN_KERNEL = 4, IN_USER_MODE = 48, COMPUTING = 128 } spread;
 
 /* A difference that is too large to be chance is time that the clocks could not see. */
 static vp_charge calibrate(vp_clock *clock, uint64_t period_ns, spread samples) {
-    enum { MOST_PERIODS_OWED = 64 };
+    enum { MOST_PERIODS_OWED = 64, FEW_SLEEPS = 100 };
     int64_t weight_ns = (int64_t)period_ns;
     int64_t step_ns = (int64_t)VP_MAX(vp_interrupts.tick_ns, vp_interrupts.period_ns);
     /* On average, half of what a sample stands for is yet to come. */
@@ -70,7 +70,10 @@ static vp_charge calibrate(vp_clock *clock, uint64_t period_ns, spread samples) 
         charge.lost_ns = (uint64_t)(clock->owed_ns - weight_ns);
     } else if (weight_ns <= step_ns) {
         int64_t extra_ns = owed_ns / (int64_t)samples * weight_ns / step_ns;
-        if (samples == COMPUTING)
+        /* A thread that has hardly ever slept owes nothing to its waits. */
+        if (samples == COMPUTING && clock->sleeps < FEW_SLEEPS)
+            extra_ns = owed_ns;
+        else if (samples == COMPUTING)
             extra_ns += clock->owed_ns - clock->left_ns - weight_ns;
         charge.ns += (uint64_t)VP_MIN(VP_MAX(extra_ns, -weight_ns * 7 / 8), 4 * weight_ns);
     }
