@@ -135,9 +135,12 @@ static vp_charge charge_tick(vp_clock *clock, bool perf_is_on) {
         clock->perf_signals = 0;
     /* Only a signal that was blocked lets more than a tick or so go by in user mode. */
     if (passed.user_ns > clock->skipped_ns + 3 * tick_ns) {
+        /* The count of ticks is rough, and its error must not fall on the code that follows. */
         read_cpu_time(clock);
-        clock->owed_ns -= (int64_t)(passed.user_ns + passed.system_ns);
-        return (vp_charge){.lost_ns = passed.user_ns + passed.system_ns};
+        int64_t lost_ns = VP_MAX(clock->owed_ns, 0);
+        clock->owed_ns -= lost_ns;
+        clock->left_ns = clock->owed_ns;
+        return (vp_charge){.lost_ns = (uint64_t)lost_ns};
     }
     bool in_kernel = passed.system_ns >= tick_ns / 2 && (!clock->skipped_ns || !passed.user_ns);
     clock->user_ticks_in_a_row = passed.system_ns ? 0 : clock->user_ticks_in_a_row + 1;
