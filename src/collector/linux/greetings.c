@@ -112,13 +112,8 @@ static bool read_greeting(vp_server *self, vp_connection *connection) {
  * must not end meanwhile. */
 static bool may_return(const vp_connection *connection) {
     const uint64_t patience_ns = VP_SECOND;
-    if (!connection->pid || vp_monotonic_ns() >= connection->since_ns + patience_ns)
-        return false;
-    vp_remote process;
-    vp_remote_open(&process, connection->pid, -1);
-    bool lives = vp_remote_is_alive(&process);
-    vp_remote_close(&process);
-    return lives;
+    return connection->pid && vp_monotonic_ns() < connection->since_ns + patience_ns &&
+           vp_pid_is_alive(connection->pid);
 }
 
 static void note_hang_up(vp_connection *connection) {

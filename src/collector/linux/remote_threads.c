@@ -89,13 +89,18 @@ uint64_t vp_remote_thread_delay_ns(vp_remote_threads *self, vp_target_thread *th
     return read_kept(self, thread, SCHEDSTAT, text) ? vp_proc_parse_schedstat(text).delay_ns : 0;
 }
 
+static char state_of(vp_remote_threads *self, const vp_target_thread *thread) {
+    char text[LONGEST_LINE];
+    vp_remote_read(self->remote, thread->outer_id, "stat", text, sizeof text);
+    return *vp_proc_stat_field(text, VP_STAT_STATE);
+}
+
 /* A process that has made itself undumpable hides where its threads sleep, but not that they do. */
 bool vp_remote_thread_sleeps(vp_remote_threads *self, vp_target_thread *thread, vp_sleep *sleep) {
     char text[LONGEST_LINE];
     if (read_kept(self, thread, SYSCALL, text))
         return vp_proc_parse_syscall(text, sleep);
-    vp_remote_read(self->remote, thread->outer_id, "stat", text, sizeof text);
-    char state = *vp_proc_stat_field(text, VP_STAT_STATE);
+    char state = state_of(self, thread);
     *sleep = (vp_sleep){.outside_call = state == 'Z'};
     return state && state != 'R';
 }
@@ -109,9 +114,7 @@ void vp_remote_thread_name(vp_remote_threads *self, vp_target_thread *thread,
 }
 
 bool vp_remote_thread_is_stopped(vp_remote_threads *self, vp_target_thread *thread) {
-    char text[LONGEST_LINE];
-    vp_remote_read(self->remote, thread->outer_id, "stat", text, sizeof text);
-    char state = *vp_proc_stat_field(text, VP_STAT_STATE);
+    char state = state_of(self, thread);
     return state == 'T' || state == 't';
 }
 

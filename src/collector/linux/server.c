@@ -94,14 +94,6 @@ static bool has_processes(const vp_server *self) {
            vp_server_has_relays(self);
 }
 
-static bool is_alive(uint32_t pid) {
-    vp_remote process;
-    vp_remote_open(&process, pid, -1);
-    bool lives = vp_remote_is_alive(&process);
-    vp_remote_close(&process);
-    return lives;
-}
-
 static bool expects_processes(vp_server *self, uint64_t now) {
     vp_arrivals *arrivals = &self->context.arrivals;
     if ((arrivals->forks && now < arrivals->forked_ns + LONGEST_ARRIVAL_NS) ||
@@ -109,7 +101,7 @@ static bool expects_processes(vp_server *self, uint64_t now) {
         return true;
     for (size_t i = 0; i < VP_MIN(arrivals->spawned_count, VP_COUNT(arrivals->spawned)); i++) {
         if (now < arrivals->spawned[i].since_ns + LONGEST_ARRIVAL_NS &&
-            is_alive(arrivals->spawned[i].pid))
+            vp_pid_is_alive(arrivals->spawned[i].pid))
             return true;
         arrivals->spawned[i].since_ns = 0;
     }

@@ -120,6 +120,14 @@ bool vp_remote_is_alive(vp_remote *self) {
     return state && (state != 'Z' || vp_proc_count(self->folder, "task") > 1);
 }
 
+bool vp_pid_is_alive(uint32_t pid) {
+    vp_remote process;
+    vp_remote_open(&process, pid, -1);
+    bool lives = vp_remote_is_alive(&process);
+    vp_remote_close(&process);
+    return lives;
+}
+
 /* A "mem" file belongs to one address space. It gives an error for an address that is not mapped,
  * and nothing at all once the whole space is gone. */
 bool vp_remote_has_ended(vp_remote *self) {

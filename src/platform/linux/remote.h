@@ -32,6 +32,8 @@ bool vp_remote_check_debuggable(vp_remote *self, vp_error *error);
 bool vp_remote_has_ended(vp_remote *self);
 /* Whether the process lives, whatever it runs by now. */
 bool vp_remote_is_alive(vp_remote *self);
+/* The same for one that is known only by its id. */
+bool vp_pid_is_alive(uint32_t pid);
 /* Whether a signal or a debugger has stopped it. */
 bool vp_remote_is_stopped(vp_remote *self);
 
