@@ -174,6 +174,50 @@ static void copy_samples(copier *self) {
     }
 }
 
+/* Turns the three numbers into the copy's. False if they are not selected. */
+static bool copy_site(copier *self, vp_id *thread, vp_id *stack, vp_id *labels) {
+    const vp_selection *selection = &self->selection;
+    if (!selection->threads[*thread] || !selection->label_sets[*labels] ||
+        !selection->stacks[*stack] || !copy_thread(self, *thread))
+        return false;
+    vp_id root = root_of(self, &(vp_sample){.thread = *thread, .labels = *labels});
+    *stack = copy_stack(self, root, *stack);
+    *thread = self->threads[*thread];
+    *labels = copy_labels(self, *labels);
+    return true;
+}
+
+static uint64_t end_of_process(const vp_profile *profile, vp_id thread) {
+    return profile->statuses.items[profile->threads.items[thread].process].time_ns;
+}
+
+/* What a process held when the range begins is still held, but was not allocated in it. */
+static void copy_heap(copier *self) {
+    const vp_profile *from = self->from;
+    uint64_t from_ns = self->selection.from_ns, to_ns = self->selection.to_ns;
+    for (size_t i = 0; i < from->heap_changes.count && !self->failed; i++) {
+        vp_heap_change change = from->heap_changes.items[i];
+        uint64_t end_ns = end_of_process(from, change.thread);
+        if (change.time_ns > to_ns || (end_ns && end_ns < from_ns))
+            continue;
+        if (change.time_ns < from_ns) {
+            change.time_ns = from_ns;
+            memset(&change.allocated, 0, sizeof change.allocated);
+        }
+        if (copy_site(self, &change.thread, &change.stack, &change.labels))
+            self->failed |= !vp_array_push(&self->to->heap_changes, change);
+    }
+    for (size_t i = 0; i < from->heap_holders.count && !self->failed; i++) {
+        vp_heap_holder holder = from->heap_holders.items[i];
+        uint64_t end_ns = end_of_process(from, holder.thread);
+        if (end_ns < from_ns || end_ns > to_ns ||
+            !copy_site(self, &holder.thread, &holder.stack, &holder.labels))
+            continue;
+        holder.path = copy_text(self, holder.path);
+        self->failed |= !vp_array_push(&self->to->heap_holders, holder);
+    }
+}
+
 static void copy_the_rest(copier *self) {
     for (size_t i = 0; i < self->from->memory.count; i++) {
         vp_memory_use use = self->from->memory.items[i];
@@ -207,6 +251,7 @@ vp_profile *vp_profile_filter(const vp_profile *profile, const vp_rule *rules, s
     if (ok && !self.failed) {
         copy_processes(&self);
         copy_samples(&self);
+        copy_heap(&self);
         copy_the_rest(&self);
     }
     ok = ok && (!self.failed || vp_fail_memory(error));

@@ -160,6 +160,29 @@ static void add_note(vp_sink *sink, const vp_note *given) {
         have_memory(self, vp_array_push(&self->profile->notes, note));
 }
 
+static bool translate_site(merger *self, vp_id *thread, vp_id *stack, vp_id *labels) {
+    return translate(self, &self->threads, thread, MUST_EXIST) &&
+           translate(self, &self->stacks, stack, MAY_BE_NONE) &&
+           translate(self, &self->label_sets, labels, MAY_BE_NONE);
+}
+
+static void add_heap_change(vp_sink *sink, const vp_heap_change *given) {
+    merger *self = (merger *)sink;
+    vp_heap_change change = *given;
+    if (require(self, (unsigned)change.allocator < VP_ALLOCATORS,
+                "a block has an unknown allocator") &&
+        translate_site(self, &change.thread, &change.stack, &change.labels))
+        have_memory(self, vp_array_push(&self->profile->heap_changes, change));
+}
+
+static void add_heap_holder(vp_sink *sink, const vp_heap_holder *given) {
+    merger *self = (merger *)sink;
+    vp_heap_holder holder = *given;
+    if (translate_site(self, &holder.thread, &holder.stack, &holder.labels) &&
+        keep_text(self, &holder.path))
+        have_memory(self, vp_array_push(&self->profile->heap_holders, holder));
+}
+
 static void flush(vp_sink *sink) {
     (void)sink;
 }
@@ -237,10 +260,10 @@ static bool finish(vp_sink *sink, vp_error *error) {
 }
 
 vp_sink *vp_profile_sink(vp_profile *profile) {
-    static const vp_sink_methods methods = {add_process,   add_thread, add_module,    add_function,
-                                            add_frame,     add_stack,  add_label_set, add_sample,
-                                            rename_thread, set_status, add_exit,      add_memory,
-                                            add_note,      flush,      finish};
+    static const vp_sink_methods methods = {
+        add_process,   add_thread,      add_module,      add_function, add_frame, add_stack,
+        add_label_set, add_sample,      rename_thread,   set_status,   add_exit,  add_memory,
+        add_note,      add_heap_change, add_heap_holder, flush,        finish};
     merger *self = calloc(1, sizeof *self);
     if (self)
         *self = (merger){.sink.methods = &methods, .profile = profile};

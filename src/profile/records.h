@@ -101,6 +101,17 @@ typedef enum {
     VP_LOST_REASONS
 } vp_lost_reason;
 
+/* How a process's heap was sampled. It is all zero if it was not. */
+typedef struct {
+    uint64_t interval_bytes; /* the mean distance between samples */
+    /* When sampling began. After a rotation, the process of the new file has the same pid and the
+     * same time here, and what it holds replaces what the process of the old file held. */
+    uint64_t began_ns;
+    uint64_t resident_bytes; /* at that time: memory that no sample can explain */
+    uint64_t dropped_blocks; /* samples that could not be recorded, so figures are too low */
+    uint64_t dropped_frees;  /* blocks whose free may have been missed, so figures are too high */
+} vp_heap_status;
+
 /* Totals so far. Each replaces the one before it. */
 typedef struct {
     vp_id process;
@@ -112,6 +123,7 @@ typedef struct {
     vp_ending ending;
     int32_t code;
     bool cut_off; /* `ending` was recorded by its parent, since the process never wrote one */
+    vp_heap_status heap;
 } vp_status;
 
 typedef struct {
@@ -148,6 +160,39 @@ typedef struct {
     vp_id process;
     uint64_t time_ns, resident_bytes;
 } vp_memory_use;
+
+typedef enum {
+    VP_ALLOCATOR_VM,     /* Python's, Lua's, or that of a VM which reports its own */
+    VP_ALLOCATOR_MALLOC, /* and its kin, such as C++'s new */
+    VP_ALLOCATOR_MMAP,   /* anonymous mappings, by what is resident */
+    VP_ALLOCATORS
+} vp_allocator;
+
+typedef struct {
+    int64_t bytes, blocks;
+    int64_t variance; /* of the bytes, in square KiB; it adds up as they do */
+} vp_heap_amount;
+
+/* What has changed among the blocks that one thread allocated at one stack, since the change
+ * before. A free belongs to the thread, stack and labels that allocated the block. The figures are
+ * estimates for all blocks, and not only for the sampled ones. Sums up to some time give the heap
+ * at that time, and the changes of one time count as one step.
+ *
+ * What was allocated before the profile begins and is still held, as after a rotation, is a change
+ * at its start that allocates nothing. Nothing is freed when a process ends. */
+typedef struct {
+    uint64_t time_ns;
+    vp_id thread, stack, labels;
+    vp_allocator allocator;
+    vp_heap_amount allocated, held; /* only `held` can be negative */
+} vp_heap_change;
+
+/* What kept some of those blocks alive when their process's recording ended. */
+typedef struct {
+    vp_id thread, stack, labels;
+    uint64_t bytes;
+    const char *path; /* such as "module cache → SESSIONS (dict) → Session.history (list)" */
+} vp_heap_holder;
 
 /* Free-form facts. Each value of the key VP_NOTE_CAVEAT is a sentence for the line on trust. */
 #define VP_NOTE_CAVEAT "caveat"

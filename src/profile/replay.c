@@ -27,6 +27,10 @@ void vp_profile_replay(const vp_profile *profile, vp_sink *sink) {
             vp_progress(i, profile->samples.count);
         send->sample(sink, &profile->samples.items[i]);
     }
+    for (size_t i = 0; i < profile->heap_changes.count; i++)
+        send->heap_change(sink, &profile->heap_changes.items[i]);
+    for (size_t i = 0; i < profile->heap_holders.count; i++)
+        send->heap_holder(sink, &profile->heap_holders.items[i]);
     /* The statuses come last, so that output which is cut short never claims an orderly end. */
     for (size_t i = 1; i < profile->statuses.count; i++) {
         const vp_status *status = &profile->statuses.items[i];

@@ -18,6 +18,8 @@ void vp_profile_span(const vp_profile *profile, uint64_t *start_ns, uint64_t *en
             start = VP_MIN(start, sample->time_ns - sample->weight_ns);
         end = VP_MAX(end, sample->time_ns);
     }
+    for (size_t i = 0; i < profile->heap_changes.count; i++)
+        end = VP_MAX(end, profile->heap_changes.items[i].time_ns);
     *start_ns = start == UINT64_MAX ? 0 : start;
     *end_ns = start == UINT64_MAX ? 0 : VP_MAX(start, end);
 }

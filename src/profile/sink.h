@@ -27,6 +27,8 @@ typedef struct {
     void (*exit)(vp_sink *, const vp_exit *);
     void (*memory)(vp_sink *, const vp_memory_use *);
     void (*note)(vp_sink *, const vp_note *);
+    void (*heap_change)(vp_sink *, const vp_heap_change *);
+    void (*heap_holder)(vp_sink *, const vp_heap_holder *);
 
     /* Makes all so far survive the death of this process. */
     void (*flush)(vp_sink *);

@@ -118,6 +118,7 @@ static void refine_tables(refiner *self) {
 static bool copy_the_rest(const vp_profile *from, vp_profile *to, vp_error *error) {
     vp_profile rest = *from;
     rest.functions.count = rest.frames.count = rest.stacks.count = rest.samples.count = 0;
+    rest.heap_changes.count = rest.heap_holders.count = 0;
     return vp_profile_write(&rest, vp_profile_sink(to), error);
 }
 
@@ -132,6 +133,21 @@ static void move_samples(vp_profile *from, vp_profile *to, const vp_id *stacks) 
     from->samples.items = NULL;
 }
 
+static bool move_heap(vp_profile *from, vp_profile *to, const vp_id *stacks) {
+    for (size_t i = 0; i < from->heap_changes.count; i++)
+        from->heap_changes.items[i].stack = stacks[from->heap_changes.items[i].stack];
+    to->heap_changes = from->heap_changes;
+    from->heap_changes.items = NULL;
+    for (size_t i = 0; i < from->heap_holders.count; i++) {
+        vp_heap_holder holder = from->heap_holders.items[i];
+        holder.stack = stacks[holder.stack];
+        holder.path = vp_profile_text(to, holder.path);
+        if (!holder.path || !vp_array_push(&to->heap_holders, holder))
+            return false;
+    }
+    return true;
+}
+
 vp_profile *vp_profile_refine(vp_profile *profile, vp_error *error) {
     if (!has_work(profile))
         return profile;
@@ -144,6 +160,7 @@ vp_profile *vp_profile_refine(vp_profile *profile, vp_error *error) {
     refine_tables(&self);
     if (!self.failed)
         move_samples(profile, self.to, self.stacks);
+    self.failed = self.failed || !move_heap(profile, self.to, self.stacks);
 
     for (size_t i = 0; self.modules && i < profile->modules.count; i++)
         vp_lines_close(self.modules[i].lines);

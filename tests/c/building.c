@@ -73,6 +73,22 @@ vp_sample *build_sample(vp_profile *profile, vp_id thread, const char *frames, v
     return &profile->samples.items[profile->samples.count - 1];
 }
 
+static vp_heap_amount amount_of(int64_t mebibytes) {
+    return (vp_heap_amount){mebibytes * (1 << 20), mebibytes * 1024, mebibytes * 1024 * 512};
+}
+
+vp_heap_change *build_heap_change(vp_profile *profile, vp_id thread, const char *frames,
+                                  uint64_t at_ms, int64_t allocated, int64_t held) {
+    vp_heap_change change = {TEST_START_NS + at_ms * VP_MILLISECOND, thread,
+                             build_stack(profile, frames), .allocated = amount_of(allocated),
+                             .held = amount_of(held)};
+    vp_status *status = &profile->statuses.items[profile->threads.items[thread].process];
+    status->heap.interval_bytes = 512 << 10;
+    status->heap.began_ns = TEST_START_NS;
+    assert_true(vp_array_push(&profile->heap_changes, change));
+    return &profile->heap_changes.items[profile->heap_changes.count - 1];
+}
+
 static bool collect(vp_output *output, const void *bytes, size_t size, vp_error *error) {
     collected_output *self = (collected_output *)output;
     vp_buffer_add(&self->bytes, bytes, size);

@@ -15,6 +15,11 @@ vp_id build_stack(vp_profile *profile, const char *frames);
 vp_sample *build_sample(vp_profile *profile, vp_id thread, const char *frames, vp_state state,
                         uint64_t weight_ms);
 
+/* A change by `allocated` and `held` MiB, in blocks of 1 KiB from Python's allocator. It marks the
+ * process's heap as sampled. Valid until the next one is built. */
+vp_heap_change *build_heap_change(vp_profile *profile, vp_id thread, const char *frames,
+                                  uint64_t at_ms, int64_t allocated, int64_t held);
+
 /* An output that collects what is written. */
 typedef struct {
     vp_output output;

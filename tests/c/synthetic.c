@@ -131,6 +131,25 @@ static void make_samples(maker *self) {
     free(clocks);
 }
 
+static void make_heap(vp_profile *profile) {
+#define MAIN "<module> /srv/shop/main.py:40;"
+    const char *leak = MAIN "remember /srv/shop/cache.py:12";
+    const char *peak = MAIN "load /srv/shop/table.py:7;grow libtable.so";
+    uint64_t wall_ms = (profile->statuses.items[1].time_ns - TEST_START_NS) / VP_MILLISECOND;
+    for (uint64_t step = 1; step <= 100; step++) {
+        uint64_t at_ms = wall_ms * step / 100;
+        build_heap_change(profile, 1, leak, at_ms, 1, 1)->labels = profile->label_sets.count > 1;
+        build_heap_change(profile, 1, MAIN "parse /srv/shop/codec.py:30", at_ms, 50, 0);
+        if (step == 40 || step == 50)
+            build_heap_change(profile, 1, peak, at_ms, step == 40 ? 300 : 0,
+                              step == 40 ? 300 : -300)
+                ->allocator = VP_ALLOCATOR_MALLOC;
+    }
+    vp_heap_holder holder = {1, build_stack(profile, leak), profile->label_sets.count > 1,
+                             100 << 20, "module cache → SESSIONS (dict) → Session.history (list)"};
+    assert_true(vp_array_push(&profile->heap_holders, holder));
+}
+
 vp_profile *synthetic_profile(synthetic_shape shape) {
     shape.seed = shape.seed << 40;
     shape.stacks = VP_MAX(shape.stacks, 1);
@@ -150,6 +169,8 @@ vp_profile *synthetic_profile(synthetic_shape shape) {
     make_functions(&self);
     make_stacks(&self);
     make_samples(&self);
+    if (shape.heap)
+        make_heap(self.profile);
     vp_array_free(&self.leaves);
     vp_buffer_free(&self.text);
     return self.profile;

@@ -10,6 +10,9 @@ typedef struct {
     uint32_t label_sets;
     bool waits;   /* a fifth of the samples wait, some with a cause */
     bool hostile; /* names hold markup, escapes and bytes that are not UTF-8 */
+    /* In a hundred steps, the first thread leaks 100 MiB in `remember` and churns 5,000 MiB in
+     * `parse`. For ten of them, from the fortieth, it holds 300 MiB in `load`. */
+    bool heap;
 } synthetic_shape;
 
 /* Times and weights are whole microseconds. */

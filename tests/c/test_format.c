@@ -6,6 +6,7 @@
 #include "building.h"
 #include "formats/vmprof/layout.h"
 #include "formats/vmprof/vmprof.h"
+#include "profile/filter.h"
 #include "report/summary.h"
 #include "synthetic.h"
 
@@ -127,6 +128,34 @@ static void reading_gives_back_what_was_written(void **state) {
         vp_profile_free(copy);
         vp_profile_free(profile);
     }
+}
+
+static void the_heap_is_read_back_and_can_be_cut_to_a_range(void **state) {
+    (void)state;
+    vp_profile *profile = synthetic_profile((synthetic_shape){1, 1000, 20, 1, 1, 2, .heap = true});
+    profile->statuses.items[1].heap.dropped_frees = 3;
+    vp_buffer file = encode(profile, 7);
+    vp_profile *copy = decode(file.bytes, file.size);
+    ASSERT_SAME_BYTES(profile, copy, heap_changes);
+    assert_memory_equal(&profile->statuses.items[1].heap, &copy->statuses.items[1].heap,
+                        sizeof(vp_heap_status));
+    assert_string_equal(copy->heap_holders.items[0].path, profile->heap_holders.items[0].path);
+
+    vp_error error;
+    vp_rule rules[] = {{VP_RULE_FROM, "0.425"}, {VP_RULE_TO, "0.475"}};
+    vp_profile *part = vp_profile_filter(copy, rules, 2, &error);
+    int64_t held = 0, allocated = 0;
+    for (size_t i = 0; i < part->heap_changes.count; i++) {
+        held += part->heap_changes.items[i].held.bytes;
+        allocated += part->heap_changes.items[i].allocated.bytes;
+    }
+    assert_int_equal(held >> 20, 300 + 47);
+    assert_int_equal(allocated >> 20, 5 * 51);
+    assert_int_equal(part->heap_holders.count, 0);
+    vp_buffer_free(&file);
+    vp_profile_free(part);
+    vp_profile_free(copy);
+    vp_profile_free(profile);
 }
 
 static void rounding_keeps_totals(void **state) {
@@ -340,6 +369,7 @@ static void the_model_refuses_numbers_that_were_never_defined(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reading_gives_back_what_was_written),
+        cmocka_unit_test(the_heap_is_read_back_and_can_be_cut_to_a_range),
         cmocka_unit_test(rounding_keeps_totals),
         cmocka_unit_test(a_file_cut_anywhere_reads_up_to_the_cut),
         cmocka_unit_test(a_torn_chunk_costs_only_what_needed_it),

@@ -390,6 +390,12 @@ static void on_rename_thread(vp_sink *sink, vp_id thread, const char *name) {
 static void on_exit_seen(vp_sink *sink, const vp_exit *seen) {
     (void)sink, (void)seen;
 }
+static void on_heap_change(vp_sink *sink, const vp_heap_change *change) {
+    (void)sink, (void)change;
+}
+static void on_heap_holder(vp_sink *sink, const vp_heap_holder *holder) {
+    (void)sink, (void)holder;
+}
 
 vp_sink *vp_classic_writer(vp_output *output, unsigned mode) {
     static const vp_sink_methods methods = {
@@ -403,6 +409,8 @@ vp_sink *vp_classic_writer(vp_output *output, unsigned mode) {
         .sample = on_sample,
         .rename_thread = on_rename_thread,
         .status = on_status,
+        .heap_change = on_heap_change,
+        .heap_holder = on_heap_holder,
         .exit = on_exit_seen,
         .memory = on_memory,
         .note = on_note,

@@ -37,6 +37,8 @@ typedef enum {
     VP_TAG_MEMORY,
     VP_TAG_NOTE,
     VP_TAG_END,
+    VP_TAG_HEAP_CHANGE = 15,
+    VP_TAG_HEAP_HOLDER,
 } vp_tag;
 enum { VP_NUMBERED_KINDS = VP_TAG_STACK + 1 };
 
@@ -61,6 +63,16 @@ enum {
     VP_HEAD_TASKS = 64
 };
 
+/* A heap change's head is its allocator, and a flag for each group of fields that follows. */
+enum {
+    VP_HEAP_ALLOCATOR = 3,
+    VP_HEAP_TIME = 4,
+    VP_HEAP_OWNER = 8,
+    VP_HEAP_ALLOCATED = 16,
+    VP_HEAP_HELD = 32,
+    VP_HEAP_ALL_HELD = 64 /* all that was allocated, and no fields follow */
+};
+
 typedef struct {
     vp_id thread, labels;
     uint64_t time_us;
@@ -72,6 +84,8 @@ typedef struct {
     uint64_t time_us;
     uint64_t weight_us[VP_HEAD_STATE + 1];
     vp_thread_history threads[64];
+    vp_thread_history heap; /* of the last heap change */
+    vp_id heap_stack;
 } vp_chunk_history;
 
 static inline vp_thread_history *vp_history_of(vp_chunk_history *history, vp_id thread) {

@@ -202,6 +202,13 @@ static void read_status(vp_stream *self, cursor *from, vp_sink *sink) {
     status.cut_off = get(from);
     for (uint64_t reasons = get(from), i = 0; i < reasons && !self->malformed; i++)
         status.lost[i < VP_LOST_REASONS ? i : VP_LOST_UNSAMPLED] += get(from);
+    if (has_more(from)) {
+        status.heap.interval_bytes = get(from);
+        status.heap.began_ns = get(from);
+        status.heap.resident_bytes = get(from);
+        status.heap.dropped_blocks = get(from);
+        status.heap.dropped_frees = get(from);
+    }
     if (!status.process)
         return;
     if (status.process == self->first_status.process)
@@ -316,6 +323,67 @@ static void read_samples(vp_stream *self, cursor *columns, vp_chunk_history *his
     }
 }
 
+/* Turns the three numbers into the sink's. False if one of their records was lost. */
+static bool find_site(vp_stream *self, vp_id *thread, vp_id *stack, vp_id *labels) {
+    bool has_stack = *stack, has_labels = *labels;
+    *thread = find(self, VP_TAG_THREAD, *thread);
+    *stack = find(self, VP_TAG_STACK, *stack);
+    *labels = find(self, VP_TAG_LABEL_SET, *labels);
+    bool whole = *thread && (*stack || !has_stack) && (*labels || !has_labels);
+    self->decoding->damaged |= !whole;
+    return whole && !self->malformed;
+}
+
+static vp_heap_amount get_amount(cursor *from) {
+    vp_heap_amount amount = {(int64_t)vp_unzigzag(get(from))};
+    amount.blocks = (int64_t)vp_unzigzag(get(from));
+    amount.variance = (int64_t)vp_unzigzag(get(from));
+    return amount;
+}
+
+static void read_heap_change(vp_stream *self, cursor *from, vp_chunk_history *history,
+                             vp_sink *sink) {
+    vp_thread_history *last = &history->heap;
+    uint64_t head = get(from);
+    if (head & VP_HEAP_TIME)
+        last->time_us += vp_unzigzag(get(from));
+    if (head & VP_HEAP_OWNER) {
+        last->thread = (vp_id)get(from);
+        last->labels = (vp_id)get(from);
+    }
+    history->heap_stack += (vp_id)vp_unzigzag(get(from));
+    vp_heap_change change = {last->time_us * VP_MICROSECOND, last->thread, history->heap_stack,
+                             last->labels, (vp_allocator)(head & VP_HEAP_ALLOCATOR)};
+    if (head & VP_HEAP_ALLOCATED)
+        change.allocated = get_amount(from);
+    if (head & (VP_HEAP_HELD | VP_HEAP_ALL_HELD))
+        change.held = head & VP_HEAP_HELD ? get_amount(from) : change.allocated;
+    if (find_site(self, &change.thread, &change.stack, &change.labels))
+        sink->methods->heap_change(sink, &change);
+}
+
+static void read_heap_holder(vp_stream *self, cursor *from, vp_sink *sink) {
+    vp_heap_holder holder = {(vp_id)get(from)};
+    holder.stack = (vp_id)get(from);
+    holder.labels = (vp_id)get(from);
+    holder.bytes = get(from);
+    holder.path = get_text(from);
+    if (find_site(self, &holder.thread, &holder.stack, &holder.labels))
+        sink->methods->heap_holder(sink, &holder);
+}
+
+/* These records refer to stacks, so they are read in a second pass over their column. */
+static void read_heap(vp_stream *self, cursor *from, vp_chunk_history *history, vp_sink *sink) {
+    while (has_more(from)) {
+        uint64_t tag = get(from);
+        cursor record = get_part(from, get(from));
+        if (tag == VP_TAG_HEAP_CHANGE)
+            read_heap_change(self, &record, history, sink);
+        else if (tag == VP_TAG_HEAP_HOLDER)
+            read_heap_holder(self, &record, sink);
+    }
+}
+
 static void forget(vp_stream *self) {
     for (int kind = 0; kind < VP_NUMBERED_KINDS; kind++) {
         vp_array_free(&self->numbers[kind].ids);
@@ -352,10 +420,12 @@ bool vp_stream_read_chunk(vp_stream *self, const uint8_t *bytes, size_t size, vp
 
     vp_chunk_history history = {.newest_frame = (vp_id)self->numbers[VP_TAG_FRAME].count,
                                 .newest_stack = (vp_id)self->numbers[VP_TAG_STACK].count};
+    cursor records_again = columns[VP_COLUMN_RECORDS];
     read_records(self, &columns[VP_COLUMN_RECORDS], sink);
     read_frames(self, &columns[VP_COLUMN_FRAMES], &history, sink);
     read_stacks(self, columns, &history, sink);
     read_samples(self, columns, &history, sink);
+    read_heap(self, &records_again, &history, sink);
     if (self->malformed)
         return vp_fail(error, "the profile is malformed: a chunk does not follow the format");
     return !self->out_of_memory || vp_fail_memory(error);

@@ -303,6 +303,13 @@ static void add_status(vp_sink *sink, const vp_status *status) {
     put_number(self, VP_LOST_REASONS);
     for (int reason = 0; reason < VP_LOST_REASONS; reason++)
         put_number(self, status->lost[reason]);
+    if (status->heap.interval_bytes) {
+        put_number(self, status->heap.interval_bytes);
+        put_number(self, status->heap.began_ns);
+        put_number(self, status->heap.resident_bytes);
+        put_number(self, status->heap.dropped_blocks);
+        put_number(self, status->heap.dropped_frees);
+    }
     end_record(self, VP_TAG_STATUS);
 }
 
@@ -331,6 +338,54 @@ static void add_note(vp_sink *sink, const vp_note *note) {
     end_record(self, VP_TAG_NOTE);
 }
 
+static void put_amount(writer *self, vp_heap_amount amount) {
+    put_number(self, vp_zigzag((uint64_t)amount.bytes));
+    put_number(self, vp_zigzag((uint64_t)amount.blocks));
+    put_number(self, vp_zigzag((uint64_t)amount.variance));
+}
+
+static bool is_any(vp_heap_amount amount) {
+    return amount.bytes || amount.blocks || amount.variance;
+}
+
+static void add_heap_change(vp_sink *sink, const vp_heap_change *change) {
+    writer *self = (writer *)sink;
+    vp_thread_history *last = &self->history.heap;
+    vp_thread_history now = {change->thread, change->labels, change->time_ns / VP_MICROSECOND};
+    bool all_held = !memcmp(&change->held, &change->allocated, sizeof change->held);
+    unsigned head = change->allocator | (now.time_us != last->time_us ? VP_HEAP_TIME : 0) |
+                    (now.thread != last->thread || now.labels != last->labels ? VP_HEAP_OWNER : 0) |
+                    (is_any(change->allocated) ? VP_HEAP_ALLOCATED : 0) |
+                    (all_held               ? VP_HEAP_ALL_HELD
+                     : is_any(change->held) ? VP_HEAP_HELD
+                                            : 0);
+    put_number(self, head);
+    if (head & VP_HEAP_TIME)
+        put_number(self, vp_zigzag(now.time_us - last->time_us));
+    if (head & VP_HEAP_OWNER) {
+        put_number(self, now.thread);
+        put_number(self, now.labels);
+    }
+    put_number(self, vp_zigzag((uint64_t)change->stack - self->history.heap_stack));
+    if (head & VP_HEAP_ALLOCATED)
+        put_amount(self, change->allocated);
+    if (head & VP_HEAP_HELD)
+        put_amount(self, change->held);
+    *last = now;
+    self->history.heap_stack = change->stack;
+    end_record(self, VP_TAG_HEAP_CHANGE);
+}
+
+static void add_heap_holder(vp_sink *sink, const vp_heap_holder *holder) {
+    writer *self = (writer *)sink;
+    put_number(self, holder->thread);
+    put_number(self, holder->stack);
+    put_number(self, holder->labels);
+    put_number(self, holder->bytes);
+    put_text(self, holder->path);
+    end_record(self, VP_TAG_HEAP_HOLDER);
+}
+
 static bool finish(vp_sink *sink, vp_error *error) {
     writer *self = (writer *)sink;
     end_record(self, VP_TAG_END);
@@ -348,10 +403,10 @@ static bool finish(vp_sink *sink, vp_error *error) {
 }
 
 vp_sink *vp_vmprof_writer(vp_output *output) {
-    static const vp_sink_methods methods = {add_process,   add_thread, add_module,    add_function,
-                                            add_frame,     add_stack,  add_label_set, add_sample,
-                                            rename_thread, add_status, add_exit,      add_memory,
-                                            add_note,      flush,      finish};
+    static const vp_sink_methods methods = {
+        add_process,   add_thread,      add_module,      add_function, add_frame, add_stack,
+        add_label_set, add_sample,      rename_thread,   add_status,   add_exit,  add_memory,
+        add_note,      add_heap_change, add_heap_holder, flush,        finish};
     writer *self = calloc(1, sizeof *self);
     if (!self || deflateInit2(&self->deflater, LEVEL, Z_DEFLATED, -WINDOW_BITS, MEMORY_LEVEL,
                               Z_DEFAULT_STRATEGY) != Z_OK) {
