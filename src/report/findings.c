@@ -15,6 +15,43 @@ void vp_add_finding(vp_summary *summary, const char *id, double rank, uint64_t n
     vp_summary_push(summary, &summary->findings, (vp_finding){id, text, ns, share, rank});
 }
 
+void vp_locate_finding(vp_summary *summary, vp_id frame, unsigned states) {
+    const vp_profile *profile = summary->profile;
+    bool *holds = vp_summary_alloc(summary, profile->stacks.count, sizeof *holds);
+    if (summary->failed) {
+        free(holds);
+        return;
+    }
+    holds[0] = !frame;
+    for (vp_id id = 1; id < profile->stacks.count; id++)
+        holds[id] = holds[profile->stacks.items[id].parent] ||
+                    summary->same_line[profile->stacks.items[id].frame] == frame;
+    vp_tally rows = {&summary->failed};
+    uint64_t ns = 0, from_ns = UINT64_MAX, to_ns = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const vp_sample *sample = &profile->samples.items[i];
+        if (!(states >> sample->state & 1) || !holds[sample->stack])
+            continue;
+        uint64_t length_ns = sample->weight_ns / VP_MAX(sample->tasks, 1U);
+        vp_tally_add(&rows, summary->thread_rows[sample->thread], sample->weight_ns);
+        ns += sample->weight_ns;
+        from_ns = VP_MIN(from_ns, sample->time_ns - VP_MIN(sample->time_ns, length_ns));
+        to_ns = VP_MAX(to_ns, sample->time_ns);
+    }
+    vp_finding *finding = &summary->findings.items[summary->findings.count - 1];
+    vp_tally_entry row = vp_tally_largest(&rows);
+    finding->frame = frame;
+    finding->wall = states != VP_ON_CPU;
+    if (vp_share_of(row.amount, ns) >= VP_NEARLY_ALL)
+        finding->thread = summary->threads.items[row.key].thread;
+    if (to_ns && summary->wall_ns) {
+        finding->from_ns = from_ns;
+        finding->to_ns = to_ns;
+    }
+    vp_tally_free(&rows);
+    free(holds);
+}
+
 const char *vp_quote_frame(vp_summary *summary, vp_id frame) {
     const char *line = vp_say_briefly(summary, vp_source_line(summary, frame), 60);
     return *line ? vp_say(summary, "%s `%s`", vp_say_frame(summary, frame), line)
@@ -74,6 +111,7 @@ static bool notice_hot_line(vp_summary *summary, const vp_hot_line *line, double
                    share,
                    vp_say(summary, "%s of the %s goes to %s.%s", vp_say_share(summary, share),
                           view_name(summary), vp_quote_frame(summary, line->frame), detail));
+    vp_locate_finding(summary, line->frame, summary->options.wall ? ~0U : VP_ON_CPU);
     return true;
 }
 

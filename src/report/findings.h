@@ -8,10 +8,20 @@
  * the least gain that stands out from the noise between runs, and a fifth is plain to see. */
 #define VP_NOTABLE_SHARE 0.1
 #define VP_LARGE_SHARE 0.2
+/* One cause that has this share of a time is spoken of as the only one. */
+#define VP_NEARLY_ALL 0.9
 
 /* `rank` is about the share of the run that acting on it could win back. */
 void vp_add_finding(vp_summary *summary, const char *id, double rank, uint64_t ns, double share,
                     const char *text);
+/* Sets of states. */
+enum {
+    VP_ON_CPU = 1 << VP_STATE_RUNNING,
+    VP_ASLEEP = 1 << VP_STATE_LOCK | 1 << VP_STATE_BLOCKED,
+};
+/* Gives the finding that was added last its frame, thread and window. They are those of the samples
+ * in `states` whose stacks hold `frame`. A `frame` of 0 means any stack. */
+void vp_locate_finding(vp_summary *summary, vp_id frame, unsigned states);
 /* "work (app.py:12)", then the line's text in backquotes if it is at hand. */
 const char *vp_quote_frame(vp_summary *summary, vp_id frame);
 

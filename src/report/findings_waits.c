@@ -202,4 +202,5 @@ void vp_notice_waiting(vp_summary *summary) {
                    vp_say(summary, "%s%s%s %s %s.", text, mostly ? " " : "",
                           say_waiters(summary, wait), doing[wait->reason],
                           vp_quote_frame(summary, wait->frame)));
+    vp_locate_finding(summary, wait->frame, VP_ASLEEP);
 }

@@ -36,6 +36,10 @@ typedef struct {
     uint64_t ns;      /* the time that it is about */
     double share;     /* its main figure, from 0 to 1 */
     double rank;      /* higher comes first */
+    /* Where to look for it. Each is 0 if the finding is about no one such thing. */
+    vp_id frame, thread;
+    uint64_t from_ns, to_ns;
+    bool wall; /* it is about waiting, which only the wall view shows */
 } vp_finding;
 
 /* What a stack's frames are, each the innermost of its sort, or 0. */
