@@ -87,7 +87,9 @@ static vp_named_frame name_code(vp_frames *frames, vp_raw_frame raw) {
     if (frame.flags)
         frame.line = (uint32_t)raw;
     vp_function function = {info.kind, info.name, info.file, info.line};
-    return (vp_named_frame){define_frame(frames, function, frame), VP_ROLE_SHOWN};
+    bool imports = vp_starts_with(info.file, "<frozen importlib._bootstrap");
+    return (vp_named_frame){define_frame(frames, function, frame),
+                            imports && !frames->keep_plumbing ? VP_ROLE_IMPORTER : VP_ROLE_SHOWN};
 }
 
 static vp_id define_module(vp_frames *frames, const vp_native_module *module) {

@@ -14,6 +14,7 @@ typedef enum {
     VP_ROLE_STARTUP,  /* the C library's, which says nothing where it lies under a VM's frames */
     VP_ROLE_PLUMBING, /* a VM's: `id` is a frame for the VM as a whole */
     VP_ROLE_ACTIVITY, /* several functions of a VM that do one thing, such as collect garbage */
+    VP_ROLE_IMPORTER, /* importlib's, for which an "[import NAME]" marker stands */
     VP_ROLE_OURS,
 } vp_frame_role;
 

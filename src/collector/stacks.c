@@ -17,11 +17,13 @@ static vp_id push(vp_stacks *stacks, vp_id parent, vp_id frame) {
 static bool is_shown(vp_named_frame frame, const vp_stack_step *caller, bool has_vm) {
     switch (frame.role) {
     case VP_ROLE_STARTUP:
-        return !has_vm || caller->stack;
+        return !has_vm || (caller->stack && caller->is_past_startup);
     case VP_ROLE_PLUMBING:
         return !has_vm && frame.id != caller->frame;
     case VP_ROLE_ACTIVITY:
         return frame.id != caller->frame;
+    case VP_ROLE_IMPORTER:
+        return !caller->stack;
     default:
         return frame.role == VP_ROLE_SHOWN;
     }
@@ -62,10 +64,19 @@ vp_id vp_stacks_define(vp_stacks *stacks, vp_tracked_process *process, const vp_
     stacks->frames.process = process;
     for (uint32_t i = recall(stacks, frames, depth, &step); i < depth; i++) {
         vp_named_frame frame = vp_frames_name(&stacks->frames, frames[i]);
+        /* A built-in through which importlib runs code, such as exec(), is plumbing too. */
+        if (step.importer && vp_raw_kind_of(frames[i]) == VP_RAW_VM) {
+            step.stack = step.importer;
+            step.importer = 0;
+        }
+        if (frame.role == VP_ROLE_IMPORTER)
+            step.importer = step.stack;
         if (is_shown(frame, &step, has_vm)) {
+            step.importer = step.importer == step.stack ? step.stack : 0;
             step.stack = push(stacks, step.stack, frame.id);
             step.frame = frame.id;
         }
+        step.is_past_startup |= frame.role == VP_ROLE_SHOWN;
         step.hash = vp_hash(step.hash + frames[i]);
         *place_of(stacks, step.hash) = step;
     }

@@ -7,6 +7,10 @@
 typedef struct {
     uint64_t hash;
     vp_id stack, frame; /* `frame` is the last one that is shown */
+    /* While at most one frame has been shown since the last of importlib's: the stack up to there.
+     */
+    vp_id importer;
+    bool is_past_startup; /* a marker at the root lies under even the C library's first frames */
 } vp_stack_step;
 
 typedef struct {

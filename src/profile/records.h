@@ -20,6 +20,11 @@ typedef uint32_t vp_id;
 #define VP_KIND_JIT "jit"       /* generated code that belongs to no function of a VM */
 #define VP_KIND_MARKER "marker" /* not code: "[truncated]", "[garbage collection]", a task */
 
+/* Names of markers. An import's goes on with the module's full name and a bracket. */
+#define VP_GARBAGE_MARKER "[garbage collection]"
+#define VP_SHUTDOWN_MARKER "[interpreter shutdown]"
+#define VP_IMPORT_MARKER "[import "
+
 enum { VP_MAX_DEPTH = 65536 }; /* frames of a stack in any input */
 
 /* An executable or shared library. */

@@ -99,7 +99,7 @@ vp_folded_frame vp_parse_folded_frame(char *text) {
 
 vp_folded_frame vp_parse_austin_frame(char *text) {
     if (vp_starts_with(text, ":GC:"))
-        return (vp_folded_frame){{VP_KIND_MARKER, "[garbage collection]", ""}};
+        return (vp_folded_frame){{VP_KIND_MARKER, VP_GARBAGE_MARKER, ""}};
     if (vp_starts_with(text, ":INVALID:"))
         return (vp_folded_frame){{VP_KIND_MARKER, "[unknown frames]", ""}};
     vp_folded_frame parsed = {{VP_KIND_NATIVE, text, ""}};

@@ -28,10 +28,12 @@ static vmprof_code describe(const vp_py *py, uintptr_t code, uintptr_t key) {
         !vp_py_read(py, table + (uintptr_t)at->bytes.data, scratch->line_table,
                     info.line_table_size))
         return 0;
+    if (*scratch->file == '<')
+        vp_py_look_for_import(py, code);
     return vmprof_walk_describe_code(&py->walk->given, (const void *)key, &info);
 }
 
-static uint64_t mix_bytes(uint64_t hash, const char *bytes, size_t size) {
+uint64_t vp_py_mix_bytes(uint64_t hash, const char *bytes, size_t size) {
     for (size_t done = 0; done < size; done += sizeof hash) {
         uint64_t word = 0;
         memcpy(&word, bytes + done, VP_MIN(size - done, sizeof word));
@@ -44,7 +46,7 @@ static uint64_t mix_bytes(uint64_t hash, const char *bytes, size_t size) {
 static uint64_t mix_text(const vp_py *py, uint64_t hash, uintptr_t text, char *room) {
     if (!vp_py_text(py, text, room, VMPROF_MAX_TEXT))
         *room = 0;
-    return mix_bytes(hash, room, strlen(room));
+    return vp_py_mix_bytes(hash, room, strlen(room));
 }
 
 /* Without a version, even the addresses of its name and file may be those of a dead code object's,
@@ -68,7 +70,7 @@ static uint64_t mix_contents(vp_py *py, uint64_t hash, uintptr_t code) {
     size_t size = py->file_hash & IS_REAL_FILE ? 0 : vp_py_length(py, table);
     size = VP_MIN(size, (size_t)TABLE_BYTES);
     return vp_py_read(py, table + (uintptr_t)at->bytes.data, room, size)
-               ? mix_bytes(hash, room, size)
+               ? vp_py_mix_bytes(hash, room, size)
                : hash;
 }
 

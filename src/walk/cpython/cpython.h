@@ -52,6 +52,7 @@ enum {
     VP_PY_THREAD_HINTS = 1 << 13,
     VP_PY_HELD_LOCKS = 1 << 11,
     VP_PY_CALL_SITES = 16,
+    VP_PY_IMPORT_CODES = 32,
 };
 
 /* What own_state() gives if the state has to be searched for. */
@@ -86,6 +87,9 @@ typedef struct {
     struct {
         uintptr_t thread, frame, code, switches;
     } collection;
+
+    /* The code that begins an import, by a hash of its address. Each interpreter has its own. */
+    atomic_uintptr_t import_codes[VP_PY_IMPORT_CODES];
 
     /* Before 3.10: the function that runs each frame, and native frames that have called it. */
     uintptr_t evaluator, evaluator_size;
@@ -176,6 +180,8 @@ static inline uint64_t vp_py_mix(uint64_t hash, uint64_t word) {
     return vp_hash(hash ^ word);
 }
 
+uint64_t vp_py_mix_bytes(uint64_t hash, const char *bytes, size_t size);
+
 /* ---- Threads. These and the next two parts are safe in a signal handler. ---- */
 
 typedef struct {
@@ -200,6 +206,8 @@ bool vp_py_next_thread(const vp_py *py, uintptr_t interpreter, vp_py_thread_list
 bool vp_py_find_thread(const vp_py *py, vp_py_thread *thread);
 /* The same by a search, which finds only a thread that is in Python code. */
 bool vp_py_search_thread(const vp_py *py, vp_py_thread *thread);
+/* Whether the walk's thread is taking the interpreter apart, after the exit functions have run. */
+bool vp_py_is_shutting_down(const vp_py *py);
 void vp_py_forget_threads(vp_cpython *python);
 /* The address of its GIL. */
 uintptr_t vp_py_gil(const vp_py *py, const vp_py_thread *thread);
@@ -283,9 +291,19 @@ typedef struct {
     bool is_under_way; /* the loop is not idle */
 } vp_py_step;
 
+static inline atomic_uintptr_t *vp_py_import_slot(const vp_py *py, uintptr_t code) {
+    return &py->python->import_codes[vp_hash(code) % VP_PY_IMPORT_CODES];
+}
+/* Called for each code object at first sight. */
+void vp_py_look_for_import(const vp_py *py, uintptr_t code);
+void vp_py_mark_import(const vp_py *py, const vp_py_frame *frame, uintptr_t anchor);
+
 /* Called after each frame is reported. */
 static inline void vp_py_pass_frame(const vp_py *py, vp_py_step *step, const vp_py_frame *frame,
                                     uintptr_t anchor) {
+    if (frame->code ==
+        atomic_load_explicit(vp_py_import_slot(py, frame->code), memory_order_relaxed))
+        vp_py_mark_import(py, frame, anchor);
     if (frame->address == step->task_frame)
         vmprof_walk_frame(&py->walk->given, step->task_marker, 0, anchor);
     step->is_under_way |= frame->code == step->callback_code;

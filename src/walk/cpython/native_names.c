@@ -5,6 +5,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "profile/records.h"
 #include "walk/cpython/cpython.h"
 
 /* A PyMethodDef, which is part of the stable ABI. */
@@ -133,7 +134,7 @@ const char *vp_py_native_name(vp_walker *self, vmprof_walk *walk, uintptr_t func
     if (!python->methods_found)
         find_methods(python, ((vp_walk *)walk)->setup.source);
     if (symbol && collects_garbage(python, symbol))
-        return "[garbage collection]";
+        return VP_GARBAGE_MARKER;
     uint64_t place = vp_map_get(&python->method_names, function);
     if (place)
         return symbol ? symbol : vp_buffer_text(&python->method_text) + place - 1;

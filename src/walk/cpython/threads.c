@@ -141,6 +141,17 @@ static bool may_be_freed(const vp_py *py, uintptr_t state) {
     return finalizing && (py->in_place || finalizing != state);
 }
 
+/* A host may go on after its interpreter has gone, and the runtime then still names the state. */
+bool vp_py_is_shutting_down(const vp_py *py) {
+    const vp_py_layout *at = py->at;
+    vp_py_thread ending = {vp_py_runtime_word(py, at->runtime.finalizing)};
+    if (!ending.address || !vp_py_runtime_word(py, at->runtime.interpreters))
+        return false;
+    ending.id = vp_py_as_long(py, vp_py_word(py, ending.address, at->thread.id));
+    return py->walk->given.thread ? ending.id == py->walk->given.thread
+                                  : tid_of(py, &ending) == py->walk->tid;
+}
+
 bool vp_py_find_thread(const vp_py *py, vp_py_thread *thread) {
     vp_py safely = *py;
     safely.in_place = false;

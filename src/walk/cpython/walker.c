@@ -1,6 +1,10 @@
 /* Runs in the signal handler. */
 /* One sample of one thread: what it waits for, its name, its labels and its frames. */
+#include "profile/records.h"
 #include "walk/cpython/asyncio.h"
+
+/* Any numbers will do to stand for these names, as the other markers have hashes. */
+enum { GARBAGE_MARKER = 2, SHUTDOWN_MARKER };
 
 static void note_wait_for_gil(const vp_py *py, const vp_py_thread *thread) {
     vmprof_walk *walk = &py->walk->given;
@@ -26,13 +30,39 @@ static void name_thread(const vp_py *py, const vp_py_thread *thread) {
 }
 
 static bool walk_frames(vp_py *py, const vp_py_thread *thread, vp_py_step *step) {
-    enum { GARBAGE_MARKER = 2 }; /* any number will do, as the other markers have hashes */
     vmprof_walk *walk = &py->walk->given;
     if (vp_py_is_interrupted(py) && vp_py_is_collecting(py, thread))
-        vmprof_walk_frame(walk, vp_py_marker(py, "[garbage collection]", GARBAGE_MARKER), 0,
+        vmprof_walk_frame(walk, vp_py_marker(py, VP_GARBAGE_MARKER, GARBAGE_MARKER), 0,
                           vmprof_walk_native_state(walk)->low);
     return py->minor >= 11 ? vp_py_walk_frame_stack(py, thread, step)
                            : vp_py_walk_frame_objects(py, thread, step);
+}
+
+static bool walk_thread(vp_py *py) {
+    vmprof_walk *walk = &py->walk->given;
+    vp_py_thread thread;
+    if (!vp_py_find_thread(py, &thread))
+        return false;
+    if (!thread.address)
+        return true;
+    if (walk->wait_address)
+        note_wait_for_gil(py, &thread);
+    if (walk->wait == VMPROF_WAIT_LOCK && walk->asleep)
+        vp_py_find_lock_holder(py, &thread);
+    if (walk->wants_name)
+        name_thread(py, &thread);
+    vmprof_labels labels =
+        vp_py_labels_in(py, vp_py_live_word(py, thread.address, py->at->thread.context));
+    if (labels)
+        walk->labels = labels;
+    vp_py_step step = {0};
+    bool in_loop = vp_py_find_step(py, &thread, &step);
+    if (thread.top && !walk_frames(py, &thread, &step))
+        return false;
+    /* A loop counts its steps by entering a context for each. */
+    if (in_loop && (step.is_under_way || !walk->asleep))
+        walk->step = vp_py_live_word(py, thread.address, py->at->thread.context_version);
+    return true;
 }
 
 bool vp_py_walk(vp_walker *self, vmprof_walk *walk) {
@@ -40,27 +70,9 @@ bool vp_py_walk(vp_walker *self, vmprof_walk *walk) {
     if (!vp_py_check(&py) || (walk->on_thread && !vp_cpython_is_loaded(py.python)))
         return true;
     py.in_place = walk->on_thread;
-    vp_py_thread thread;
-    if (!vp_py_find_thread(&py, &thread))
+    if (!walk_thread(&py))
         return false;
-    if (!thread.address)
-        return true;
-    if (walk->wait_address)
-        note_wait_for_gil(&py, &thread);
-    if (walk->wait == VMPROF_WAIT_LOCK && walk->asleep)
-        vp_py_find_lock_holder(&py, &thread);
-    if (walk->wants_name)
-        name_thread(&py, &thread);
-    vmprof_labels labels =
-        vp_py_labels_in(&py, vp_py_live_word(&py, thread.address, py.at->thread.context));
-    if (labels)
-        walk->labels = labels;
-    vp_py_step step = {0};
-    bool in_loop = vp_py_find_step(&py, &thread, &step);
-    if (thread.top && !walk_frames(&py, &thread, &step))
-        return false;
-    /* A loop counts its steps by entering a context for each. */
-    if (in_loop && (step.is_under_way || !walk->asleep))
-        walk->step = vp_py_live_word(&py, thread.address, py.at->thread.context_version);
+    if (vp_py_is_shutting_down(&py))
+        vmprof_walk_frame(walk, vp_py_marker(&py, VP_SHUTDOWN_MARKER, SHUTDOWN_MARKER), 0, 0);
     return true;
 }
