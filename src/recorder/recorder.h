@@ -47,3 +47,9 @@ static inline void vp_count_lost(vp_lost_reason reason, uint64_t ns) {
 
 /* For a walk of this process's threads, in place or by a collector on a thread. */
 vp_walk_setup vp_own_walk_setup(bool in_place);
+
+/* These need a read section. The first gives NULL if all are in use. */
+vp_walk *vp_borrow_walk(void);
+void vp_return_walk(const vp_walk *walk);
+/* As vp_walk_thread() for the calling thread, and then announces what the stack names. */
+bool vp_walk_own_thread(vp_walk *walk, vp_thread_slot *thread, vp_cursor *cursor, bool interrupted);

@@ -21,15 +21,14 @@ bool vmprof_is_enabled(void) {
     return atomic_load(&vp_recording_process);
 }
 
-/* NULL if all are in use. */
-static vp_walk *borrow_walk(void) {
+vp_walk *vp_borrow_walk(void) {
     for (unsigned i = 0; i < vp_recorder->walk_count; i++)
         if (!(atomic_fetch_or(&vp_recorder->borrowed_walks, 1U << i) >> i & 1))
             return &vp_recorder->walks[i];
     return NULL;
 }
 
-static void return_walk(const vp_walk *walk) {
+void vp_return_walk(const vp_walk *walk) {
     atomic_fetch_and(&vp_recorder->borrowed_walks, ~(1U << (walk - vp_recorder->walks)));
 }
 
@@ -97,6 +96,22 @@ static void announce_names(const vp_walk *walk) {
         atomic_store(&vp_recorder->announced_labels[labels], true);
 }
 
+bool vp_walk_own_thread(vp_walk *walk, vp_thread_slot *thread, vp_cursor *cursor,
+                        bool interrupted) {
+    vp_stack_prove(&thread->stack, cursor->sp);
+    vmprof_walk given = {.thread = atomic_load_explicit(&thread->handle, memory_order_relaxed),
+                         .on_thread = true,
+                         .wants_name = vp_walk_wants_name(thread->walks++),
+                         .stack_low = thread->stack.low,
+                         .stack_high = thread->stack.high};
+    vp_walk_setup setup = vp_own_walk_setup(true);
+    vp_walk_begin(walk, &setup, &given, thread->clock.tid);
+    bool whole = vp_walk_thread(walk, cursor, interrupted);
+    if (whole)
+        announce_names(walk);
+    return whole;
+}
+
 /* `context` is NULL at a safe point. */
 static void take_sample(vp_walk *walk, vp_thread_slot *thread, const void *context,
                         uint64_t weight_ns) {
@@ -106,17 +121,7 @@ static void take_sample(vp_walk *walk, vp_thread_slot *thread, const void *conte
         vp_cursor_from_signal(&cursor, context);
     else
         vp_cursor_from_here(&cursor);
-    vp_stack_prove(&thread->stack, cursor.sp);
-    vmprof_walk given = {.thread = atomic_load_explicit(&thread->handle, memory_order_relaxed),
-                         .on_thread = true,
-                         .wants_name = vp_walk_wants_name(thread->walks++),
-                         .stack_low = thread->stack.low,
-                         .stack_high = thread->stack.high};
-    vp_walk_setup setup = vp_own_walk_setup(true);
-    vp_walk_begin(walk, &setup, &given, thread->clock.tid);
-    bool whole = vp_walk_thread(walk, &cursor, context != NULL);
-    if (whole)
-        announce_names(walk);
+    bool whole = vp_walk_own_thread(walk, thread, &cursor, context != NULL);
     if (!whole || !vp_send_stack(walk, &sample))
         vp_count_lost(whole || walk->overflowed ? VP_LOST_OVERFLOW : VP_LOST_HALF_BUILT, weight_ns);
     thread->rest_ns = rest_after(thread, walk, vp_monotonic_ns() - sample.time_ns);
@@ -132,13 +137,13 @@ static bool awaits_safe_point(void) {
 
 /* If no walk is free, the time goes to the thread's next sample. */
 static void sample(vp_thread_slot *thread, const void *context, uint64_t weight_ns) {
-    vp_walk *walk = borrow_walk();
+    vp_walk *walk = vp_borrow_walk();
     if (!walk) {
         thread->carried_ns += weight_ns;
         return;
     }
     take_sample(walk, thread, context, weight_ns);
-    return_walk(walk);
+    vp_return_walk(walk);
 }
 
 void vmprof_safe_point(void) {
