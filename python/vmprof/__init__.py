@@ -20,14 +20,17 @@ if TYPE_CHECKING:
     from vmprof import cli, profiler, reader, stats
     from vmprof._capture import labels
     from vmprof._record import record
+    from vmprof._requests import ASGIMiddleware, WSGIMiddleware
     from vmprof.profiler import Profiler, read_profile
     from vmprof.stats import Stats
 
 __all__ = [
     "DEFAULT_PERIOD",
     "IS_PYPY",
+    "ASGIMiddleware",
     "Profiler",
     "Stats",
+    "WSGIMiddleware",
     "allow_attach",
     "cli",
     "disable",
@@ -54,8 +57,10 @@ _conflict.warn_of_original()
 
 if not TYPE_CHECKING:
     _HOMES = {
+        "ASGIMiddleware": "_pypy" if IS_PYPY else "_middleware",
         "Profiler": "profiler",
         "Stats": "stats",
+        "WSGIMiddleware": "_pypy" if IS_PYPY else "_middleware",
         "labels": "_pypy" if IS_PYPY else "_capture",
         "read_profile": "profiler",
         "record": "_record",

@@ -61,6 +61,7 @@ typedef struct {
     uint32_t pauses;
     uint64_t pause_delay_ns; /* the OS's count of its time ready to run, when it was asked */
     vp_id stack, labels;     /* of its latest sample on a CPU */
+    uint32_t request;
     vp_sample first;
 
     /* Spent off a CPU, and not yet charged to a stack. It is negative if too much was. */
@@ -78,6 +79,7 @@ typedef struct {
     vp_place brief_call;
     /* For placing its time without a CPU. */
     vp_id woke_stack, woke_labels; /* of its latest wait, brief or not */
+    uint32_t woke_request;
     vp_turns turns;
     vp_steps step;
 } vp_tracked_thread;
@@ -87,6 +89,7 @@ typedef struct {
     uint64_t tid;
     vp_id thread_id; /* tells the thread from a later one with its id */
     vp_id stack, labels;
+    uint32_t request;
     uint64_t count, ns;
 } vp_task_count;
 

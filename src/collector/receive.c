@@ -51,6 +51,7 @@ static void receive_running(const delivery *from, vp_tracked_thread *thread,
         from->process->met_newcomer = true;
     }
     thread->stack = sample.stack;
+    thread->request = sample.request;
     thread->sampled_since_poll_ns += sample.time_ns > thread->seen_ns ? sample.weight_ns : 0;
     from->process->cpu_ns += sample.weight_ns;
     vp_step_ran(from->process, thread, message, sample);
@@ -73,11 +74,12 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
     if (process->collector->flags & VMPROF_NO_LOOPS)
         message->step = 0;
     process->output.truncated += message->truncated != 0;
-    vp_sample sample = {
-        .time_ns = vp_plausible_time(process->collector, message->time_ns, from->now_ns),
-        .weight_ns = message->weight_ns,
-        .stack = vp_stream_stack(process, message->frames, (uint32_t)message->depth),
-        .labels = vp_stream_labels(process, message->labels, NULL)};
+    vp_sample sample = {.time_ns =
+                            vp_plausible_time(process->collector, message->time_ns, from->now_ns),
+                        .weight_ns = message->weight_ns,
+                        .stack = vp_stream_stack(process, message->frames, message->depth),
+                        .labels = vp_stream_labels(process, message->labels, NULL),
+                        .request = message->request};
     if (counts_tasks) {
         vp_tasks_found(process, thread, (unsigned)message->holder, sample);
     } else if (message->state != VP_STATE_RUNNING) {
@@ -144,6 +146,18 @@ static bool receive_child_killed(const delivery *from, const vp_child_killed_mes
     return true;
 }
 
+static bool receive_request(const delivery *from, const vp_request_message *message, size_t size) {
+    if (size < sizeof *message || message->start_ns > message->end_ns)
+        return false;
+    uint64_t end_ns = vp_plausible_time(from->process->collector, message->end_ns, from->now_ns);
+    vp_stream_request(from->process,
+                      (vp_request){.time_ns = end_ns,
+                                   .duration_ns = end_ns - VP_MIN(message->start_ns, end_ns),
+                                   .labels = vp_stream_labels(from->process, message->labels, NULL),
+                                   .number = message->number});
+    return true;
+}
+
 static void receive_name(const delivery *from, const vp_bytes_message *message) {
     vp_tracked_thread *thread = thread_for(from, message->number);
     if (!thread)
@@ -202,6 +216,8 @@ static bool receive(void *context, unsigned kind, void *message, size_t size) {
         return receive_thread_end(from, message, size);
     case VP_MESSAGE_CHILD_KILLED:
         return receive_child_killed(from, message, size);
+    case VP_MESSAGE_REQUEST:
+        return receive_request(from, message, size);
     case VP_MESSAGE_CODE_GONE:
     case VP_MESSAGE_THREAD_NAME:
     case VP_MESSAGE_LABELS:

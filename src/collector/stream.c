@@ -117,6 +117,13 @@ void vp_stream_sample(vp_tracked_process *process, vp_tracked_thread *thread, vp
     stream->sink->methods->sample(stream->sink, &sample);
 }
 
+void vp_stream_request(vp_tracked_process *process, vp_request request) {
+    vp_sink *sink = sink_for(process);
+    request.process = process->output.id;
+    request.time_ns += process->collector->stream.unix_offset_ns;
+    sink->methods->request(sink, &request);
+}
+
 void vp_stream_memory(vp_tracked_process *process, bool due) {
     const uint64_t shortest_interval_ns = 40 * VP_MILLISECOND; /* finer than a timeline shows */
     vp_process_output *output = &process->output;

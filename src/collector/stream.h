@@ -30,6 +30,7 @@ void vp_stream_define_labels(vp_tracked_process *process, vmprof_labels labels, 
                              size_t size);
 
 void vp_stream_sample(vp_tracked_process *process, vp_tracked_thread *thread, vp_sample sample);
+void vp_stream_request(vp_tracked_process *process, vp_request request);
 /* Asks the OS for the thread's name, unless a VM has given it one. */
 void vp_stream_rename(vp_tracked_process *process, vp_tracked_thread *thread);
 void vp_stream_name(vp_tracked_process *process, vp_tracked_thread *thread, const char *name);

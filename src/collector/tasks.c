@@ -10,7 +10,8 @@
 enum { YOUNG_BUDGET = 25 };
 
 static uint64_t key_of(const vp_task_count *entry) {
-    return vp_hash(vp_pair(entry->thread_id, entry->stack)) ^ entry->labels;
+    return vp_hash(vp_pair(entry->thread_id, entry->stack)) ^
+           vp_pair(entry->request, entry->labels);
 }
 
 void vp_tasks_reset(vp_tracked_process *process) {
@@ -107,8 +108,9 @@ void vp_tasks_scan(vp_tracked_process *process, vp_pass_kind kind) {
 void vp_tasks_found(vp_tracked_process *process, vp_tracked_thread *thread, unsigned walker,
                     vp_sample found) {
     vp_tasks *tasks = &process->tasks;
-    vp_task_count entry = {walker,      thread->reach.tid, vp_stream_thread(process, thread),
-                           found.stack, found.labels,      found.weight_ns};
+    vp_task_count entry = {walker,         thread->reach.tid, vp_stream_thread(process, thread),
+                           found.stack,    found.labels,      found.request,
+                           found.weight_ns};
     uint64_t place = vp_map_get(&tasks->places, key_of(&entry));
     if (place)
         tasks->counts.items[place - 1].count += entry.count;
@@ -135,6 +137,7 @@ void vp_tasks_write(vp_tracked_process *process) {
                             .weight_ns = entry.ns,
                             .stack = entry.stack,
                             .labels = entry.labels,
+                            .request = entry.request,
                             .state = VP_STATE_AWAITING,
                             .tasks = VP_MIN((entry.ns + span_ns - 1) / span_ns, VP_MAX_TASKS) &
                                      VP_MAX_TASKS});

@@ -73,7 +73,11 @@ static void charge_delay(vp_tracked_process *process, vp_tracked_thread *thread,
     uint64_t total_ns = process->target->methods->thread_delay_ns(process->target, &thread->reach);
     int64_t unseen_ns = VP_MAX(thread->unseen_ns, 0);
     int64_t delay_ns = VP_MIN((int64_t)(total_ns - thread->delay_ns), thread->off_ns + unseen_ns);
-    vp_sample delay = {now_ns, (uint64_t)delay_ns, .stack = thread->stack, .labels = thread->labels,
+    vp_sample delay = {now_ns,
+                       (uint64_t)delay_ns,
+                       .stack = thread->stack,
+                       .labels = thread->labels,
+                       .request = thread->request,
                        .state = VP_STATE_RUNNABLE};
     if (delay_ns < NOTICEABLE_NS || !(thread->stack || thread->woke_stack))
         return;
@@ -81,6 +85,7 @@ static void charge_delay(vp_tracked_process *process, vp_tracked_thread *thread,
         (just_woke || !thread->stack || draws_call(process, thread, now_ns))) {
         delay.stack = thread->woke_stack;
         delay.labels = thread->woke_labels;
+        delay.request = thread->woke_request;
     }
     thread->delay_ns = total_ns;
     /* A thread that waits for the GIL wakes every few milliseconds, only to wait on. */
@@ -189,10 +194,12 @@ static void write_brief_waits(vp_tracked_process *process, vp_tracked_thread *th
     thread->brief.time_ns = time_ns;
     thread->brief.stack = thread->stack;
     thread->brief.labels = thread->labels;
+    thread->brief.request = thread->request;
     if (thread->brief.weight_ns && thread->stack) {
         vp_stream_sample(process, thread, thread->brief);
         thread->woke_stack = thread->stack;
         thread->woke_labels = thread->labels;
+        thread->woke_request = thread->request;
     }
     thread->brief.weight_ns = 0;
 }
@@ -223,11 +230,12 @@ void vp_wait_found(vp_tracked_process *process, vp_tracked_thread *thread, vp_st
     vp_sample *wait = &thread->wait;
     /* One record is one stretch of time, so it ends where the thread ran. */
     if (wait->state != state || wait->stack != found.stack || wait->labels != found.labels ||
-        wait->time_ns < thread->ran_ns)
+        wait->request != found.request || wait->time_ns < thread->ran_ns)
         write_wait(process, thread);
     wait->state = state;
     wait->stack = thread->woke_stack = found.stack;
     wait->labels = thread->woke_labels = found.labels;
+    wait->request = thread->woke_request = found.request;
     thread->holder = holder;
     thread->waiting = true;
 }

@@ -218,6 +218,20 @@ static void copy_heap(copier *self) {
     }
 }
 
+/* A request counts in the range in which it ended. */
+static void copy_requests(copier *self) {
+    const vp_selection *selection = &self->selection;
+    for (size_t i = 0; i < self->from->requests.count && !self->failed; i++) {
+        vp_request request = self->from->requests.items[i];
+        request.process = self->processes[request.process];
+        if (!request.process || !selection->label_sets[request.labels] ||
+            request.time_ns <= selection->from_ns || request.time_ns > selection->to_ns)
+            continue;
+        request.labels = copy_labels(self, request.labels);
+        self->failed |= !vp_array_push(&self->to->requests, request);
+    }
+}
+
 static void copy_the_rest(copier *self) {
     for (size_t i = 0; i < self->from->memory.count; i++) {
         vp_memory_use use = self->from->memory.items[i];
@@ -252,6 +266,7 @@ vp_profile *vp_profile_filter(const vp_profile *profile, const vp_rule *rules, s
         copy_processes(&self);
         copy_samples(&self);
         copy_heap(&self);
+        copy_requests(&self);
         copy_the_rest(&self);
     }
     ok = ok && (!self.failed || vp_fail_memory(error));

@@ -152,6 +152,15 @@ static void add_memory(vp_sink *sink, const vp_memory_use *given) {
         have_memory(self, vp_array_push(&self->profile->memory, use));
 }
 
+static void add_request(vp_sink *sink, const vp_request *given) {
+    merger *self = (merger *)sink;
+    vp_request request = *given;
+    if (require(self, request.duration_ns <= request.time_ns, "a request began before all time") &&
+        translate(self, &self->processes, &request.process, MUST_EXIST) &&
+        translate(self, &self->label_sets, &request.labels, MAY_BE_NONE))
+        have_memory(self, vp_array_push(&self->profile->requests, request));
+}
+
 static void add_note(vp_sink *sink, const vp_note *given) {
     merger *self = (merger *)sink;
     vp_note note = *given;
@@ -263,7 +272,7 @@ vp_sink *vp_profile_sink(vp_profile *profile) {
     static const vp_sink_methods methods = {
         add_process,   add_thread,      add_module,      add_function, add_frame, add_stack,
         add_label_set, add_sample,      rename_thread,   set_status,   add_exit,  add_memory,
-        add_note,      add_heap_change, add_heap_holder, flush,        finish};
+        add_note,      add_heap_change, add_heap_holder, add_request,  flush,     finish};
     merger *self = calloc(1, sizeof *self);
     if (self)
         *self = (merger){.sink.methods = &methods, .profile = profile};

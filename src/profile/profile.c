@@ -56,6 +56,7 @@ void vp_profile_free(vp_profile *profile) {
     vp_array_free(&profile->samples);
     vp_array_free(&profile->memory);
     vp_array_free(&profile->notes);
+    vp_array_free(&profile->requests);
     vp_array_free(&profile->heap_changes);
     vp_array_free(&profile->heap_holders);
     free(profile);

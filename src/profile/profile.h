@@ -24,6 +24,7 @@ typedef struct {
     VP_ARRAY(vp_sample) samples;
     VP_ARRAY(vp_memory_use) memory;
     VP_ARRAY(vp_note) notes;
+    VP_ARRAY(vp_request) requests;
     VP_ARRAY(vp_heap_change) heap_changes;
     VP_ARRAY(vp_heap_holder) heap_holders;
 

@@ -157,9 +157,20 @@ typedef struct {
     vp_state state : 8;
     /* So many tasks awaited side by side, each for that part of the weight; 0 if unknown. */
     uint32_t tasks : 24;
+    uint32_t request; /* the number of the request that it served; 0 if none */
 } vp_sample;
 
 enum { VP_MAX_TASKS = (1 << 24) - 1 };
+
+/* The label that holds the pattern of a request's route. */
+#define VP_LABEL_ROUTE "route"
+
+/* A web request, whose response was complete at `time_ns`. */
+typedef struct {
+    uint64_t time_ns, duration_ns;
+    vp_id process, labels;
+    uint32_t number; /* with its process's pid, this finds its samples, in any file of a rotation */
+} vp_request;
 
 typedef struct {
     vp_id process;

@@ -22,6 +22,8 @@ void vp_profile_replay(const vp_profile *profile, vp_sink *sink) {
         send->note(sink, &profile->notes.items[i]);
     for (size_t i = 0; i < profile->memory.count; i++)
         send->memory(sink, &profile->memory.items[i]);
+    for (size_t i = 0; i < profile->requests.count; i++)
+        send->request(sink, &profile->requests.items[i]);
     for (size_t i = 0; i < profile->samples.count; i++) {
         if (i % 65536 == 0)
             vp_progress(i, profile->samples.count);

@@ -29,6 +29,7 @@ typedef struct {
     void (*note)(vp_sink *, const vp_note *);
     void (*heap_change)(vp_sink *, const vp_heap_change *);
     void (*heap_holder)(vp_sink *, const vp_heap_holder *);
+    void (*request)(vp_sink *, const vp_request *);
 
     /* Makes all so far survive the death of this process. */
     void (*flush)(vp_sink *);

@@ -8,5 +8,7 @@
 VMPROF_API bool vmprof_find_interpreters_(const char *name);
 /* The same for Python, by a thread that holds the GIL. False if it has raised an exception. */
 VMPROF_API bool vmprof_join_python_(void);
-/* Says which context variable holds Python's labels. Its value has them right after its header. */
-VMPROF_API void vmprof_set_python_labels_(const void *variable);
+/* The context variable that holds Python's labels. If there is none yet, it is `offered`. */
+VMPROF_API void *vmprof_python_labels_(void *offered);
+/* A new reference to the module of python/vmprof/_requests.py; or NULL, with an exception. */
+VMPROF_API void *vmprof_python_requests_(void);

@@ -4,7 +4,7 @@
 #include "recorder/read_section.h"
 #include "recorder/vms.h"
 
-typedef struct python_object object;
+typedef vp_python_object object;
 
 /* The little of CPython's interface that we call. It is the same in every version. */
 #define FUNCTIONS(X)                                                                               \
@@ -23,18 +23,13 @@ typedef struct python_object object;
     X(object *, PyCFunction_NewEx, void *, object *, object *)                                     \
     X(object *, PyObject_CallMethod, object *, const char *, const char *, ...)
 
-#define DECLARE(result, name, ...) result (*name)(__VA_ARGS__);
 static struct {
-    FUNCTIONS(DECLARE)
+    FUNCTIONS(VP_DECLARE_PYTHON_FUNCTION)
 } api;
 
 static bool find_functions(const vp_cpython *python) {
     bool found = true;
-    /* NOLINTNEXTLINE(bugprone-macro-parentheses): its arguments are types */
-#define FIND(result, name, ...)                                                                    \
-    api.name = (result (*)(__VA_ARGS__))vp_cpython_function(python, #name);                        \
-    found &= api.name != NULL;
-    FUNCTIONS(FIND)
+    FUNCTIONS(VP_FIND_PYTHON_FUNCTION)
     return found;
 }
 
@@ -105,17 +100,12 @@ static bool is_in_main_interpreter(void) {
 
 /* A program may start the interpreter again after it has ended, and is then watched again. */
 static bool watch_for_exit(void) {
-    enum { METH_NOARGS = 4 };
-    static struct {
-        const char *name;
-        object *(*function)(object *, object *);
-        int flags;
-        const char *documentation;
-    } callback = {"_vmprof_at_exit", on_exit_of_interpreter, METH_NOARGS};
+    static vp_python_method callback = {"_vmprof_at_exit", on_exit_of_interpreter, VP_NO_ARGUMENT};
     static bool is_watching;
     if (!is_in_main_interpreter() || (is_watching && !atomic_exchange(&own->ending_thread, 0)))
         return true;
     is_watching = true;
+    vp_on_cpython_start(own);
     object *modules = api.PyImport_GetModuleDict();
     /* The program finds no trace of the import, except before 3.10: there the module itself holds
      * the exit functions, and a second copy of it would drop them. */

@@ -18,6 +18,7 @@ typedef enum {
     VP_MESSAGE_CHILD_KILLED,
     VP_MESSAGE_LABELS,
     VP_MESSAGE_CAVEAT,
+    VP_MESSAGE_REQUEST,
     /* Only for a collector in another process. */
     VP_MESSAGE_MODULE,
     VP_MESSAGE_SPAWNED, /* a process is about to run a program that should join the run */
@@ -31,7 +32,7 @@ typedef struct {
     uint16_t state; /* if it is VP_STATE_AWAITING, the weight counts tasks, and the holder is the
                        number of their walker */
     uint16_t truncated;
-    uint64_t depth;
+    uint32_t request, depth;
     vp_raw_frame frames[]; /* from the root */
 } vp_sample_message;
 
@@ -59,6 +60,13 @@ typedef struct {
     vp_message header;
     uint64_t pid, time_ns, signal;
 } vp_child_killed_message;
+
+typedef struct {
+    vp_message header;
+    uint64_t start_ns, end_ns;
+    vmprof_labels labels;
+    uint32_t number;
+} vp_request_message;
 
 /* For the other kinds: the number of a code, thread, set of labels, module or process, and bytes.
  */

@@ -45,6 +45,9 @@ static inline void vp_count_lost(vp_lost_reason reason, uint64_t ns) {
                               memory_order_relaxed);
 }
 
+/* Sends the set to the collector, once. The caller is in a read section. */
+void vp_announce_labels(vmprof_labels labels);
+
 /* For a walk of this process's threads, in place or by a collector on a thread. */
 vp_walk_setup vp_own_walk_setup(bool in_place);
 

@@ -77,6 +77,13 @@ static uint64_t weigh(vp_thread_slot *thread, const vp_interrupt *interrupt) {
     return weight - thread->carried_ns;
 }
 
+void vp_announce_labels(vmprof_labels labels) {
+    const vp_interned *set = labels ? vp_label_set_at(labels) : NULL;
+    if (set && !atomic_load(&vp_recorder->announced_labels[labels]) &&
+        vp_send_bytes(&vp_recorder->sender.ring, VP_MESSAGE_LABELS, labels, set->bytes, set->size))
+        atomic_store(&vp_recorder->announced_labels[labels], true);
+}
+
 /* The process may be gone by the time that the collector reads the sample, and so cannot be asked.
  */
 static void announce_names(const vp_walk *walk) {
@@ -89,11 +96,7 @@ static void announce_names(const vp_walk *walk) {
             vp_recorder->announce_module(latest);
         }
     }
-    vmprof_labels labels = walk->given.labels;
-    const vp_interned *set = labels ? vp_label_set_at(labels) : NULL;
-    if (set && !atomic_load(&vp_recorder->announced_labels[labels]) &&
-        vp_send_bytes(&vp_recorder->sender.ring, VP_MESSAGE_LABELS, labels, set->bytes, set->size))
-        atomic_store(&vp_recorder->announced_labels[labels], true);
+    vp_announce_labels(walk->given.labels);
 }
 
 bool vp_walk_own_thread(vp_walk *walk, vp_thread_slot *thread, vp_cursor *cursor,

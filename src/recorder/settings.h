@@ -22,6 +22,8 @@ enum {
     VP_SINGLE_THREADED = 1 << 20,
     /* The collector empties the file, but only once the recording is sure to begin. */
     VP_EMPTIES_OUTPUT = 1 << 21,
+    /* Each CPython has its web frameworks time their requests. */
+    VP_REQUESTS = 1 << 24,
 };
 
 /* A collector in a process of its own. */

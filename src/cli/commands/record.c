@@ -49,16 +49,22 @@ static int run(const vp_arguments *arguments) {
         return vp_complain_of_usage(arguments->command, "record needs a command to run");
     if (!vp_read_sampling_options(arguments, &launched.settings, &error))
         return vp_complain_of_usage(arguments->command, "%s", error.message);
+    if (vp_option_value(arguments, "requests"))
+        launched.settings.flags |= VP_REQUESTS;
     vp_launch_note_descriptors();
     if (vp_wants_rotation(arguments))
         return vp_record_rotating(arguments, &launched);
     if (!vp_destination_plan(&to, arguments, &error))
         return vp_complain(&error);
+    if (to.classic && launched.settings.flags & VP_REQUESTS)
+        return vp_complain_of_usage(
+            arguments->command, "a classic file cannot hold requests: record to a .vmprof file");
     plan(&launched, &to);
     return record(&launched, &to);
 }
 
 static const vp_option options[] = {
+    {"requests", 0, NULL, "time each web request, and label it with its route"},
     {"classic", 0, NULL, "record the first process alone, as the original vmprof did"},
     {"lines", 0, NULL, "with --classic, add lines"},
     {"mem", 0, NULL, "with --classic, add resident memory"},
@@ -68,6 +74,7 @@ static const vp_option options[] = {
 static const vp_example examples[] = {
     {"vmprof record -- python app.py", "Record a Python program to " VP_DEFAULT_PROFILE "."},
     {"vmprof record -s -- ./a.out", "Profile a native program, and print the report."},
+    {"vmprof record --requests -- uvicorn app:app", "Record a web application, route by route."},
     {"vmprof record -p 0.0101 -o web.vmprof -- gunicorn -w 4 app:app",
      "Record a server and its workers at 99 Hz."},
     {"vmprof record -p 0.0101 -o profiles/web.vmprof --max-disk 1G -- gunicorn app:app",

@@ -26,7 +26,7 @@ static void cut_to_window(vp_follower *self) {
         profile->samples.items[kept++] = sample;
     }
     profile->samples.count = kept;
-    profile->memory.count = 0;
+    profile->memory.count = profile->requests.count = 0;
 }
 
 static void close_file(vp_follower *self) {

@@ -387,6 +387,9 @@ static void on_label_set(vp_sink *sink, const vp_label_set *labels) {
 static void on_rename_thread(vp_sink *sink, vp_id thread, const char *name) {
     (void)sink, (void)thread, (void)name;
 }
+static void on_request(vp_sink *sink, const vp_request *request) {
+    (void)sink, (void)request;
+}
 static void on_exit_seen(vp_sink *sink, const vp_exit *seen) {
     (void)sink, (void)seen;
 }
@@ -411,6 +414,7 @@ vp_sink *vp_classic_writer(vp_output *output, unsigned mode) {
         .status = on_status,
         .heap_change = on_heap_change,
         .heap_holder = on_heap_holder,
+        .request = on_request,
         .exit = on_exit_seen,
         .memory = on_memory,
         .note = on_note,

@@ -37,6 +37,7 @@ typedef enum {
     VP_TAG_MEMORY,
     VP_TAG_NOTE,
     VP_TAG_END,
+    VP_TAG_REQUEST,
     VP_TAG_HEAP_CHANGE = 15,
     VP_TAG_HEAP_HOLDER,
 } vp_tag;
@@ -60,7 +61,8 @@ enum {
     VP_HEAD_THREAD = 8,
     VP_HEAD_LABELS = 16,
     VP_HEAD_CAUSE = 32,
-    VP_HEAD_TASKS = 64
+    VP_HEAD_TASKS = 64,
+    VP_HEAD_REQUEST = 128
 };
 
 /* A heap change's head is its allocator, and a flag for each group of fields that follows. */
@@ -86,6 +88,8 @@ typedef struct {
     vp_thread_history threads[64];
     vp_thread_history heap; /* of the last heap change */
     vp_id heap_stack;
+    uint32_t sample_request, request; /* the numbers last used by a sample and by a request */
+    uint64_t request_us;
 } vp_chunk_history;
 
 static inline vp_thread_history *vp_history_of(vp_chunk_history *history, vp_id thread) {

@@ -241,7 +241,18 @@ static void read_note(vp_stream *self, cursor *from, vp_sink *sink) {
     sink->methods->note(sink, &note);
 }
 
-static void read_records(vp_stream *self, cursor *from, vp_sink *sink) {
+static void read_request(vp_stream *self, cursor *from, vp_chunk_history *history, vp_sink *sink) {
+    vp_request request = {.process = find(self, VP_TAG_PROCESS, get(from))};
+    request.labels = find(self, VP_TAG_LABEL_SET, get(from));
+    request.number = history->request += (uint32_t)vp_unzigzag(get(from));
+    history->request_us += vp_unzigzag(get(from));
+    request.time_ns = history->request_us * VP_MICROSECOND;
+    request.duration_ns = get(from) * VP_MICROSECOND;
+    if (request.process && !self->malformed)
+        sink->methods->request(sink, &request);
+}
+
+static void read_records(vp_stream *self, cursor *from, vp_chunk_history *history, vp_sink *sink) {
     static void (*const readers[])(vp_stream *, cursor *, vp_sink *) = {
         [VP_TAG_PROCESS] = read_process,     [VP_TAG_THREAD] = read_thread,
         [VP_TAG_MODULE] = read_module,       [VP_TAG_FUNCTION] = read_function,
@@ -252,7 +263,9 @@ static void read_records(vp_stream *self, cursor *from, vp_sink *sink) {
         uint64_t tag = get(from);
         cursor record = get_part(from, get(from));
         self->ended |= tag == VP_TAG_END;
-        if (tag < VP_COUNT(readers) && readers[tag])
+        if (tag == VP_TAG_REQUEST)
+            read_request(self, &record, history, sink);
+        else if (tag < VP_COUNT(readers) && readers[tag])
             readers[tag](self, &record, sink);
     }
 }
@@ -304,6 +317,8 @@ static void read_samples(vp_stream *self, cursor *columns, vp_chunk_history *his
         }
         if (head & VP_HEAD_TASKS)
             sample.tasks = get(heads) & VP_MAX_TASKS;
+        if (head & VP_HEAD_REQUEST)
+            sample.request = history->sample_request += (uint32_t)vp_unzigzag(get(heads));
         vp_id stack = get_reference(&columns[VP_COLUMN_SAMPLE_STACKS], &history->newest_stack);
         uint64_t *weight_us = &history->weight_us[sample.state];
         *weight_us += vp_unzigzag(get(&columns[VP_COLUMN_SAMPLE_WEIGHTS]));
@@ -421,7 +436,7 @@ bool vp_stream_read_chunk(vp_stream *self, const uint8_t *bytes, size_t size, vp
     vp_chunk_history history = {.newest_frame = (vp_id)self->numbers[VP_TAG_FRAME].count,
                                 .newest_stack = (vp_id)self->numbers[VP_TAG_STACK].count};
     cursor records_again = columns[VP_COLUMN_RECORDS];
-    read_records(self, &columns[VP_COLUMN_RECORDS], sink);
+    read_records(self, &columns[VP_COLUMN_RECORDS], &history, sink);
     read_frames(self, &columns[VP_COLUMN_FRAMES], &history, sink);
     read_stacks(self, columns, &history, sink);
     read_samples(self, columns, &history, sink);

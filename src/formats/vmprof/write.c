@@ -257,7 +257,7 @@ static void add_sample(vp_sink *sink, const vp_sample *sample) {
     unsigned head = state | (sample->thread != history->thread ? VP_HEAD_THREAD : 0) |
                     (sample->labels != thread->labels ? VP_HEAD_LABELS : 0) |
                     (sample->cause_thread || sample->cause_stack ? VP_HEAD_CAUSE : 0) |
-                    (sample->tasks ? VP_HEAD_TASKS : 0);
+                    (sample->tasks ? VP_HEAD_TASKS : 0) | (sample->request ? VP_HEAD_REQUEST : 0);
     put(self, VP_COLUMN_SAMPLE_HEADS, head);
     if (head & VP_HEAD_THREAD)
         put(self, VP_COLUMN_SAMPLE_HEADS, history->thread = sample->thread);
@@ -269,6 +269,11 @@ static void add_sample(vp_sink *sink, const vp_sample *sample) {
     }
     if (head & VP_HEAD_TASKS)
         put(self, VP_COLUMN_SAMPLE_HEADS, sample->tasks);
+    if (head & VP_HEAD_REQUEST) {
+        put(self, VP_COLUMN_SAMPLE_HEADS,
+            vp_zigzag((uint64_t)sample->request - history->sample_request));
+        history->sample_request = sample->request;
+    }
     put_reference(self, VP_COLUMN_SAMPLE_STACKS, sample->stack, &history->newest_stack);
 
     /* What rounding takes from one sample goes to the next, so that totals stay right. */
@@ -328,6 +333,20 @@ static void add_memory(vp_sink *sink, const vp_memory_use *use) {
     put_number(self, use->time_ns);
     put_number(self, use->resident_bytes);
     end_record(self, VP_TAG_MEMORY);
+}
+
+static void add_request(vp_sink *sink, const vp_request *request) {
+    writer *self = (writer *)sink;
+    vp_chunk_history *history = &self->history;
+    uint64_t time_us = request->time_ns / VP_MICROSECOND;
+    put_number(self, request->process);
+    put_number(self, request->labels);
+    put_number(self, vp_zigzag((uint64_t)request->number - history->request));
+    put_number(self, vp_zigzag(time_us - history->request_us));
+    put_number(self, time_us - (request->time_ns - request->duration_ns) / VP_MICROSECOND);
+    history->request = request->number;
+    history->request_us = time_us;
+    end_record(self, VP_TAG_REQUEST);
 }
 
 static void add_note(vp_sink *sink, const vp_note *note) {
@@ -406,7 +425,7 @@ vp_sink *vp_vmprof_writer(vp_output *output) {
     static const vp_sink_methods methods = {
         add_process,   add_thread,      add_module,      add_function, add_frame, add_stack,
         add_label_set, add_sample,      rename_thread,   add_status,   add_exit,  add_memory,
-        add_note,      add_heap_change, add_heap_holder, flush,        finish};
+        add_note,      add_heap_change, add_heap_holder, add_request,  flush,     finish};
     writer *self = calloc(1, sizeof *self);
     if (!self || deflateInit2(&self->deflater, LEVEL, Z_DEFLATED, -WINDOW_BITS, MEMORY_LEVEL,
                               Z_DEFAULT_STRATEGY) != Z_OK) {

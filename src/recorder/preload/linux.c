@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "platform/system.h"
+#include "recorder/cpython.h"
 #include "recorder/hooks.h"
 #include "recorder/hooks/exec.h"
 #include "recorder/hooks/imports.h"
@@ -14,7 +15,7 @@
 
 static const char *own_path;
 
-/* A prepared process has a listener and records itself, which takes the whole library. */
+/* It takes the whole library to listen for `vmprof attach`, or to make the labels of requests. */
 static void load_library(void) {
     char path[VP_MAX_NAME];
     snprintf(path, sizeof path, "%.*slibvmprof.so.1", (int)(vp_base_name(own_path) - own_path),
@@ -41,8 +42,10 @@ void vp_on_load(void) {
     if (!dladdr((void *)vp_on_load, &own))
         return;
     own_path = own.dli_fname;
-    if (!has_handed_over && vp_settings_from_environment(&vp_session.settings) &&
-        vp_session.settings.collector.name)
+    bool is_in_run = vp_settings_from_environment(&vp_session.settings);
+    if (is_in_run && vp_session.settings.flags & VP_REQUESTS)
+        load_library();
+    if (!has_handed_over && is_in_run && vp_session.settings.collector.name)
         join_run();
     if (vp_environment_allows_attach())
         load_library();
@@ -67,7 +70,7 @@ VMPROF_API int vmprof_preload_hand_over(const char *version, vp_preloaded *prelo
     return records;
 }
 
-/* This library has no threads to hide or to end. */
+/* This library has no threads to hide or to end, and times no requests. */
 
 size_t vp_own_thread_count(void) {
     return 0;
@@ -76,6 +79,10 @@ size_t vp_own_thread_count(void) {
 bool vp_thread_is_ours(uint64_t tid) {
     (void)tid;
     return false;
+}
+
+void vp_on_cpython_start(const vp_cpython *python) {
+    (void)python;
 }
 
 void vp_on_last_thread_end(void) {}

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/map.h"
+#include "walk/cpython/labels.h"
 #include "walk/cpython/layout.h"
 #include "walk/image.h"
 #include "walk/walk.h"
@@ -319,7 +320,7 @@ bool vp_py_walk_frame_objects(vp_py *py, const vp_py_thread *thread, vp_py_step 
 bool vp_py_walk(vp_walker *self, vmprof_walk *walk);
 bool vp_py_is_collecting(const vp_py *py, const vp_py_thread *thread);
 /* The labels that vmprof.labels has put in a contextvars.Context. */
-vmprof_labels vp_py_labels_in(const vp_py *py, uintptr_t context);
+vp_py_labels vp_py_labels_in(const vp_py *py, uintptr_t context);
 /* Only for a thread that sleeps on a lock. */
 void vp_py_find_lock_holder(const vp_py *py, const vp_py_thread *thread);
 

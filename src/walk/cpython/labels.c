@@ -52,12 +52,14 @@ static uintptr_t look_up(const vp_py *py, uintptr_t node, uintptr_t variable) {
     return 0;
 }
 
-/* The variable's value has the labels right after its header. */
-vmprof_labels vp_py_labels_in(const vp_py *py, uintptr_t context) {
+vp_py_labels vp_py_labels_in(const vp_py *py, uintptr_t context) {
     uintptr_t variable = py->walk->setup.labels_variable;
     if (!variable || !context)
-        return 0;
+        return (vp_py_labels){0};
     uintptr_t map = vp_py_word(py, context, py->at->context.variables);
     uintptr_t value = look_up(py, vp_py_word(py, map, py->at->context.root), variable);
-    return (vmprof_labels)vp_py_int(py, value, py->at->object.size);
+    uint64_t word = vp_py_word(py, value, py->at->object.size);
+    vp_py_labels labels;
+    memcpy(&labels, &word, sizeof labels);
+    return labels;
 }

@@ -32,8 +32,8 @@ typedef struct {
 
 typedef struct {
     uintptr_t awaiter, via;
-    uint32_t chain; /* its place plus one; 0 unless the task is suspended */
-    vmprof_labels labels;
+    uint64_t chain; /* its place plus one; 0 unless the task is suspended */
+    vp_py_labels labels;
 } reading;
 
 typedef struct task {
@@ -47,7 +47,7 @@ typedef struct task {
 
 typedef struct {
     const task *example;
-    vmprof_labels labels;
+    vp_py_labels labels;
     uint32_t count;
 } stack;
 
@@ -193,7 +193,7 @@ static reading read_task(vp_py *py, uintptr_t address) {
 static bool any_holds(const vp_py_task_scan *scan, task *const *batch, size_t count,
                       vmprof_code code) {
     for (size_t i = 0; i < count; i++) {
-        uint32_t place = batch[i]->reading.chain;
+        uint64_t place = batch[i]->reading.chain;
         for (size_t j = 0; place && j < scan->chains.list.items[place - 1].count; j++)
             if (scan->chains.list.items[place - 1].awaits[j].code == code)
                 return true;
@@ -267,8 +267,11 @@ static void link_tasks(const task_table *tasks) {
 }
 
 static void count_task(vp_py_task_scan *scan, const task *leaf) {
-    stack first = {leaf, scan->stacks.list.count < MAX_STACKS ? leaf->reading.labels : 0, 1};
-    uint64_t key = vp_py_mix(vp_hash(leaf->thread), first.labels);
+    stack first = {leaf, .count = 1};
+    if (scan->stacks.list.count < MAX_STACKS)
+        first.labels = leaf->reading.labels;
+    uint64_t key =
+        vp_py_mix(vp_hash(leaf->thread), vp_pair(first.labels.set, first.labels.request));
     const task *next = leaf;
     for (int depth = 0; next && depth < MAX_ANCESTORS; depth++, next = next->parent)
         key = vp_py_mix(key, next->reading.chain);
@@ -279,7 +282,9 @@ static void count_task(vp_py_task_scan *scan, const task *leaf) {
         (void)TABLE_ADD(&scan->stacks, key, first);
 }
 
-static void report(const vp_py_task_scan *scan, vmprof_walk *walk, const stack *found) {
+static void report(const vp_py *py, const stack *found) {
+    const vp_py_task_scan *scan = py->python->task_scan;
+    vmprof_walk *walk = &py->walk->given;
     const task *next = found->example;
     walk->thread = next->thread;
     for (int depth = 0; next && depth < MAX_ANCESTORS; depth++, next = next->parent) {
@@ -287,7 +292,8 @@ static void report(const vp_py_task_scan *scan, vmprof_walk *walk, const stack *
         for (size_t i = kept->count; i--;)
             vmprof_walk_frame(walk, kept->awaits[i].code, kept->awaits[i].position, 0);
     }
-    walk->labels = found->labels;
+    walk->labels = found->labels.set;
+    py->walk->request = found->labels.request;
     vmprof_walk_suspended(walk, found->count);
 }
 
@@ -340,7 +346,7 @@ bool vp_py_scan_tasks(vp_walker *self, vmprof_walk *walk, bool anew) {
         if (scan->tasks.list.items[i].reading.chain && !scan->tasks.list.items[i].has_child)
             count_task(scan, &scan->tasks.list.items[i]);
     for (size_t i = 0; i < scan->stacks.list.count; i++)
-        report(scan, walk, &scan->stacks.list.items[i]);
+        report(&py, &scan->stacks.list.items[i]);
     scan->is_under_way = false;
     return true;
 }

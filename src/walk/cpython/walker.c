@@ -51,10 +51,11 @@ static bool walk_thread(vp_py *py) {
         vp_py_find_lock_holder(py, &thread);
     if (walk->wants_name)
         name_thread(py, &thread);
-    vmprof_labels labels =
+    vp_py_labels labels =
         vp_py_labels_in(py, vp_py_live_word(py, thread.address, py->at->thread.context));
-    if (labels)
-        walk->labels = labels;
+    if (labels.set)
+        walk->labels = labels.set;
+    py->walk->request = labels.request;
     vp_py_step step = {0};
     bool in_loop = vp_py_find_step(py, &thread, &step);
     if (thread.top && !walk_frames(py, &thread, &step))

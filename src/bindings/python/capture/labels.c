@@ -2,16 +2,14 @@
  * and tasks. */
 #include "bindings/python/capture/capture.h"
 
-#include <stdatomic.h>
+#include "walk/cpython/labels.h"
 
-/* The variable's value. The walker expects the labels right after the header. */
 typedef struct {
-    PyObject_HEAD vmprof_labels labels;
-    PyObject *outer; /* the value to go back to */
+    PyObject_HEAD vp_py_label_scope content;
 } label_scope;
 
 static void free_scope(PyObject *self) {
-    Py_XDECREF(((label_scope *)self)->outer);
+    Py_XDECREF(((label_scope *)self)->content.outer);
     PyObject_Free(self);
 }
 
@@ -24,32 +22,27 @@ typedef struct {
     PyObject_VAR_HEAD PyObject *texts[]; /* keys and values in turn */
 } labels_object;
 
-static PyObject *new_scope(vmprof_labels labels, PyObject *outer) {
+static PyObject *new_scope(vp_py_labels labels, PyObject *outer) {
     label_scope *scope = PyObject_New(label_scope, &scope_type);
-    if (scope) {
-        scope->labels = labels;
-        scope->outer = Py_XNewRef(outer);
-    }
+    if (scope)
+        scope->content = (vp_py_label_scope){labels, Py_XNewRef(outer)};
     return (PyObject *)scope;
 }
 
 /* Samples look for labels only in programs that use them. */
 static PyObject *variable(void) {
-    static _Atomic(PyObject *) shared;
-    PyObject *known = atomic_load(&shared);
+    PyObject *known = vmprof_python_labels_(NULL);
     if (known)
         return known;
-    PyObject *outermost = new_scope(0, NULL);
+    PyObject *outermost = new_scope((vp_py_labels){0}, NULL);
     PyObject *made = outermost ? PyContextVar_New("vmprof.labels", outermost) : NULL;
     Py_XDECREF(outermost);
     if (!made)
         return NULL;
-    if (!atomic_compare_exchange_strong(&shared, &known, made)) {
+    known = vmprof_python_labels_(made);
+    if (known != made)
         Py_DECREF(made);
-        return known;
-    }
-    vmprof_set_python_labels_(made);
-    return made;
+    return known;
 }
 
 /* A new reference, or NULL with an exception. */
@@ -109,9 +102,9 @@ static PyObject *enter(PyObject *self, PyObject *unused) {
     label_scope *outer = current_scope();
     if (!outer)
         return NULL;
-    vmprof_labels labels = outer->labels;
+    vp_py_labels labels = outer->content.labels;
     PyObject *inner =
-        add_pairs((labels_object *)self, &labels) ? new_scope(labels, (PyObject *)outer) : NULL;
+        add_pairs((labels_object *)self, &labels.set) ? new_scope(labels, (PyObject *)outer) : NULL;
     PyObject *result = set_scope(inner);
     Py_XDECREF(inner);
     Py_DECREF(outer);
@@ -123,7 +116,7 @@ static PyObject *leave(PyObject *self, PyObject *const *arguments, Py_ssize_t co
     label_scope *inner = current_scope();
     if (!inner)
         return NULL;
-    PyObject *result = inner->outer ? set_scope(inner->outer) : Py_NewRef(Py_None);
+    PyObject *result = inner->content.outer ? set_scope(inner->content.outer) : Py_NewRef(Py_None);
     Py_DECREF(inner);
     return result;
 }

@@ -89,6 +89,14 @@ static PyObject *watch_thread(PyObject *module, PyObject *arguments) {
     return PyLong_FromLong(count < 0 ? -1 : count);
 }
 
+static PyObject *requests(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    PyObject *loaded = vmprof_python_requests_();
+    if (!loaded && !PyErr_Occurred())
+        PyErr_SetString(PyExc_RuntimeError, "vmprof cannot time requests in this Python");
+    return loaded;
+}
+
 static int fill_module(PyObject *module) {
 #define ADD_FLAG(name) PyModule_AddIntConstant(module, #name, VMPROF_##name)
     bool failed = ADD_FLAG(NO_NATIVE) || ADD_FLAG(PLUMBING) || ADD_FLAG(NO_WAITS) ||
@@ -106,6 +114,7 @@ static PyMethodDef functions[] = {{"enable", enable, METH_VARARGS},
                                   {"stop_sampling", stop_sampling, METH_NOARGS},
                                   {"start_sampling", start_sampling, METH_NOARGS},
                                   {"watch_thread", watch_thread, METH_VARARGS},
+                                  {"requests", requests, METH_NOARGS},
                                   {"resolve_address", vp_python_resolve_address, METH_O},
                                   {"stack_now", vp_python_stack_now, METH_O},
                                   {NULL}};
