@@ -163,3 +163,11 @@ class labels:
 
     def __call__(self, function: Function) -> Function:
         return function
+
+
+def WSGIMiddleware(app: Function, route: object = None) -> Function:
+    """Lets a wrapped application run on PyPy, whose samples have no place for requests."""
+    return app
+
+
+ASGIMiddleware = WSGIMiddleware

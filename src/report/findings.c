@@ -275,6 +275,7 @@ void vp_find_findings(vp_summary *summary) {
         vp_notice_cpu_shortage,    vp_notice_stops,
         notice_hot_code,           notice_garbage_collection,
         notice_memory_growth,      vp_notice_event_loops,
+        vp_notice_routes,
     };
     for (size_t i = 0; i < VP_COUNT(notices); i++)
         notices[i](summary);

@@ -30,4 +30,5 @@ void vp_notice_lock_contention(vp_summary *summary);
 void vp_notice_waiting(vp_summary *summary);
 void vp_notice_cpu_shortage(vp_summary *summary);
 void vp_notice_stops(vp_summary *summary);
+void vp_notice_routes(vp_summary *summary);
 void vp_notice_event_loops(vp_summary *summary);

@@ -126,6 +126,42 @@ static void add_process(writer *self, const void *item) {
     add_if_known(self, "wall_seconds", row->wall_ns);
 }
 
+static void add_request_times(writer *self, const vp_request_row *row) {
+    vp_json_string(self->json, "route", row->route);
+    add_seconds(self, "cpu_seconds", row->cpu_ns);
+    add_seconds(self, "wall_seconds", row->wall_ns);
+    vp_json_begin_array(self->json, "lines");
+    for (size_t i = 0; i < VP_REQUEST_PARTS && row->parts[i].ns; i++) {
+        const vp_request_part *part = &row->parts[i];
+        vp_json_begin_object(self->json, NULL);
+        add_frame(self, part->frame);
+        add_seconds(self, "seconds", part->ns);
+        vp_json_string(self->json, "state", vp_state_name(part->state));
+        if (part->callee)
+            vp_json_string(self->json, "calls",
+                           self->summary->profile->functions.items[part->callee].name);
+        vp_json_end_object(self->json);
+    }
+    vp_json_end_array(self->json);
+}
+
+static void add_route(writer *self, const void *item) {
+    const vp_request_row *row = item;
+    vp_json_unsigned(self->json, "count", row->count);
+    add_seconds(self, "p50_seconds", row->p50_ns);
+    add_seconds(self, "p95_seconds", row->p95_ns);
+    add_seconds(self, "max_seconds", row->slowest->duration_ns);
+    add_request_times(self, row);
+}
+
+static void add_request(writer *self, const void *item) {
+    const vp_request_row *row = item;
+    const vp_profile *profile = self->summary->profile;
+    vp_json_unsigned(self->json, "pid", profile->processes.items[row->slowest->process].pid);
+    add_seconds(self, "start_unix_seconds", row->slowest->time_ns - row->slowest->duration_ns);
+    add_request_times(self, row);
+}
+
 static void add_items(writer *self, const char *key, const void *items, size_t count, size_t size,
                       void (*add_item)(writer *, const void *)) {
     vp_json_begin_array(self->json, key);
@@ -196,11 +232,13 @@ void vp_summary_add_json(vp_summary *summary, size_t limit, vp_buffer *text) {
     ADD_LIST(&self, "findings", summary->findings, add_finding);
     ADD_LIST(&self, "kinds", summary->kinds, add_share);
     ADD_LIST(&self, "path", summary->path, add_step);
+    ADD_LIST(&self, "slowest", summary->slowest_requests, add_request);
     self.limit = limit ? limit : SIZE_MAX;
     ADD_LIST(&self, "functions", summary->functions, add_function);
     ADD_LIST(&self, "lines", summary->lines, add_line);
     vp_margins_free(&self.margins);
     ADD_LIST(&self, "waits", summary->waits, add_wait);
+    ADD_LIST(&self, "routes", summary->routes, add_route);
     ADD_LIST(&self, "groups", summary->groups, add_share);
     ADD_LIST(&self, "labels", summary->labels, add_share);
     ADD_LIST(&self, "threads", summary->threads, add_thread);

@@ -9,6 +9,7 @@ void vp_find_hot_code(vp_summary *summary);
 void vp_find_path(vp_summary *summary, const uint64_t *totals);
 void vp_find_hot_threads(vp_summary *summary);
 void vp_find_memory_growth(vp_summary *summary);
+void vp_find_requests(vp_summary *summary);
 void vp_find_trust(vp_summary *summary);
 void vp_find_findings(vp_summary *summary);
 

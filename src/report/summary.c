@@ -97,9 +97,9 @@ static bool has_only_wall_time(const vp_profile *profile) {
 
 vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options) {
     static void (*const steps[])(vp_summary *) = {
-        find_equal_code,       find_stack_facts, vp_find_threads,
-        vp_find_waits,         vp_find_hot_code, vp_find_hot_threads,
-        vp_find_memory_growth, vp_find_trust,    vp_find_findings};
+        find_equal_code,  find_stack_facts,    vp_find_threads,       vp_find_waits,
+        vp_find_hot_code, vp_find_hot_threads, vp_find_memory_growth, vp_find_requests,
+        vp_find_trust,    vp_find_findings};
     vp_summary *summary = calloc(1, sizeof *summary);
     if (!summary)
         return NULL;
@@ -135,6 +135,8 @@ void vp_summary_free(vp_summary *summary) {
     vp_array_free(&summary->groups);
     vp_array_free(&summary->labels);
     vp_array_free(&summary->waits);
+    vp_array_free(&summary->routes);
+    vp_array_free(&summary->slowest_requests);
     vp_array_free(&summary->threads);
     vp_array_free(&summary->processes);
     free(summary->same_function);

@@ -13,6 +13,7 @@ typedef struct {
     bool omit_idle; /* leave idle waits out of that view */
     bool omit_source;
     bool trim_waits; /* in that view, charge a wait to its VM line, and not to the system call */
+    size_t slowest;  /* how many single requests to list */
 } vp_summary_options;
 
 typedef struct {
@@ -107,6 +108,28 @@ typedef struct {
     vp_id frame; /* its hottest `own` frame on CPU */
 } vp_process_row;
 
+/* The time that requests spent under one line. */
+typedef struct {
+    vp_id frame;    /* the `own` frame, or else the innermost */
+    vp_id callee;   /* the function of a library that takes most of that time; or 0 */
+    vp_state state; /* the commonest */
+    uint64_t ns;
+} vp_request_part;
+
+enum { VP_REQUEST_PARTS = 4 };
+
+/* The requests of one route; or just one. */
+typedef struct {
+    const char *route;
+    const vp_request *slowest;
+    uint64_t count, p50_ns, p95_ns, cpu_ns;
+    uint64_t wall_ns;                        /* their durations, added up */
+    uint64_t unsampled_ns;                   /* the part of that which no sample stands for */
+    vp_request_part parts[VP_REQUEST_PARTS]; /* the largest; `ns` is 0 in those left over */
+} vp_request_row;
+
+typedef VP_ARRAY(vp_request_row) vp_request_rows;
+
 /* The resident memory of the process that grew most. */
 typedef struct {
     vp_id process;
@@ -131,6 +154,7 @@ typedef struct {
     VP_ARRAY(vp_thread_row) threads;
     VP_ARRAY(vp_process_row) processes; /* `process_row` counts in this order */
     vp_memory_growth memory;
+    vp_request_rows routes, slowest_requests;
 
     /* Indexed by the profile's numbers. Functions that differ only in how they were recorded stand
      * for one another, as do frames that differ only in their address. */

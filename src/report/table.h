@@ -8,7 +8,7 @@
 #define VP_YELLOW "\033[33m"
 #define VP_CYAN "\033[36m"
 
-enum { VP_TABLE_COLUMNS = 6 };
+enum { VP_TABLE_COLUMNS = 7 };
 
 typedef enum {
     VP_CELL_FIGURE, /* set to the right, and never shortened */

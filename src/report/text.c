@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "profile/origin.h"
+#include "report/requests_text.h"
 #include "report/table.h"
 #include "report/words.h"
 
@@ -348,12 +349,19 @@ static void add_memory(page *self) {
     add_section(self, VP_BOLD, "Memory", text);
 }
 
+static void add_routes(page *self) {
+    vp_table table = vp_routes_table(self->summary, self->rows);
+    add_titled_table(self, "Routes", say_omitted(self, self->rows, self->summary->routes.count),
+                     &table);
+}
+
 static void add_page(page *self) {
     vp_summary *summary = self->summary;
     bool several_processes = summary->processes.count > 1;
     add_warning(self);
     add_heading(self);
     add_findings(self);
+    add_routes(self);
     add_shares(self, "Groups", summary->groups.items, summary->groups.count,
                VP_MAX(self->rows, MOST_ROWS));
     if (self->waits_first)

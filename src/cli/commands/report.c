@@ -2,12 +2,15 @@
 
 #include "cli/inputs.h"
 #include "platform/terminal.h"
+#include "report/requests_text.h"
 #include "report/summary.h"
 
-static int print_report(const vp_arguments *arguments, const vp_profile *profile, size_t limit) {
+static int print_report(const vp_arguments *arguments, const vp_profile *profile, size_t limit,
+                        size_t slowest) {
     bool json = vp_option_value(arguments, "json") != NULL;
     vp_summary_options wanted = {.wall = vp_option_value(arguments, "wall") != NULL,
                                  .trim_waits = !json,
+                                 .slowest = slowest,
                                  .omit_idle = !json && !vp_option_value(arguments, "idle")};
     vp_summary *summary = vp_summarise(profile, wanted);
     vp_terminal terminal = vp_terminal_of(stdout);
@@ -16,6 +19,8 @@ static int print_report(const vp_arguments *arguments, const vp_profile *profile
     vp_buffer text = {.failed = !summary};
     if (summary && json)
         vp_summary_add_json(summary, limit, &text);
+    else if (summary && slowest)
+        vp_add_slowest_requests(summary, layout, &text);
     else if (summary)
         vp_summary_add_text(summary, layout, &text);
     vp_summary_free(summary);
@@ -23,17 +28,19 @@ static int print_report(const vp_arguments *arguments, const vp_profile *profile
 }
 
 int vp_print_summary(const vp_profile *profile) {
-    return print_report(&(vp_arguments){0}, profile, 0);
+    return print_report(&(vp_arguments){0}, profile, 0, 0);
 }
 
 static int run(const vp_arguments *arguments) {
     vp_error error;
-    double limit = 0;
-    if (!vp_option_number(arguments, "limit", 1, 1e9, &limit, &error))
+    double limit = 0, slowest = 0;
+    if (!vp_option_number(arguments, "limit", 1, 1e9, &limit, &error) ||
+        !vp_option_number(arguments, "slowest", 1, 1e6, &slowest, &error))
         return vp_complain_of_usage(arguments->command, "%s", error.message);
     vp_profile *profile =
         vp_load_inputs(arguments, arguments->operands, arguments->operand_count, &error);
-    int status = profile ? print_report(arguments, profile, (size_t)limit) : vp_complain(&error);
+    int status = profile ? print_report(arguments, profile, (size_t)limit, (size_t)slowest)
+                         : vp_complain(&error);
     vp_profile_free(profile);
     return status;
 }
@@ -42,6 +49,7 @@ static const vp_option options[] = {
     {"json", 0, NULL, "print every figure as JSON"},
     {"limit", 'n', "ROWS", "show this many rows of each table, and not just one screen"},
     {"total", 0, NULL, "rank functions by total time, which includes their callees"},
+    {"slowest", 0, "N", "show the N slowest web requests, each with where its time went"},
     {"idle", 0, NULL, "with --wall, count idle workers and idle event loops too"},
     {0},
 };
