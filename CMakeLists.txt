@@ -17,7 +17,7 @@ set(VMPROF_PACKAGE_DIR ${PROJECT_BINARY_DIR}/python/vmprof)
 vmprof_sources(sources base platform profile walk walk/native walk/cpython walk/lua
                recorder recorder/vm symbols report
                formats formats/classic formats/firefox formats/folded formats/html formats/vmprof
-               collector ${VMPROF_PLATFORM_FOLDERS})
+               collector collector/heap ${VMPROF_PLATFORM_FOLDERS})
 add_library(vmprof_objects OBJECT ${sources} ${VMPROF_PLATFORM_SOURCES})
 target_compile_definitions(vmprof_objects PRIVATE ${VMPROF_LIBRARY_DEFINITIONS})
 target_link_libraries(vmprof_objects PUBLIC vmprof_settings)

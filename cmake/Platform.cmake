@@ -41,8 +41,8 @@ endif()
 set(cpu walk/native/${VMPROF_CPU})
 set(here_x86_64 walk/native/records/here.c)
 if(system STREQUAL linux AND NOT VMPROF_POSIX)
-  list(APPEND VMPROF_PLATFORM_FOLDERS platform/linux recorder/hooks recorder/linux recorder/vm/linux collector/linux
-       walk/native/elf ${cpu} symbols/elf)
+  list(APPEND VMPROF_PLATFORM_FOLDERS platform/linux recorder/heap recorder/hooks recorder/linux recorder/vm/linux
+       collector/linux walk/native/elf ${cpu} symbols/elf)
   set(files ${here_${VMPROF_CPU}})
 else()
   set(VMPROF_POSIX ON)

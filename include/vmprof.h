@@ -53,6 +53,7 @@ enum {
     VMPROF_REAL_TIME = 1 << 6, /* count waiting too, and look at it once every period */
 
     VMPROF_NO_LOOPS = 1 << 7, /* leave out suspended tasks, and what blocks an event loop */
+    VMPROF_HEAP = 1 << 10,    /* also sample allocations; Linux only */
     /* Begin at the period, and slow down to 99 Hz within nine seconds of CPU time. */
     VMPROF_FALLING_RATE = 1 << 8
 };
@@ -105,6 +106,17 @@ VMPROF_API vmprof_result vmprof_labels_with(vmprof_labels base, const char *key,
                                             vmprof_labels *result);
 /* Labels this thread's samples from now on, and returns the set to put back. Never fails. */
 VMPROF_API vmprof_labels vmprof_labels_swap(vmprof_labels labels);
+
+/* ---- A VM's own heap ------------------------------------------------------------------------ */
+
+/* Under VMPROF_HEAP, what comes from malloc or mmap is sampled with no help. A VM that carves its
+ * objects out of such memory can report each one, so that its own frames are charged for it. What
+ * the calling module takes from malloc and mmap is then left out. Both calls take a few
+ * instructions and never fail. The first may walk the VM's frames. An object that moves is freed
+ * and allocated. */
+VMPROF_API void vmprof_allocated(const void *block, size_t size);
+/* Call it before the memory is used again. */
+VMPROF_API void vmprof_freed(const void *block);
 
 /* ---- Code objects --------------------------------------------------------------------------- */
 

@@ -71,7 +71,9 @@ def _check_program(program: str, is_module: bool) -> None:
 def _record_flags(args: dict[str, Any]) -> list[str]:
     # The parser's default is that very object, and a period that was typed is another.
     flags = [] if args["period"] is vmprof.DEFAULT_PERIOD else ["-p", repr(args["period"])]
-    flags += [f"--{name}" for name in ("no-native", "lines", "mem") if args[cli._attribute(name)]]
+    flags += [
+        f"--{name}" for name in ("no-native", "heap", "lines", "mem") if args[cli._attribute(name)]
+    ]
     if args["output"]:
         return [*flags, "-o", args["output"], "--classic", "--quiet"]
     return [*flags, "--view" if args["web"] else "--summary"]

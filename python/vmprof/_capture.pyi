@@ -16,6 +16,7 @@ MEMORY: Final[int]
 REAL_TIME: Final[int]
 NO_LOOPS: Final[int]
 FALLING_RATE: Final[int]
+HEAP: Final[int]
 
 def enable(
     target: int | str | bytes | PathLike[str] | PathLike[bytes], period: float, flags: int, /

@@ -47,7 +47,8 @@ class record:
     """Profiles every thread while a `with` block or a decorated function runs.
 
     The ending of `path` picks the format, and `period` is the CPU time between samples, in seconds.
-    Without one, the rate begins at 1 kHz and falls in a long recording.
+    Without one, the rate begins at 1 kHz and falls in a long recording. With `heap`, it also
+    samples allocations.
     """
 
     def __init__(
@@ -55,11 +56,14 @@ class record:
         path: str | bytes | os.PathLike[str] = "profile.vmprof",
         period: float | None = None,
         native: bool = True,
+        *,
+        heap: bool = False,
     ) -> None:
         self._rate_falls = period is None
         period = vmprof.DEFAULT_PERIOD if period is None else period
         vmprof._check_period(period)
         self.path, self.period, self.native = os.fsdecode(path), float(period), native
+        self.heap = heap
 
     def __enter__(self) -> record:
         target = os.path.abspath(self.path)
@@ -94,6 +98,8 @@ class record:
         if vmprof.IS_PYPY:
             from vmprof import _pypy
 
+            if self.heap:
+                raise ValueError("PyPy's heap cannot be sampled")
             if vmprof.is_enabled():
                 raise ValueError("vmprof is already enabled")
             _pypy.enable_path(path, self.period)
@@ -102,6 +108,7 @@ class record:
             from vmprof import _capture
 
             flags = _capture.FALLING_RATE if self._rate_falls else 0
+            flags |= _capture.HEAP if self.heap else 0
             _capture.enable(path, self.period, flags | (0 if self.native else _capture.NO_NATIVE))
 
     def __call__(self, function: Function) -> Function:

@@ -18,6 +18,7 @@ _OPTIONS: dict[str, tuple[str, type, Any, str, str]] = {
     "web": ("", bool, False, "", "show the profile in a browser; nothing is uploaded"),
     "period": ("-p", float, vmprof.DEFAULT_PERIOD, "SECONDS", "CPU time between samples"),
     "no-native": ("-n", bool, False, "", "leave native frames out"),
+    "heap": ("", bool, False, "", "also sample allocations"),
     "mem": ("", bool, False, "", "add resident memory to a classic profile"),
     "lines": ("", bool, False, "", "add line numbers to a classic profile"),
     "jitlog": ("", bool, False, "", "on PyPy, also write the JIT's log to FILE.jit"),

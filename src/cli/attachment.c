@@ -60,6 +60,12 @@ bool vp_attachment_add(vp_attachment *self, uint32_t pid, vp_error *error) {
 static bool sample_from_outside(vp_attachment *self, uint32_t pid, vp_error *error) {
     vp_settings settings = {self->outside_period,
                             self->settings.flags & ~(unsigned)VMPROF_FALLING_RATE};
+    if (settings.flags & VMPROF_HEAP)
+        return vp_fail(error,
+                       self->with_children
+                           ? "--heap cannot follow children: name each of their ids instead"
+                           : "the heap can be sampled only from inside, so start the program "
+                             "with `vmprof attachable -- COMMAND` or `vmprof record --heap`");
     self->service.tell_user = vp_remark_for_collector;
     return (self->service.pid ||
             vp_service_start(&self->service, self->kind, &settings, self->output, error)) &&

@@ -12,6 +12,7 @@
 #include "platform/launch.h"
 #include "platform/perf_clock.h"
 #include "platform/system.h"
+#include "recorder/heap.h"
 
 /* For helpers that end only because the command has, such as a fork server. */
 #define STRAGGLERS_NS (500 * VP_MILLISECOND)
@@ -25,6 +26,7 @@
 const vp_option vp_sampling_options[] = {
     {"period", 'p', "SECONDS",
      "CPU time between a thread's samples (default: 0.00099, rising to 0.0101 in a long run)"},
+    {"heap", 0, NULL, "also sample allocations, for --peak, --live and --allocated"},
     {"no-native", 'n', NULL, "leave native frames out"},
     {"no-waits", 0, NULL, "record CPU time alone, and not where threads wait"},
     {"plumbing", 0, NULL, "keep the interpreter's own native frames"},
@@ -36,8 +38,11 @@ bool vp_read_sampling_options(const vp_arguments *arguments, vp_settings *settin
     *settings = (vp_settings){.period = VMPROF_DEFAULT_PERIOD, .fd = -1};
     settings->flags = (vp_option_value(arguments, "no-native") ? VMPROF_NO_NATIVE : 0) |
                       (vp_option_value(arguments, "no-waits") ? VMPROF_NO_WAITS : 0) |
+                      (vp_option_value(arguments, "heap") ? VMPROF_HEAP : 0) |
                       (vp_option_value(arguments, "plumbing") ? VMPROF_PLUMBING : 0) |
                       (vp_option_value(arguments, "period") ? 0 : VMPROF_FALLING_RATE);
+    if (!vp_heap_check_flags(settings->flags, error))
+        return false;
     return (vp_option_number(arguments, "period", -HUGE_VAL, HUGE_VAL, &settings->period, error) &&
             vp_check_period(settings->period, error)) ||
            vp_fail(error, "the period must be at least 1e-06 and under 1 second, not %s",

@@ -57,12 +57,21 @@ void vp_codes_retire(vp_codes *codes, vmprof_code code) {
         (void)vp_array_push(&codes->retired, code);
 }
 
+void vp_codes_pin(vp_codes *codes, vmprof_code code, int change) {
+    int64_t pins = (int64_t)vp_map_remove(&codes->pins, code) + change;
+    if (pins > 0)
+        vp_map_put(&codes->pins, code, (uint64_t)pins);
+}
+
 void vp_codes_sweep(vp_codes *codes, uint64_t now_ns) {
     if (now_ns - codes->swept_ns < GRACE_NS)
         return;
     codes->swept_ns = now_ns;
     for (size_t i = 0; i < codes->ripe; i++)
-        drop(codes, codes->retired.items[i]);
+        if (vp_map_get(&codes->pins, codes->retired.items[i]))
+            vp_codes_retire(codes, codes->retired.items[i]);
+        else
+            drop(codes, codes->retired.items[i]);
     codes->retired.count -= codes->ripe;
     if (codes->ripe)
         memmove(codes->retired.items, codes->retired.items + codes->ripe,
@@ -75,6 +84,7 @@ void vp_codes_free(vp_codes *codes) {
         free(description_in(codes->described.entries[i].value));
     vp_map_free(&codes->described);
     vp_array_free(&codes->retired);
+    vp_map_free(&codes->pins);
 }
 
 bool vp_codes_find(const vp_codes *codes, vp_target *target, vmprof_code code, uint32_t position,

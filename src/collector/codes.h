@@ -12,11 +12,14 @@ typedef struct {
     VP_ARRAY(vmprof_code) retired;
     size_t ripe; /* how many of those were retired before the last sweep */
     uint64_t swept_ns;
+    vp_map pins;
 } vp_codes;
 
 /* All of `info` is copied. `namer` may be NULL. */
 void vp_codes_add(vp_codes *codes, vmprof_code code, vmprof_code_info info, vp_walker *namer);
 void vp_codes_retire(vp_codes *codes, vmprof_code code);
+/* Changes the count of those who need the code to stay, though it may be retired. */
+void vp_codes_pin(vp_codes *codes, vmprof_code code, int change);
 /* After each drain. What is retired stays for a while, since a sample may have been under way. */
 void vp_codes_sweep(vp_codes *codes, uint64_t now_ns);
 void vp_codes_free(vp_codes *codes);

@@ -1,5 +1,6 @@
 #include "collector/collector.h"
 
+#include "collector/heap.h"
 #include "collector/perf_clocks.h"
 #include "collector/short_lives.h"
 #include "platform/system.h"
@@ -156,6 +157,9 @@ void vp_collector_answer(vp_collector *self) {
         } else if (request != process->answered) {
             process->answered = request;
             vp_perf_follow(process, false);
+            /* It may be waiting for room in its ring. */
+            if (process->heap)
+                vp_process_drain(process);
             /* A collector on a thread will not outlive the process. */
             if (!process->target->source && ending_of(process, VP_ENDING_NONE)) {
                 vp_process_pass(process, VP_PASS_LAST);
@@ -218,6 +222,9 @@ static uint64_t calm_interval_ns(const vp_collector *self) {
     /* Each sample of a classic file shows the last reading of memory. */
     if (self->flags & VMPROF_MEMORY)
         return 4 * BUSY_INTERVAL_NS;
+    /* Only a pass sees how much of a mapping is resident. */
+    if (self->passed_ns < self->mappings_until_ns)
+        return VP_MIN(young_ns, 10 * BUSY_INTERVAL_NS);
     if (is_slow(self))
         return self->flush_interval_ns;
     if (self->flags & VMPROF_FALLING_RATE)
@@ -377,6 +384,8 @@ bool vp_collector_rotate(vp_collector *self, vp_output *output) {
     vp_stream_close(&self->stream, &ignored);
     self->stream = *next;
     free(next);
+    for (size_t i = 0; i < self->processes.count; i++)
+        vp_heap_restart(self->processes.items[i]);
     return true;
 }
 

@@ -34,10 +34,11 @@ struct vp_collector {
     uint64_t renewed_ns, ran_and_waited_ns; /* when a thread was last new, or did both */
     uint64_t passed_ns, gap_ns; /* when the latest pass began, and how long after the one before */
     uint64_t
-        short_lives_until_ns; /* threads or processes that end within a few polls are expected */
-    uint64_t misses_until_ns; /* waits that no poll sees are expected */
-    uint64_t cost_ns;         /* of a pass, on average */
-    unsigned budget;          /* polling may take one part in so many of a core */
+        short_lives_until_ns;   /* threads or processes that end within a few polls are expected */
+    uint64_t misses_until_ns;   /* waits that no poll sees are expected */
+    uint64_t mappings_until_ns; /* some process's mappings are expected to grow or shrink */
+    uint64_t cost_ns;           /* of a pass, on average */
+    unsigned budget;            /* polling may take one part in so many of a core */
     uint64_t own_cpu_ns, reported_own_cpu_ns, run_cpu_ns;
     uint64_t (*sampler_cpu_ns)(void); /* as vp_clock_kind.own_cpu_ns */
 

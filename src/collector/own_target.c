@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "platform/page_map.h"
 #include "platform/system.h"
 #include "profile/source.h"
 #include "recorder/interpreters.h"
@@ -63,6 +64,11 @@ static bool has_ended(vp_target *target) {
 static uint64_t cpu_ns(vp_target *target) {
     (void)target;
     return vp_process_cpu_ns();
+}
+
+static int open_page_map(vp_target *target) {
+    (void)target;
+    return vp_page_map_open_own();
 }
 
 static uint64_t resident_bytes(vp_target *target) {
@@ -136,6 +142,7 @@ vp_target *vp_own_target_new(void) {
                                               .has_ended = has_ended,
                                               .cpu_ns = cpu_ns,
                                               .resident_bytes = resident_bytes,
+                                              .open_page_map = open_page_map,
                                               .arguments = arguments,
                                               .source_hash = source_hash,
                                               .walk_setup = walk_setup,

@@ -1,6 +1,7 @@
 #include "collector/process.h"
 
 #include "collector/collector.h"
+#include "collector/heap.h"
 #include "collector/perf_clocks.h"
 #include "collector/steps.h"
 #include "collector/tasks.h"
@@ -31,6 +32,7 @@ vp_tracked_process *vp_process_new(vp_collector *collector, vp_target *target) {
     process->output.start_ns = vp_plausible_time(collector, header->start_ns, now);
     process->first_cpu_ns = process->cpu_ns = process->output.start_cpu_ns = header->start_cpu_ns;
     vp_tasks_reset(process);
+    vp_heap_open(process);
     return process;
 }
 
@@ -51,6 +53,7 @@ void vp_process_free(vp_tracked_process *process) {
     vp_array_free(&process->threads);
     vp_map_free(&process->by_tid);
     vp_map_free(&process->by_handle);
+    vp_heap_free(process);
     vp_codes_free(&process->codes);
     vp_intern_free(&process->label_sets);
     vp_intern_free(&process->caveats);
@@ -308,6 +311,7 @@ void vp_process_write(vp_tracked_process *process, vp_pass_kind kind, vp_pass_re
         vp_stream_memory(process, kind != VP_PASS_ACTIVE);
     }
     result->drained += vp_process_drain(process);
+    vp_heap_pass(process, kind);
     vp_codes_sweep(&process->codes, start_ns);
     if (kind != VP_PASS_ACTIVE)
         vp_tasks_write(process);

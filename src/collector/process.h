@@ -7,6 +7,7 @@
 #include "collector/target.h"
 
 typedef struct vp_collector vp_collector;
+typedef struct vp_heap vp_heap;
 
 typedef struct {
     vp_sample sample;
@@ -127,6 +128,7 @@ typedef struct {
     vp_intern label_sets, caveats;
     vp_map announced_labels; /* a number in `label_sets`, by the process's own */
     vp_tasks tasks;
+    vp_heap *heap; /* NULL unless it is sampled */
     vp_process_output output;
 
     int64_t pooled_ns; /* what its threads have added to the pool of short lives */

@@ -1,5 +1,6 @@
 /* Turns a ring's messages into records. Each is a copy, and is checked before it is used. */
 #include "collector/collector.h"
+#include "collector/heap.h"
 #include "collector/perf_clocks.h"
 #include "collector/short_lives.h"
 #include "collector/steps.h"
@@ -22,10 +23,10 @@ static vp_tracked_thread *thread_for(const delivery *from, uint64_t tid) {
                                  from->now_ns, 0);
 }
 
-static bool check_frames(const delivery *from, vp_sample_message *message) {
+static bool check_frames(const delivery *from, vp_raw_frame *frames, size_t depth) {
     vp_target *target = from->process->target;
     uint32_t given = 0, own = 0;
-    for (vp_raw_frame *frame = message->frames; frame < message->frames + message->depth; frame++) {
+    for (vp_raw_frame *frame = frames; frame < frames + depth; frame++) {
         uint32_t module = vp_raw_owner(*frame), position = (uint32_t)*frame;
         if (vp_raw_kind_of(*frame) != VP_RAW_NATIVE)
             continue;
@@ -66,13 +67,16 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
     if (size < sizeof *message || message->state >= VP_STATES ||
         message->depth >
             VP_MIN((size - sizeof *message) / sizeof(vp_raw_frame), (size_t)VP_MAX_FRAMES) ||
-        message->weight_ns > (counts_tasks ? most_tasks : heaviest) || !check_frames(from, message))
+        message->weight_ns > (counts_tasks ? most_tasks : heaviest) ||
+        !check_frames(from, message->frames, message->depth))
         return false;
     vp_tracked_thread *thread = thread_for(from, message->tid);
     if (!thread)
         return false;
     if (process->collector->flags & VMPROF_NO_LOOPS)
         message->step = 0;
+    if (!counts_tasks)
+        vp_heap_note_sample(process, thread, message);
     process->output.truncated += message->truncated != 0;
     vp_sample sample = {.time_ns =
                             vp_plausible_time(process->collector, message->time_ns, from->now_ns),
@@ -89,6 +93,40 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
     } else {
         receive_running(from, thread, message, sample);
     }
+    return true;
+}
+
+/* No address space is larger. */
+#define LARGEST_BLOCK ((uint64_t)1 << 48)
+
+static bool receive_block(const delivery *from, vp_block_message *message, size_t size) {
+    if (size < sizeof *message || message->kind >= VP_BLOCK_KINDS || !message->size ||
+        message->size > LARGEST_BLOCK || message->interval < VP_HEAP_INTERVAL ||
+        message->depth >
+            VP_MIN((size - sizeof *message) / sizeof(vp_raw_frame), (size_t)VP_MAX_FRAMES) ||
+        (message->kind >= VP_BLOCK_MAPPING && message->address > LARGEST_BLOCK) ||
+        !check_frames(from, message->frames, message->depth))
+        return false;
+    vp_raw_frame caller = vp_raw(VP_RAW_NATIVE, message->module, VP_MARK_UNKNOWN);
+    check_frames(from, &caller, 1);
+    message->module = vp_raw_owner(caller);
+    message->time_ns = vp_plausible_time(from->process->collector, message->time_ns, from->now_ns);
+    vp_tracked_thread *thread = thread_for(from, message->tid);
+    if (thread)
+        vp_heap_allocate(from->process, thread, message);
+    return thread;
+}
+
+static bool receive_heap_event(const delivery *from, vp_message_kind kind,
+                               vp_heap_event_message *message, size_t size) {
+    if (size < sizeof *message)
+        return false;
+    message->time_ns = vp_plausible_time(from->process->collector, message->time_ns, from->now_ns);
+    /* A call of munmap() that is bound to fail is sent too. */
+    if (kind != VP_MESSAGE_UNMAP ||
+        (message->size && message->size <= LARGEST_BLOCK && message->address <= LARGEST_BLOCK &&
+         !(message->address % VP_PAGE)))
+        vp_heap_receive(from->process, kind, message);
     return true;
 }
 
@@ -197,6 +235,8 @@ static bool receive_bytes(const delivery *from, vp_message_kind kind, vp_bytes_m
                                 message->size);
     else if (kind == VP_MESSAGE_CAVEAT)
         vp_stream_caveat(process, message->bytes);
+    else if (kind == VP_MESSAGE_HOLDER)
+        vp_heap_hold(process, (uintptr_t)message->number, message->bytes);
     else
         receive_name(from, message);
     return true;
@@ -218,6 +258,13 @@ static bool receive(void *context, unsigned kind, void *message, size_t size) {
         return receive_child_killed(from, message, size);
     case VP_MESSAGE_REQUEST:
         return receive_request(from, message, size);
+    case VP_MESSAGE_BLOCK:
+        return receive_block(from, message, size);
+    case VP_MESSAGE_FREE:
+    case VP_MESSAGE_UNMAP:
+    case VP_MESSAGE_HEAP_END:
+        return receive_heap_event(from, (vp_message_kind)kind, message, size);
+    case VP_MESSAGE_HOLDER:
     case VP_MESSAGE_CODE_GONE:
     case VP_MESSAGE_THREAD_NAME:
     case VP_MESSAGE_LABELS:

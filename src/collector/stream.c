@@ -5,6 +5,7 @@
 
 #include "collector/collector.h"
 #include "collector/command_name.h"
+#include "collector/heap.h"
 #include "collector/tasks.h"
 #include "formats/classic/classic.h"
 #include "formats/vmprof/vmprof.h"
@@ -223,7 +224,8 @@ void vp_stream_status(vp_tracked_process *process, vp_ending ending, int code) {
                         .collector_cpu_ns = output->collector_cpu_ns,
                         .truncated = output->truncated,
                         .ending = ending,
-                        .code = code};
+                        .code = code,
+                        .heap = vp_heap_status_of(process)};
     /* On a thread, the collector's time is part of the process's. */
     if (!process->target->source)
         status.os_cpu_ns -= VP_MIN(status.collector_cpu_ns, status.os_cpu_ns);

@@ -46,6 +46,8 @@ typedef struct {
     /* 0 if that can no longer be told. */
     uint64_t (*cpu_ns)(vp_target *);
     uint64_t (*resident_bytes)(vp_target *);
+    /* As vp_page_map_open_own(). */
+    int (*open_page_map)(vp_target *);
     /* Each is followed by a NUL. */
     void (*arguments)(vp_target *, vp_buffer *arguments);
     uint64_t (*source_hash)(vp_target *, const char *path);

@@ -7,6 +7,8 @@
 
 #include "platform/system.h"
 #include "recorder/attach_listener.h"
+#include "recorder/bindings.h"
+#include "recorder/heap.h"
 #include "recorder/hooks.h"
 #include "recorder/interpreters.h"
 #include "recorder/read_section.h"
@@ -43,6 +45,8 @@ static vmprof_result enable(const vp_settings *wanted) {
         return vp_refuse_with(&error);
     if (wanted->flags & ~(unsigned)VP_PUBLIC_FLAGS)
         return vp_refuse(VMPROF_INVALID, "unknown flags 0x%x", wanted->flags);
+    if (!vp_heap_check_flags(wanted->flags, &error))
+        return vp_refuse(VMPROF_UNSUPPORTED, "%s", error.message);
     vmprof_result result = VMPROF_OK;
     vp_lock_take(&vp_session_lock);
     /* The program cannot know that it is attached to, so its own recording must not fail for that.
@@ -89,6 +93,10 @@ vmprof_result vmprof_disable(void) {
     bool written = vp_session_stop(VP_ENDING_STOPPED, true, &error);
     vp_lock_release(&vp_session_lock);
     return written ? VMPROF_OK : vp_refuse_with(&error);
+}
+
+void vmprof_find_holders_(void) {
+    vp_heap_freeze_with_holders();
 }
 
 void vp_collect_on_thread(void) {
@@ -154,7 +162,7 @@ static void answer_with(vp_attach_answer *answer, bool done, const vp_error *err
 }
 
 void vp_on_attach(const vp_attach_request *request, int fd, vp_attach_answer *answer) {
-    enum { CHOICES = VMPROF_NO_NATIVE | VMPROF_PLUMBING | VMPROF_NO_WAITS };
+    enum { CHOICES = VMPROF_NO_NATIVE | VMPROF_PLUMBING | VMPROF_NO_WAITS | VMPROF_HEAP };
     vp_error error;
     vp_settings settings = {.period = request->period,
                             .flags = (request->flags & CHOICES) | VP_ATTACHED,
@@ -174,6 +182,8 @@ void vp_on_attach(const vp_attach_request *request, int fd, vp_attach_answer *an
 
 void vp_on_detach(vp_attach_answer *answer) {
     vp_error error;
+    if (is_attached())
+        vp_heap_ask_for_holders();
     vp_lock_take(&vp_session_lock);
     answer_with(answer, !is_attached() || vp_session_stop(VP_ENDING_STOPPED, true, &error), &error);
     vp_lock_release(&vp_session_lock);

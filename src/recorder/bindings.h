@@ -12,3 +12,5 @@ VMPROF_API bool vmprof_join_python_(void);
 VMPROF_API void *vmprof_python_labels_(void *offered);
 /* A new reference to the module of python/vmprof/_requests.py; or NULL, with an exception. */
 VMPROF_API void *vmprof_python_requests_(void);
+/* Before a thread that holds the GIL ends a recording: notes what keeps Python's objects alive. */
+VMPROF_API void vmprof_find_holders_(void);

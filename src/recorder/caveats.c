@@ -19,6 +19,14 @@ void vp_send_caveats(void) {
     vp_lock_release(&vp_labels_lock);
 }
 
+void vp_send_caveat_now(const char *sentence) {
+    vp_read_section section;
+    if (vp_read_section_enter(&section)) {
+        send_caveat(sentence);
+        vp_read_section_leave(&section);
+    }
+}
+
 static bool keep(const char *sentence) {
     for (const char *next = sentences; next < sentences + size; next += strlen(next) + 1)
         if (!strcmp(next, sentence))
@@ -27,11 +35,7 @@ static bool keep(const char *sentence) {
         return false;
     memcpy(sentences + size, sentence, strlen(sentence) + 1);
     size += strlen(sentence) + 1;
-    vp_read_section section;
-    if (vp_read_section_enter(&section)) {
-        send_caveat(sentence);
-        vp_read_section_leave(&section);
-    }
+    vp_send_caveat_now(sentence);
     return true;
 }
 

@@ -3,3 +3,5 @@
 
 /* Sends all so far, as a recording begins. */
 void vp_send_caveats(void);
+/* Adds one to this recording alone. */
+void vp_send_caveat_now(const char *sentence);

@@ -1,6 +1,7 @@
 #include "recorder/cpython.h"
 
 #include "platform/threads.h"
+#include "recorder/heap.h"
 #include "recorder/read_section.h"
 #include "recorder/vms.h"
 
@@ -85,6 +86,7 @@ static void end(vp_walker *self) {
 static object *on_exit_of_interpreter(object *self, object *unused) {
     (void)self, (void)unused;
     if (!api.PyEval_GetFrame()) {
+        vp_heap_freeze_with_holders();
         atomic_store(&own->ending_thread, vp_thread_handle());
         vp_read_sections_wait();
     }
@@ -125,6 +127,7 @@ bool vp_watch_cpython(void) {
 
 static int watch_quietly(void *unused) {
     (void)unused;
+    vp_heap_meet_cpython(own, true);
     if (!watch_for_exit())
         api.PyErr_Clear();
     return 0;
@@ -199,6 +202,7 @@ bool vp_adopt_cpython(vp_cpython *python, const vp_own_image *module) {
     if (!vp_register_walker(&python->base))
         return false;
     if (find_functions(python)) {
+        vp_heap_meet_cpython(python, false);
         watch_later();
         atomic_store(&has_api, true);
     }

@@ -22,6 +22,12 @@ typedef enum {
     /* Only for a collector in another process. */
     VP_MESSAGE_MODULE,
     VP_MESSAGE_SPAWNED, /* a process is about to run a program that should join the run */
+    /* Only if the heap is sampled. */
+    VP_MESSAGE_BLOCK,
+    VP_MESSAGE_FREE,
+    VP_MESSAGE_UNMAP,
+    VP_MESSAGE_HEAP_END, /* the heap is to be left as it is now */
+    VP_MESSAGE_HOLDER,   /* the path from a root to the block at an address */
 } vp_message_kind;
 
 typedef struct {
@@ -67,6 +73,38 @@ typedef struct {
     vmprof_labels labels;
     uint32_t number;
 } vp_request_message;
+
+/* The mean distance between samples of the heap, where they are densest. A line that holds 100 MiB
+ * then has 400 of them, and a standard error of 5%. */
+enum { VP_HEAP_INTERVAL = 256 << 10 };
+
+typedef enum {
+    VP_BLOCK_PYTHON,
+    VP_BLOCK_REPORTED, /* by vmprof_allocated() */
+    VP_BLOCK_MALLOC,
+    /* The rest are anonymous mappings. */
+    VP_BLOCK_MAPPING,
+    VP_BLOCK_FIXED_MAPPING,
+    VP_BLOCK_POOL, /* it has no swap set aside, as is the way of allocators */
+    VP_BLOCK_KINDS
+} vp_block_kind;
+
+typedef struct {
+    vp_message header;
+    uint64_t time_ns, tid, address, size;
+    uint32_t interval; /* its chance of being sampled was its size over this */
+    uint32_t kind;
+    uint32_t module; /* that called the allocator */
+    vmprof_labels labels;
+    uint32_t depth;
+    vp_raw_frame frames[]; /* from the root */
+} vp_block_message;
+
+typedef struct {
+    vp_message header;
+    uint64_t time_ns, address;
+    uint64_t size, resident_bytes; /* of what is unmapped; the second is 0 if unknown */
+} vp_heap_event_message;
 
 /* For the other kinds: the number of a code, thread, set of labels, module or process, and bytes.
  */

@@ -5,6 +5,7 @@
 
 #include "platform/system.h"
 #include "recorder/caveats.h"
+#include "recorder/heap.h"
 #include "recorder/hooks.h"
 #include "recorder/interpreters.h"
 #include "recorder/read_section.h"
@@ -126,6 +127,7 @@ static void enter_program(void) {
 
 static void leave_program(void) {
     atomic_store(&vp_recording_process, 0);
+    vp_heap_end();
     vp_vms_end();
     vp_clocks_end();
     vp_session_release_hooks();
@@ -146,6 +148,7 @@ static bool open_recording(vp_error *error) {
     vp_session.settings.flags &= ~(unsigned)VP_SINGLE_THREADED;
     if (started) {
         atomic_store(&vp_recording_process, shared.header->pid);
+        vp_heap_begin(NULL);
         return true;
     }
     if (vp_recorder)
@@ -182,7 +185,7 @@ bool vp_session_stop(vp_ending ending, bool waits, vp_error *error) {
 vp_handover vp_session_hand_over(void) {
     vp_end_sampling();
     unsigned described = atomic_load(&vp_recorder->sender.described);
-    vp_handover handover = {unmap_recorder(), described};
+    vp_handover handover = {unmap_recorder(), described, vp_heap_end()};
     leave_program();
     return handover;
 }
@@ -220,6 +223,8 @@ void vp_on_ending(vp_ending ending, int code) {
     int saved_errno = errno;
     if (vp_is_recording_process() && vp_lock_within(&vp_session_lock, VP_PATIENCE_NS)) {
         if (vp_is_recording_process()) {
+            if (ending != VP_ENDING_NONE && ending != VP_ENDING_EXEC)
+                vp_heap_freeze();
             note_ending(ending, code);
             vp_session.collection->flush(ending);
         }

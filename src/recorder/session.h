@@ -39,6 +39,7 @@ void vp_session_release_hooks(void);
 typedef struct {
     vp_shared shared;
     unsigned described;
+    const struct vp_block_table *blocks;
 } vp_handover;
 
 vp_handover vp_session_hand_over(void);

@@ -10,7 +10,7 @@
 #define VP_RECORD_VARIABLE "VMPROF_RECORD"
 
 enum {
-    VP_PUBLIC_FLAGS = 0x1ff,
+    VP_PUBLIC_FLAGS = 0x5ff,
     /* When the output is renamed, go on in the file that has taken its place. */
     VP_FOLLOW_ROTATION = 1 << 16,
     /* `vmprof attach` has asked for it, and the listener's thread begins it. */

@@ -8,7 +8,7 @@
 #include "recorder/ring.h"
 
 /* It changes whenever this layout or a message's does. */
-enum { VP_SHARED_VERSION = 1 };
+enum { VP_SHARED_VERSION = 2 };
 
 enum { VP_MAX_THREADS = 1 << 15, VP_LARGEST_RING_HALF = 1 << 20 };
 
@@ -28,6 +28,9 @@ typedef struct {
      * getting one. The first samples of other threads are a fair draw from that time, so they stand
      * for it. */
     _Atomic uint64_t short_lives_ns;
+    struct {
+        _Atomic uint64_t resident_bytes, dropped_blocks, dropped_frees; /* as in vp_heap_status */
+    } heap;
     atomic_uint paused, clock_refused;
     atomic_int signal;  /* that the clocks are to send */
     atomic_int forking; /* children that have yet to join the run */

@@ -10,6 +10,7 @@ typedef struct {
 } luaL_Reg;
 void lua_createtable(lua_State *state, int items, int fields);
 void lua_pushboolean(lua_State *state, int value);
+int lua_toboolean(lua_State *state, int index);
 void luaL_setfuncs(lua_State *state, const luaL_Reg *functions, int upvalues);
 const char *luaL_optlstring(lua_State *state, int index, const char *otherwise, size_t *size);
 double luaL_optnumber(lua_State *state, int index, double otherwise);
@@ -21,7 +22,8 @@ static int finish(lua_State *state, vmprof_result result) {
 
 static int enable(lua_State *state) {
     const char *path = luaL_optlstring(state, 1, "profile.vmprof", NULL);
-    return finish(state, vmprof_enable(path, luaL_optnumber(state, 2, VMPROF_DEFAULT_PERIOD), 0));
+    double period = luaL_optnumber(state, 2, VMPROF_DEFAULT_PERIOD);
+    return finish(state, vmprof_enable(path, period, lua_toboolean(state, 3) ? VMPROF_HEAP : 0));
 }
 
 static int disable(lua_State *state) {

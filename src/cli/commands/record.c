@@ -5,6 +5,7 @@
 #include "cli/rotation.h"
 #include "cli/run.h"
 #include "platform/launch.h"
+#include "recorder/heap.h"
 
 static void plan(vp_run *run, const vp_destination *to) {
     const vp_arguments *arguments = to->arguments;
@@ -60,6 +61,8 @@ static int run(const vp_arguments *arguments) {
         return vp_complain_of_usage(
             arguments->command, "a classic file cannot hold requests: record to a .vmprof file");
     plan(&launched, &to);
+    if (!vp_heap_check_flags(launched.settings.flags, &error))
+        return vp_complain_of_usage(arguments->command, "%s", error.message);
     return record(&launched, &to);
 }
 
@@ -75,6 +78,7 @@ static const vp_example examples[] = {
     {"vmprof record -- python app.py", "Record a Python program to " VP_DEFAULT_PROFILE "."},
     {"vmprof record -s -- ./a.out", "Profile a native program, and print the report."},
     {"vmprof record --requests -- uvicorn app:app", "Record a web application, route by route."},
+    {"vmprof record --heap -s -- python job.py", "Report on its time and its memory, in one run."},
     {"vmprof record -p 0.0101 -o web.vmprof -- gunicorn -w 4 app:app",
      "Record a server and its workers at 99 Hz."},
     {"vmprof record -p 0.0101 -o profiles/web.vmprof --max-disk 1G -- gunicorn app:app",

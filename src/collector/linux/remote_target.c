@@ -77,6 +77,10 @@ static uint64_t cpu_ns(vp_target *target) {
     return vp_remote_cpu_ns(&self_of(target)->remote);
 }
 
+static int open_page_map(vp_target *target) {
+    return vp_remote_open_file(&self_of(target)->remote, 0, "pagemap", O_RDONLY);
+}
+
 static uint64_t resident_bytes(vp_target *target) {
     char text[128];
     vp_remote_read(&self_of(target)->remote, 0, "statm", text, sizeof text);
@@ -228,6 +232,7 @@ static remote_target *new_target(vp_remote_context *context, vp_remote remote, v
                                               .has_ended = has_ended,
                                               .cpu_ns = cpu_ns,
                                               .resident_bytes = resident_bytes,
+                                              .open_page_map = open_page_map,
                                               .arguments = arguments,
                                               .source_hash = source_hash,
                                               .walk_setup = walk_setup,

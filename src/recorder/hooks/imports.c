@@ -29,6 +29,10 @@ static struct {
     unsigned long long loads, unloads;
     atomic_bool unfinished;
     bool hooking, first_pass;
+    /* While these are being taken out, there is a list that is not wanted. */
+    const vp_hook *allocators;
+    uintptr_t spared;
+    bool wants_allocators;
 } state;
 
 typedef struct {
@@ -139,6 +143,26 @@ static void change_import(module *in, uintptr_t slot, const vp_hook *row) {
         store(in, slot, *row->original);
 }
 
+static void change_allocator(module *in, const Elf64_Rela *import, const Elf64_Sym *symbol,
+                             const char *name) {
+    const vp_hook *row = state.allocators;
+    while (row->name && (name[0] != row->name[0] || strcmp(name, row->name) != 0))
+        row++;
+    uintptr_t slot = in->bias + import->r_offset;
+    if (!row->name || !*row->original || slot % sizeof(void *) || !vp_memory_probe(slot))
+        return;
+    unsigned type = ELF64_R_TYPE(import->r_info);
+    void *now = atomic_load((_Atomic(void *) *)slot);
+    bool unbound = (type == R_X86_64_JUMP_SLOT || type == R_AARCH64_JUMP_SLOT) &&
+                   (uintptr_t)now >= in->low && (uintptr_t)now < in->high &&
+                   (uintptr_t)now != in->bias + symbol->st_value;
+    bool wanted = state.wants_allocators && state.spared - in->low >= in->high - in->low;
+    if (wanted && (now == *row->original || unbound))
+        store(in, slot, row->hook);
+    else if (!wanted && now == row->hook)
+        store(in, slot, *row->original);
+}
+
 static void change_imports(module *in, const Elf64_Rela *first, size_t from, size_t size) {
     const Elf64_Sym *symbols = dynamic_address(in, DT_SYMTAB);
     const char *names = dynamic_address(in, DT_STRTAB);
@@ -147,13 +171,16 @@ static void change_imports(module *in, const Elf64_Rela *first, size_t from, siz
     for (size_t index = from; index < size / sizeof *first; index++) {
         const Elf64_Rela *import = &first[index];
         unsigned type = ELF64_R_TYPE(import->r_info);
-        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT &&
-            type != R_AARCH64_JUMP_SLOT && type != R_AARCH64_GLOB_DAT)
+        bool is_import = type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
+                         type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
+        if (!is_import && !(state.allocators && (type == R_X86_64_64 || type == R_AARCH64_ABS64)))
             continue;
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(import->r_info)];
-        if (symbol->st_shndx != SHN_UNDEF)
-            continue;
         const char *name = names + symbol->st_name;
+        if (state.allocators && ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT)
+            change_allocator(in, import, symbol, name);
+        if (!is_import || symbol->st_shndx != SHN_UNDEF)
+            continue;
         for (size_t list = 0; list < VP_COUNT(state.lists); list++)
             for (const vp_hook *row = state.lists[list]; row && row->name; row++)
                 if (name[0] == row->name[0] && name[1] == row->name[1] && !strcmp(name, row->name))
@@ -220,4 +247,22 @@ void vp_imports_hook(void) {
 
 void vp_imports_unhook(void) {
     visit_modules(false);
+}
+
+static void visit_modules_anew(void) {
+    state.hooking = false;
+    visit_modules(true);
+}
+
+void vp_imports_hook_allocators(const vp_hook *hooks, uintptr_t spared) {
+    state.allocators = hooks;
+    state.spared = spared;
+    state.wants_allocators = true;
+    visit_modules_anew();
+}
+
+void vp_imports_unhook_allocators(void) {
+    state.wants_allocators = false;
+    visit_modules_anew();
+    state.allocators = NULL;
 }

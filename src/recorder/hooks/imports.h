@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/types.h>
@@ -71,6 +72,11 @@ bool vp_imports_add(const vp_hook *hooks);
 /* Hooks the modules that are new since the last call. Takes the loader's lock. */
 void vp_imports_hook(void);
 void vp_imports_unhook(void);
+/* Adds a list that can be taken out by itself. A free that we miss looks like a leak, so these are
+ * also hooked in the modules that define them, and in pointers that were initialised to them. The
+ * module that holds the address `spared`, if that is not 0, keeps the originals. */
+void vp_imports_hook_allocators(const vp_hook *hooks, uintptr_t spared);
+void vp_imports_unhook_allocators(void);
 /* Whether the loader was still at work on a module, which was therefore left for later. */
 bool vp_imports_are_unfinished(void);
 

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <link.h>
 
+#include "recorder/heap.h"
 #include "recorder/hooks/imports.h"
 #include "recorder/interpreters.h"
 #include "recorder/linux/interrupt.h"
@@ -33,7 +34,7 @@ static void catch_up(void) {
 }
 
 /* Gives the function to jump to. */
-__attribute__((used)) void *vp_before_dlsym(void) {
+__attribute__((used)) void *vp_before_dlsym(const void *handle, const char *name) {
     static _Atomic uint64_t seen_loads;
     int saved_errno = errno;
     uint64_t loads = 0;
@@ -43,7 +44,8 @@ __attribute__((used)) void *vp_before_dlsym(void) {
     if (loads && (atomic_exchange(&seen_loads, loads) != loads || vp_imports_are_unfinished()))
         catch_up();
     errno = saved_errno;
-    return (void *)vp_libc.dlsym;
+    void *for_heap = vp_heap_dlsym_for(handle, name);
+    return for_heap ? for_heap : (void *)vp_libc.dlsym;
 }
 
 #ifdef __x86_64__

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "recorder/heap.h"
 #include "recorder/hooks.h"
 #include "recorder/hooks/imports.h"
 #include "recorder/linux/outside.h"
@@ -56,6 +57,7 @@ void vp_hooks_remove(void) {
 }
 
 void vp_hook__exit(int status) {
+    vp_heap_before_exit((uintptr_t)__builtin_return_address(0));
     on_exit_with(status, NULL);
     vp_libc._exit(status);
 }

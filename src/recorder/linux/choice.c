@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "platform/perf_clock.h"
+#include "recorder/heap.h"
 #include "recorder/hooks.h"
 #include "recorder/hooks/exec.h"
 #include "recorder/interpreters.h"
@@ -100,8 +101,8 @@ bool vp_is_leading_copy(void) {
     vp_lock_take(&vp_session_lock);
     vp_session.settings = preloaded.settings;
     vp_session.collection = &vp_outside_collection;
-    if (vp_session_take_over(&preloaded.recording, &ignored))
-        vp_outside_resume(&ignored);
+    if (vp_session_take_over(&preloaded.recording, &ignored) && vp_outside_resume(&ignored))
+        vp_heap_begin(preloaded.recording.blocks);
     vp_lock_release(&vp_session_lock);
     return true;
 }

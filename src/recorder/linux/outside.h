@@ -21,4 +21,4 @@ typedef struct {
 } vp_preloaded;
 typedef int vp_hand_over_function(const char *version, vp_preloaded *preloaded);
 
-#define VP_HAND_OVER_VERSION VP_VERSION ", layout 1"
+#define VP_HAND_OVER_VERSION VP_VERSION ", layout 2"

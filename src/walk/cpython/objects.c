@@ -176,10 +176,8 @@ uintptr_t vp_py_item(const vp_py *py, uintptr_t dict, const char *key) {
     return dict ? vp_py_item_by_hash(py, dict, hash_of(py, key)) : 0;
 }
 
-/* From 3.11, an instance may have an array of values whose keys are its type's, and no dict. This
- * gives that array, or else 0 and the dict. Both are kept in the words before the object. */
-static uintptr_t managed_values(const vp_py *py, uintptr_t object, uintptr_t type,
-                                uintptr_t *dict) {
+/* Both are kept in the words before the object. */
+uintptr_t vp_py_managed_values(const vp_py *py, uintptr_t object, uintptr_t type, uintptr_t *dict) {
     enum { WORD = sizeof(uintptr_t) };
     const vp_py_layout *at = py->at;
     int32_t flags = vp_py_int(py, type, at->type.flags);
@@ -200,7 +198,7 @@ uintptr_t vp_py_attribute(const vp_py *py, uintptr_t object, const char *name) {
     int32_t offset = vp_py_int(py, type, py->at->type.dict_offset);
     if (offset > 0)
         return vp_py_item(py, vp_py_word(py, object, offset), name);
-    uintptr_t values = first_value(py, managed_values(py, object, type, &dict));
+    uintptr_t values = first_value(py, vp_py_managed_values(py, object, type, &dict));
     return values ? look_up(py, vp_py_word(py, type, py->at->type.shared_keys), values,
                             hash_of(py, name))
                   : vp_py_item(py, dict, name);

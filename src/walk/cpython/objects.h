@@ -39,6 +39,9 @@ bool vp_py_is_instance(const vp_py *py, uintptr_t object, uintptr_t type);
 /* A dict's keys are told apart by their hashes alone. */
 uintptr_t vp_py_item_by_hash(const vp_py *py, uintptr_t dict, uint64_t hash);
 uintptr_t vp_py_item(const vp_py *py, uintptr_t dict, const char *key);
+/* From 3.11, an instance may have an array of values whose keys are its type's, and no dict. This
+ * gives that array, or else 0 and the dict. */
+uintptr_t vp_py_managed_values(const vp_py *py, uintptr_t object, uintptr_t type, uintptr_t *dict);
 /* Of the instance or module itself, and not of its class. */
 uintptr_t vp_py_attribute(const vp_py *py, uintptr_t object, const char *name);
 /* 0 unless the module has been imported. */

@@ -38,6 +38,7 @@ static PyObject *enable(PyObject *module, PyObject *arguments) {
 /* With the GIL kept, another thread could not read a pipe that the last of the profile goes to. */
 static PyObject *disable(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
+    vmprof_find_holders_();
     PyThreadState *thread = PyEval_SaveThread();
     vmprof_result result = vmprof_disable();
     PyEval_RestoreThread(thread);
@@ -101,7 +102,7 @@ static int fill_module(PyObject *module) {
 #define ADD_FLAG(name) PyModule_AddIntConstant(module, #name, VMPROF_##name)
     bool failed = ADD_FLAG(NO_NATIVE) || ADD_FLAG(PLUMBING) || ADD_FLAG(NO_WAITS) ||
                   ADD_FLAG(CLASSIC) || ADD_FLAG(LINES) || ADD_FLAG(MEMORY) || ADD_FLAG(REAL_TIME) ||
-                  ADD_FLAG(NO_LOOPS) || ADD_FLAG(FALLING_RATE);
+                  ADD_FLAG(NO_LOOPS) || ADD_FLAG(FALLING_RATE) || ADD_FLAG(HEAP);
     return !failed && vp_python_add_labels(module) && vmprof_join_python_() ? 0 : -1;
 }
 

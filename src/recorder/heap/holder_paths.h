@@ -1,0 +1,41 @@
+/* Puts into words how an object is reached from a root. It names modules, types, variables and
+ * attributes, and never a key or a value. */
+#pragma once
+
+#include "walk/cpython/objects.h"
+
+typedef enum { VP_ROOT_MODULE, VP_ROOT_FRAME, VP_ROOT_THREAD } vp_root_kind;
+
+enum { VP_LONGEST_CHAIN = 24, VP_LONGEST_PATH = 512 };
+
+/* `chain` begins with a module, a frame or a thread's state, and each item refers to the next. */
+void vp_describe_chain(const vp_py *py, vp_root_kind kind, const uintptr_t *chain, size_t length,
+                       char text[VP_LONGEST_PATH]);
+
+/* The tuple of the names of a frame's variables; 0 if it has none. */
+uintptr_t vp_variable_names(const vp_py *py, const vp_py_frame *frame);
+
+/* A dict's entries. Each ends with its key, and a value that is 0 if the dict is split. */
+typedef struct {
+    uintptr_t first;
+    size_t count, size;
+} vp_dict_entries;
+
+vp_dict_entries vp_entries_of(const vp_py *py, uintptr_t keys);
+
+static inline uintptr_t vp_entry_key(const vp_py *py, vp_dict_entries entries, size_t index) {
+    return vp_py_word(py, entries.first + (index + 1) * entries.size, -2 * (int)sizeof(uintptr_t));
+}
+
+static inline uintptr_t vp_entry_value(const vp_py *py, vp_dict_entries entries, size_t index) {
+    return vp_py_word(py, entries.first + (index + 1) * entries.size, -(int)sizeof(uintptr_t));
+}
+
+/* Flags of a type, which are part of the stable ABI. */
+#define VP_IS_HEAP_TYPE (1U << 9)
+#define VP_HAS_GC (1U << 14)
+#define VP_IS_METATYPE (1U << 31)
+
+static inline uint32_t vp_type_flags(const vp_py *py, uintptr_t type) {
+    return (uint32_t)vp_py_int(py, type, py->at->type.flags);
+}

@@ -1,0 +1,11 @@
+/* Hooks for malloc and its kin, C++'s new, and mmap, whoever provides them. */
+#pragma once
+
+#include <stdbool.h>
+
+/* These need the session's lock, and take the loader's. */
+void vp_hook_allocators(void);
+void vp_unhook_allocators(void);
+
+/* Whether the collector may be following a mapping. */
+bool vp_has_mapped(void);

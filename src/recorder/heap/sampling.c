@@ -1,0 +1,248 @@
+#include "recorder/heap/sampling.h"
+
+#include <errno.h>
+
+#include "recorder/heap/python.h"
+#include "recorder/hooks.h"
+#include "recorder/read_section.h"
+#include "recorder/recorder.h"
+#include "recorder/session.h"
+
+VMPROF_THREAD_LOCAL_ int64_t vp_heap_countdown;
+static VMPROF_THREAD_LOCAL_ uint64_t random_state; /* 0 until the thread's first block */
+atomic_bool vp_heap_is_on;
+
+/* ---- Choosing blocks ---- */
+
+static uint64_t random_below(uint64_t limit) {
+    return vp_hash(vp_hash(random_state += 0x9e3779b97f4a7c15ULL)) % limit;
+}
+
+/* No small block can span two samples, so its chance is exactly its share of the mean interval.
+ * The spread is wide enough that samples cannot keep step with a loop. */
+static int64_t next_interval(void) {
+    return (int64_t)(VP_HEAP_INTERVAL / 2 + random_below(VP_HEAP_INTERVAL + 1));
+}
+
+/* A thread begins as if it had been counting for a while, so its first bytes are as likely to be
+ * sampled as any others. */
+static void start_counting(void) {
+    random_state = vp_hash(vp_monotonic_ns()) ^ (uintptr_t)&random_state;
+    vp_heap_countdown = -(int64_t)random_below(16 * (uint64_t)VP_HEAP_INTERVAL);
+    while (vp_heap_countdown < 0)
+        vp_heap_countdown += next_interval();
+}
+
+/* A place that allocates blocks of about one size, told apart without a walk of the stack. Most
+ * bytes are allocated where they are soon freed again. So the longer a site goes without holding
+ * more, the less often it is sampled, and the more its samples weigh. */
+typedef struct {
+    atomic_int live;
+    atomic_int fewest;   /* that were live, since it last grew */
+    atomic_uint samples; /* a count that falls when it grows */
+} site;
+
+static site sites[VP_HEAP_SITES];
+
+static unsigned site_number(size_t size, uintptr_t caller) {
+    uint64_t size_class = size <= 512 ? size / 16 : 128 - (uint64_t)__builtin_clzll(size);
+    uintptr_t place = vp_python_instruction();
+    if (!place) /* Calls that come by different ways mostly differ in depth. */
+        place = (uintptr_t)__builtin_frame_address(0);
+    return (unsigned)(vp_hash(vp_hash(place + size_class) + caller) % VP_HEAP_SITES);
+}
+
+enum { SAMPLES_AT_FULL_RATE = 128, MOST_DOUBLINGS = 4 };
+
+/* Threads may race here, which changes the interval but never biases a sample. */
+static uint64_t interval_at(site *at) {
+    int live = atomic_load(&at->live), fewest = atomic_load(&at->fewest);
+    unsigned samples = atomic_load(&at->samples), doublings = 0;
+    if (live >= fewest + 2)
+        atomic_store(&at->samples, samples /= 8);
+    if (live >= fewest + 2 || live < fewest)
+        atomic_store(&at->fewest, live);
+    while (doublings < MOST_DOUBLINGS && samples >= (unsigned)SAMPLES_AT_FULL_RATE << doublings)
+        doublings++;
+    return (uint64_t)VP_HEAP_INTERVAL << doublings;
+}
+
+static void count_sample(site *at) {
+    atomic_fetch_add(&at->live, 1);
+    if (atomic_load(&at->samples) < SAMPLES_AT_FULL_RATE << (MOST_DOUBLINGS - 1))
+        atomic_fetch_add(&at->samples, 1);
+}
+
+/* ---- Sending ---- */
+
+static atomic_bool collector_is_stuck;
+
+void vp_make_room(void) {
+    const uint64_t patience_ns = VP_SECOND;
+    const vp_ring *ring = &vp_recorder->sender.ring;
+    if ((atomic_load(ring->next) & ~VP_SECOND_HALF) < ring->half_size / 4 * 3)
+        atomic_store_explicit(&collector_is_stuck, false, memory_order_relaxed);
+    else if (!atomic_load(&collector_is_stuck) && !vp_thread_is_ours(vp_thread_id()) &&
+             !vp_ask_collector(patience_ns))
+        atomic_store(&collector_is_stuck, true);
+}
+
+static void send_event(vp_message_kind kind, vp_heap_event_message message) {
+    vp_make_room();
+    message.time_ns = vp_monotonic_ns();
+    if (!vp_send(&vp_recorder->sender.ring, kind, &message, sizeof message))
+        atomic_fetch_add(&vp_recorder->shared.header->heap.dropped_frees, 1);
+}
+
+void vp_send_heap_event(vp_message_kind kind, vp_heap_event_message message) {
+    vp_read_section section;
+    if (!vp_read_section_enter(&section))
+        return;
+    send_event(kind, message);
+    vp_read_section_leave(&section);
+}
+
+static void remove_block(uintptr_t key) {
+    int number = vp_blocks_remove(key);
+    if (number < 0)
+        return;
+    atomic_fetch_sub(&sites[number].live, 1);
+    if (!(key & VP_MAPPING_KEY))
+        send_event(VP_MESSAGE_FREE, (vp_heap_event_message){.address = key});
+}
+
+void vp_forget_key(uintptr_t key) {
+    if (!atomic_load(&vp_heap_is_on) || !vp_blocks_have(key))
+        return;
+    int saved_errno = errno;
+    vp_read_section section;
+    if (vp_read_section_enter(&section)) {
+        remove_block(key);
+        vp_read_section_leave(&section);
+    }
+    errno = saved_errno;
+}
+
+/* Those who have the walks may have lost their CPU to us. */
+static vp_walk *await_walk(void) {
+    enum { MOST_TRIES = 200 };
+    static atomic_uint never;
+    vp_walk *walk;
+    for (int tries = 0; !(walk = vp_borrow_walk()) && tries < MOST_TRIES; tries++)
+        vp_wait_on(&never, 0, 50 * VP_MICROSECOND);
+    return walk;
+}
+
+static void step_to_caller(vp_cursor *cursor, uintptr_t caller) {
+    enum { MOST_OWN_FRAMES = 6 };
+    vp_cursor next = *cursor;
+    vp_place place;
+    for (int i = 0; i < MOST_OWN_FRAMES && next.pc != caller; i++)
+        if (vp_unwind_step(&next, &VP_TRUSTING_READER, &place) != VP_STEP_CALLER)
+            return;
+    if (next.pc == caller)
+        *cursor = next;
+}
+
+/* A block whose stack cannot be read still counts. */
+static bool send_block(vp_block_message block, const vp_walk *walk) {
+    size_t size = sizeof block + (walk ? vp_walk_depth(walk) : 1) * sizeof(vp_raw_frame);
+    vp_block_message *message = vp_ring_reserve(&vp_recorder->sender.ring, size);
+    if (!message)
+        return false;
+    message->frames[0] = vp_raw(VP_RAW_NATIVE, 0, VP_MARK_UNKNOWN);
+    block.depth = walk ? vp_walk_merge(walk, message->frames) : 1;
+    block.labels = walk ? walk->given.labels : 0;
+    memcpy(&message->header + 1, &block.header + 1, sizeof block - sizeof block.header);
+    vp_ring_commit(message, size, VP_MESSAGE_BLOCK);
+    return true;
+}
+
+static VP_NOINLINE bool walk_and_send(vp_block_message block, uintptr_t caller) {
+    /* A thread that a library's constructor began may have no slot yet. */
+    vp_thread_slot newcomer = {.clock.tid = block.tid, .walks = 3};
+    vp_thread_slot *thread = vp_thread_with_id(block.tid);
+    thread = thread ? thread : &newcomer;
+    atomic_store(&thread->handle, vp_thread_handle());
+    vp_place place;
+    if (vp_modules_find(caller - 1, &place))
+        block.module = place.module;
+    if (vp_recorder->announce_module)
+        vp_recorder->announce_module(block.module);
+    vp_cursor cursor;
+    vp_cursor_from_here(&cursor);
+    step_to_caller(&cursor, caller);
+    vp_walk *walk = await_walk();
+    /* Only a VM itself knows where its frames can be read. */
+    bool whole = walk && vp_walk_own_thread(walk, thread, &cursor, block.kind != VP_BLOCK_REPORTED);
+    bool sent = send_block(block, whole ? walk : NULL);
+    if (walk)
+        vp_return_walk(walk);
+    return sent;
+}
+
+static void take_sample(vp_block_message block, unsigned number, uintptr_t caller) {
+    uintptr_t key = block.address | (block.kind >= VP_BLOCK_MAPPING ? VP_MAPPING_KEY : 0);
+    block.tid = vp_thread_id();
+    if (vp_thread_is_ours(block.tid) || atomic_load(&vp_pauses))
+        return;
+    remove_block(key);
+    vp_make_room();
+    block.time_ns = vp_monotonic_ns();
+    if (vp_blocks_add(key, number) && walk_and_send(block, caller)) {
+        count_sample(&sites[number]);
+    } else {
+        vp_blocks_remove(key);
+        atomic_fetch_add(&vp_recorder->shared.header->heap.dropped_blocks, 1);
+    }
+}
+
+void *vp_consider_block(void *block, size_t size, vp_block_kind kind, uintptr_t caller) {
+    if (!block || vp_counting_is_suspended())
+        return block;
+    if (!random_state)
+        start_counting();
+    if (size < VP_LARGE_BLOCK) {
+        vp_heap_countdown -= (int64_t)size;
+        if (vp_heap_countdown >= 0)
+            return block;
+        vp_heap_countdown += next_interval();
+    }
+    if (!atomic_load(&vp_heap_is_on))
+        return block;
+    /* Either way, a block's chance comes to its size over the site's interval. */
+    unsigned number = site_number(size, caller);
+    uint64_t interval = interval_at(&sites[number]);
+    if (random_below(interval) >= (size < VP_LARGE_BLOCK ? (size_t)VP_HEAP_INTERVAL : size))
+        return block;
+    int saved_errno = errno;
+    vp_read_section section;
+    if (vp_read_section_enter(&section)) {
+        /* A VM's walker may allocate, though it should not. */
+        int64_t countdown = vp_suspend_counting();
+        take_sample((vp_block_message){.address = (uintptr_t)block,
+                                       .size = size,
+                                       .interval = (uint32_t)interval,
+                                       .kind = kind},
+                    number, caller);
+        vp_resume_counting(countdown);
+        vp_read_section_leave(&section);
+    }
+    errno = saved_errno;
+    return block;
+}
+
+void vp_heap_sampling_reset(void) {
+    memset(sites, 0, sizeof sites);
+    atomic_store(&collector_is_stuck, false);
+    start_counting();
+}
+
+void vmprof_allocated(const void *block, size_t size) {
+    if (!vp_count_down(size, VP_LARGE_BLOCK - 1))
+        vp_consider_block((void *)block, size, VP_BLOCK_REPORTED, VP_CALLER);
+}
+
+void vmprof_freed(const void *block) {
+    vp_forget_block(block);
+}
