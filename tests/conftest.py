@@ -4,9 +4,11 @@ import pytest
 
 import skips
 import wine
+from browser import chromium
 from harness import BUILD, CONDITION, CPYTHONS, DEFAULT_PYTHON, POSIX, QEMU, WINDOWS, Python
 from installed import Installed
 from targets import Target
+from viewing import watched_tab
 
 # It compiles everything four times, so it runs only when it is named.
 collect_ignore = ["test_packaging.py"]
@@ -57,6 +59,18 @@ def start_target():
     yield start
     for target in started:
         target.kill()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def tab(browser):
+    with watched_tab(browser, offline=True) as page:
+        yield page
 
 
 @pytest.fixture(autouse=True)

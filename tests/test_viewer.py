@@ -11,106 +11,26 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from browser import chromium, drag, visit
+from browser import drag, visit
 from harness import FIXTURES, Python, folded, report, run, vmprof, write_script
 from interpreters import KINDS, posing_as
-
-LIBRARY = "/venv/lib/python3.14/site-packages/orm.py"
-SHOP = f"""\
-main (app.py:3);load (app.py:10) 100000
-main (app.py:3);load (app.py:11);query ({LIBRARY}:5) 200000
-main (app.py:3);load (app.py:11);query ({LIBRARY}:6);step (libsqlite.so) 300000
-main (app.py:4);walk (app.py:20);walk (app.py:20);walk (app.py:21) 250000
-main (app.py:4);walk (app.py:22);query ({LIBRARY}:5) 150000
-"""
-ROW = 20
-expect.set_options(timeout=30_000)
-UNITS = {"µs": "e-6", "ms": "e-3", "s": ""}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def tab(browser):
-    """Fails the test if its page has an error, runs foreign script or asks for anything."""
-    faults = []
-    with browser.new_page(viewport={"width": 1200, "height": 900}, offline=True) as page:
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda said: said.type == "error" and faults.append(said.text))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: sent.is_navigation_request() or faults.append(sent.url))
-        yield page
-    assert not faults
-
-
-def page_of(profile, *flags):
-    vmprof("convert", *flags, profile, "-o", "page.html")
-    return "page.html"
-
-
-def page_of_stacks(text):
-    Path("stacks.folded").write_text(text)
-    return page_of("stacks.folded")
-
-
-def synthesize(*settings):
-    run(FIXTURES / "synthesize", "made.vmprof", *settings)
-    return "made.vmprof"
-
-
-def seconds(text):
-    found = re.search(r"([\d.]+) (µs|ms|s)", text)
-    return float(found[1] + UNITS[found[2]]) if found else 0
-
-
-def as_shown(value):
-    """The page rounds to three digits."""
-    return pytest.approx(value, rel=0.006)
-
-
-def total(tab):
-    return seconds(tab.inner_text("#total"))
-
-
-def rows(tab, table):
-    script = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    return tab.locator(f"{table} tbody tr").evaluate_all(script)
-
-
-def function_times(tab):
-    tab.click("#views >> text=Functions")
-    return {name: (seconds(own), seconds(all_)) for own, all_, name, _ in rows(tab, "#table-view")}
-
-
-def neighbours(tab, side):
-    return {name: seconds(spent) for name, spent in rows(tab, f"table[aria-label={side}]")}
-
-
-def point(tab, share, depth):
-    area = tab.locator("#flame").bounding_box()
-    return area["x"] + share * area["width"], area["y"] + (depth + 0.5) * ROW
-
-
-def frame_at(tab, share, depth):
-    """The name and time that the tooltip gives, or None."""
-    tab.mouse.move(*point(tab, share, depth))
-    if not tab.is_visible("#tooltip"):
-        return None
-    return tab.inner_text("#tooltip strong"), seconds(tab.inner_text("#tooltip p:last-child"))
-
-
-def colour_at(tab, share, depth):
-    script = """(canvas, [share, y]) =>
-        [...canvas.getContext("2d").getImageData(share * canvas.width, y, 1, 1).data.slice(0, 3)]"""
-    return tuple(tab.locator("#flame-canvas").evaluate(script, [share, depth * ROW + 1]))
-
-
-def converted_total(profile, *flags):
-    return sum(spent for _, spent in folded(profile, *flags))
+from viewing import (
+    ROW,
+    SHOP,
+    as_shown,
+    colour_at,
+    converted_total,
+    frame_at,
+    function_times,
+    neighbours,
+    page_of,
+    page_of_stacks,
+    point,
+    rows,
+    seconds,
+    synthesize,
+    total,
+)
 
 
 def test_flame_graph_zooms_and_goes_back(tab):
@@ -145,7 +65,8 @@ def test_search_counts_each_sample_once(tab):
         ("WALK", "400 ms (40.0%) in 1 function"),
         ("/^(walk|query)$/", "900 ms (90.0%) in 2 functions"),
         ("orm.py", "650 ms (65.0%) in 1 function"),
-        ("/(/", "0 (0.0%) in 0 functions"),
+        ("/WALK/i", "400 ms (40.0%) in 1 function"),
+        ("(", "0 (0.0%) in 0 functions"),
     ]:
         tab.fill("#search", search)
         assert tab.inner_text("#matched") == matched
@@ -184,7 +105,7 @@ def test_folded_frames_give_their_time_to_the_caller(tab):
     tab.check("#fold-libraries")
     assert function_times(tab) == {
         "load": (0.6, 0.6),
-        "start": (0.5, 0.5),
+        "[folded frames]": (0.5, 0.5),
         "walk": (0.4, 0.4),
         "main": (0, 1),
     }
@@ -192,7 +113,7 @@ def test_folded_frames_give_their_time_to_the_caller(tab):
 
 def test_lines_have_times_without_source_text(tab):
     visit(tab, page_of_stacks(SHOP), "view=source")
-    lines = {int(row[4]): (seconds(row[0]), seconds(row[1])) for row in rows(tab, ".listing")}
+    lines = {int(row[5]): (seconds(row[0]), seconds(row[1])) for row in rows(tab, ".listing")}
     assert lines == {
         3: (0.3, 0.3),
         4: (0.4, 0),
@@ -243,8 +164,8 @@ def test_recorded_program_shows_findings_trust_and_source(tab, python):
     assert "app.py" in tab.inner_text("#findings")
     assert "holds the source text" in tab.inner_text("#source-notice")
     assert "Memory" in tab.inner_text("#state-legend")
-    lines = {row[5]: [seconds(cell) for cell in row[:3]] for row in rows(tab, ".listing")}
-    assert [row[5] for row in rows(tab, ".listing")] == Path("app.py").read_text().splitlines()
+    lines = {row[6]: [seconds(cell) for cell in row[:3]] for row in rows(tab, ".listing")}
+    assert [row[6] for row in rows(tab, ".listing")] == Path("app.py").read_text().splitlines()
     assert lines["spin()"][0] > 0.1
     assert lines["squeeze()"][1] > 0.1
     assert lines["time.sleep(0.3)  # </script> é hunter2"][2] > 0.15
@@ -264,7 +185,7 @@ def test_source_is_left_out_on_request_or_once_changed(tab, python):
     assert b"hunter" not in unpacked(page_of("out.vmprof"))
     visit(tab, "page.html", "view=source")
     assert "has changed" in tab.inner_text("#source-view")
-    assert {"8", "9", "10"} <= {row[4] for row in rows(tab, ".listing")}
+    assert {"8", "9", "10"} <= {row[5] for row in rows(tab, ".listing")}
 
 
 def test_comparison_matches_functions_that_moved(tab):
@@ -315,11 +236,15 @@ def test_function_times_agree_with_the_folded_export(tab, flags):
     profile = synthesize("samples=30000")
     own, whole = collections.Counter(), collections.Counter()
     for frames, spent in folded(profile, *flags):
-        names = [frame.split(" (")[0] for frame in frames]
+        names = [frame.split(" (")[0].replace("<module>", "<module> main.py") for frame in frames]
         own[names[-1]] += spent
         whole.update(dict.fromkeys(names, spent))
     visit(tab, page_of(profile, *flags))
-    assert function_times(tab) == {name: as_shown((own[name], whole[name])) for name in whole}
+    # The export leaves a wait in the native code that waited, so only CPU time has the same self.
+    column = slice(len(flags), None)
+    assert {name: times[column] for name, times in function_times(tab).items()} == {
+        name: as_shown((own[name], whole[name])[column]) for name in whole
+    }
 
 
 def test_filters_agree_with_those_of_the_command(tab):
@@ -371,14 +296,17 @@ def test_a_thousand_threads_share_a_few_lanes(tab):
 
 def test_deepest_stack_can_be_scrolled_and_zoomed(tab):
     visit(tab, page_of_stacks(";".join(f"f{depth}" for depth in range(1, 65537)) + " 1000000\n"))
-    for _ in range(3):
-        height = tab.evaluate("scrollTo(0, 1e9), document.body.offsetHeight")
-        expect(tab.locator("body")).not_to_have_js_property("offsetHeight", height)
+    expect(tab.locator("#flame")).to_have_js_property("offsetHeight", 65538 * ROW)
+    tab.evaluate("scrollTo(0, 1e6)")
     tab.mouse.click(300, 400)
     depth = int((400 - tab.locator("#flame").bounding_box()["y"]) // ROW)
     assert tab.inner_text("#details h2") == f"f{depth}"
-    visit(tab, "page.html", "zoomNode=65536&zoomDepth=65536")
-    expect(tab.locator("#flame")).to_have_js_property("offsetHeight", 65538 * ROW)
+    tab.reload()
+    tab.wait_for_selector("#main:visible")
+    assert 0 < point(tab, 0.5, depth)[1] < 800
+    assert frame_at(tab, 0.5, depth) == (f"f{depth}", 1)
+    tab.keyboard.press("Escape")
+    assert frame_at(tab, 0.5, 1) == ("f1", 1)
 
 
 def test_hostile_names_stay_text(tab):
@@ -391,7 +319,7 @@ def test_hostile_names_stay_text(tab):
     for index in range(1, 9):
         tab.select_option("#label", index=index)
         assert total(tab) > 0
-    for view in "1234":
+    for view in "12345":
         tab.press("#theme", view)
     assert tab.locator("script").count() == 1
     assert "alert(1)" not in Path("page.html").read_text()
@@ -442,7 +370,7 @@ def test_follows_the_theme_and_fits_a_phone(tab):
     tab.keyboard.press("t")
     assert sum(colour_at(tab, 0.5, 0)) < 200 < 600 < sum(light)
     tab.set_viewport_size({"width": 340, "height": 700})
-    for view in "2341":
+    for view in "23451":
         tab.keyboard.press(view)
         assert tab.evaluate("document.documentElement.scrollWidth") <= 340
 

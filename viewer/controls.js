@@ -1,4 +1,4 @@
-// The filters, the tabs and the search field.
+// The filters and the tabs.
 
 /** @type {Record<string, string>} */
 const VIEW_NAMES = {
@@ -6,13 +6,18 @@ const VIEW_NAMES = {
   inverted: "Inverted",
   table: "Functions",
   source: "Source",
+  chart: "Time order",
 };
+/** The views that draw boxes. */
+const GRAPH_VIEWS = ["flame", "inverted", "chart"];
 /** Menus of this many choices are filled only once they are used. */
 const LONG_MENU = 1000;
 
 /** @param {Profile} profile */
 function viewsOf(profile) {
-  return Object.keys(VIEW_NAMES).filter((view) => view !== "source" || !profile.diff);
+  /** @type {Record<string, boolean>} */
+  const lacking = { source: !!profile.diff, chart: !profile.duration };
+  return Object.keys(VIEW_NAMES).filter((view) => !lacking[view]);
 }
 
 /** The kinds of time that the profile tells apart. @param {Profile} profile */
@@ -29,10 +34,21 @@ function switchView(store, view) {
   if (view !== store.state.view) store.set({ view, ...NO_ZOOM });
 }
 
+/** A chosen thread stays chosen, unless it is of another process.
+ * @param {Store} store @param {Profile} profile @param {number} process */
+function chooseProcess(store, profile, process) {
+  const { thread } = store.state;
+  store.set({
+    process,
+    thread: !process || profile.threads[thread].process === process ? thread : 0,
+  });
+}
+
 class Controls {
   /** @param {Store} store @param {Profile} profile @param {number[]} threads see rankThreads() */
   constructor(store, profile, threads) {
     this.store = store;
+    this.profile = profile;
     /** @type {((state: State) => void)[]} */
     this.updates = [];
     this.clocks = clocksOf(profile);
@@ -44,43 +60,30 @@ class Controls {
     const processes = [...new Set(threads.map((t) => profile.threads[t].process))];
     const labels = [...new Set(profile.labelSets.flat())].sort();
     /** @param {number} t */
-    const threadTitle = (t) => {
-      const { process, name, tid } = profile.threads[t];
-      const owner = processes.length > 1 ? ` in ${processName(profile, process)}` : "";
-      return threadName(profile, t) + (name ? ` (${tid})` : "") + owner;
-    };
-    this.addMenu(
-      "process",
-      "All processes",
-      processes.length > 1,
+    const processOf = (t) => profile.threads[t].process;
+    this.addMenu("process", "All processes", processes.length > 1, () =>
       processes.map((p) => [p, processName(profile, p)]),
-      (value) => ({ process: +value, thread: 0 }),
     );
-    this.addMenu(
-      "thread",
-      "All threads",
-      threads.length > 1,
-      threads.map((t) => [t, threadTitle(t)]),
-      (value) => ({ thread: +value, process: 0 }),
+    this.addMenu("thread", "All threads", threads.length > 1, (process) =>
+      threads
+        .filter((t) => !process || processOf(t) === process)
+        .map((t) => {
+          const owner =
+            processes.length > 1 && !process ? ` in ${processName(profile, processOf(t))}` : "";
+          return [t, threadTitle(profile, t) + owner];
+        }),
     );
-    this.addMenu(
-      "label",
-      "All labels",
-      labels.length > 0,
+    this.addMenu("label", "All labels", labels.length > 0, () =>
       labels.map((label) => [label, label]),
-      (label) => ({ label }),
     );
 
     /** @param {number} kind */
     const has = (kind) => profile.functions.some((func) => func.kind === kind);
-    this.addCheckbox("fold-libraries", "foldLibraries", has(Kind.library));
+    this.addCheckbox("fold-libraries", "foldLibraries", has(Kind.library) || has(Kind.native));
     this.addCheckbox("fold-native", "foldNative", has(Kind.native));
     byId("clear-filters").onclick = () => store.set(NO_FILTERS);
-
-    const search = /** @type {HTMLInputElement} */ (byId("search"));
-    search.oninput = () =>
-      store.set({ search: search.value }, !!store.state.search && !!search.value);
-    this.updates.push((state) => (search.value = state.search));
+    byId("theme").onclick = () => store.set({ theme: isDark() ? "light" : "dark" });
+    this.updates.push((state) => (document.documentElement.dataset.theme = state.theme));
   }
 
   /**
@@ -97,23 +100,28 @@ class Controls {
 
   /**
    * @param {"process" | "thread" | "label"} key @param {string} all @param {boolean} useful
-   * @param {[value: string | number, name: string][]} choices
-   * @param {(value: string) => Partial<State>} change
+   * @param {(process: number) => [value: string | number, name: string][]} list the choices, given
+   *     the process that is chosen
    */
-  addMenu(key, all, useful, choices, change) {
+  addMenu(key, all, useful, list) {
+    const { store, profile } = this;
     const menu = /** @type {HTMLSelectElement} */ (byId(key));
-    const fill = () => {
-      if (menu.length > 1) return;
-      const options = document.createDocumentFragment();
-      for (const [value, name] of choices) options.append(new Option(name, `${value}`));
-      menu.append(options);
-    };
-    menu.append(new Option(all, ""));
+    const choicesFor = remembered(list);
+    const choices = () => choicesFor(key === "thread" ? store.state.process : 0);
+    const fill = remembered((/** @type {ReturnType<typeof list>} */ listed) => {
+      menu.replaceChildren(new Option(all, ""));
+      for (const [value, name] of listed) menu.append(new Option(name, `${value}`));
+    });
     menu.hidden = !useful;
-    menu.onfocus = menu.onpointerdown = fill;
-    menu.onchange = () => this.store.set(change(menu.value));
+    menu.onfocus = menu.onpointerdown = () => fill(choices());
+    menu.onchange = () => {
+      if (key === "process") chooseProcess(store, profile, +menu.value);
+      else store.set({ [key]: key === "label" ? menu.value : +menu.value });
+    };
     this.updates.push((state) => {
-      if (state[key] || choices.length < LONG_MENU) fill();
+      const isNeeded =
+        state[key] || menu === document.activeElement || choices().length < LONG_MENU;
+      fill(isNeeded ? choices() : []);
       menu.value = `${state[key] || ""}`;
     });
   }
@@ -126,18 +134,21 @@ class Controls {
     this.updates.push((state) => (box.checked = state[key]));
   }
 
-  /** @param {Analysis} analysis @param {Matches | undefined} matches */
-  show(analysis, matches) {
+  /** @param {Analysis} analysis */
+  show(analysis) {
     const { state } = this.store;
     const { profile, weights } = analysis;
     for (const update of this.updates) update(state);
-    byId("clear-filters").hidden = !(state.process || state.thread || state.label || state.to);
+    byId("clear-filters").hidden = !(
+      state.process ||
+      state.thread ||
+      state.label ||
+      state.to ||
+      state.spanTo
+    );
     const total = profile.diff
       ? describeTime(analysis, weights.total[0], weights.before)
       : formatTime(weights.total[0]);
     byId("total").textContent = `${CLOCK_NAMES[state.clock]} time ${total}`;
-    byId("matched").textContent = matches
-      ? `${describeTime(analysis, matches.time, matches.before)} in ${formatCount(matches.count, "function")}`
-      : "";
   }
 }

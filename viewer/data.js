@@ -1,9 +1,22 @@
-// Unpacks the profile that src/formats/html/html.c appends to the page. html_page.h has the layout.
+// Unpacks the profile that src/formats/html/html.c appends to the page. page.h there has the layout.
 
-/** What a frame is, in the order of `category` in html_functions.c. */
+/** What a frame is, in the order of `category` in formats/html/functions.c. */
 const Kind = { own: 0, library: 1, native: 2, jit: 3, marker: 4, waiting: 5 };
 /** As vp_state in records.h. */
-const ThreadState = { running: 0, runnable: 1, gil: 2, lock: 3, blocked: 4, awaiting: 5, stopped: 6 };
+const ThreadState = {
+  running: 0,
+  runnable: 1,
+  gil: 2,
+  lock: 3,
+  blocked: 4,
+  awaiting: 5,
+  stopped: 6,
+};
+/** The waits that have a holder. @type {[state: number, name: string][]} */
+const HELD_THINGS = [
+  [ThreadState.gil, "the GIL"],
+  [ThreadState.lock, "the lock"],
+];
 
 /**
  * @typedef {object} Func
@@ -12,11 +25,14 @@ const ThreadState = { running: 0, runnable: 1, gil: 2, lock: 3, blocked: 4, awai
  * @property {number} file index into `files`
  * @property {number} line
  * @property {number} state the state that a function of the kind `waiting` stands for
+ * @property {boolean} installed whether it comes from a package, a VM or the system
  *
  * @typedef {object} SourceFile
  * @property {string} path of the source, or else of the module
+ * @property {string} shortPath from the root of its package
  * @property {string} language the VM that ran it, such as "python"; "" if none did
  * @property {string} [text]
+ * @property {string[]} [lines] see linesOfText()
  * @property {string} [missing] why there is no text
  *
  * @typedef {object} Header
@@ -25,11 +41,10 @@ const ThreadState = { running: 0, runnable: 1, gil: 2, lock: 3, blocked: 4, awai
  * @property {string} trust
  * @property {string} warning
  * @property {boolean} wall whether to open on wall time
- * @property {number} tick seconds in a step of the timeline
- * @property {number} ticks the timeline's length; 0 when samples have no time
+ * @property {number} duration the timeline's length; 0 when samples have no time
  * @property {{beforeRuns: number, afterRuns: number}} [diff] present in a comparison
  * @property {number} split the nodes below it are from before; 0 unless this is a comparison
- * @property {{pid: number, command: string}[]} processes
+ * @property {{pid: number, command: string, end: number, killed?: string}[]} processes
  * @property {{process: number, tid: string, name: string}[]} threads
  * @property {string[][]} labelSets each label as "key=value"
  * @property {SourceFile[]} files
@@ -40,22 +55,32 @@ const ThreadState = { running: 0, runnable: 1, gil: 2, lock: 3, blocked: 4, awai
  *     a node of the kind `waiting`.
  * @property {number} count
  * @property {Uint32Array} parent
+ * @property {Uint32Array} caller the parent, except for a wait: see findWaiters()
  * @property {Uint32Array} end
  * @property {Uint32Array} func
  * @property {Uint32Array} line
  * @property {Uint8Array} kind the function's, or `jit` where it ran as generated code
  * @property {Uint8Array} state
  *
- * @typedef {object} Samples
+ * @typedef {object} Samples Weights and times are in microseconds, as everywhere in the page.
  * @property {Uint32Array} node
  * @property {Uint32Array} thread
  * @property {Uint32Array} labels
- * @property {Uint32Array} end in ticks
- * @property {Float64Array} weight in microseconds
+ * @property {Uint32Array} holderThread who held the GIL or lock that it waited for; 0 if unknown
+ * @property {Uint32Array} holderNode
+ * @property {Float64Array} weight more than from start to end, where tasks awaited side by side
+ * @property {Float64Array} start
+ * @property {Float64Array} end
  *
- * @typedef {{process: Uint32Array, time: Uint32Array, kibibytes: Float64Array}} Memory
- * @typedef {Header & {nodes: Nodes, samples: Samples, memory: Memory}} Profile
+ * @typedef {{process: Uint32Array, time: Float64Array, kibibytes: Float64Array}} Memory
+ * @typedef {Header & {nodes: Nodes, samples: Samples, memory: Memory, foldedFunc: number}} Profile
+ *     `foldedFunc` stands for the stacks whose frames are all folded away.
  */
+
+/** @param {number} code */
+function unzigzag(code) {
+  return code & 1 ? -(code + 1) / 2 : code / 2;
+}
 
 class ColumnReader {
   /** @param {Uint8Array} bytes @param {number} offset */
@@ -81,14 +106,6 @@ class ColumnReader {
   amounts() {
     const column = new Float64Array(this.number());
     for (let i = 0; i < column.length; i++) column[i] = this.number();
-    return column;
-  }
-
-  /** A column of zigzag-coded differences. */
-  runningSums() {
-    const column = this.integers();
-    for (let i = 0, sum = 0; i < column.length; i++)
-      column[i] = sum += (column[i] >>> 1) ^ -(column[i] & 1);
     return column;
   }
 }
@@ -119,7 +136,46 @@ function readNodes(reader, functions) {
     kind[n] = frameKind[frame[n]];
     if (kind[n] === Kind.waiting) state[n] = functions[func[n]].state;
   }
-  return { count, parent, end, func, line, kind, state };
+  const nodes = { count, parent, caller: parent.slice(), end, func, line, kind, state };
+  findWaiters(nodes, functions);
+  return nodes;
+}
+
+/** @param {Func} func */
+function isVmFunction({ kind }) {
+  return kind === Kind.own || kind === Kind.library;
+}
+
+/**
+ * As in the terminal's report, a wait is charged to the VM's function and not to the system call,
+ * which is the same for all waits. A thread that waits for a CPU was stopped in the midst of its
+ * work, so that time stays where it was.
+ * @param {Nodes} nodes @param {Func[]} functions
+ */
+function findWaiters({ count, parent, caller, func, state }, functions) {
+  const inVm = Uint8Array.from(functions, (each) => +isVmFunction(each));
+  const innermost = new Uint32Array(count);
+  for (let n = 1; n < count; n++) {
+    innermost[n] = inVm[func[n]] ? n : innermost[parent[n]];
+    if (state[n] > ThreadState.runnable && innermost[n]) caller[n] = innermost[n];
+  }
+}
+
+/** @param {ColumnReader} reader @param {number} threadCount @returns {Samples} */
+function readSamples(reader, threadCount) {
+  const [node, thread, labels, holderThread, holderNode] = Array.from({ length: 5 }, () =>
+    reader.integers(),
+  );
+  const weight = reader.amounts();
+  // These two are decoded in place: `start` arrives as the number of tasks.
+  const start = reader.amounts();
+  const end = reader.amounts();
+  const latestEnds = new Float64Array(threadCount);
+  for (let s = 0; s < end.length; s++) {
+    end[s] = latestEnds[thread[s]] += weight[s] + unzigzag(end[s]);
+    start[s] = start[s] ? end[s] - weight[s] / start[s] : end[s];
+  }
+  return { node, thread, labels, holderThread, holderNode, weight, start, end };
 }
 
 /** @param {string} base64 @returns {Promise<Profile>} */
@@ -135,17 +191,12 @@ async function unpackProfile(base64) {
   const header = JSON.parse(new TextDecoder().decode(bytes.subarray(0, headerEnd)));
   const reader = new ColumnReader(bytes, headerEnd + 1);
   const nodes = readNodes(reader, header.functions);
-  const samples = {
-    node: reader.integers(),
-    thread: reader.integers(),
-    labels: reader.integers(),
-    end: reader.runningSums(),
-    weight: reader.amounts(),
-  };
+  const samples = readSamples(reader, header.threads.length);
   const memory = {
     process: reader.integers(),
-    time: reader.runningSums(),
+    time: reader.amounts(),
     kibibytes: reader.amounts(),
   };
-  return { ...header, nodes, samples, memory };
+  const foldedFunc = header.functions.push({ ...header.functions[0], name: "[folded frames]" }) - 1;
+  return { ...header, nodes, samples, memory, foldedFunc };
 }

@@ -1,82 +1,148 @@
-// The side panel: the selected function with its callers and callees, or else the top functions.
+// The side panel: the selected function with its callers and callees, or else what costs most.
 
 const DETAILS_ROWS = 12;
 
 /**
- * @param {Store} store @param {Analysis} analysis @param {string} title
- * @param {Neighbour[]} entries
+ * A table of the first entries, and a button for more.
+ * @template Entry
+ * @param {string} title @param {Entry[]} entries @param {(entry: Entry) => HTMLElement[]} cellsOf
  */
-function rankedList(store, { profile, weights }, title, entries) {
+function rankedList(title, entries, cellsOf) {
   if (!entries.length) return [];
-  /** @param {Neighbour} entry */
-  const row = ({ func, time, before }) =>
-    element(
-      "tr",
-      {},
-      functionCell(store, profile, func),
-      profile.diff ? changeCell(changeOf(time, before)) : shareCell(time, weights.total[0]),
-    );
-  const body = element("tbody", {}, ...entries.slice(0, DETAILS_ROWS).map(row));
-  const left = entries.length - DETAILS_ROWS;
-  const more = element("button", { className: "plain faint", hidden: left <= 0 }, `${left} more`);
-  more.onclick = () => {
-    for (const entry of entries.slice(DETAILS_ROWS)) body.append(row(entry));
-    more.hidden = true;
+  const body = element("tbody", {});
+  const more = element("button", { className: "plain faint" });
+  /** @param {number} count */
+  const extend = (count) => {
+    for (const entry of entries.slice(body.rows.length, count))
+      body.append(element("tr", {}, ...cellsOf(entry)));
+    more.hidden = count >= entries.length;
+    more.textContent = `${(entries.length - count).toLocaleString("en")} more`;
+    more.onclick = () => extend(count * 8);
   };
+  extend(DETAILS_ROWS);
   return [element("h3", {}, title), element("table", { ariaLabel: title }, body), more];
+}
+
+/** @param {Store} store @param {Analysis} analysis @param {string} title @param {Neighbour[]} entries
+ * @param {boolean} [areSelfTimes] */
+function functionList(store, analysis, title, entries, areSelfTimes) {
+  return rankedList(title, entries, ({ func, time, before }) => {
+    const { profile, weights } = analysis;
+    const cell = profile.diff ? changeCell(changeOf(time, before)) : shareCell(time, weights);
+    if (areSelfTimes) withFunctionTooltip(cell, analysis, func, "self");
+    return [functionCell(store, analysis, func), cell];
+  });
+}
+
+/** @param {Store} store @param {Analysis} analysis @param {string} title @param {LineCost[]} lines */
+function lineList(store, { profile, weights }, title, lines) {
+  return rankedList(title, lines, ({ file, line, time }) => {
+    const source = profile.files[file];
+    const text = linesOfText(source)[line - 1]?.trim() ?? "";
+    const onclick = () => store.set({ view: "source", file, line, ...NO_ZOOM });
+    const title = `${source.path}:${line}\n${text}`;
+    const button = numberedButton(baseName(source.shortPath), `:${line}`, title, onclick);
+    return [twoLineCell(button, text), shareCell(time, weights)];
+  });
+}
+
+/** @param {HTMLElement} button @param {string} detail */
+function twoLineCell(button, detail) {
+  return element("td", {}, button, element("small", { className: "faint" }, detail));
+}
+
+/** @param {Store} store @param {Analysis} analysis @param {number} f */
+function holderLists(store, analysis, f) {
+  const { profile, weights } = analysis;
+  if (weights.clock !== "wall") return [];
+  const portion = portionOfFunction(analysis, f, "total");
+  return HELD_THINGS.flatMap(([state, thing]) =>
+    rankedList(
+      `Holders of ${thing}`,
+      holdersOf(profile, portion, state),
+      ({ node, threads, time }) => {
+        const func = profile.nodes.func[node];
+        const place = { file: profile.functions[func].file, line: profile.nodes.line[node] };
+        const onclick = () => store.set({ func, ...place, thread: 0 });
+        const button = numberedButton(
+          functionName(profile, func),
+          place.line ? `:${place.line}` : "",
+          frameName(profile, node),
+          onclick,
+        );
+        return [twoLineCell(button, threadsName(profile, threads)), shareCell(time, weights)];
+      },
+    ),
+  );
 }
 
 /** @param {Store} store @param {Analysis} analysis */
 function topFunctions(store, analysis) {
   const { profile, totals } = analysis;
-  /** @param {Neighbour} entry */
-  const size = ({ time, before }) => Math.abs(changeOf(time, before));
-  const entries = activeFunctions(analysis)
+  const entries = listedFunctions(analysis)
     .map((func) => ({ func, time: totals.self[func], before: totals.selfBefore[func] }))
-    .filter((entry) => size(entry) >= 0.5)
-    .sort((a, b) => size(b) - size(a));
+    .filter((entry) => importanceOf(profile, entry) >= 0.5)
+    .sort((a, b) => importanceOf(profile, b) - importanceOf(profile, a));
   const title = profile.diff ? "Largest changes in self time" : "Most self time";
   return [
-    ...rankedList(store, analysis, title, entries.slice(0, DETAILS_ROWS)),
+    ...functionList(store, analysis, title, entries.slice(0, DETAILS_ROWS), true),
     element("p", { className: "faint" }, "Select a function to see its callers and callees."),
   ];
 }
 
-/** @param {Store} store @param {Analysis} analysis @param {number} f */
-function functionDetails(store, analysis, f) {
-  const { profile, totals } = analysis;
-  const func = profile.functions[f];
-  const { callers, callees } = neighboursOf(analysis, f);
-  /** @param {string} name @param {number} time @param {number} before */
-  const figure = (name, time, before) =>
-    element(
-      "p",
-      { hidden: func.kind === Kind.waiting },
-      element("span", { className: "faint" }, `${name} `),
-      describeTime(analysis, time, before),
-    );
-  const showSource = () => store.set({ view: "source", file: 0 });
-  const hasLines = !profile.diff && (func.line > 0 || profile.files[func.file].language !== "");
+/** @param {Store} store @param {Analysis} analysis @param {Matches | undefined} matches */
+function topLines(store, analysis, matches) {
+  const { own, other } = costliestLines(analysis, matches);
   return [
-    element("h2", {}, swatch(KIND_NAMES[func.kind][0]), func.name),
-    element("p", { className: "faint" }, placeOf(profile, func)),
-    figure("Self", totals.self[f], totals.selfBefore[f]),
-    figure("Total", totals.total[f], totals.totalBefore[f]),
-    element(
-      "div",
-      { className: "actions" },
-      element("button", { onclick: showSource, hidden: !hasLines }, "Show source"),
-      element("button", { onclick: () => store.set({ func: 0 }) }, "Deselect"),
+    ...lineList(store, analysis, "Your costliest lines", own),
+    ...lineList(
+      store,
+      analysis,
+      own.length ? "Costliest lines of libraries" : "Costliest lines",
+      other,
     ),
-    ...rankedList(store, analysis, "Callers", callers),
-    ...rankedList(store, analysis, "Callees", callees),
   ];
 }
 
-/** @param {Store} store @param {Analysis} analysis @param {number} func */
-function showDetails(store, analysis, func) {
-  refill(
-    byId("details"),
-    func ? functionDetails(store, analysis, func) : topFunctions(store, analysis),
-  );
+/** @param {Store} store @param {Analysis} analysis @param {number} f @param {boolean} inSource */
+function functionDetails(store, analysis, f, inSource) {
+  const { profile, totals, folded } = analysis;
+  const func = profile.functions[f];
+  const { callers, callees } = neighboursOf(analysis, f);
+  /** @param {string} name @param {"self" | "total"} which */
+  const figure = (name, which) => {
+    const text = describeTime(analysis, totals[which][f], totals[`${which}Before`][f]);
+    const label = element("span", { className: "faint" }, `${name} `);
+    const line = element("p", { hidden: func.kind === Kind.waiting }, label, text);
+    return withFunctionTooltip(line, analysis, f, which);
+  };
+  const showSource = () => store.set({ view: "source", ...NO_ZOOM });
+  const hasLines = !profile.diff && (func.line > 0 || profile.files[func.file].language !== "");
+  return [
+    element("h2", {}, swatch(KIND_NAMES[func.kind][0]), functionName(profile, f)),
+    element("p", { className: "faint" }, placeOf(profile, func)),
+    figure("Self", "self"),
+    figure("Total", "total"),
+    element("p", {}, folded[f] ? "Folded: this time is shown in its callers." : ""),
+    element(
+      "div",
+      { className: "actions" },
+      element("button", { onclick: showSource, hidden: inSource || !hasLines }, "Show source"),
+      element("button", { onclick: () => store.set({ func: 0, ...NO_PLACE }) }, "Deselect"),
+    ),
+    ...lineList(store, analysis, "Its lines", inSource ? linesOfFunction(analysis, f) : []),
+    ...holderLists(store, analysis, f),
+    ...functionList(store, analysis, "Callers", callers),
+    ...functionList(store, analysis, "Callees", callees),
+  ];
+}
+
+/**
+ * @param {Store} store @param {Analysis} analysis @param {number} func
+ * @param {boolean} inSource @param {Matches | undefined} matches
+ */
+function showDetails(store, analysis, func, inSource, matches) {
+  const panel = byId("details");
+  if (func) refill(panel, functionDetails(store, analysis, func, inSource));
+  else refill(panel, inSource ? topLines(store, analysis, matches) : topFunctions(store, analysis));
 }

@@ -18,19 +18,31 @@ function element(tag, properties, ...children) {
 }
 
 /**
- * Replaces an element's children, and keeps the keyboard's place among its buttons and menus.
+ * Replaces an element's children, and keeps the keyboard's place among its buttons and menus: on
+ * the one with the same title, or else at the same position.
  * @param {HTMLElement} parent
  * @param {(Node | string)[]} children
  */
 function refill(parent, children) {
-  const controls = () => [...parent.querySelectorAll("button, select")];
-  const focused = document.activeElement;
-  const place = focused && parent.contains(focused) ? controls().indexOf(focused) : -1;
+  const controls = () =>
+    /** @type {HTMLElement[]} */ ([...parent.querySelectorAll("button, select")]);
+  const focused = /** @type {HTMLElement} */ (document.activeElement);
+  const place = parent.contains(focused) ? controls().indexOf(focused) : -1;
   parent.replaceChildren();
   for (const child of children) parent.append(child);
   if (place < 0) return;
-  const now = /** @type {HTMLElement[]} */ (controls());
-  (now[place] ?? now[0])?.focus({ preventScroll: true });
+  const now = controls();
+  const same = now.find(({ title }) => title && title === focused.title);
+  (same ?? now[place] ?? now[0])?.focus({ preventScroll: true });
+}
+
+/**
+ * A button whose name may be cut short, but not the number that tells it from its like.
+ * @param {string} name @param {string} number @param {string} title @param {() => void} onclick
+ */
+function numberedButton(name, number, title, onclick) {
+  const parts = [element("span", {}, name), element("small", {}, number)];
+  return element("button", { className: "plain numbered", title, onclick }, ...parts);
 }
 
 /** @param {string} colour the name of a variable in theme.css */
@@ -90,6 +102,17 @@ function showTooltip(x, y, content) {
 
 function hideTooltip() {
   byId("tooltip").hidden = true;
+}
+
+/**
+ * Gives an element a tooltip that is worked out only when the pointer comes to it.
+ * @template {HTMLElement} Target
+ * @param {Target} target @param {() => Node[]} content
+ */
+function withTooltip(target, content) {
+  target.onpointerenter = (event) => showTooltip(event.x, event.y, content());
+  target.onpointerleave = hideTooltip;
+  return target;
 }
 
 /**

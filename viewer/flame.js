@@ -4,14 +4,7 @@ const FLAME_ROW = 20;
 /** Rows laid out past the window's edge, so that the page can scroll on to them. */
 const FLAME_SPARE_ROWS = 12;
 
-/**
- * @typedef {object} Placed
- * @property {Box} box
- * @property {number} x
- * @property {number} width
- * @property {number} [narrowFrom] where its children start that are too narrow to draw
- * @property {number} [narrowTo]
- */
+/** @typedef {BoxTree | TimeChart} Graph */
 
 class FlameGraph {
   /** @param {Store} store */
@@ -19,13 +12,15 @@ class FlameGraph {
     this.store = store;
     this.area = byId("flame");
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("flame-canvas"));
-    /** @type {{tree: BoxTree, zoomed: Box, painter: FlamePainter} | undefined} */
+    /** @type {{graph: Graph, zoomed: Box, painter: FlamePainter} | undefined} */
     this.shown = undefined;
     /** @type {Placed[][]} */
     this.rows = [];
     /** @type {Box | undefined} Where the keyboard is. */
     this.cursor = undefined;
     this.drawnAt = 0;
+    this.zoomNode = 0;
+    this.descriptionOf = remembered(describeBox);
 
     this.canvas.onpointermove = (event) => this.describe(this.at(event), event.x, event.y);
     this.canvas.onpointerleave = hideTooltip;
@@ -36,17 +31,23 @@ class FlameGraph {
       hideTooltip();
       this.draw();
     };
+    // After a reload the page goes to the zoomed frame, and the browser must not scroll it away.
+    history.scrollRestoration = "manual";
     addEventListener("scroll", () => this.scrolled() !== this.drawnAt && this.draw());
     byId("unzoom").onclick = () => store.set(NO_ZOOM);
   }
 
-  /** @param {BoxTree} tree @param {FlamePainter} painter */
-  show(tree, painter) {
-    const zoomed = tree.find(this.store.state.zoomNode, this.store.state.zoomDepth);
+  /** @param {Graph} graph @param {FlamePainter} painter */
+  show(graph, painter) {
+    const { zoomNode, zoomDepth } = this.store.state;
+    const zoomed = graph.find(zoomNode, zoomDepth);
     if (zoomed !== this.shown?.zoomed) this.cursor = zoomed;
-    this.shown = { tree, zoomed, painter };
+    const hasMoved = zoomed.depth !== (this.shown?.zoomed.depth ?? 0) || zoomNode !== this.zoomNode;
+    this.zoomNode = zoomNode;
+    this.shown = { graph, zoomed, painter };
     byId("unzoom").hidden = !zoomed.parent;
     this.draw();
+    if (hasMoved) this.reveal(zoomed, zoomed.parent ? 2 : 0);
   }
 
   /** How much of the graph is above the window. */
@@ -54,38 +55,25 @@ class FlameGraph {
     return Math.max(0, -this.area.getBoundingClientRect().top);
   }
 
-  /** @param {BoxTree} tree @param {Box} zoomed @param {number} width @param {number} limit in rows */
-  layOut(tree, zoomed, width, limit) {
-    /** @type {Placed[][]} */
-    const rows = [];
-    for (let box = /** @type {Box | undefined} */ (zoomed); box; box = box.parent)
-      rows.push([{ box, x: 0, width }]);
-    rows.reverse();
-    const scale = width / zoomed.time;
-    while (rows.length < Math.max(limit, zoomed.depth + FLAME_SPARE_ROWS)) {
-      /** @type {Placed[]} */
-      const row = [];
-      for (const parent of rows[rows.length - 1]) {
-        let x = parent.x;
-        for (const box of tree.childrenOf(parent.box)) {
-          if (box.time * scale >= 1) row.push({ box, x, width: box.time * scale });
-          else parent.narrowFrom ??= x;
-          x += box.time * scale;
-        }
-        parent.narrowTo = x;
-      }
-      if (!row.length) break;
-      rows.push(row);
-    }
-    return rows;
+  /** Scrolls to a box's row, unless that and a few more are in view. @param {Box} box @param {number} below in rows */
+  reveal(box, below) {
+    const y = this.middleOf(box);
+    if (y < FLAME_ROW || y > innerHeight - (below + 1) * FLAME_ROW)
+      scrollBy(0, y - innerHeight / 3);
+    this.draw();
+  }
+
+  /** In the window. @param {Box} box */
+  middleOf(box) {
+    return this.area.getBoundingClientRect().top + (box.depth + 0.5) * FLAME_ROW;
   }
 
   draw() {
     const width = this.area.clientWidth;
     if (!this.shown || !width) return;
-    const { tree, zoomed, painter } = this.shown;
-    const limit = (this.scrolled() + innerHeight) / FLAME_ROW + FLAME_SPARE_ROWS;
-    this.rows = this.layOut(tree, zoomed, width, limit);
+    const { graph, zoomed, painter } = this.shown;
+    const lowest = Math.max((this.scrolled() + innerHeight) / FLAME_ROW, zoomed.depth);
+    this.rows = graph.layOut(zoomed, width, lowest + FLAME_SPARE_ROWS);
     const fullHeight = (this.rows.length + 1) * FLAME_ROW;
     const height = Math.min(fullHeight, innerHeight);
     this.area.style.height = `${fullHeight}px`;
@@ -115,21 +103,15 @@ class FlameGraph {
 
   /** @param {Box | undefined} box */
   zoom(box) {
-    if (box && this.shown) this.store.set({ ...this.shown.tree.addressOf(box), func: box.func });
+    if (box && this.shown)
+      this.store.set({ ...this.shown.graph.addressOf(box), func: box.func, ...NO_PLACE });
   }
 
   /** @param {Placed | undefined} placed @param {number} x @param {number} y */
   describe(placed, x, y) {
     if (!placed || !this.shown) return hideTooltip();
     const { box } = placed;
-    const { analysis } = this.shown.tree;
-    const func = analysis.profile.functions[box.func];
-    const kind = swatch(KIND_NAMES[kindOfBox(analysis.profile, box)][0]);
-    showTooltip(x, y, [
-      element("strong", {}, kind, func.name),
-      element("p", { className: "faint" }, placeOf(analysis.profile, func)),
-      element("p", {}, describeTime(analysis, box.time, box.before)),
-    ]);
+    showTooltip(x, y, this.descriptionOf(this.shown.graph, box));
   }
 
   /** @param {KeyboardEvent} event */
@@ -143,16 +125,26 @@ class FlameGraph {
       ArrowLeft: row[row.indexOf(here) - 1],
       ArrowRight: row[row.indexOf(here) + 1],
       ArrowUp: this.placeOf(here.box.parent),
-      ArrowDown: this.placeOf(here.box.children?.[0]),
+      ArrowDown: this.rows[here.box.depth + 1]?.find(({ box }) => box.parent === here.box),
     };
     if (!(event.key in moves)) return;
     event.preventDefault();
     const next = moves[event.key] ?? here;
     this.cursor = next.box;
-    const middle = () => this.area.getBoundingClientRect().top + (next.box.depth + 0.5) * FLAME_ROW;
-    if (middle() < FLAME_ROW || middle() > innerHeight - FLAME_ROW)
-      scrollBy(0, middle() - innerHeight / 2);
-    this.draw();
-    this.describe(next, this.area.getBoundingClientRect().left + next.x, middle());
+    this.reveal(next.box, 0);
+    this.describe(next, this.area.getBoundingClientRect().left + next.x, this.middleOf(next.box));
   }
+}
+
+/** What a box's tooltip says. @param {Graph} graph @param {Box} box */
+function describeBox(graph, box) {
+  const { profile } = graph.analysis;
+  const func = profile.functions[box.func];
+  const kind = swatch(KIND_NAMES[kindOfBox(profile, box)][0]);
+  return [
+    element("strong", {}, kind, func.name),
+    element("p", { className: "faint" }, placeOf(profile, func)),
+    element("p", { className: "faint" }, box instanceof Stretch ? formatRange(box) : ""),
+    ...describePortion(graph.analysis, graph.portionOf(box)),
+  ];
 }

@@ -52,11 +52,12 @@ function changeOf(time, before) {
 }
 
 /**
- * "12.0 ms (3.1%)", or in a comparison "10.0 ms → 12.0 ms (+2.00 ms)".
- * @param {Analysis} analysis @param {number} time @param {number} before
+ * "12.0 ms (3.1%)" or "12.0 ms ± 1.20 ms (3.1%)", or in a comparison "10.0 ms → 12.0 ms (+2.00 ms)".
+ * @param {Analysis} analysis @param {number} time @param {number} before @param {number} [margin]
  */
-function describeTime({ profile, weights }, time, before) {
-  if (!profile.diff) return `${formatTime(time)} (${formatShare(time, weights.total[0])})`;
+function describeTime({ profile, weights }, time, before, margin) {
+  const spread = margin ? ` ± ${formatTime(margin)}` : "";
+  if (!profile.diff) return `${formatTime(time)}${spread} (${formatShare(time, weights.total[0])})`;
   const change = formatChange(changeOf(time, before));
   return `${formatTime(before)} → ${formatTime(time - before)} (${change})`;
 }
@@ -65,6 +66,32 @@ function describeTime({ profile, weights }, time, before) {
 function placeOf(profile, func) {
   const { path } = profile.files[func.file];
   return path && func.line ? `${path}:${func.line}` : path;
+}
+
+/** Names such as <module> and <lambda> say nothing without their file.
+ * @param {Profile} profile @param {number} f */
+function functionName({ functions, files }, f) {
+  const { name, file } = functions[f];
+  return name.startsWith("<") && file ? `${name} ${files[file].shortPath}` : name;
+}
+
+/** "work (app.py:12)" @param {Profile} profile @param {number} n a node */
+function frameName({ nodes, functions, files }, n) {
+  const { name, file } = functions[nodes.func[n]];
+  const line = nodes.line[n] ? `:${nodes.line[n]}` : "";
+  return file ? `${name} (${files[file].shortPath}${line})` : name;
+}
+
+/** @param {number} microseconds @param {number} precision likewise */
+function formatMoment(microseconds, precision) {
+  const places = Math.ceil(6 - Math.log10(precision) - 1e-9);
+  return `${(microseconds / 1e6).toFixed(Math.max(0, Math.min(6, places)))} s`;
+}
+
+/** @param {{from: number, to: number}} range */
+function formatRange({ from, to }) {
+  const precision = Math.max(1, to - from) / 1000;
+  return `${formatMoment(from, precision)} to ${formatMoment(to, precision)}`;
 }
 
 /** @param {string} path */
@@ -76,6 +103,12 @@ function baseName(path) {
 function threadName(profile, thread) {
   const { name, tid } = profile.threads[thread];
   return name || `Thread ${tid}`;
+}
+
+/** With the ID, since threads often share a name. @param {Profile} profile @param {number} thread */
+function threadTitle(profile, thread) {
+  const { name, tid } = profile.threads[thread];
+  return threadName(profile, thread) + (name ? ` (${tid})` : "");
 }
 
 /** @param {Profile} profile @param {number} process */

@@ -5,14 +5,10 @@ function isDark() {
   return chosen ? chosen === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
 }
 
-function switchTheme() {
-  document.documentElement.dataset.theme = isDark() ? "light" : "dark";
-}
-
 /** Undoes the narrowest choice first. @param {Store} store */
 function stepOut(store) {
-  const { search, zoomNode } = store.state;
-  store.set(search ? { search: "" } : zoomNode ? NO_ZOOM : NO_RANGE);
+  const { search, zoomNode, to } = store.state;
+  store.set(search ? { search: "" } : zoomNode ? NO_ZOOM : to ? NO_RANGE : NO_SPAN);
 }
 
 /** @param {Store} store @param {string[]} views @param {string[]} clocks */
@@ -23,7 +19,7 @@ function listenToKeys(store, views, clocks) {
     "?": () => byId("show-help").click(),
     Escape: () => stepOut(store),
     f: () => {
-      if (store.state.view !== "inverted") switchView(store, "flame");
+      if (!GRAPH_VIEWS.includes(store.state.view)) switchView(store, "flame");
       byId("flame-canvas").focus();
     },
     w: () => store.set({ clock: clocks[(clocks.indexOf(store.state.clock) + 1) % clocks.length] }),
@@ -36,10 +32,11 @@ function listenToKeys(store, views, clocks) {
     const action = actions[event.key];
     if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
     if (byId("help").hasAttribute("open")) return;
-    if (event.target === byId("search") || event.target instanceof HTMLSelectElement) {
-      if (event.key !== "Escape") return;
-      byId("search").blur();
-    }
+    const { target } = event;
+    if (target === byId("search") && event.key !== "Escape") return;
+    // A menu would take the key as the first letter of a choice.
+    if (target === byId("search") || target instanceof HTMLSelectElement)
+      /** @type {HTMLElement} */ (target).blur();
     event.preventDefault();
     action();
   });

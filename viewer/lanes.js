@@ -1,6 +1,9 @@
 // The rows of the timeline, and what each holds in each column of pixels.
 
 const FEW_LANES = 8;
+/** Each process takes a lane too, and more would push the flame graph off the first screen. */
+const FEW_PROCESSES = 4;
+const FEW_KILLED = 2;
 const MANY_LANES = 200;
 const STATE_COUNT = Object.keys(ThreadState).length;
 
@@ -26,14 +29,21 @@ function rankThreads({ samples, nodes, threads }) {
 }
 
 /**
- * The busiest threads under their processes. The others share the last lane.
+ * The busiest threads, and some that were killed, under their processes. The others share the last lane.
  * @param {Profile} profile @param {number[]} ranked @param {number} process @param {number} thread
  * @param {boolean} many
  */
-function chooseLanes({ threads }, ranked, process, thread, many) {
+function chooseLanes({ threads, processes }, ranked, process, thread, many) {
   const eligible = ranked.filter((t) => !process || threads[t].process === process);
   const limit = many ? MANY_LANES : FEW_LANES;
-  const shown = eligible.filter((t, rank) => rank < limit || t === thread);
+  const owners = new Set(eligible.map((t) => threads[t].process));
+  const busiest = new Set([...owners].slice(0, many ? MANY_LANES : FEW_PROCESSES));
+  const chosen = new Set([
+    ...eligible.filter((t) => busiest.has(threads[t].process)).slice(0, limit),
+    ...eligible.filter((t) => processes[threads[t].process].killed).slice(0, FEW_KILLED),
+    thread,
+  ]);
+  const shown = eligible.filter((t) => chosen.has(t));
   shown.sort((a, b) => threads[a].process - threads[b].process || a - b);
   /** @type {Lane[]} */
   const lanes = [];
@@ -58,25 +68,46 @@ function occupancy(profile, { lanes, laneOfThread }, label, from, to, columns) {
   const { samples, nodes } = profile;
   const labelSets = labelSetsWith(profile, label);
   const cells = new Float32Array(lanes.length * STATE_COUNT * columns);
-  const perTick = columns / (to - from);
-  const perMicrosecond = perTick / (profile.tick * 1e6);
+  const scale = columns / (to - from);
   for (let s = 0; s < samples.node.length; s++) {
     const lane = laneOfThread[samples.thread[s]];
     if (lane < 0 || !labelSets[samples.labels[s]]) continue;
-    const end = (samples.end[s] - from) * perTick;
-    const left = Math.max(0, end - samples.weight[s] * perMicrosecond);
+    const end = (samples.end[s] - from) * scale;
+    // A sample of unknown length is spread over one column.
+    const length = (samples.end[s] - samples.start[s]) * scale || 1;
+    const abreast = (samples.weight[s] * scale) / length;
+    const left = Math.max(0, end - length);
     const right = Math.min(columns, end);
     if (left >= right) continue;
     const row = (lane * STATE_COUNT + nodes.state[samples.node[s]]) * columns;
     for (let column = Math.floor(left); column < right; column++)
-      cells[row + column] += Math.min(right, column + 1) - Math.max(left, column);
+      cells[row + column] += abreast * (Math.min(right, column + 1) - Math.max(left, column));
   }
   return cells;
 }
 
+/**
+ * The sample that has most of a lane's time in a short stretch, or -1.
+ * @param {Profile} profile @param {Int32Array} laneOfThread @param {number} lane
+ * @param {string} label @param {number} states @param {number} from @param {number} to
+ */
+function largestSample(profile, laneOfThread, lane, label, states, from, to) {
+  const { samples, nodes } = profile;
+  const labelSets = labelSetsWith(profile, label);
+  let largest = -1;
+  for (let s = 0, most = 0; s < samples.node.length; s++) {
+    if (samples.end[s] < from || samples.start[s] > to) continue;
+    if (laneOfThread[samples.thread[s]] !== lane || !labelSets[samples.labels[s]]) continue;
+    const weight = weightWithin(samples, s, from, to);
+    if (weight > most && (states >> nodes.state[samples.node[s]]) & 1)
+      [largest, most] = [s, weight];
+  }
+  return largest;
+}
+
 /** Each process's resident memory in order of time, and when it ended. @param {Profile} profile */
 function memoryByProcess({ memory, processes, samples, threads }) {
-  const ends = new Uint32Array(processes.length);
+  const ends = Float64Array.from(processes, ({ end }) => end ?? 0);
   const processOf = Uint32Array.from(threads, (thread) => thread.process);
   for (let s = 0; s < samples.end.length; s++) {
     const process = processOf[samples.thread[s]];

@@ -1,31 +1,18 @@
 // Starts the page, and brings every part up to date after each change of state.
 
-/** Findings quote source in backquotes. @param {string} finding */
-function findingItem(finding) {
-  const parts = finding.split(/`([^`]+)`/);
-  return element("li", {}, ...parts.map((part, i) => (i % 2 ? element("code", {}, part) : part)));
-}
-
-/** @param {Profile} profile */
-function showSummary(profile) {
-  document.title = `${profile.title} · vmprof`;
-  byId("title").textContent = byId("title").title = profile.title;
-  byId("findings").append(...profile.findings.filter(Boolean).map(findingItem));
-  byId("warning").textContent = profile.warning;
-  byId("trust").textContent = profile.trust;
-  const sources = profile.files.filter((file) => file.text !== undefined).length;
-  byId("source-notice").hidden = !sources;
-  byId("source-notice").append(
-    `This page holds the source text of ${formatCount(sources, "file")}. To share it without, make it with `,
-    element("code", {}, "--no-source"),
-    ".",
-  );
-}
-
 /** @param {string} problem */
 function showProblem(problem) {
   byId("problem").textContent = problem;
   byId("problem").hidden = false;
+}
+
+/** What is said in place of a view that has nothing to show; "" if it has.
+ * @param {string} view @param {Weights} weights */
+function whyEmpty(view, { total, clock }) {
+  if (!total[0]) return "No time of this kind passes the filters.";
+  if (view === "chart" && clock === "awaiting")
+    return "Tasks await side by side, so they have no one order. Choose CPU or wall time.";
+  return "";
 }
 
 /** @param {Profile} profile @returns {() => void} what draws the page */
@@ -33,57 +20,81 @@ function startViews(profile) {
   const store = new Store(profile, render);
   const threads = rankThreads(profile);
   const controls = new Controls(store, profile, threads);
-  const timeline = profile.ticks ? new Timeline(store, profile, threads) : undefined;
+  const timeline = profile.duration ? new Timeline(store, profile, threads) : undefined;
   const flame = new FlameGraph(store);
   const table = new FunctionTable(store);
+  const search = new SearchField(store);
   const latest = {
     weigh: remembered(weigh),
     weighWaits: remembered(weigh),
     fold: remembered(fold),
     analyse: remembered(analyse),
+    matchingFunctions: remembered(matchingFunctions),
     matchesOf: remembered(matchesOf),
     showDetails: remembered(showDetails),
     showSource: remembered(showSource),
     boxTree: remembered(
-      /** @param {Analysis} analysis @param {boolean} inverted */
-      (analysis, inverted) => new BoxTree(analysis, inverted),
+      (/** @type {ConstructorParameters<typeof BoxTree>} */ ...values) => new BoxTree(...values),
+    ),
+    timeChart: remembered(
+      (/** @type {ConstructorParameters<typeof TimeChart>} */ ...values) =>
+        new TimeChart(...values),
     ),
   };
 
+  /** @param {BoxTree} tree @returns {Graph} */
+  function graphOf(tree) {
+    const { state } = store;
+    if (state.view !== "chart") return tree;
+    const { from, to } = state.to > state.from ? state : spanOf(profile, state);
+    const chart = latest.timeChart(tree, state.label, from, to);
+    chart.showHeading();
+    return chart;
+  }
+
   function render() {
     const { state } = store;
-    const { view, clock, process, thread, label, from, to } = state;
+    const { view, clock, process, thread, label, from, to, func } = state;
     const weights = latest.weigh(profile, clock, process, thread, label, from, to);
     const owner = latest.fold(profile, state.foldLibraries, state.foldNative);
     const analysis = latest.analyse(profile, weights, owner);
-    const matches = latest.matchesOf(analysis, state.search);
-    const isFlame = view === "flame" || view === "inverted";
-    const isEmpty = view !== "source" && !weights.total[0];
+    const matches = state.search
+      ? latest.matchesOf(analysis, latest.matchingFunctions(profile, state.search))
+      : undefined;
+    const notice = whyEmpty(view, weights);
+    const shown = notice ? "" : view;
+    const tree = GRAPH_VIEWS.includes(shown)
+      ? latest.boxTree(analysis, view === "inverted")
+      : undefined;
 
     hideTooltip();
-    byId("nothing").hidden = !isEmpty;
-    byId("flame-view").hidden = isEmpty || !isFlame;
-    byId("table-view").hidden = isEmpty || view !== "table";
-    byId("source-view").hidden = view !== "source";
-    controls.show(analysis, matches);
-    latest.showDetails(store, analysis, state.func);
+    byId("nothing").textContent = notice;
+    byId("flame-view").hidden = !tree;
+    byId("chart-heading").hidden = shown !== "chart";
+    byId("table-view").hidden = shown !== "table";
+    byId("source-view").hidden = shown !== "source";
+    controls.show(analysis);
+    search.show(analysis, matches, view === "chart" ? undefined : tree);
+    latest.showDetails(
+      store,
+      analysis,
+      func,
+      view === "source",
+      view === "source" ? matches : undefined,
+    );
     timeline?.show(`${isDark()} ${innerWidth} ${devicePixelRatio}`);
-    if (isFlame)
-      flame.show(
-        latest.boxTree(analysis, view === "inverted"),
-        new FlamePainter(analysis, matches),
-      );
-    if (view === "table") table.show(analysis, matches);
-    if (view === "source") {
-      const cpu = clock === "cpu";
-      const all = cpu
-        ? latest.weighWaits(profile, "wall", process, thread, label, from, to)
-        : weights;
-      latest.showSource(store, profile, all, state.file, state.func, cpu);
+    if (tree) flame.show(graphOf(tree), new FlamePainter(analysis, matches));
+    if (shown === "table") table.show(analysis, matches);
+    if (shown === "source") {
+      const withWaits =
+        clock === "cpu"
+          ? latest.weighWaits(profile, "wall", process, thread, label, from, to)
+          : weights;
+      latest.showSource(store, analysis, withWaits, matches, func, state.file, state.line);
     }
   }
 
-  byId("main").hidden = false;
+  byId("main").hidden = byId("theme").hidden = false;
   byId("timeline").hidden = !timeline;
   byId("kind-legend").append(...kindLegend(profile));
   listenToKeys(store, viewsOf(profile), controls.clocks);
@@ -92,7 +103,6 @@ function startViews(profile) {
 
 async function start() {
   byId("show-help").onclick = () => /** @type {HTMLDialogElement} */ (byId("help")).showModal();
-  byId("theme").onclick = switchTheme;
   let profile;
   try {
     profile = await unpackProfile(byId("profile").dataset.packed ?? "");
@@ -105,7 +115,6 @@ async function start() {
   render();
   addEventListener("resize", render);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
-  byId("theme").addEventListener("click", render);
 }
 
 addEventListener("DOMContentLoaded", start);

@@ -59,7 +59,7 @@ class FlamePainter {
   /** @param {CanvasRenderingContext2D} context @param {Placed} placed @param {boolean} aboveZoom */
   paint(context, { box, x, width, narrowFrom, narrowTo = 0 }, aboveZoom) {
     const y = box.depth * FLAME_ROW;
-    const muted = this.matches ? !this.matches.functions[box.func] : aboveZoom || !box.parent;
+    const muted = this.matches ? !isMatch(this.matches, box) : aboveZoom || !box.parent;
     if (narrowFrom !== undefined) {
       context.fillStyle = this.theme.muted;
       context.fillRect(narrowFrom, y + FLAME_ROW, narrowTo - narrowFrom, FLAME_ROW - 1);
@@ -70,7 +70,7 @@ class FlamePainter {
     context.fillRect(left, y, inside > 2 ? inside - 1 : inside, FLAME_ROW - 1);
     if (width < 28) return;
     context.fillStyle = muted ? this.theme.faint : this.theme.ink;
-    const name = this.nameOf(box);
+    const name = functionName(this.profile, box.func);
     const full = this.profile.diff && `${name}  ${formatChange(changeOf(box.time, box.before))}`;
     // A figure is shown whole or not at all: without its unit it would mislead.
     const fits = full && context.measureText(full).width <= width - 9;
@@ -79,14 +79,6 @@ class FlamePainter {
       left + 4,
       y + FLAME_ROW / 2,
     );
-  }
-
-  /** @param {Box} box */
-  nameOf(box) {
-    const func = this.profile.functions[box.func];
-    // Names such as <module> and <lambda> say nothing without their file.
-    const file = func.name.startsWith("<") ? baseName(this.profile.files[func.file].path) : "";
-    return file ? `${func.name}  ${file}` : func.name;
   }
 
   /** @param {CanvasRenderingContext2D} context @param {Placed} placed */

@@ -6,7 +6,7 @@ const DRAG_PIXELS = 3;
 class TimeSelection {
   /**
    * @param {Store} store @param {Profile} profile
-   * @param {(time: number, y: number) => string} describe
+   * @param {(time: number, y: number) => Node[]} describe
    */
   constructor(store, profile, describe) {
     this.store = store;
@@ -14,6 +14,7 @@ class TimeSelection {
     this.tracks = byId("tracks");
     /** @type {number | undefined} Where the drag began. */
     this.anchor = undefined;
+    this.presses = 0;
 
     this.tracks.onpointerdown = (event) => {
       if (event.button) return;
@@ -21,11 +22,8 @@ class TimeSelection {
       this.tracks.setPointerCapture(event.pointerId);
     };
     this.tracks.onpointermove = (event) => {
-      const text = describe(
-        this.timeAt(event.x),
-        event.y - this.tracks.getBoundingClientRect().top,
-      );
-      showTooltip(event.x, event.y, [element("p", {}, text)]);
+      const y = event.y - this.tracks.getBoundingClientRect().top;
+      showTooltip(event.x, event.y, describe(this.timeAt(event.x), y));
       if (this.anchor !== undefined) this.show(this.dragged(this.anchor, event.x));
     };
     this.tracks.onpointerup = (event) => {
@@ -37,10 +35,9 @@ class TimeSelection {
     };
     this.tracks.onpointerleave = hideTooltip;
     this.tracks.onkeydown = (event) => this.press(event);
-    byId("magnify").onclick = () => {
-      const { from, to } = this.canMagnify(store.state) ? store.state : NO_RANGE;
-      store.set({ spanFrom: from, spanTo: to });
-    };
+    byId("magnify").onclick = () =>
+      store.set({ spanFrom: store.state.from, spanTo: store.state.to });
+    byId("unmagnify").onclick = () => store.set(NO_SPAN);
   }
 
   /** @param {number} x */
@@ -66,9 +63,14 @@ class TimeSelection {
     const step = Math.ceil((span.to - span.from) / 20);
     const { from, to } = this.store.state;
     if (!to) return this.store.set({ from: span.from, to: span.from + step });
-    const least = event.shiftKey ? from + 1 - to : span.from - from;
+    // A selection that is narrower than two steps shrinks by half, while it can still be seen.
+    const slack = to - from > step / 10 ? Math.floor((to - from) / 2) : 0;
+    const least = event.shiftKey ? -slack : span.from - from;
     const shift = Math.max(least, Math.min(direction * step, span.to - to));
-    this.store.set({ from: event.shiftKey ? from : from + shift, to: to + shift }, true);
+    // Each press is a step for the back button, however long the key is held.
+    this.presses += +!event.repeat;
+    const change = { from: event.shiftKey ? from : from + shift, to: to + shift };
+    this.store.set(change, `press ${this.presses}`);
   }
 
   /** @param {{from: number, to: number}} range */
@@ -80,17 +82,14 @@ class TimeSelection {
   /** @param {{from: number, to: number}} range */
   show(range) {
     const { from, to } = range;
-    const { tick } = this.profile;
     const span = spanOf(this.profile, this.store.state);
     const marker = byId("selection");
     marker.hidden = !to;
     marker.style.left = `${(100 * (from - span.from)) / (span.to - span.from)}%`;
     marker.style.width = `${(100 * (to - from)) / (span.to - span.from)}%`;
-    /** @param {number} time */
-    const moment = (time) => formatMoment(time * tick, (Math.max(1, to - from) * tick) / 1000);
-    byId("range").textContent = to ? `${moment(from)} to ${moment(to)}` : "Drag to select a time";
+    byId("range").textContent = to ? formatRange(range) : "Drag to select a time";
     byId("range").className = to ? "" : "faint";
-    byId("magnify").hidden = !this.canMagnify(range) && !this.store.state.spanTo;
-    byId("magnify").textContent = this.canMagnify(range) ? "Magnify" : "Show the whole run";
+    byId("magnify").hidden = !this.canMagnify(range);
+    byId("unmagnify").hidden = !this.store.state.spanTo;
   }
 }

@@ -18,105 +18,123 @@ function listedLines(wanted, lineCount) {
   return [...listed].sort((a, b) => a - b);
 }
 
+/** @param {number[]} parts in the order of PART_COLOURS @param {number} longest */
+function lineBar(parts, longest) {
+  const bar = element("div", { className: "bar" });
+  for (const [i, part] of parts.entries()) {
+    if (part <= 0) continue;
+    const { style } = bar.appendChild(element("span", {}));
+    style.background = `var(--${PART_COLOURS[i]})`;
+    style.width = `${(100 * part) / longest}%`;
+  }
+  return bar;
+}
+
 /**
- * @param {SourceFile} file @param {Map<number, LineTime>} times @param {number} marked a line
- * @param {boolean} cpu whether the bars leave waiting out
+ * @param {Analysis} analysis @param {Weights} withWaits
+ * @param {{file: number, line: number}} place @param {Set<number>} matched lines
  */
-function sourceListing(file, times, marked, cpu) {
-  const text = file.text?.replace(/(\r\n|\r|\n)$/, "").split(/\r\n|\r|\n/) ?? [];
+function sourceRows(analysis, withWaits, place, matched) {
+  const { profile, weights } = analysis;
+  const { nodes, functions } = profile;
+  const text = linesOfText(profile.files[place.file]);
+  const times = lineTimes(profile, withWaits, place.file);
+  /** Beside CPU time, waits are listed but do not count. @param {LineTime} time */
+  const counted = ({ vm, native, waiting }) => [vm, native, withWaits === weights ? waiting : 0];
   /** @param {LineTime} time */
-  const barParts = ({ vm, native, waiting }) => [vm, native, cpu ? 0 : waiting];
-  /** @param {LineTime} time */
-  const barLength = (time) => barParts(time).reduce((a, b) => a + b);
-  const longest = [...times.values()].reduce((most, time) => Math.max(most, barLength(time)), 1);
+  const sum = (time) => counted(time).reduce((a, b) => a + b);
+  const longest = [...times.values()].reduce((most, time) => Math.max(most, sum(time)), 1);
   const body = element("tbody", {});
   let previous = 0;
-  let hottest;
-  for (const line of listedLines([...times.keys(), ...(marked ? [marked] : [])], text.length)) {
+  for (const line of listedLines([...times.keys(), place.line].filter(Boolean), text.length)) {
     if (text.length && line > previous + 1)
-      body.append(element("tr", {}, element("td", { colSpan: 5, className: "line" }, "⋮")));
+      body.append(element("tr", {}, element("td", { colSpan: 6, className: "line" }, "⋮")));
     previous = line;
     const time = times.get(line) ?? { vm: 0, native: 0, waiting: 0, until: 0 };
     const figures = [time.vm, time.native, time.waiting].map((part) =>
       element("td", { className: "number" }, part >= 0.5 ? formatTime(part) : ""),
     );
-    const bar = element("div", { className: "bar" });
-    for (const [i, part] of barParts(time).entries()) {
-      if (part <= 0) continue;
-      const { style } = bar.appendChild(element("span", {}));
-      style.background = `var(--${PART_COLOURS[i]})`;
-      style.width = `${(100 * part) / longest}%`;
+    const share = element("td", { className: "number" });
+    if (sum(time) >= 0.5) {
+      /** @param {number} n */
+      const isHere = (n) => nodes.line[n] === line && functions[nodes.func[n]].file === place.file;
+      share.append(formatShare(sum(time), weights.total[0]));
+      withTooltip(share, () => describePortion(analysis, portionUnder(analysis, isHere)));
     }
-    const row = element(
-      "tr",
-      { className: line === marked ? "selected" : "" },
-      ...figures,
-      element("td", {}, bar),
-      element("td", { className: "line" }, `${line}`),
-      element("td", { className: times.has(line) ? "text" : "text cold" }, text[line - 1] ?? ""),
+    const code = element(matched.has(line) ? "mark" : "span", {}, text[line - 1] ?? "");
+    body.append(
+      element(
+        "tr",
+        { className: line === place.line ? "selected" : "" },
+        ...figures,
+        share,
+        element("td", {}, lineBar(counted(time), longest)),
+        element("td", { className: "line" }, `${line}`),
+        element("td", { className: times.has(line) ? "text" : "text cold" }, code),
+      ),
     );
-    body.append(row);
-    if (marked ? line === marked : barLength(time) === longest) hottest = row;
   }
-  return { body, focus: hottest };
+  return body;
 }
 
 /**
- * The user's files first, by the time in which theirs was the innermost of the user's frames.
- * @param {Profile} profile @param {Weights} weights @param {Float64Array} times by file
+ * The files that have time, in the order of their costliest lines.
+ * @param {Store} store @param {Analysis} analysis @param {LineCost[]} lines @param {number} shown
  */
-function filesToOffer({ nodes, functions }, weights, times) {
-  const innermost = new Uint32Array(nodes.count);
-  const own = new Float64Array(times.length);
-  for (let n = 1; n < nodes.count; n++) {
-    const { kind, file } = functions[nodes.func[n]];
-    innermost[n] = kind === Kind.own ? file : innermost[nodes.parent[n]];
-    own[innermost[n]] += weights.self[n];
-  }
-  return [...times.keys()]
-    .filter((file) => times[file] > 0)
-    .sort((a, b) => own[b] - own[a] || times[b] - times[a]);
-}
-
-/**
- * @param {Store} store @param {Profile} profile
- * @param {Weights} weights with the waits in them, even when the other views show CPU time
- * @param {number} chosenFile @param {number} selected a function @param {boolean} cpu
- */
-function showSource(store, profile, weights, chosenFile, selected, cpu) {
-  const view = byId("source-view");
-  const times = fileTimes(profile, weights);
-  const offered = filesToOffer(profile, weights, times);
-  const func = profile.functions[selected];
-  const file = [chosenFile, func.file, offered[0]].find((each) => times[each] > 0);
-  if (!file)
-    return refill(view, [element("p", { className: "notice" }, "No sample here has a line.")]);
-
+function fileMenu(store, analysis, lines, shown) {
+  const times = fileTimes(analysis);
+  const others = [...times.keys()]
+    .filter((file) => times[file])
+    .sort((a, b) => times[b] - times[a]);
   const menu = document.createElement("select");
   menu.ariaLabel = "File";
-  for (const each of offered) {
-    const { path } = profile.files[each];
-    const title = [baseName(path), formatTime(times[each]), path].join(" · ");
-    menu.append(new Option(title, `${each}`));
+  for (const file of new Set([...lines.map((line) => line.file), ...others, shown])) {
+    const { path, shortPath } = analysis.profile.files[file];
+    const time = times[file] ? [formatTime(times[file])] : [];
+    menu.append(new Option([shortPath, ...time, path].join(" · "), `${file}`));
   }
-  menu.value = `${file}`;
-  menu.onchange = () => store.set({ file: +menu.value });
+  menu.value = `${shown}`;
+  menu.onchange = () => store.set({ file: +menu.value, line: 0 });
+  return menu;
+}
 
-  const marked = func.file === file ? func.line : 0;
-  const source = profile.files[file];
-  const { body, focus } = sourceListing(source, lineTimes(profile, weights, file), marked, cpu);
+/**
+ * @param {Store} store @param {Analysis} analysis
+ * @param {Weights} withWaits the same samples with their waits, when the others show CPU time
+ * @param {Matches | undefined} matches @param {number} func @param {number} file @param {number} line
+ */
+function showSource(store, analysis, withWaits, matches, func, file, line) {
+  const { profile } = analysis;
+  const view = byId("source-view");
+  const { own, other } = costliestLines(analysis, matches);
+  const ranked = [...own, ...other];
+  const candidates = [...(func ? linesOfFunction(analysis, func) : []), ...ranked];
+  const costliest = candidates.find((each) => !file || each.file === file);
+  const place = file && (line || !costliest) ? { file, line } : costliest;
+  if (!place) {
+    const notice = matches ? "No line has time in what matches." : "No sample here has a line.";
+    return refill(view, [element("p", { className: "notice" }, notice)]);
+  }
+
+  const source = profile.files[place.file];
+  const matched = matches ? ranked.filter((each) => each.file === place.file) : [];
+  const body = sourceRows(analysis, withWaits, place, new Set(matched.map((each) => each.line)));
   const language = source.language.replace(/^./, (letter) => letter.toUpperCase());
   const heads = [language || "VM", "Native", "Waiting"].map((title, i) =>
     element("th", { className: "number" }, swatch(PART_COLOURS[i]), title),
   );
-  heads.push(element("th", { colSpan: 3 }, "Each line's time includes what it calls"));
+  heads.push(
+    element("th", { className: "number" }, `Of ${CLOCK_NAMES[analysis.weights.clock]}`),
+    element("th", { colSpan: 3 }, "Each line's time includes what it calls"),
+  );
   const table = element("table", {}, element("thead", {}, element("tr", {}, ...heads)), body);
   const listing = element("div", { className: "listing", tabIndex: 0 }, table);
   const missing = source.missing ? `No source text: ${source.missing}.` : "";
   refill(view, [
-    element("div", { className: "card-head" }, menu),
+    element("div", { className: "card-head" }, fileMenu(store, analysis, ranked, place.file)),
     element("p", { className: "faint" }, missing),
     listing,
   ]);
-  listing.scrollTop = (focus?.offsetTop ?? 0) - listing.clientHeight / 4;
+  const selected = /** @type {HTMLElement | null} */ (body.querySelector(".selected"));
+  listing.scrollTop = (selected?.offsetTop ?? 0) - Math.min(listing.clientHeight / 4, 100);
 }

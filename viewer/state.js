@@ -7,7 +7,7 @@ const INITIAL_STATE = {
   process: 0,
   thread: 0,
   label: "",
-  /** The selected time, in ticks; none while `to` is 0. */
+  /** The selected time, in microseconds; none while `to` is 0. */
   from: 0,
   to: 0,
   /** The time that the timeline spans, likewise. */
@@ -21,16 +21,22 @@ const INITIAL_STATE = {
   zoomDepth: 0,
   /** The selected function. */
   func: 0,
+  /** The place that the source view was asked for. Without one it finds the costliest. */
   file: 0,
+  line: 0,
   /** A column of the table, after a "-" when its order is reversed. */
   sort: "",
+  /** "light", "dark", or "" to follow the system */
+  theme: "",
 };
 
 /** @typedef {typeof INITIAL_STATE} State */
 
 const NO_ZOOM = { zoomNode: 0, zoomDepth: 0 };
 const NO_RANGE = { from: 0, to: 0 };
-const NO_FILTERS = { process: 0, thread: 0, label: "", ...NO_RANGE };
+const NO_SPAN = { spanFrom: 0, spanTo: 0 };
+const NO_PLACE = { file: 0, line: 0 };
+const NO_FILTERS = { process: 0, thread: 0, label: "", ...NO_RANGE, ...NO_SPAN };
 
 class Store {
   /** @param {Profile} profile @param {() => void} onChange */
@@ -45,10 +51,13 @@ class Store {
       file: profile.files.length,
     };
     /** @type {Record<string, string[]>} */
-    this.choices = { view: viewsOf(profile), clock: Object.keys(CLOCK_NAMES) };
+    this.choices = { view: viewsOf(profile), clock: clocksOf(profile), theme: ["light", "dark"] };
     this.onChange = onChange;
     this.state = this.readAddress();
+    /** What made the latest step in the history, if more of it can follow. */
+    this.gesture = "";
     addEventListener("popstate", () => {
+      this.gesture = "";
       this.state = this.readAddress();
       onChange();
     });
@@ -63,7 +72,11 @@ class Store {
       const type = typeof state[key];
       if (type === "boolean") state[key] = text === "true";
       if (type === "string" && (this.choices[key]?.includes(text) ?? true)) state[key] = text;
-      if (type === "number" && /^\d+$/.test(text) && +text < (this.limits[key] ?? 2 ** 32))
+      if (
+        type === "number" &&
+        /^\d+$/.test(text) &&
+        +text < (this.limits[key] ?? Number.MAX_SAFE_INTEGER)
+      )
         state[key] = +text;
     }
     return /** @type {State} */ (state);
@@ -71,13 +84,16 @@ class Store {
 
   /**
    * @param {Partial<State>} change
-   * @param {boolean} [continues] the step before it, as one more letter of a search does
+   * @param {string} [gesture] changes in a row with the same one, such as the letters of a search,
+   *     are one step for the back button
    */
-  set(change, continues = false) {
+  set(change, gesture = "") {
     const old = this.address();
     this.state = { ...this.state, ...change };
     const address = this.address();
     if (address === old) return;
+    const continues = gesture && gesture === this.gesture;
+    this.gesture = gesture;
     this.onChange();
     // A frame made from text, as in a notebook, has no address of its own to keep the state in.
     if (location.protocol === "about:") return;

@@ -10,9 +10,9 @@ const TABLE_PAGE = 100;
  * @property {(func: number) => HTMLElement} cell
  */
 
-/** @param {number} time @param {number} whole */
-function shareCell(time, whole) {
-  const share = formatShare(time, whole);
+/** @param {number} time @param {Weights} weights */
+function shareCell(time, weights) {
+  const share = formatShare(time, weights.total[0]);
   const cell = element("td", { className: "share" }, formatTime(time), element("span", {}, share));
   cell.style.setProperty("--share", share);
   return cell;
@@ -24,59 +24,78 @@ function changeCell(change) {
   return element("td", { className: `number ${direction}` }, formatChange(change));
 }
 
-/** @param {Store} store @param {Profile} profile @param {number} f */
-function functionCell(store, profile, f) {
+/** @param {Store} store @param {Analysis} analysis @param {number} f */
+function functionCell(store, { profile, folded }, f) {
   const func = profile.functions[f];
   const title = `${func.name}\n${placeOf(profile, func)}`;
-  const onclick = () => store.set({ func: f, file: 0 });
+  const onclick = () => store.set({ func: f, ...NO_PLACE });
   const kind = swatch(KIND_NAMES[func.kind][0]);
-  return element(
-    "td",
-    {},
-    element("button", { className: "plain", title, onclick }, kind, func.name),
+  const button = element(
+    "button",
+    { className: "plain", title, onclick },
+    kind,
+    functionName(profile, f),
+  );
+  if (folded[f]) button.append(element("span", { className: "faint" }, " (folded)"));
+  return element("td", {}, button);
+}
+
+/** The functions that have time and are not folded, or those that match, folded or not.
+ * @param {Analysis} analysis @param {Matches} [matches] */
+function listedFunctions({ totals, folded }, matches) {
+  return [...totals.total.keys()].filter(
+    (f) => totals.total[f] > 0 && (matches ? matches.functions[f] : !folded[f]),
   );
 }
 
-/** The functions that have any time. @param {Analysis} analysis */
-function activeFunctions({ totals }) {
-  return [...totals.total.keys()].filter((f) => totals.total[f] > 0);
-}
-
 /** The first is the one to sort by at the start. @param {Analysis} analysis @returns {Column[]} */
-function timeColumns({ profile, totals, weights }) {
-  /**
-   * @param {string} title @param {(func: number) => number} value
-   * @param {(time: number) => HTMLElement} cell
-   */
-  const column = (title, value, cell) => {
-    const className = profile.diff ? "number" : "share";
-    return { title, className, value, cell: (/** @type {number} */ f) => cell(value(f)) };
+function timeColumns(analysis) {
+  const { profile, totals, weights } = analysis;
+  /** @param {string} title @param {"self" | "total"} which @returns {Column} */
+  const share = (title, which) => ({
+    title,
+    className: "share",
+    value: (f) => totals[which][f],
+    cell: (f) => withFunctionTooltip(shareCell(totals[which][f], weights), analysis, f, which),
+  });
+  /** A gain matters as much as a loss. @param {string} title @param {"self" | "total"} which @returns {Column} */
+  const change = (title, which) => {
+    /** @param {number} f */
+    const of = (f) => changeOf(totals[which][f], totals[`${which}Before`][f]);
+    return {
+      title,
+      className: "number",
+      value: (f) => Math.abs(of(f)),
+      cell: (f) => changeCell(of(f)),
+    };
   };
-  /** @param {number} time */
-  const share = (time) => shareCell(time, weights.total[0]);
-  /** @param {number} time */
-  const plain = (time) => element("td", { className: "number" }, formatTime(time));
-  const { self, total, selfBefore, totalBefore } = totals;
-  if (!profile.diff)
-    return [column("Self", (f) => self[f], share), column("Total", (f) => total[f], share)];
+  /** @param {string} title @param {(f: number) => number} value @returns {Column} */
+  const plain = (title, value) => ({
+    title,
+    className: "number",
+    value,
+    cell: (f) => element("td", { className: "number" }, formatTime(value(f))),
+  });
+  if (!profile.diff) return [share("Self", "self"), share("Total", "total")];
   return [
-    column("Self Δ", (f) => changeOf(self[f], selfBefore[f]), changeCell),
-    column("Total Δ", (f) => changeOf(total[f], totalBefore[f]), changeCell),
-    column("Before", (f) => totalBefore[f], plain),
-    column("After", (f) => total[f] - totalBefore[f], plain),
+    change("Self Δ", "self"),
+    change("Total Δ", "total"),
+    plain("Before", (f) => totals.totalBefore[f]),
+    plain("After", (f) => totals.total[f] - totals.totalBefore[f]),
   ];
 }
 
-/** @param {Store} store @param {Profile} profile @returns {Column[]} */
-function nameColumns(store, profile) {
+/** @param {Store} store @param {Analysis} analysis @returns {Column[]} */
+function nameColumns(store, analysis) {
+  const { profile } = analysis;
   /** @param {number} f */
   const place = (f) => placeOf(profile, profile.functions[f]);
   return [
     {
       title: "Function",
       className: "name",
-      value: (f) => profile.functions[f].name.toLowerCase(),
-      cell: (f) => functionCell(store, profile, f),
+      value: (f) => functionName(profile, f).toLowerCase(),
+      cell: (f) => functionCell(store, analysis, f),
     },
     {
       title: "Place",
@@ -93,13 +112,13 @@ class FunctionTable {
     this.store = store;
     this.rowCount = TABLE_PAGE;
     this.order = remembered(
-      /** @param {Analysis} analysis @param {string} sort */
-      (analysis, sort) => {
-        const columns = [...timeColumns(analysis), ...nameColumns(store, analysis.profile)];
+      /** @param {Analysis} analysis @param {string} sort @param {Matches | undefined} matches */
+      (analysis, sort, matches) => {
+        const columns = [...timeColumns(analysis), ...nameColumns(store, analysis)];
         const by = columns.find((each) => each.title === sort.replace(/^-/, "")) ?? columns[0];
         const descending = (typeof by.value(0) === "number") !== sort.startsWith("-");
         const values = analysis.profile.functions.map((_, f) => by.value(f));
-        const functions = activeFunctions(analysis).sort(
+        const functions = listedFunctions(analysis, matches).sort(
           (a, b) => (+(values[a] > values[b]) - +(values[a] < values[b])) * (descending ? -1 : 1),
         );
         return { columns, by, descending, functions };
@@ -110,8 +129,7 @@ class FunctionTable {
   /** @param {Analysis} analysis @param {Matches | undefined} matches */
   show(analysis, matches) {
     const { sort, func } = this.store.state;
-    const { columns, by, descending, functions } = this.order(analysis, sort);
-    const listed = matches ? functions.filter((f) => matches.functions[f]) : functions;
+    const { columns, by, descending, functions: listed } = this.order(analysis, sort, matches);
     const heads = columns.map((column) => {
       const { title, className } = column;
       const reverse = column === by && !sort.startsWith("-");

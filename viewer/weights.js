@@ -1,8 +1,10 @@
-// Turns the reader's filters into a time for each node, and folds frames away.
+// Turns the reader's filters into a time for each sample and each node.
 
 /**
- * @typedef {object} Weights In microseconds.
- * @property {Float64Array} self
+ * @typedef {object} Weights
+ * @property {string} clock
+ * @property {Float64Array} samples what the filters leave of each
+ * @property {Float64Array} self by node
  * @property {Float64Array} total
  * @property {number} before the part of the whole that is from before, in a comparison
  */
@@ -20,6 +22,18 @@ function labelSetsWith(profile, label) {
 }
 
 /**
+ * The part of a sample's weight that lies in a stretch of time, as clip() in filter.c has it.
+ * @param {Samples} samples @param {number} s @param {number} from @param {number} to
+ */
+function weightWithin({ start, end, weight }, s, from, to) {
+  // A first sample can reach back before the start of the run, and that is to cut nothing.
+  const left = from ? Math.max(start[s], from) : start[s];
+  const right = Math.min(end[s], to);
+  if (left === start[s] && right === end[s]) return end[s] > from || !from ? weight[s] : 0;
+  return right > left ? (weight[s] * (right - left)) / (end[s] - start[s]) : 0;
+}
+
+/**
  * @param {Profile} profile @param {string} clock @param {number} process @param {number} thread
  * @param {string} label @param {number} from @param {number} to
  * @returns {Weights}
@@ -32,49 +46,23 @@ function weigh(profile, clock, process, thread, label, from, to) {
     (each, t) => +((!thread || t === thread) && (!process || each.process === process)),
   );
   const labelSets = labelSetsWith(profile, label);
-  const tick = profile.tick * 1e6;
+  const isCut = to > 0 && profile.duration > 0;
+  const kept = new Float64Array(samples.node.length);
   const self = new Float64Array(nodes.count);
-  for (let s = 0; s < samples.node.length; s++) {
+  for (let s = 0; s < kept.length; s++) {
+    const n = samples.node[s];
     if (!threads[samples.thread[s]] || !labelSets[samples.labels[s]]) continue;
-    let weight = samples.weight[s];
-    if (to) {
-      // A long wait counts only as far as it lies inside the selected time.
-      const end = samples.end[s] * tick;
-      weight = Math.min(end, to * tick) - Math.max(end - weight, from * tick);
-    }
-    if (weight > 0) self[samples.node[s]] += weight;
+    if (!((states >> nodes.state[n]) & 1)) continue;
+    self[n] += kept[s] = isCut ? weightWithin(samples, s, from, to) : samples.weight[s];
   }
 
   const total = new Float64Array(nodes.count);
   let before = 0;
   for (let n = nodes.count - 1; n >= 0; n--) {
-    if (!((states >> nodes.state[n]) & 1)) self[n] = 0;
     if (diff) self[n] /= n < split ? diff.beforeRuns : diff.afterRuns;
     if (n < split) before += self[n];
     total[n] += self[n];
     if (n) total[nodes.parent[n]] += total[n];
   }
-  return { self, total, before };
-}
-
-/**
- * The node that shows each node's time: itself, or the nearest caller that is not folded away.
- * A stack made only of folded frames keeps its outermost one, so that no time loses its name.
- * @param {Profile} profile @param {boolean} libraries @param {boolean} native
- */
-function fold({ nodes, functions }, libraries, native) {
-  const { count, parent, func, kind } = nodes;
-  const folded = Uint8Array.from(
-    functions,
-    (each) => +((libraries && each.kind === Kind.library) || (native && each.kind === Kind.native)),
-  );
-  const leadsToShown = new Uint8Array(count);
-  for (let n = count - 1; n > 0; n--)
-    if (leadsToShown[n] || (!folded[func[n]] && kind[n] < Kind.marker)) leadsToShown[parent[n]] = 1;
-  const owner = new Uint32Array(count);
-  for (let n = 1; n < count; n++) {
-    const above = owner[parent[n]];
-    owner[n] = folded[func[n]] && (above || leadsToShown[n]) ? above : n;
-  }
-  return owner;
+  return { clock, samples: kept, self, total, before };
 }

@@ -112,11 +112,15 @@ static bool add_thread(writer *self, vp_sample *samples, size_t count, vp_error 
 }
 
 static bool add_threads(writer *self, vp_samples *samples, vp_error *error) {
+    /* The format lays samples end to end, so it cannot show tasks that awaited side by side. */
+    bool has_tasks = false;
+    for (size_t i = 0; i < samples->count; i++)
+        has_tasks |= samples->items[i].tasks > 0;
     samples->count = join_neighbours(samples->items, samples->count);
     uint64_t frames = 0, busiest_ns = 0;
     for (size_t i = 0; i < samples->count; i++)
         frames += vp_stack_depth(self->profile, samples->items[i].stack);
-    self->in_order = frames <= MOST_FRAMES_IN_ORDER;
+    self->in_order = !has_tasks && frames <= MOST_FRAMES_IN_ORDER;
     vp_json_begin_array(&self->json, "profiles");
     size_t first = 0, index = 0, busiest = 0;
     do { /* speedscope refuses a file without a thread */

@@ -142,11 +142,11 @@ static vp_id root_of(copier *self, const vp_sample *sample) {
 
 /* A long wait keeps the part of it that lies in the range. */
 static bool clip(const vp_selection *selection, vp_sample *sample) {
-    /* Without their number, the weight of many tasks at once says nothing of when they began. */
-    if (sample->state == VP_STATE_AWAITING && !sample->tasks)
+    uint64_t duration_ns = vp_sample_duration_ns(sample);
+    if (!duration_ns && sample->state == VP_STATE_AWAITING)
         return sample->time_ns > selection->from_ns && sample->time_ns <= selection->to_ns;
     uint64_t abreast = VP_MAX(sample->tasks, 1U);
-    uint64_t start = sample->time_ns - VP_MIN(sample->time_ns, sample->weight_ns / abreast);
+    uint64_t start = sample->time_ns - VP_MIN(sample->time_ns, duration_ns);
     if (start >= selection->from_ns && sample->time_ns <= selection->to_ns)
         return true;
     start = VP_MAX(start, selection->from_ns);

@@ -92,6 +92,19 @@ vp_origin vp_origin_of(const vp_function *function) {
                                                                  : VP_ORIGIN_USER;
 }
 
+bool vp_is_installed_module(const char *path) {
+    static const char *const folders[] = {"/lib/", "/lib64/", "/usr/bin/", "\\DLLs\\",
+                                          "\\System32\\"};
+    static const char *const names[] = {"python", "libpython", "pypy", "libpypy", "lua", "[vdso]"};
+    vp_origin origin;
+    bool found = library_part(path, &origin);
+    for (size_t i = 0; i < VP_COUNT(folders); i++)
+        found = found || strstr(path, folders[i]);
+    for (size_t i = 0; i < VP_COUNT(names); i++)
+        found = found || vp_starts_with(vp_base_name(path), names[i]);
+    return found;
+}
+
 const char *vp_short_path(const char *path) {
     vp_origin origin;
     const char *part = library_part(path, &origin);

@@ -11,5 +11,7 @@ typedef enum {
 } vp_origin;
 
 vp_origin vp_origin_of(const vp_function *function);
+/* Whether a native module is part of the system, of a VM or of an installed package. */
+bool vp_is_installed_module(const char *path);
 /* The end of a path that identifies a source file: "json/decoder.py", "numpy/fft.py", "app.py". */
 const char *vp_short_path(const char *path);

@@ -69,6 +69,14 @@ static inline bool vp_in_view(const vp_sample *sample, bool wall) {
     return wall ? sample->state != VP_STATE_AWAITING : sample->state == VP_STATE_RUNNING;
 }
 
+/* How long before its time a sample began. Tasks that awaited side by side share its weight. Where
+ * their number is unknown, the weight says nothing of when they began, and this gives 0. */
+static inline uint64_t vp_sample_duration_ns(const vp_sample *sample) {
+    if (sample->tasks)
+        return sample->weight_ns / sample->tasks;
+    return sample->state == VP_STATE_AWAITING ? 0 : sample->weight_ns;
+}
+
 /* Such as "running" or "gil". */
 const char *vp_state_name(vp_state state);
 /* Whether this is code of a VM, Python included, and not native, JIT or a marker. */

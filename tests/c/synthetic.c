@@ -111,11 +111,14 @@ static void make_samples(maker *self) {
             sample.cause_thread = 1 + (sample.thread - 1 + shape.processes) % shape.threads;
             sample.cause_stack = self->leaves.items[pick_skewed(self, shape.stacks)];
         }
-        if (sample.state == VP_STATE_AWAITING)
+        if (sample.state == VP_STATE_AWAITING) {
             sample.stack = build_stack(profile, "[task fetch];fetch /srv/shop/client.py:8");
-        else
+            sample.tasks = shape.tasks & VP_MAX_TASKS;
+        } else {
             clocks[sample.thread] += sample.weight_ns;
+        }
         sample.time_ns = TEST_START_NS + VP_MAX(clocks[sample.thread], sample.weight_ns);
+        sample.weight_ns *= VP_MAX(sample.tasks, 1U);
         assert_true(vp_array_push(&profile->samples, sample));
 
         vp_status *status = &profile->statuses.items[profile->threads.items[sample.thread].process];

@@ -10,6 +10,11 @@
 #include "formats/firefox/table.h"
 #include "profile/filter.h"
 
+/* The profiler counts a sample's whole weight at one moment, so a wait is cut into slices of about
+ * this length. They are longer where there would be more than MOST_SLICES. */
+#define SLICE_NS (5 * VP_MILLISECOND)
+enum { MOST_SLICES = 500000 };
+
 enum { OTHER, INTERPRETED, NATIVE, JIT, WAITING, LABEL };
 static const char *const categories[][2] = {
     {"Other", "grey"}, {"Interpreted", "yellow"}, {"Native", "blue"},
@@ -111,7 +116,8 @@ static uint64_t since_start(const writer *self, uint64_t time_ns) {
 }
 
 static uint64_t beginning(const writer *self, const vp_sample *sample) {
-    return since_start(self, sample->time_ns - VP_MIN(sample->time_ns, sample->weight_ns));
+    uint64_t duration_ns = vp_sample_duration_ns(sample);
+    return since_start(self, sample->time_ns - VP_MIN(sample->time_ns, duration_ns));
 }
 
 static void add_marker(writer *self, int category, const vp_sample *first, const vp_sample *last) {
@@ -137,7 +143,8 @@ static void add_markers(writer *self, const vp_sample *samples, const vp_sample 
                 add_marker(self, LABEL, labelled, last);
             labelled = last + 1;
         }
-        if (last + 1 == end || last[1].state != last->state) {
+        if (last + 1 == end || last[1].state != last->state ||
+            beginning(self, last + 1) > since_start(self, last->time_ns) + SLICE_NS) {
             self->scratch.size = 0;
             vp_buffer_add_text(&self->scratch, vp_state_name(last->state));
             if (last->state != VP_STATE_RUNNING)
@@ -248,6 +255,37 @@ static void add_meta(writer *self, const vp_write_options *options) {
     vp_json_end_object(json);
 }
 
+static bool is_timed_wait(const vp_sample *sample) {
+    return sample->state != VP_STATE_RUNNING && sample->time_ns > vp_sample_duration_ns(sample);
+}
+
+/* Gives what vp_samples_by_thread() does, with the waits in slices. */
+static bool slice_samples(const vp_profile *profile, bool wall, vp_samples *samples) {
+    const vp_sample *all = profile->samples.items, *end = all + profile->samples.count;
+    uint64_t even_ns = 0;
+    for (const vp_sample *sample = all; sample < end; sample++)
+        if (vp_in_view(sample, wall) && is_timed_wait(sample))
+            even_ns += vp_sample_duration_ns(sample) / MOST_SLICES;
+    vp_profile sliced = {.threads = profile->threads};
+    bool ok = true;
+    for (const vp_sample *sample = all; ok && sample < end; sample++) {
+        vp_sample rest = *sample;
+        uint64_t duration_ns = is_timed_wait(sample) ? vp_sample_duration_ns(sample) : 0;
+        uint64_t count = duration_ns / VP_MAX(even_ns, SLICE_NS) + 1;
+        for (; ok && count && vp_in_view(sample, wall); count--) {
+            vp_sample slice = rest;
+            duration_ns -= duration_ns / count;
+            slice.time_ns -= duration_ns;
+            slice.weight_ns /= count;
+            rest.weight_ns -= slice.weight_ns;
+            ok = vp_array_push(&sliced.samples, slice);
+        }
+    }
+    ok = ok && vp_samples_by_thread(&sliced, wall, samples);
+    vp_array_free(&sliced.samples);
+    return ok;
+}
+
 bool vp_firefox_write(const vp_profile *profile, const vp_write_options *options, vp_output *output,
                       vp_error *error) {
     writer self = {
@@ -267,7 +305,7 @@ bool vp_firefox_write(const vp_profile *profile, const vp_write_options *options
     vp_json_begin_array(&self.json, "threads");
     vp_samples samples = {0};
     bool ok = self.stacks && self.frames && self.functions && self.path &&
-              vp_samples_by_thread(profile, options->wall, &samples);
+              slice_samples(profile, options->wall, &samples);
     if (!ok)
         vp_fail_memory(error);
     for (size_t first = 0, count; ok && (first < samples.count || !self.track); first += count) {

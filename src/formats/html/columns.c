@@ -8,8 +8,8 @@ typedef struct {
 } node;
 
 typedef struct {
-    uint32_t node, thread, labels, tick;
-    uint64_t weight_ns;
+    uint32_t node, thread, labels, tasks, holder_thread, holder_node;
+    uint64_t end, weight_ns;
 } row;
 
 /* Where a stack goes among the nodes. A node for each of its waits follows it, then its callees. */
@@ -26,13 +26,6 @@ typedef struct {
     VP_ARRAY(row) rows;
 } columns;
 
-static uint32_t tick_of(const vp_html_page *page, uint64_t time_ns) {
-    if (!page->ticks || time_ns < page->start_ns)
-        return 0;
-    return (uint32_t)VP_MIN((time_ns - page->start_ns + page->tick_ns / 2) / page->tick_ns,
-                            page->ticks);
-}
-
 /* How many of a stack's waits are of `state` or an earlier one. */
 static uint32_t waits_up_to(const place *stack, unsigned state) {
     uint32_t count = 0;
@@ -46,6 +39,7 @@ static size_t measure_stacks(const vp_profile *profile, place *places) {
     for (size_t i = 0; i < profile->samples.count; i++) {
         const vp_sample *sample = &profile->samples.items[i];
         places[sample->stack].sampled = true;
+        places[sample->cause_stack].sampled |= sample->cause_stack != 0;
         if (sample->state != VP_STATE_RUNNING)
             places[sample->stack].waits |= (uint8_t)(1U << sample->state);
     }
@@ -88,27 +82,30 @@ static bool add_nodes(columns *self, const vp_profile *profile, place *places) {
     return true;
 }
 
-static bool alike(const row *a, const row *b) {
-    return a->tick == b->tick && a->thread == b->thread && a->labels == b->labels;
+static row row_of(const vp_html_page *page, const vp_sample *sample, const place *places) {
+    const place *stack = &places[sample->stack];
+    row made = {stack->node + waits_up_to(stack, sample->state), .weight_ns = sample->weight_ns};
+    if (!page->same_thread)
+        return made;
+    made.thread = page->same_thread[sample->thread];
+    made.labels = sample->labels;
+    made.tasks = vp_sample_duration_ns(sample) ? VP_MAX(sample->tasks, 1U) : 0;
+    made.holder_thread = page->same_thread[sample->cause_thread];
+    made.holder_node = sample->cause_stack ? places[sample->cause_stack].node : 0;
+    made.end = vp_html_time(page, sample->time_ns);
+    return made;
 }
 
-/* Short samples that agree in all but weight become one row, which keeps long recordings small. */
+/* A comparison has no threads, labels or times, so it needs only one row for each node. */
 static bool add_rows(columns *self, const vp_profile *profile, const place *places) {
-    bool plain = !self->page->same_thread; /* without threads, labels or times */
     size_t *after_latest = calloc(self->nodes.count, sizeof *after_latest);
     bool ok = after_latest;
     for (size_t i = 0; ok && i < profile->samples.count; i++) {
         if (i % 65536 == 0)
             vp_progress(i, profile->samples.count);
-        const vp_sample *sample = &profile->samples.items[i];
-        const place *stack = &places[sample->stack];
-        row next = {stack->node + waits_up_to(stack, sample->state),
-                    plain ? 0 : self->page->same_thread[sample->thread], plain ? 0 : sample->labels,
-                    tick_of(self->page, sample->time_ns), sample->weight_ns};
-        /* Tasks await side by side, so their times do not add up to a longer stretch. */
-        bool brief = sample->weight_ns < self->page->tick_ns && sample->state != VP_STATE_AWAITING;
+        row next = row_of(self->page, &profile->samples.items[i], places);
         size_t *slot = &after_latest[next.node];
-        if (*slot && (brief || plain) && alike(&self->rows.items[*slot - 1], &next)) {
+        if (*slot && !self->page->same_thread) {
             self->rows.items[*slot - 1].weight_ns += next.weight_ns;
         } else {
             ok = vp_array_push(&self->rows, next);
@@ -132,7 +129,11 @@ static bool add_profile(columns *self, size_t run) {
     return ok;
 }
 
-static uint32_t zigzag(uint32_t value, uint32_t before) {
+static uint64_t microseconds(uint64_t ns) {
+    return ns / VP_MICROSECOND + (ns % VP_MICROSECOND >= VP_MICROSECOND / 2);
+}
+
+static uint64_t zigzag(uint64_t value, uint64_t before) {
     return value >= before ? 2 * (value - before) : 2 * (before - value) - 1;
 }
 
@@ -154,21 +155,36 @@ static void write_stacks(const columns *self, vp_buffer *out) {
     ADD_COLUMN(out, self->nodes.count, nodes[i].frame);
 }
 
-static void write_samples(const columns *self, vp_buffer *out) {
+/* A thread's next sample usually begins where its last one ended, which leaves little to store. */
+static uint64_t code_end(const row *sample, uint64_t *latest_ends) {
+    uint64_t expected = latest_ends[sample->thread] + microseconds(sample->weight_ns);
+    latest_ends[sample->thread] = sample->end;
+    return zigzag(sample->end, expected);
+}
+
+static bool write_samples(const columns *self, vp_buffer *out) {
     const row *rows = self->rows.items;
+    uint64_t *latest_ends = calloc(self->page->profiles[0]->threads.count, sizeof *latest_ends);
+    if (!latest_ends)
+        return false;
     ADD_COLUMN(out, self->rows.count, rows[i].node);
     ADD_COLUMN(out, self->rows.count, rows[i].thread);
     ADD_COLUMN(out, self->rows.count, rows[i].labels);
-    ADD_COLUMN(out, self->rows.count, zigzag(rows[i].tick, i ? rows[i - 1].tick : 0));
-    ADD_COLUMN(out, self->rows.count, (rows[i].weight_ns + VP_MICROSECOND / 2) / VP_MICROSECOND);
+    ADD_COLUMN(out, self->rows.count, rows[i].holder_thread);
+    ADD_COLUMN(out, self->rows.count, rows[i].holder_node);
+    ADD_COLUMN(out, self->rows.count, microseconds(rows[i].weight_ns));
+    size_t timed = self->page->duration ? self->rows.count : 0;
+    ADD_COLUMN(out, timed, rows[i].tasks);
+    ADD_COLUMN(out, timed, code_end(&rows[i], latest_ends));
+    free(latest_ends);
+    return true;
 }
 
 static void write_memory(const vp_html_page *page, vp_buffer *out) {
     const vp_memory_use *uses = page->profiles[0]->memory.items;
-    size_t count = page->ticks ? page->profiles[0]->memory.count : 0;
+    size_t count = page->duration ? page->profiles[0]->memory.count : 0;
     ADD_COLUMN(out, count, page->same_process[uses[i].process]);
-    ADD_COLUMN(out, count,
-               zigzag(tick_of(page, uses[i].time_ns), i ? tick_of(page, uses[i - 1].time_ns) : 0));
+    ADD_COLUMN(out, count, vp_html_time(page, uses[i].time_ns));
     ADD_COLUMN(out, count, uses[i].resident_bytes / 1024);
 }
 
@@ -186,7 +202,7 @@ bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled
         sampled[self.frames.items[self.nodes.items[i].frame].function] = true;
     if (ok) {
         write_stacks(&self, out);
-        write_samples(&self, out);
+        ok = write_samples(&self, out);
         write_memory(page, out);
     }
     vp_array_free(&self.frames);

@@ -60,6 +60,7 @@ static const char *read_source(file_list *files, const vp_function *function) {
 static void begin_file(vp_json *json, const char *path, const char *language) {
     vp_json_begin_object(json, NULL);
     vp_json_string(json, "path", path);
+    vp_json_string(json, "shortPath", vp_short_path(path));
     vp_json_string(json, "language", language);
 }
 
@@ -84,15 +85,30 @@ static uint32_t add_file(file_list *files, entry of) {
     return number;
 }
 
-static void add_function(vp_json *json, const char *name, category kind, uint32_t file,
-                         uint32_t line, unsigned state) {
+typedef struct {
+    const char *name;
+    category kind;
+    uint32_t file, line, state;
+    bool installed;
+} listed_function;
+
+static void add_function(vp_json *json, listed_function function) {
     vp_json_begin_object(json, NULL);
-    vp_json_string(json, "name", name);
-    vp_json_unsigned(json, "kind", kind);
-    vp_json_unsigned(json, "file", file);
-    vp_json_unsigned(json, "line", line);
-    vp_json_unsigned(json, "state", state);
+    vp_json_string(json, "name", function.name);
+    vp_json_unsigned(json, "kind", function.kind);
+    vp_json_unsigned(json, "file", function.file);
+    vp_json_unsigned(json, "line", function.line);
+    vp_json_unsigned(json, "state", function.state);
+    vp_json_bool(json, "installed", function.installed);
     vp_json_end_object(json);
+}
+
+static listed_function list_function(file_list *files, entry of) {
+    const vp_function *function = of.function;
+    category kind = category_of(function);
+    const char *module = of.profile->modules.items[function->module].path;
+    return (listed_function){vp_export_name(function), kind, add_file(files, of), function->line,
+                             .installed = kind == LIBRARY || vp_is_installed_module(module)};
 }
 
 bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_json *json) {
@@ -112,17 +128,13 @@ bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_jso
     begin_file(&files.json, "", "");
     vp_json_end_object(&files.json);
     vp_json_begin_array(json, "functions");
-    add_function(json, "All", MARKER, 0, 0, 0);
+    add_function(json, (listed_function){"All", MARKER});
     for (unsigned state = 0; state < VP_STATES; state++)
-        add_function(json, state_names[state], state ? WAITING : MARKER, 0, 0, state);
-    for (size_t i = VP_HTML_MADE_UP; i < count; i++) {
-        const vp_function *function = entries[i].function;
-        if (function && sampled[i])
-            add_function(json, vp_export_name(function), category_of(function),
-                         add_file(&files, entries[i]), function->line, 0);
-        else
-            add_function(json, "", MARKER, 0, 0, 0);
-    }
+        add_function(
+            json, (listed_function){state_names[state], state ? WAITING : MARKER, .state = state});
+    for (size_t i = VP_HTML_MADE_UP; i < count; i++)
+        add_function(json, entries[i].function && sampled[i] ? list_function(&files, entries[i])
+                                                             : (listed_function){"", MARKER});
     vp_json_end_array(json);
     vp_json_begin_array(json, "files");
     vp_json_move_items(json, &files.json);

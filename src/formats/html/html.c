@@ -7,10 +7,9 @@
 
 #include "base/base64.h"
 #include "profile/filter.h"
-#include "report/summary.h"
+#include "report/parts.h"
+#include "report/words.h"
 
-/* Steps in the timeline: far finer than pixels, so that it can be magnified. */
-enum { MOST_TICKS = 1 << 17 };
 /* Higher levels take several times as long to save a few percent of these columns. */
 enum { DEFLATE_LEVEL = 4 };
 /* More would push the flame graph off the first screen. */
@@ -58,9 +57,13 @@ static void add_origins(vp_json *json, const vp_html_page *page) {
     const vp_profile *profile = page->same_thread ? page->profiles[0] : &(vp_profile){0};
     begin_table(json, "processes");
     for (size_t id = 1; id < profile->processes.count; id++) {
+        const vp_status *status = &profile->statuses.items[id];
         vp_json_begin_object(json, NULL);
         vp_json_unsigned(json, "pid", profile->processes.items[id].pid);
         vp_json_string(json, "command", profile->processes.items[id].command);
+        vp_json_unsigned(json, "end", vp_html_time(page, status->time_ns));
+        if (status->ending == VP_ENDING_KILLED && !vp_ended_in_order(status))
+            vp_json_string(json, "killed", vp_say_ending(page->summary, status));
         vp_json_end_object(json);
     }
     vp_json_end_array(json);
@@ -104,8 +107,7 @@ static bool finish_page(const vp_html_page *page, vp_json *header, vp_output *ou
               vp_html_add_functions(page, sampled, header);
     free(sampled);
     vp_json_unsigned(header, "split", split);
-    vp_json_unsigned(header, "ticks", page->ticks);
-    vp_json_fixed(header, "tick", page->tick_ns, 9);
+    vp_json_unsigned(header, "duration", page->duration);
     vp_json_end_object(header);
     vp_buffer_add_byte(data, 0);
     vp_buffer_add(data, columns.bytes, columns.size);
@@ -125,9 +127,7 @@ static bool finish_page(const vp_html_page *page, vp_json *header, vp_output *ou
 static void set_timeline(vp_html_page *page) {
     uint64_t end_ns;
     vp_profile_span(page->profiles[0], &page->start_ns, &end_ns);
-    uint64_t span_ns = end_ns > page->start_ns ? end_ns - page->start_ns : 0;
-    page->tick_ns = span_ns / MOST_TICKS + 1;
-    page->ticks = span_ns ? (uint32_t)((span_ns - 1) / page->tick_ns + 1) : 0;
+    page->duration = (end_ns - page->start_ns + VP_MICROSECOND - 1) / VP_MICROSECOND;
 }
 
 /* Joins the records that the report joins, except functions whose lines are of different texts. */
@@ -162,6 +162,7 @@ bool vp_html_write(const vp_profile *profile, const vp_write_options *options, v
         .same_thread = calloc(profile->threads.count, sizeof(vp_id)),
         .same_process = calloc(profile->processes.count, sizeof(vp_id)),
         .omit_source = options->omit_source,
+        .summary = summary,
     };
     bool ok = summary && functions && page.same_thread && page.same_process;
     if (ok) {

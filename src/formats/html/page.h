@@ -5,12 +5,16 @@
  *
  *   frames   function, line, whether it ran as JIT code
  *   nodes    steps up from the node before to this one's parent, frame
- *   samples  node, thread, label set, end in ticks (zigzag differences), microseconds
- *   memory   process, time in ticks (likewise), KiB */
+ *   samples  node, thread, label set, the holder's thread and node, weight; then, empty if there
+ * are no times, how many tasks share the weight (0 if unknown), and the end, as a zigzag difference
+ * from the thread's previous end plus this weight memory   process, time, KiB
+ *
+ * Weights and times are microseconds, and times count from the profile's start. */
 #pragma once
 
 #include "base/json.h"
 #include "formats/html/html.h"
+#include "report/summary.h"
 
 /* The page's functions and frames start with some that no profile has: the root, and one for each
  * state. A stack that waited ends with the frame of its state. The frame for running is used for
@@ -28,9 +32,16 @@ typedef struct {
     /* The record that stands for each thread and process; NULL in a comparison, which has none. */
     vp_id *same_thread, *same_process;
     bool omit_source;
-    uint64_t start_ns, tick_ns;
-    uint32_t ticks; /* the timeline's length; 0 when there is none */
+    vp_summary *summary; /* NULL in a comparison */
+    uint64_t start_ns;
+    uint64_t duration; /* the timeline's length; 0 when there is none */
 } vp_html_page;
+
+/* The page's number for a moment. */
+static inline uint64_t vp_html_time(const vp_html_page *page, uint64_t time_ns) {
+    uint64_t since_ns = time_ns - VP_MIN(time_ns, page->start_ns);
+    return VP_MIN(since_ns / VP_MICROSECOND + (since_ns % VP_MICROSECOND > 0), page->duration);
+}
 
 /* The page's number for a function of one of its profiles. */
 static inline uint32_t vp_html_function(const vp_html_page *page, size_t run, vp_id function) {

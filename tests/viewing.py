@@ -1,0 +1,101 @@
+"""Makes pages of the viewer, and reads what they show."""
+
+import contextlib
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from harness import FIXTURES, folded, run, vmprof
+
+LIBRARY = "/venv/lib/python3.14/site-packages/orm.py"
+SHOP = f"""\
+main (app.py:3);load (app.py:10) 100000
+main (app.py:3);load (app.py:11);query ({LIBRARY}:5) 200000
+main (app.py:3);load (app.py:11);query ({LIBRARY}:6);step (libsqlite.so) 300000
+main (app.py:4);walk (app.py:20);walk (app.py:20);walk (app.py:21) 250000
+main (app.py:4);walk (app.py:22);query ({LIBRARY}:5) 150000
+"""
+ROW = 20
+expect.set_options(timeout=30_000)
+UNITS = {"µs": "e-6", "ms": "e-3", "s": ""}
+
+
+@contextlib.contextmanager
+def watched_tab(browser, **options):
+    """Fails if its page has an error, runs foreign script or asks for anything."""
+    faults = []
+    with browser.new_page(viewport={"width": 1200, "height": 900}, **options) as page:
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda said: said.type == "error" and faults.append(said.text))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: sent.is_navigation_request() or faults.append(sent.url))
+        yield page
+    assert not faults
+
+
+def page_of(profile, *flags):
+    vmprof("convert", *flags, profile, "-o", "page.html")
+    return "page.html"
+
+
+def page_of_stacks(text):
+    Path("stacks.folded").write_text(text)
+    return page_of("stacks.folded")
+
+
+def synthesize(*settings):
+    run(FIXTURES / "synthesize", "made.vmprof", *settings)
+    return "made.vmprof"
+
+
+def seconds(text):
+    found = re.search(r"([\d.]+) (µs|ms|s)", text)
+    return float(found[1] + UNITS[found[2]]) if found else 0
+
+
+def as_shown(value):
+    """The page rounds to three digits."""
+    return pytest.approx(value, rel=0.006)
+
+
+def total(tab):
+    return seconds(tab.inner_text("#total"))
+
+
+def rows(tab, table):
+    script = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    return tab.locator(f"{table} tbody tr").evaluate_all(script)
+
+
+def function_times(tab):
+    tab.click("#views >> text=Functions")
+    return {name: (seconds(own), seconds(all_)) for own, all_, name, _ in rows(tab, "#table-view")}
+
+
+def neighbours(tab, side):
+    return {name: seconds(spent) for name, spent in rows(tab, f"table[aria-label={side}]")}
+
+
+def point(tab, share, depth):
+    area = tab.locator("#flame").bounding_box()
+    return area["x"] + share * area["width"], area["y"] + (depth + 0.5) * ROW
+
+
+def frame_at(tab, share, depth):
+    """The name and time that the tooltip gives, or None."""
+    tab.mouse.move(*point(tab, share, depth))
+    if not tab.is_visible("#tooltip"):
+        return None
+    return tab.inner_text("#tooltip strong"), seconds(tab.inner_text("#tooltip .figure"))
+
+
+def colour_at(tab, share, depth):
+    script = """(canvas, [share, y]) =>
+        [...canvas.getContext("2d").getImageData(share * canvas.width, y, 1, 1).data.slice(0, 3)]"""
+    return tuple(tab.locator("#flame-canvas").evaluate(script, [share, depth * ROW + 1]))
+
+
+def converted_total(profile, *flags):
+    return sum(spent for _, spent in folded(profile, *flags))
