@@ -4,11 +4,9 @@ import pytest
 
 import skips
 import wine
-from browser import chromium
 from harness import BUILD, CONDITION, CPYTHONS, DEFAULT_PYTHON, POSIX, QEMU, WINDOWS, Python
 from installed import Installed
 from targets import Target
-from viewing import watched_tab
 
 # It compiles everything four times, so it runs only when it is named.
 collect_ignore = ["test_packaging.py"]
@@ -63,12 +61,16 @@ def start_target():
 
 @pytest.fixture(scope="module")
 def browser():
+    from browser import chromium  # Only the viewer's tests need Playwright.
+
     with chromium() as launched:
         yield launched
 
 
 @pytest.fixture
 def tab(browser):
+    from viewing import watched_tab
+
     with watched_tab(browser, offline=True) as page:
         yield page
 

@@ -144,3 +144,27 @@ def test_speedscope_itself_shows_the_totals():
         tab.wait_for_selector("tr:has(td)")
         rows = [" ".join(row.split()) for row in tab.locator("tr:has(td)").all_inner_texts()]
     assert rows == ["3.00s (75%) 3.00s (75%) </script>", "4.00s (100%) 1.00s (25%) main"]
+
+
+@pytest.mark.parametrize("view", ["--wall", "--awaiting"])
+def test_any_range_of_a_firefox_profile_holds_its_part_of_long_waits(view, python):
+    source = "import asyncio as a\nasync def main(): await a.gather(*map(a.sleep, [1] * 50))"
+    python.record("-c", f"{source}\na.run(main())")
+    [thread] = json.loads(export("out.vmprof", "firefox.json", view).read_text())["threads"]
+    samples, markers = thread["samples"], thread["markers"]
+    assert min(markers["startTime"]) >= 0 and max(markers["endTime"]) <= samples["time"][-1]
+    for before_end in (300, 450, 600):
+        end = max(markers["endTime"], key=lambda time: time) - before_end
+        inside = sum(w for t, w in zip(samples["time"], samples["weight"]) if end - 100 < t <= end)
+        window = ["--from", f"{(end - 100) / 1000:.6f}", "--to", f"{end / 1000:.6f}"]
+        expected = sum(seconds for _, seconds in folded("out.vmprof", view, *window))
+        # A slice at each end may fall on either side.
+        assert inside / 1000 == pytest.approx(expected, rel=0.11)
+
+
+def test_speedscope_does_not_lay_tasks_end_to_end():
+    profile = synthesize("tasks=20")
+    threads = json.loads(export(profile, "speedscope.json", "--awaiting").read_text())["profiles"]
+    assert all(thread["name"].endswith("not in time order") for thread in threads)
+    total = sum(thread["endValue"] for thread in threads)
+    assert total == truth(profile, "--awaiting")["fetch"][1]

@@ -1,6 +1,7 @@
 """Makes pages of the viewer, and reads what they show."""
 
 import contextlib
+import json
 import re
 from pathlib import Path
 
@@ -99,3 +100,41 @@ def colour_at(tab, share, depth):
 
 def converted_total(profile, *flags):
     return sum(spent for _, spent in folded(profile, *flags))
+
+
+def hover(tab, selector):
+    """What the tooltip of an element says."""
+    tab.hover(selector)
+    return tab.inner_text("#tooltip")
+
+
+def point_on_lane(tab, name, share):
+    lane = tab.locator("#lane-names button", has_text=name).first.bounding_box()
+    tracks = tab.locator("#tracks").bounding_box()
+    return tracks["x"] + share * tracks["width"], lane["y"] + lane["height"] / 2
+
+
+def lane_pixels(tab, name):
+    """The columns of a lane, each as the colours of its opaque pixels by height."""
+    top = point_on_lane(tab, name, 0)[1] - tab.locator("#tracks").bounding_box()["y"] - ROW / 2
+    script = """(canvas, top) => {
+        const {data, width} = canvas.getContext("2d").getImageData(0, top, canvas.width, 20);
+        return JSON.stringify(Array.from({length: width}, (_, x) => Array.from({length: 20}, (_, y) =>
+            data.subarray(4 * (y * width + x)).slice(0, 4).join())));
+    }"""
+    columns = json.loads(tab.locator("#timeline-canvas").evaluate(script, round(top)))
+    return [
+        {ROW - y: rgba for y, rgba in enumerate(column) if rgba.endswith(",255")}
+        for column in columns
+    ]
+
+
+def legend_colour(tab, name):
+    """As lane_pixels() gives it."""
+    swatch = tab.locator("#state-legend li", has_text=name).locator(".swatch")
+    colour = swatch.evaluate("swatch => getComputedStyle(swatch).backgroundColor")
+    return ",".join([*re.findall(r"\d+", colour), "255"])
+
+
+def selected_time(tab):
+    return [float(moment) for moment in re.findall(r"[\d.]+", tab.inner_text("#range"))]

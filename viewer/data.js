@@ -35,9 +35,12 @@ const HELD_THINGS = [
  * @property {string[]} [lines] see linesOfText()
  * @property {string} [missing] why there is no text
  *
+ * @typedef {Pick<State, "clock" | "thread" | "from" | "to" | "func" | "line">} Link
+ *     What a finding speaks of. Each number is 0 if there is no one such thing.
+ *
  * @typedef {object} Header
  * @property {string} title
- * @property {string[]} findings
+ * @property {{text: string, link?: Link}[]} findings
  * @property {string} trust
  * @property {string} warning
  * @property {boolean} wall whether to open on wall time

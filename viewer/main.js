@@ -97,6 +97,7 @@ function startViews(profile) {
   byId("main").hidden = byId("theme").hidden = false;
   byId("timeline").hidden = !timeline;
   byId("kind-legend").append(...kindLegend(profile));
+  showFindings(profile, (link) => followLink(store, profile, link));
   listenToKeys(store, viewsOf(profile), controls.clocks);
   return render;
 }

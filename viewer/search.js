@@ -131,7 +131,9 @@ class SearchField {
       const search = this.field.value;
       store.set({ search, ...NO_PLACE }, search && "search");
     };
-    this.field.onkeydown = (event) => event.key === "Enter" && this.step(event.shiftKey ? -1 : 1);
+    this.field.onkeydown = (event) => {
+      if (event.key === "Enter") this.step(event.shiftKey ? -1 : 1);
+    };
     byId("next-match").onclick = () => this.step(1);
   }
 

@@ -19,16 +19,36 @@ static const unsigned char viewer[] = {
 #include "viewer_page.inc"
 };
 
-static void start_header(vp_json *json, const char *title, bool wall, const vp_trust *trust,
-                         const char *const *findings, size_t finding_count) {
+static void start_header(vp_json *json, const char *title, bool wall, const vp_trust *trust) {
     vp_json_begin_object(json, NULL);
     vp_json_bool(json, "wall", wall);
     vp_json_string(json, "title", title && *title ? title : "Profile");
     vp_json_string(json, "trust", trust ? trust->text : "");
     vp_json_string(json, "warning", trust ? trust->warning : "");
+}
+
+static void add_link(vp_json *json, const vp_html_page *page, const vp_finding *finding) {
+    vp_frame frame = page->profiles[0]->frames.items[finding->frame];
+    vp_json_begin_object(json, "link");
+    vp_json_string(json, "clock", finding->wall ? "wall" : "cpu");
+    vp_json_unsigned(json, "thread", page->same_thread[finding->thread]);
+    vp_json_unsigned(json, "from", vp_html_time(page, finding->from_ns));
+    vp_json_unsigned(json, "to", vp_html_time(page, finding->to_ns));
+    vp_json_unsigned(json, "func", frame.function ? vp_html_function(page, 0, frame.function) : 0);
+    vp_json_unsigned(json, "line", frame.line);
+    vp_json_end_object(json);
+}
+
+static void add_findings(vp_json *json, const vp_html_page *page) {
     vp_json_begin_array(json, "findings");
-    for (size_t i = 0; i < finding_count; i++)
-        vp_json_string(json, NULL, findings[i]);
+    for (size_t i = 0; i < VP_MIN(page->summary->findings.count, MOST_FINDINGS); i++) {
+        const vp_finding *finding = &page->summary->findings.items[i];
+        vp_json_begin_object(json, NULL);
+        vp_json_string(json, "text", finding->text);
+        if (finding->frame || finding->thread || finding->to_ns)
+            add_link(json, page, finding);
+        vp_json_end_object(json);
+    }
     vp_json_end_array(json);
 }
 
@@ -168,12 +188,9 @@ bool vp_html_write(const vp_profile *profile, const vp_write_options *options, v
     if (ok) {
         set_timeline(&page);
         join_records(&page, summary, functions);
-        const char *findings[MOST_FINDINGS];
-        size_t count = VP_MIN(summary->findings.count, MOST_FINDINGS);
-        for (size_t i = 0; i < count; i++)
-            findings[i] = summary->findings.items[i].text;
         vp_json header = {0};
-        start_header(&header, options->title, options->wall, &summary->trust, findings, count);
+        start_header(&header, options->title, options->wall, &summary->trust);
+        add_findings(&header, &page);
         ok = finish_page(&page, &header, output, error);
     } else {
         vp_fail_memory(error);
@@ -195,7 +212,14 @@ bool vp_html_write_diff(const vp_html_diff *diff, vp_output *output, vp_error *e
         .omit_source = true,
     };
     vp_json header = {0};
-    start_header(&header, diff->title, diff->wall, NULL, diff->summary, diff->summary_count);
+    start_header(&header, diff->title, diff->wall, NULL);
+    vp_json_begin_array(&header, "findings");
+    for (size_t i = 0; i < diff->summary_count; i++) {
+        vp_json_begin_object(&header, NULL);
+        vp_json_string(&header, "text", diff->summary[i]);
+        vp_json_end_object(&header);
+    }
+    vp_json_end_array(&header);
     vp_json_begin_object(&header, "diff");
     vp_json_unsigned(&header, "beforeRuns", diff->before);
     vp_json_unsigned(&header, "afterRuns", diff->after);
