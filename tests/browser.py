@@ -1,4 +1,4 @@
-"""Real browsers, for the viewer's tests and benchmark and for its picture in the README."""
+"""Real Chromium, for the viewer's tests and benchmark and for its picture in the README."""
 
 import contextlib
 import shutil
@@ -12,12 +12,6 @@ QUIET = [
     "--disable-sync",
     "--disable-quic",
 ]
-QUIET_FIREFOX = {
-    "network.dns.disabled": True,
-    "network.captive-portal-service.enabled": False,
-    "network.connectivity-service.enabled": False,
-    "network.proxy.type": 0,
-}
 
 
 @contextlib.contextmanager
@@ -25,19 +19,6 @@ def chromium():
     """The one on PATH, or else the one from `playwright install chromium`."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        with contextlib.closing(browser):
-            yield browser
-
-
-@contextlib.contextmanager
-def firefox():
-    """Debian's own build, which Playwright drives through WebDriver BiDi."""
-    with sync_playwright() as playwright:
-        browser = playwright.firefox.launch(
-            channel="moz-firefox",
-            executable_path=shutil.which("firefox-esr"),
-            firefox_user_prefs=QUIET_FIREFOX,
-        )
         with contextlib.closing(browser):
             yield browser
 

@@ -69,10 +69,15 @@ def browser():
 
 @pytest.fixture
 def tab(browser):
-    from viewing import watched_tab
-
-    with watched_tab(browser, offline=True) as page:
+    """Fails the test if its page has an error, runs foreign script or asks for anything."""
+    faults = []
+    with browser.new_page(viewport={"width": 1200, "height": 900}, offline=True) as page:
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda said: said.type == "error" and faults.append(said.text))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: sent.is_navigation_request() or faults.append(sent.url))
         yield page
+    assert not faults
 
 
 @pytest.fixture(autouse=True)

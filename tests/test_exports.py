@@ -154,8 +154,12 @@ def test_any_range_of_a_firefox_profile_holds_its_part_of_long_waits(view, pytho
     samples, markers = thread["samples"], thread["markers"]
     assert min(markers["startTime"]) >= 0 and max(markers["endTime"]) <= samples["time"][-1]
     for before_end in (300, 450, 600):
-        end = max(markers["endTime"], key=lambda time: time) - before_end
-        inside = sum(w for t, w in zip(samples["time"], samples["weight"]) if end - 100 < t <= end)
+        end = max(markers["endTime"]) - before_end
+        inside = sum(
+            w
+            for t, w in zip(samples["time"], samples["weight"], strict=True)
+            if end - 100 < t <= end
+        )
         window = ["--from", f"{(end - 100) / 1000:.6f}", "--to", f"{end / 1000:.6f}"]
         expected = sum(seconds for _, seconds in folded("out.vmprof", view, *window))
         # A slice at each end may fall on either side.

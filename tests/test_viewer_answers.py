@@ -1,8 +1,10 @@
 """The page brings what the reader is looking for on screen."""
 
 import re
+from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from browser import visit
 from harness import DEFAULT_PYTHON, Python, report, write_script
@@ -11,6 +13,7 @@ from viewing import (
     SHOP,
     colour_at,
     frame_at,
+    function_times,
     lane_pixels,
     legend_colour,
     page_of,
@@ -97,7 +100,8 @@ def test_a_wait_names_its_function_and_its_holder(tab, story):
     waiting = [x for x, column in enumerate(columns) if list(column.values()).count(colour) > 12]
     tab.mouse.move(*point_on_lane(tab, "waiter", waiting[len(waiting) // 2] / len(columns)))
     assert re.search(
-        r"waiter: Lock\s+in starve \(story.py:8\)\s+while hogger held the lock in hog \(story.py:6\)",
+        r"waiter: Lock\s+in starve \(story.py:8\)\s+"
+        r"while hogger held the lock in hog \(story.py:6\)",
         tab.inner_text("#tooltip"),
     )
     tab.click("#lane-names >> text=waiter")
@@ -125,7 +129,8 @@ def test_processes_share_a_scale_of_memory_and_a_killed_one_is_marked(tab, story
 
     script = """canvas => [...document.querySelectorAll("#lane-names .process")].map(name => {
         const top = name.getBoundingClientRect().top - canvas.getBoundingClientRect().top;
-        const {data, width} = canvas.getContext("2d").getImageData(0, Math.round(top), canvas.width, 20);
+        const {width} = canvas;
+        const {data} = canvas.getContext("2d").getImageData(0, Math.round(top), width, 20);
         const green = data.findIndex((value, i) => i % 4 == 1 && value > data[i - 1] + 60);
         return 20 - Math.floor(green / 4 / width);
     })"""
@@ -133,20 +138,31 @@ def test_processes_share_a_scale_of_memory_and_a_killed_one_is_marked(tab, story
     assert len(others) == 2 and max(others) < largest / 2 < 10
 
 
-def test_a_finding_selects_its_thread_time_and_frame(tab, story):
-    visit(tab, page_of(story), "search=nothing&view=table")
-    tab.click("#findings a:has-text('waiting for a lock')")
-    assert tab.inner_text("#clock [aria-pressed=true]") == "Wall"
-    assert tab.locator("#thread option:checked").text_content().startswith("waiter")
+CRUNCH = """\
+    import threading, time
+    def crunch():
+        end = time.thread_time() + 0.3
+        while time.thread_time() < end: sorted(range(50000), reverse=True)
+    time.sleep(0.1)
+    threading.Thread(target=crunch, name="cruncher").start()
+"""
+
+
+def test_a_finding_selects_its_thread_time_and_frame(tab, python):
+    python.record(write_script(CRUNCH))
+    visit(tab, page_of("out.vmprof"), "search=nothing&view=table&clock=wall")
+    tab.locator("#findings a", has_text="crunch (app.py:4)").first.click()
+    assert tab.inner_text("#clock [aria-pressed=true]") == "CPU"
+    assert tab.locator("#thread option:checked").text_content().startswith("cruncher")
     start, end = selected_time(tab)
-    assert 0 < start < end
-    assert tab.inner_text("#details h2") == "starve"
+    assert 0.09 < start < end - 0.2
+    assert tab.inner_text("#details h2") == "crunch"
     assert tab.is_visible("#unzoom")
     tab.keyboard.press("4")
-    assert selected_line(tab) == "story.py:8"
+    assert selected_line(tab) == "app.py:4"
     tab.go_back()
     tab.go_back()
-    assert tab.input_value("#search") == "nothing"
+    expect(tab.locator("#search")).to_have_value("nothing")
 
 
 def test_search_steps_through_its_matches(tab):
@@ -189,7 +205,7 @@ def test_names_are_told_apart(tab):
         ),
     )
     assert [row[0] for row in rows(tab, "#details")] == ["<module> orm.py", "<module> app.py"]
-    visit(tab, page_of(synthesize()), "thread=3")
+    visit(tab, Path(page_of(synthesize())).rename("other.html"), "thread=3")
     script = """menu => {
         const context = document.createElement("canvas").getContext("2d");
         context.font = "13px system-ui";
@@ -207,3 +223,37 @@ def test_dozens_of_processes_leave_room_for_the_graph(tab):
     tab.select_option("#process", label="python shop47.py (147)")
     assert tab.locator("#lane-names .thread").count() == 2
     assert tab.locator("#thread option").count() == 3
+
+
+SERVER = """\
+    import threading, time, vmprof
+    def query(): time.sleep(0.4)
+    def render(): time.sleep(0.4)
+    def quick(): time.sleep(0.05)
+    def app(environ, start_response):
+        for step in environ["steps"]: step()
+        return []
+    app = vmprof.WSGIMiddleware(app, route=lambda environ: environ["path"])
+    threading.Timer(0.1, app, [{"path": "/shop", "steps": [quick]}, None]).start()
+    app({"path": "/shop", "steps": [query, render]}, None)
+    app({"path": "/ping", "steps": []}, None)
+"""
+
+
+def test_routes_and_slowest_requests_lead_to_their_stacks(tab, python):
+    python.record(write_script(SERVER))
+    visit(tab, page_of("out.vmprof"), "view=requests")
+    keys = ["p50_seconds", "p95_seconds", "max_seconds", "cpu_seconds", "wall_seconds"]
+    assert {
+        row[0]: [int(row[1]), *map(seconds, row[2:7])] for row in rows(tab, "[aria-label=Route]")
+    } == {
+        row["route"]: pytest.approx([row["count"], *map(row.get, keys)], rel=0.006, abs=1e-6)
+        for row in report("out.vmprof")["routes"]
+    }
+    tab.click("[aria-label='Slowest requests'] button")
+    assert "A request for /shop" in tab.inner_text("#chart-caption")
+    # The quicker request that ran beside it is left out.
+    assert set(function_times(tab)) & {"query", "render", "quick"} == {"query", "render"}
+    tab.click("text=Time order")
+    depth = next(depth for depth in range(1, 9) if frame_at(tab, 0.25, depth)[0] == "query")
+    assert frame_at(tab, 0.75, depth)[0] == "render"

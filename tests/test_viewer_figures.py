@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from browser import drag, visit
-from harness import report, vmprof
+from harness import folded, report, vmprof
 from viewing import (
     LIBRARY,
     SHOP,
@@ -50,12 +50,12 @@ def random_choice(chance, tab):
     return flags
 
 
-def test_figures_equal_those_of_the_report(tab, rounds=9):
+def test_figures_equal_those_of_the_report(tab):
     chance = random.Random(19)
     profile = synthesize("stacks=200", "threads=6", "tasks=7")
     visit(tab, page_of(profile), "view=table")
     compared = 0
-    for clock in (["CPU", "Wall", "Awaiting"] * rounds)[:rounds]:
+    for clock in ["CPU", "Wall", "Awaiting"] * 3:
         tab.click(f"#clock >> text={clock}")
         tab.select_option("#thread", index=0)
         flags = random_choice(chance, tab)
@@ -81,13 +81,20 @@ def test_figures_equal_those_of_the_report(tab, rounds=9):
 
 @pytest.mark.parametrize("flags", [(), ("--wall",)])
 def test_margins_on_hover_equal_those_of_the_report(tab, flags):
-    profile = synthesize("stacks=3", "seed=3")
+    profile = synthesize("stacks=40")
     window = ["--from=0.5", "--to=1.5"]
     listed = {each["name"]: each for each in report(profile, *flags, *window)["functions"]}
+    # The report's margin is on the safe side for a function that calls itself.
+    stacks = [[frame.split(" (")[0] for frame in frames] for frames, _ in folded(profile, "--wall")]
+    recursive = {name for names in stacks for name in names if names.count(name) > 1}
     visit(tab, page_of(profile, *flags), "view=table&from=500000&to=1500000")
-    for row, (_, _, name, _) in enumerate(rows(tab, "#table-view")[:3], 1):
-        said = hover(tab, f"#table-view tbody tr:nth-child({row}) td:nth-child(2)")
-        assert seconds(said.split("±")[1]) == as_shown(listed[name]["margin_seconds"])
+    names = [row[2] for row in rows(tab, "#table-view")]
+    checks = [(next(name for name in names if name not in recursive), 2, "margin_seconds")]
+    for name, column, key in checks + [(names[0], 1, "self_margin_seconds")] * (not flags):
+        said = hover(
+            tab, f"#table-view tr:nth-child({names.index(name) + 1}) td:nth-child({column})"
+        )
+        assert seconds(said.split("±")[1]) == as_shown(listed[name][key])
 
 
 @pytest.mark.parametrize("tasks", [0, 40])

@@ -1,31 +1,48 @@
-"""A few of the viewer's tests once more, in Firefox. Together they go through every view."""
+"""One walk through the viewer's views and controls in Firefox, which takes seconds to start."""
 
-import pytest
+import re
 
-import test_viewer
-import test_viewer_answers
-import test_viewer_controls
-import test_viewer_figures
-from browser import firefox
-from viewing import watched_tab
+from harness import report, wait_until
+from marionette import DOWN, ENTER, ESCAPE, firefox
+from viewing import ROW, as_shown, converted_total, page_of, seconds, synthesize
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with firefox() as launched:
-        yield launched
+def test_every_view_and_control_works_in_firefox(tmp_path_factory):
+    profile = synthesize()
+    summary = report(profile)
+    hottest = summary["functions"][0]
+    with firefox(tmp_path_factory.mktemp("firefox")) as tab:
+        tab.visit(page_of(profile))
 
+        def text(selector):
+            return tab.texts(selector)[0]
 
-@pytest.mark.parametrize(
-    "test",
-    [
-        test_viewer.test_keyboard_alone,
-        test_viewer_answers.test_source_opens_on_the_costliest_line_and_ranks_the_others,
-        test_viewer_controls.test_shortcuts_work_after_a_menu_and_leave_its_choice,
-        test_viewer_controls.test_back_undoes_one_step_and_the_theme_survives_a_reload,
-        test_viewer_figures.test_chart_shows_a_threads_stacks_in_order_of_time,
-    ],
-)
-def test_in_firefox(browser, test):
-    with watched_tab(browser) as tab:
-        test(tab)
+        assert seconds(text("#total")) == as_shown(summary["cpu_seconds"])
+        middle_pixel = """document.getElementById("flame-canvas").getContext("2d")
+            .getImageData(400, 25, 1, 1).data.join()"""
+        assert tab.evaluate(middle_pixel) == "251,191,77,255"
+        tab.type("t")
+        assert tab.evaluate(middle_pixel) == "232,172,60,255"
+        tab.type(f"f{DOWN}{DOWN}{ENTER}")
+        assert text("#details h2") == "serve"
+        tab.command("Back")
+        wait_until(lambda: not tab.texts("#details h2"))
+
+        tab.type("2")
+        tab.point("#flame", 0.01, y=1.5 * ROW)
+        assert text("#tooltip strong") == hottest["name"]
+        tab.type(f"3//^{re.escape(hottest['name'])}$/")
+        assert seconds(text("#matched")) == as_shown(hottest["total_seconds"])
+        assert seconds(text("#table-view td")) == as_shown(hottest["self_seconds"])
+        tab.type(f"{ESCAPE}4")
+        assert text("#details button").endswith(text(".listing .selected .line"))
+
+        # The names of the threads begin with the letter that switches the kind of time.
+        tab.evaluate("document.getElementById('thread').focus()")
+        tab.type("w5")
+        tab.point("#tracks", 0.3, 0.31, y=30, press=True)
+        start, end = re.findall(r"[\d.]+", text("#range"))
+        wall = converted_total(profile, "--wall", "--from", start, "--to", end)
+        assert seconds(text("#total")) == as_shown(wall)
+        tab.point("#flame", 0.5, y=1.5 * ROW)
+        assert text("#tooltip strong") == "<module>"

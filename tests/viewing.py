@@ -1,6 +1,5 @@
 """Makes pages of the viewer, and reads what they show."""
 
-import contextlib
 import json
 import re
 from pathlib import Path
@@ -21,19 +20,6 @@ main (app.py:4);walk (app.py:22);query ({LIBRARY}:5) 150000
 ROW = 20
 expect.set_options(timeout=30_000)
 UNITS = {"µs": "e-6", "ms": "e-3", "s": ""}
-
-
-@contextlib.contextmanager
-def watched_tab(browser, **options):
-    """Fails if its page has an error, runs foreign script or asks for anything."""
-    faults = []
-    with browser.new_page(viewport={"width": 1200, "height": 900}, **options) as page:
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda said: said.type == "error" and faults.append(said.text))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: sent.is_navigation_request() or faults.append(sent.url))
-        yield page
-    assert not faults
 
 
 def page_of(profile, *flags):
@@ -119,8 +105,9 @@ def lane_pixels(tab, name):
     top = point_on_lane(tab, name, 0)[1] - tab.locator("#tracks").bounding_box()["y"] - ROW / 2
     script = """(canvas, top) => {
         const {data, width} = canvas.getContext("2d").getImageData(0, top, canvas.width, 20);
-        return JSON.stringify(Array.from({length: width}, (_, x) => Array.from({length: 20}, (_, y) =>
-            data.subarray(4 * (y * width + x)).slice(0, 4).join())));
+        const pixel = (x, y) => data.subarray(4 * (y * width + x)).slice(0, 4).join();
+        const column = (_, x) => Array.from({length: 20}, (_, y) => pixel(x, y));
+        return JSON.stringify(Array.from({length: width}, column));
     }"""
     columns = json.loads(tab.locator("#timeline-canvas").evaluate(script, round(top)))
     return [

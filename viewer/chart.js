@@ -1,5 +1,5 @@
-// The flame chart: one thread's stacks in order of time. Each column of pixels shows the sample
-// that fills most of it, so the cost of drawing follows the size of the window.
+// The flame chart: one thread's or one request's stacks in order of time. Each column of pixels
+// shows the sample that fills most of it, so the cost of drawing follows the size of the window.
 
 /** A clock's samples come a little early or late. Gaps up to this long are taken for that. */
 const LONGEST_JITTER = 10_000;
@@ -25,7 +25,9 @@ class TimeChart {
     this.tree = tree;
     this.analysis = tree.analysis;
     this.label = label;
-    this.thread = busiestThread(tree.analysis);
+    this.request = requestWith(tree.analysis.profile, label);
+    /** 0 for a request, which is followed from thread to thread. */
+    this.thread = this.request ? 0 : busiestThread(tree.analysis);
     this.root = Object.assign(new Stretch(0), { from, to });
     this.rowsFor = remembered((/** @type {number} */ width) => this.place(width));
   }
@@ -38,7 +40,7 @@ class TimeChart {
     const leaves = new Uint32Array(columns);
     const filled = new Float64Array(columns);
     for (let s = 0, latestEnd = -Infinity; s < node.length; s++) {
-      if (thread[s] !== this.thread || !weights.samples[s]) continue;
+      if ((this.thread && thread[s] !== this.thread) || !weights.samples[s]) continue;
       const gap = start[s] - latestEnd;
       const follows = gap > 0 && gap < Math.min(end[s] - start[s], LONGEST_JITTER);
       const left = Math.max(0, ((follows ? latestEnd : start[s]) - this.root.from) * scale);
@@ -138,9 +140,14 @@ class TimeChart {
   /** Says whose stacks these are, and draws the axis. */
   showHeading() {
     const { profile, weights } = this.analysis;
-    const gaps = weights.clock === "cpu" ? " Gaps are time off the CPU." : "";
+    const { request } = this;
+    const whose = request
+      ? `A request for ${request.route} that took ${formatTime(request.wall)}`
+      : threadTitle(profile, this.thread);
+    const gaps =
+      weights.clock === "cpu" ? "off the CPU" : request && "awaiting, or without samples";
     byId("chart-caption").textContent =
-      `${threadTitle(profile, this.thread)}, in order of time.${gaps}`;
+      `${whose}, in order of time.${gaps ? ` Gaps are time ${gaps}.` : ""}`;
     const width = byId("flame").clientWidth;
     const canvas = /** @type {HTMLCanvasElement} */ (byId("chart-axis"));
     drawAxis(startDrawing(canvas, width, AXIS_HEIGHT), this.root.from, this.root.to, width);

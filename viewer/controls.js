@@ -7,6 +7,7 @@ const VIEW_NAMES = {
   table: "Functions",
   source: "Source",
   chart: "Time order",
+  requests: "Requests",
 };
 /** The views that draw boxes. */
 const GRAPH_VIEWS = ["flame", "inverted", "chart"];
@@ -16,7 +17,11 @@ const LONG_MENU = 1000;
 /** @param {Profile} profile */
 function viewsOf(profile) {
   /** @type {Record<string, boolean>} */
-  const lacking = { source: !!profile.diff, chart: !profile.duration };
+  const lacking = {
+    source: !!profile.diff,
+    chart: !profile.duration,
+    requests: !profile.routes.length,
+  };
   return Object.keys(VIEW_NAMES).filter((view) => !lacking[view]);
 }
 
@@ -58,7 +63,9 @@ class Controls {
     );
 
     const processes = [...new Set(threads.map((t) => profile.threads[t].process))];
-    const labels = [...new Set(profile.labelSets.flat())].sort();
+    const labels = [...new Set(profile.labelSets.flat())].sort(
+      new Intl.Collator("en", { numeric: true }).compare,
+    );
     /** @param {number} t */
     const processOf = (t) => profile.threads[t].process;
     this.addMenu("process", "All processes", processes.length > 1, () =>

@@ -50,6 +50,8 @@ const HELD_THINGS = [
  * @property {{pid: number, command: string, end: number, killed?: string}[]} processes
  * @property {{process: number, tid: string, name: string}[]} threads
  * @property {string[][]} labelSets each label as "key=value"
+ * @property {RequestRow[]} routes
+ * @property {RequestRow[]} slowest
  * @property {SourceFile[]} files
  * @property {Func[]} functions
  *
@@ -195,6 +197,7 @@ async function unpackProfile(base64) {
   const reader = new ColumnReader(bytes, headerEnd + 1);
   const nodes = readNodes(reader, header.functions);
   const samples = readSamples(reader, header.threads.length);
+  labelSlowestRequests(header, samples, reader.integers());
   const memory = {
     process: reader.integers(),
     time: reader.amounts(),

@@ -9,6 +9,7 @@ function showProblem(problem) {
 /** What is said in place of a view that has nothing to show; "" if it has.
  * @param {string} view @param {Weights} weights */
 function whyEmpty(view, { total, clock }) {
+  if (view === "requests") return "";
   if (!total[0]) return "No time of this kind passes the filters.";
   if (view === "chart" && clock === "awaiting")
     return "Tasks await side by side, so they have no one order. Choose CPU or wall time.";
@@ -73,6 +74,7 @@ function startViews(profile) {
     byId("chart-heading").hidden = shown !== "chart";
     byId("table-view").hidden = shown !== "table";
     byId("source-view").hidden = shown !== "source";
+    byId("requests-view").hidden = shown !== "requests";
     controls.show(analysis);
     search.show(analysis, matches, view === "chart" ? undefined : tree);
     latest.showDetails(
@@ -98,6 +100,7 @@ function startViews(profile) {
   byId("timeline").hidden = !timeline;
   byId("kind-legend").append(...kindLegend(profile));
   showFindings(profile, (link) => followLink(store, profile, link));
+  showRequests(store, profile);
   listenToKeys(store, viewsOf(profile), controls.clocks);
   return render;
 }

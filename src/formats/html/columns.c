@@ -2,6 +2,7 @@
 #include "formats/html/page.h"
 
 #include "base/progress.h"
+#include "profile/requests.h"
 
 typedef struct {
     uint32_t depth, frame;
@@ -180,6 +181,17 @@ static bool write_samples(const columns *self, vp_buffer *out) {
     return true;
 }
 
+static bool write_ranks(const vp_html_page *page, vp_buffer *out) {
+    const vp_profile *profile = page->profiles[0];
+    const vp_sample *samples = profile->samples.items;
+    size_t count = page->summary && profile->requests.count ? profile->samples.count : 0;
+    vp_map index = {0};
+    bool ok = vp_index_requests(profile, &index);
+    ADD_COLUMN(out, count, vp_html_request_rank(page, vp_request_of(profile, &index, &samples[i])));
+    vp_map_free(&index);
+    return ok;
+}
+
 static void write_memory(const vp_html_page *page, vp_buffer *out) {
     const vp_memory_use *uses = page->profiles[0]->memory.items;
     size_t count = page->duration ? page->profiles[0]->memory.count : 0;
@@ -202,7 +214,7 @@ bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled
         sampled[self.frames.items[self.nodes.items[i].frame].function] = true;
     if (ok) {
         write_stacks(&self, out);
-        ok = write_samples(&self, out);
+        ok = write_samples(&self, out) && write_ranks(page, out);
         write_memory(page, out);
     }
     vp_array_free(&self.frames);

@@ -14,6 +14,7 @@
 enum { DEFLATE_LEVEL = 4 };
 /* More would push the flame graph off the first screen. */
 enum { MOST_FINDINGS = 5 };
+enum { SLOWEST_REQUESTS = 20 };
 
 static const unsigned char viewer[] = {
 #include "viewer_page.inc"
@@ -121,6 +122,7 @@ static bool finish_page(const vp_html_page *page, vp_json *header, vp_output *ou
                         vp_error *error) {
     vp_buffer columns = {0}, html = {0}, *data = &header->text;
     add_origins(header, page);
+    vp_html_add_requests(page, header);
     uint32_t split = 0;
     bool *sampled = calloc(VP_HTML_MADE_UP + page->function_count, sizeof *sampled);
     bool ok = sampled && vp_html_add_columns(page, &columns, sampled, &split) &&
@@ -172,6 +174,7 @@ bool vp_html_write(const vp_profile *profile, const vp_write_options *options, v
     vp_summary *summary =
         vp_summarise(profile, (vp_summary_options){.wall = options->wall,
                                                    .omit_idle = true,
+                                                   .slowest = SLOWEST_REQUESTS,
                                                    .omit_source = options->omit_source});
     vp_id *functions = calloc(profile->functions.count, sizeof *functions);
     vp_html_page page = {

@@ -5,9 +5,11 @@
  *
  *   frames   function, line, whether it ran as JIT code
  *   nodes    steps up from the node before to this one's parent, frame
- *   samples  node, thread, label set, the holder's thread and node, weight; then, empty if there
- * are no times, how many tasks share the weight (0 if unknown), and the end, as a zigzag difference
- * from the thread's previous end plus this weight memory   process, time, KiB
+ *   samples  node, thread, label set, the holder's thread and node, weight
+ *   times    for each sample, if they have times: how many tasks share its weight (0 if unknown);
+ *            its end, as a zigzag difference from the thread's previous end plus its weight
+ *   ranks    for each sample, if there are requests: its request's place among the slowest
+ *   memory   process, time, KiB
  *
  * Weights and times are microseconds, and times count from the profile's start. */
 #pragma once
@@ -56,3 +58,8 @@ static inline uint32_t vp_html_function(const vp_html_page *page, size_t run, vp
 bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled, uint32_t *split);
 /* The header's members "functions" and "files". */
 bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_json *json);
+
+/* The header's members "routes" and "slowest". */
+void vp_html_add_requests(const vp_html_page *page, vp_json *json);
+/* A request's place among the slowest, from 1; 0 if it is not one of them, or is NULL. */
+uint32_t vp_html_request_rank(const vp_html_page *page, const vp_request *request);
