@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import FIXTURES, run, vmprof
+from harness import FIXTURES, report, run, vmprof
 
 COSTS = {"parse": 6000, "render": 5000, "query": 4000, "encode": 3000, "log": 1999, "tick": 1}
 
@@ -153,3 +153,67 @@ def test_bad_input_gets_one_line(words, status, cause):
     [line] = vmprof("diff", *words.split(), status=status).stderr.splitlines()
     assert cause in line
     assert Path("old.html").read_text() == "precious"
+
+
+def write_stacks(name, stacks):
+    """Each stack is names of the user's functions, then any of a library's, with milliseconds."""
+    library = "/env/site-packages/lib.py"
+    frame = lambda name: f"{name} ({library if name.startswith('lib') else '/app.py'}:1)"  # noqa: E731
+    lines = (f"{';'.join(map(frame, stack.split()))} {ms}000\n" for stack, ms in stacks.items())
+    Path(name).write_text("".join(lines))
+    return name
+
+
+def spread(caller, ms, callees=40):
+    return {f"{caller} lib_inner{i}": ms // callees + i % 2 for i in range(callees)}
+
+
+def test_the_largest_change_in_the_users_code_leads_with_its_cause_and_a_regression_beside_it():
+    steady = {"main save": 900, "main check": 1001}
+    before = {**steady, **spread("main load lib_apply", 8000), "main tiny": 400}
+    after = {**steady, **spread("main load lib_apply", 800), "main tiny": 40}
+    before["main solve lib_dot lib_matmul"], after["main solve lib_dot lib_matmul"] = 1000, 2000
+    sides = write_stacks("a", before), write_stacks("b", after)
+    rows = [row for row in diff(*sides)["functions"] if row["attributed"]["verdict"] != "noise"]
+    assert [(row["name"], row.get("cause")) for row in rows] == [
+        ("load", "lib_apply"),
+        ("solve", "lib_dot"),
+        ("tiny", None),
+    ]
+    text = vmprof("diff", "--top", "1", *sides).stdout
+    first = " ".join(text.partition("\nCPU time")[0].split())
+    assert first.startswith("load got faster by 90%: -7.200 s")
+    assert "calls of lib_apply. But solve got slower by 100%" in first
+    assert "solve  app.py" in text
+    assert "machine" not in text
+
+
+def test_many_functions_under_one_call_are_no_shift_of_the_machine():
+    before = {**spread("main load", 16000), "main save": 4000}
+    after = {**spread("main load", 20400), "main save": 4000}
+    result = diff(write_stacks("a", before), write_stacks("b", after))
+    assert result["drift"] == 1
+    verdicts = {row["name"]: row["attributed"]["verdict"] for row in result["functions"]}
+    assert (verdicts["load"], verdicts["save"]) == ("slower", "noise")
+
+
+def test_a_shared_shift_is_explained():
+    text = vmprof("diff", write_run("a"), write_run("b", scale=1.12)).stdout
+    assert "Most functions took about 12% longer, as on a busier machine" in text
+
+
+def test_groups_have_rows_and_the_margins_are_those_of_the_report():
+    for name, seed in ("a", 1), ("b", 2):
+        run(FIXTURES / "synthesize", f"{name}.vmprof", f"seed={seed}")
+    text = vmprof("diff", "--group-by", "thread", "a.vmprof", "b.vmprof").stdout
+    rows = text.partition("\nGroups\n")[2].partition("\n\n")[0].splitlines()[1:]
+    assert rows
+    assert all("[thread" in row and float(row.split()[3]) * float(row.split()[4]) for row in rows)
+
+    compared = diff("a.vmprof", "a.vmprof")["functions"]
+    once = Counter(row["name"] for row in compared)
+    margins = {row["name"]: row["total"]["margin_seconds"] for row in compared}
+    hot = [row for row in report("a.vmprof")["functions"][:20] if once[row["name"]] == 1]
+    assert hot
+    for row in hot:
+        assert margins[row["name"]] == pytest.approx(2**0.5 * row["margin_seconds"], abs=2e-6)

@@ -1,8 +1,13 @@
 #include "profile/compare.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "profile/calls.h"
+#include "profile/filter.h"
 #include "profile/measures.h"
+#include "profile/origin.h"
+#include "profile/variance.h"
 
 /* What is assumed of the scatter between runs, as standard deviations relative to a time. Several
  * runs a side replace these with what they show; the assumption then counts as PRIOR_RUNS more. */
@@ -15,6 +20,8 @@
 #define STRAY_SECONDS 0.004
 /* The chance that a comparison of unchanged runs names anything. */
 #define FALSE_ALARMS 0.02
+/* So many whole votes, or more than two functions, must agree on a drift. */
+#define FEWEST_AGREEING 2.5
 /* Changes below this share of the whole are not worth naming. */
 #define SMALLEST_SHARE 0.002
 
@@ -24,20 +31,26 @@ typedef struct {
     double *scales;        /* by run: the machine's slowness, against the first run's */
     double *values;        /* scratch, by run */
     bool drift_is_sure;    /* enough functions agree on it */
-    bool shares_only;
+    double doubtful_drift; /* the logarithm of one that too few agree on */
+    bool shares_only, wall;
+    const vp_profile *const *profiles;
+    bool *is_users, *has_changed; /* by matched function */
+    vp_calls calls;
 } comparer;
 
 typedef struct {
     double before, after, squares; /* means, and the squared distances from them */
 } sides;
 
+static double side_size(const comparer *self, size_t run) {
+    return (double)(run < self->before ? self->before : self->runs - self->before);
+}
+
 static sides sides_of(const comparer *self) {
     sides result = {0};
     for (size_t i = 0; i < self->runs; i++)
-        if (i < self->before)
-            result.before += self->values[i] / (double)self->before;
-        else
-            result.after += self->values[i] / (double)(self->runs - self->before);
+        *(i < self->before ? &result.before : &result.after) +=
+            self->values[i] / side_size(self, i);
     for (size_t i = 0; i < self->runs; i++)
         result.squares +=
             pow(self->values[i] - (i < self->before ? result.before : result.after), 2);
@@ -67,7 +80,8 @@ static double critical_value(const comparer *self, double tests) {
 }
 
 typedef struct {
-    double ratio, weight;
+    double ratio, variance, weight;
+    vp_id caller;
 } vote;
 
 static int compare_votes(const void *a, const void *b) {
@@ -75,54 +89,82 @@ static int compare_votes(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-/* The median, weighted by precision, of how each function's time compares with the first run. */
-static double find_scale(comparer *self, const vp_measures *run, size_t functions, vote *votes) {
+/* Each call gives the ratio of its time to that in the first run. However many calls a function of
+ * the user's makes, they have one vote between them: more input would slow them all. */
+static size_t collect_votes(const comparer *self, const vp_measures *run, vote *votes,
+                            double *by_caller) {
+    const double whole_vote = 1 / pow(MACHINE_SCATTER, 2);
     size_t count = 0;
-    double sum = 0, heaviest = 0;
-    for (size_t id = 1; id <= functions; id++) {
-        vp_measure first = self->measures->self[id], other = run->self[id];
+    for (size_t id = 1; id <= self->calls.list.count; id++) {
+        vp_measure first = self->measures->of[VP_MEASURE_PART][id],
+                   other = run->of[VP_MEASURE_PART][id];
+        vp_id caller = self->calls.list.items[id - 1].caller;
+        by_caller[caller] = 0;
         if (first.seconds <= 0 || other.seconds <= 0)
             continue;
-        /* The last term keeps the largest functions from outvoting all others. */
-        double weight = 1 / (first.variance / pow(first.seconds, 2) +
-                             other.variance / pow(other.seconds, 2) + pow(MACHINE_SCATTER, 2));
-        votes[count++] = (vote){other.seconds / first.seconds, weight};
-        sum += weight;
-        heaviest = fmax(heaviest, weight);
+        double variance =
+            first.variance / pow(first.seconds, 2) + other.variance / pow(other.seconds, 2);
+        votes[count++] = (vote){other.seconds / first.seconds, variance,
+                                1 / (variance + 1 / whole_vote), caller};
     }
-    self->drift_is_sure &= sum > 3 * heaviest;
-    votes[count++] = (vote){1, heaviest / 2}; /* a tie goes to the machine being steady */
+    for (size_t i = 0; i < count; i++)
+        by_caller[votes[i].caller] += votes[i].caller ? votes[i].weight : 0;
+    for (size_t i = 0; i < count; i++)
+        votes[i].weight *= whole_vote / fmax(by_caller[votes[i].caller], whole_vote);
+    return count;
+}
+
+/* The weighted median of the votes. */
+static double find_scale(comparer *self, const vp_measures *run, vote *votes, double *by_caller) {
+    size_t count = collect_votes(self, run, votes, by_caller);
+    double sum = 0, heaviest = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += votes[i].weight;
+        heaviest = fmax(heaviest, votes[i].weight);
+    }
+    votes[count++] = (vote){1, .weight = heaviest / 2}; /* a tie goes to the machine being steady */
     qsort(votes, count, sizeof *votes, compare_votes);
     double left = (sum + heaviest / 2) / 2;
     size_t middle = 0;
     while (middle + 1 < count && (left -= votes[middle].weight) > 0)
         middle++;
     /* The votes near the median agree with it, and their mean is steadier. */
-    double near_sum = 0, near_weight = 0;
-    for (size_t i = 0; i < count; i++)
-        if (fabs(log(votes[i].ratio / votes[middle].ratio)) < MACHINE_SCATTER / 2 &&
-            votes[i].ratio != 1) {
+    double near_sum = 0, near_weight = 0, agreeing = 0;
+    for (size_t i = 0; i < count; i++) {
+        double distance = fabs(log(votes[i].ratio / votes[middle].ratio));
+        if (distance < MACHINE_SCATTER / 2 && votes[i].ratio != 1) {
             near_sum += votes[i].ratio * votes[i].weight;
             near_weight += votes[i].weight;
         }
+        if (distance < MACHINE_SCATTER + 2 * sqrt(votes[i].variance))
+            agreeing += votes[i].weight;
+    }
+    self->drift_is_sure &=
+        agreeing > sum / 2 && agreeing > FEWEST_AGREEING / pow(MACHINE_SCATTER, 2);
     return near_weight > 0 ? near_sum / near_weight : votes[middle].ratio;
 }
 
 /* Estimates how much the machine changed speed. A shift that is too large for that is blamed on the
  * functions. */
 static bool find_drift(comparer *self, vp_comparison *result) {
-    vote *votes = malloc((result->matching.count + 1) * sizeof *votes);
-    if (!votes)
-        return false;
-    for (size_t i = 0; i < self->runs; i++)
-        self->values[i] = log(find_scale(self, &self->measures[i], result->matching.count, votes));
+    vote *votes = malloc((self->calls.list.count + 1) * sizeof *votes);
+    double *by_caller = calloc(result->matching.count + 1, sizeof *by_caller);
+    bool ok = votes && by_caller;
+    for (size_t i = 1; ok && i < self->runs; i++)
+        self->values[i] = log(find_scale(self, &self->measures[i], votes, by_caller));
+    self->values[0] = 0;
     free(votes);
+    free(by_caller);
+    if (!ok)
+        return false;
     sides scale = sides_of(self);
     double variance = blend_variance(self, pow(MACHINE_SCATTER, 2), scale.squares);
     double limit = critical_value(self, 2) * sqrt(variance * run_factor(self));
     double drift = scale.after - scale.before;
-    if (fabs(drift) > limit && !self->shares_only)
+    if (!self->shares_only && (fabs(drift) > limit || !self->drift_is_sure)) {
+        self->doubtful_drift = fabs(drift) > limit ? 0 : drift;
         drift = 0;
+    }
     result->drift = exp(drift);
     for (size_t i = 0; i < self->runs; i++)
         self->scales[i] = exp(i < self->before ? self->values[i] - scale.before
@@ -130,13 +172,14 @@ static bool find_drift(comparer *self, vp_comparison *result) {
     return true;
 }
 
-static vp_change judge(comparer *self, const vp_comparison *result, vp_id id, bool total,
+static vp_change judge(comparer *self, const vp_comparison *result, vp_id id, vp_measure_kind kind,
                        double critical) {
-    double sampling = 0, burstiness = 0;
+    double sampling = 0, burstiness = 0, of_difference = 0;
     for (size_t i = 0; i < self->runs; i++) {
-        const vp_measure *measure = &(total ? self->measures[i].total : self->measures[i].self)[id];
+        const vp_measure *measure = &self->measures[i].of[kind][id];
         self->values[i] = measure->seconds;
         sampling += measure->variance / pow(self->scales[i], 2) / (double)self->runs;
+        of_difference += measure->variance / pow(side_size(self, i), 2);
         burstiness = fmax(burstiness, measure->burstiness);
     }
     sides raw = sides_of(self);
@@ -149,41 +192,51 @@ static vp_change judge(comparer *self, const vp_comparison *result, vp_id id, bo
     double assumed = sampling + pow(STRAY_SECONDS, 2) + scatter * steady.before * steady.after;
     double variance = fmax(sampling, blend_variance(self, assumed, steady.squares));
     vp_change change = {raw.before, raw.after, steady.after - steady.before,
-                        critical * sqrt(variance * run_factor(self))};
-    /* An uncertain drift may explain a change away, but it must not create one. */
-    double seen = copysign(1, change.excess) * (raw.after - raw.before);
+                        critical * sqrt(variance * run_factor(self)), vp_margin_of(of_difference)};
+    /* A doubtful drift may explain a change away, but it must not create one. */
+    if (change.excess * self->doubtful_drift > 0)
+        change.noise += fabs(expm1(self->doubtful_drift)) * steady.before;
     change.significant = fabs(change.excess) > change.noise &&
-                         fabs(change.excess) > SMALLEST_SHARE * result->whole.before &&
-                         (self->drift_is_sure || self->shares_only || seen > change.noise);
+                         fabs(change.excess) > SMALLEST_SHARE * result->whole.before;
     return change;
 }
 
 static void judge_whole(comparer *self, vp_comparison *result) {
-    double sampling = 0;
+    double sampling = 0, of_difference = 0;
     for (size_t i = 0; i < self->runs; i++) {
         self->values[i] = self->measures[i].whole.seconds;
         sampling += self->measures[i].whole.variance / (double)self->runs;
+        of_difference += self->measures[i].whole.variance / pow(side_size(self, i), 2);
     }
     sides whole = sides_of(self);
-    double assumed = sampling + pow(MACHINE_SCATTER, 2) * whole.before * whole.after;
+    double assumed =
+        sampling + pow(STRAY_SECONDS, 2) + pow(MACHINE_SCATTER, 2) * whole.before * whole.after;
     double variance = blend_variance(self, assumed, whole.squares) * run_factor(self);
-    result->whole = (vp_change){whole.before, whole.after, whole.after - whole.before,
-                                critical_value(self, 2) * sqrt(variance)};
+    result->whole =
+        (vp_change){whole.before, whole.after, whole.after - whole.before,
+                    critical_value(self, 2) * sqrt(variance), vp_margin_of(of_difference)};
     result->whole.significant =
         !self->shares_only && fabs(result->whole.excess) > result->whole.noise;
 }
 
 static int rank(const vp_function_change *change) {
-    return change->self.significant ? 0 : change->total.significant ? 1 : 2;
+    return change->attributed.significant ? 0
+           : change->self.significant     ? 1
+           : change->total.significant    ? 2
+                                          : 3;
 }
 
-/* Changed own times go by size. Callers inherit a change, so of those the one that it matters most
+/* Changes of its own go by size. Callers inherit a change, so of those the one that it matters most
  * to leads. What is within noise goes by size and likelihood together. */
 static double prominence(const vp_function_change *change) {
+    if (change->attributed.significant)
+        return fabs(change->attributed.excess);
     if (change->self.significant)
         return fabs(change->self.excess);
     if (change->total.significant)
-        return fabs(change->total.excess) / change->total.noise;
+        return fabs(change->total.excess) / (change->is_group ? 1 : change->total.noise);
+    if (change->is_group)
+        return fabs(change->total.excess);
     return pow(change->self.excess, 2) / change->self.noise;
 }
 
@@ -196,33 +249,142 @@ static int compare_changes(const void *a, const void *b) {
     return first->match < second->match ? -1 : 1;
 }
 
-static bool judge_functions(comparer *self, const vp_profile *const *runs, vp_comparison *result) {
+/* Until they are sorted, the result's functions are in the order of their numbers. */
+static bool list_functions(comparer *self, vp_comparison *result) {
     size_t count = result->matching.count;
-    if (!vp_array_reserve(&result->functions, count + 1))
+    self->is_users = calloc(count + 1, sizeof(bool));
+    self->has_changed = calloc(count + 1, sizeof(bool));
+    if (!self->is_users || !self->has_changed || !vp_array_reserve(&result->functions, count + 1))
         return false;
-    vp_function_change *changes = result->functions.items;
-    for (size_t i = 0; i < self->runs; i++)
-        for (vp_id id = 1; id < runs[i]->functions.count; id++) {
+    result->functions.count = count;
+    for (size_t i = 0; i < self->runs; i++) {
+        const vp_profile *profile = self->profiles[i];
+        for (vp_id id = 1; id < profile->functions.count; id++) {
             vp_id match = result->matching.of[i][id];
-            changes[match - 1] = (vp_function_change){match, runs[i], id};
+            self->is_users[match] |= vp_origin_of(&profile->functions.items[id]) == VP_ORIGIN_USER;
+            result->functions.items[match - 1] =
+                (vp_function_change){match,
+                                     {profile, id},
+                                     self->is_users[match],
+                                     !strcmp(profile->functions.items[id].file, VP_GROUP_FILE)};
         }
-    double tests = 2; /* the whole has the other half of the false alarms */
-    for (size_t id = 1; id <= count; id++)
-        tests += 2 * (self->measures->total[id].seconds > SMALLEST_SHARE * result->whole.before);
-    double critical = critical_value(self, tests), net = 0;
-    for (size_t i = 0; i < count; i++) {
-        vp_function_change change = changes[i];
-        change.self = judge(self, result, change.match, false, critical);
-        change.total = judge(self, result, change.match, true, critical);
-        net += change.self.significant ? change.self.excess : 0;
-        if (change.total.before > 0 || change.total.after > 0)
-            changes[result->functions.count++] = change;
     }
-    qsort(changes, result->functions.count, sizeof *changes, compare_changes);
+    return true;
+}
+
+/* Frees `part_of`, which is NULL if memory ran out. */
+static bool measure_run(comparer *self, const vp_comparison *result, size_t run, vp_id *part_of,
+                        size_t parts) {
+    vp_measures_free(&self->measures[run]);
+    bool ok =
+        part_of && vp_measure_run(self->profiles[run], self->wall,
+                                  (vp_numbering){result->matching.of[run], result->matching.count},
+                                  (vp_numbering){part_of, parts}, &self->measures[run]);
+    free(part_of);
+    return ok;
+}
+
+static bool measure_calls(comparer *self, const vp_comparison *result) {
+    vp_id **calls = (vp_id **)calloc(self->runs, sizeof *calls);
+    for (size_t i = 0; calls && i < self->runs; i++)
+        calls[i] = vp_number_calls(&self->calls, self->profiles[i], result->matching.of[i],
+                                   self->is_users);
+    bool ok = calls;
+    for (size_t i = 0; calls && i < self->runs; i++)
+        ok &= measure_run(self, result, i, calls[i], self->calls.list.count);
+    free((void *)calls);
+    return ok;
+}
+
+static vp_id *attribute_stacks(const comparer *self, const vp_profile *profile,
+                               const vp_id *match_of) {
+    vp_id *owners = calloc(profile->stacks.count, sizeof *owners);
+    for (vp_id id = 1; owners && id < profile->stacks.count; id++) {
+        vp_stack stack = profile->stacks.items[id];
+        vp_id function = match_of[profile->frames.items[stack.frame].function];
+        vp_id outer = owners[stack.parent];
+        bool takes_over =
+            self->has_changed[function] && (self->is_users[function] || !self->is_users[outer]);
+        owners[id] = takes_over ? function : outer;
+    }
+    return owners;
+}
+
+static double critical_value_for_functions(const comparer *self, const vp_comparison *result) {
+    double tests = 2; /* the whole has the other half of the false alarms */
+    for (size_t id = 1; id <= result->matching.count; id++)
+        tests += 2 * (self->measures->of[VP_MEASURE_TOTAL][id].seconds >
+                      SMALLEST_SHARE * result->whole.before);
+    return critical_value(self, tests);
+}
+
+/* The greatest rise and fall among the calls of one function. */
+typedef struct {
+    double seconds[2];
+    vp_id callee[2];
+} extremes;
+
+/* A function has also changed if a call of its own rose while another of its callees fell. */
+static void judge_calls(comparer *self, const vp_comparison *result, double critical,
+                        extremes *by_caller) {
+    for (vp_id id = 1; id <= self->calls.list.count; id++) {
+        vp_call call = self->calls.list.items[id - 1];
+        if (!call.caller)
+            continue;
+        vp_change change = judge(self, result, id, VP_MEASURE_PART, critical);
+        extremes *known = &by_caller[call.caller];
+        bool fell = change.excess < 0;
+        self->has_changed[call.caller] |= change.significant;
+        if (fabs(change.excess) > known->seconds[fell]) {
+            known->seconds[fell] = fabs(change.excess);
+            known->callee[fell] = call.callee;
+        }
+    }
+}
+
+static bool judge_functions(comparer *self, vp_comparison *result) {
+    size_t count = result->functions.count;
+    vp_function_change *changes = result->functions.items;
+    extremes *by_caller = calloc(count + 1, sizeof *by_caller);
+    if (!by_caller)
+        return false;
+    double critical = critical_value_for_functions(self, result);
+    judge_calls(self, result, critical, by_caller);
+    for (vp_function_change *change = changes; change < changes + count; change++) {
+        change->self = judge(self, result, change->match, VP_MEASURE_SELF, critical);
+        change->total = judge(self, result, change->match, VP_MEASURE_TOTAL, critical);
+        self->has_changed[change->match] |=
+            !change->is_group && (change->self.significant || change->total.significant);
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < self->runs; i++)
+        ok = measure_run(self, result, i,
+                         attribute_stacks(self, self->profiles[i], result->matching.of[i]), count);
+    for (vp_function_change *change = changes; ok && change < changes + count; change++) {
+        change->attributed = judge(self, result, change->match, VP_MEASURE_PART, critical);
+        const extremes *calls = &by_caller[change->match];
+        bool fell = change->attributed.excess < 0;
+        if (calls->callee[fell] && calls->seconds[fell] > fabs(change->attributed.excess) / 2)
+            change->cause = changes[calls->callee[fell] - 1].function;
+    }
+    free(by_caller);
+    return ok;
+}
+
+static void conclude(vp_comparison *result) {
+    vp_function_change *changes = result->functions.items;
+    size_t kept = 0;
+    double net = 0;
+    for (size_t i = 0; i < result->functions.count; i++) {
+        net += changes[i].attributed.significant ? changes[i].attributed.excess : 0;
+        if (changes[i].total.before > 0 || changes[i].total.after > 0)
+            changes[kept++] = changes[i];
+    }
+    result->functions.count = kept;
+    qsort(changes, kept, sizeof *changes, compare_changes);
     if (result->whole.before > 0)
         result->slowdown =
             (result->whole.significant ? result->whole.excess : net) / result->whole.before;
-    return true;
 }
 
 bool vp_compare(const vp_profile *const *runs, vp_compare_options options, vp_comparison *result) {
@@ -234,20 +396,25 @@ bool vp_compare(const vp_profile *const *runs, vp_compare_options options, vp_co
                      calloc(count, sizeof(double)),
                      calloc(count, sizeof(double)),
                      .drift_is_sure = true,
-                     .shares_only = options.shares_only};
+                     .shares_only = options.shares_only,
+                     .wall = options.wall,
+                     .profiles = runs};
     bool ok = self.measures && self.scales && self.values &&
-              vp_match_functions(runs, count, &result->matching);
-    for (size_t i = 0; ok && i < count; i++)
-        ok = vp_measure_run(runs[i], options.wall, result->matching.of[i], result->matching.count,
-                            &self.measures[i]);
+              vp_match_functions(runs, count, &result->matching) && list_functions(&self, result) &&
+              measure_calls(&self, result);
     if (ok)
         judge_whole(&self, result);
-    ok = ok && find_drift(&self, result) && judge_functions(&self, runs, result);
+    ok = ok && find_drift(&self, result) && judge_functions(&self, result);
+    if (ok)
+        conclude(result);
     for (size_t i = 0; self.measures && i < count; i++)
         vp_measures_free(&self.measures[i]);
     free(self.measures);
     free(self.scales);
     free(self.values);
+    free(self.is_users);
+    free(self.has_changed);
+    vp_calls_free(&self.calls);
     if (!ok)
         vp_comparison_free(result);
     return ok;

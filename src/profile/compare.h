@@ -9,23 +9,34 @@ typedef struct {
     double before, after;
     double excess; /* the change that is left when the machine's drift is taken out */
     double noise;  /* the largest excess that chance explains */
+    double margin; /* half the 95% interval that sampling alone gives to `after - before` */
     bool significant;
 } vp_change;
 
+/* A function, in the last run that has it. */
+typedef struct {
+    const vp_profile *profile;
+    vp_id id;
+} vp_compared_function;
+
 typedef struct {
     vp_id match; /* its number in the comparison's matching */
-    /* The function in the last run that has it. */
-    const vp_profile *profile;
-    vp_id function;
+    vp_compared_function function;
+    bool is_users, is_group; /* the latter is a marker of --group-by */
     vp_change self, total;
+    /* Its total, less what is attributed to its callees. Each stack is attributed to the innermost
+     * of the user's functions that changed, or failing that to the innermost of any that did. */
+    vp_change attributed;
+    /* The library's function in which most of that change is; its `id` is 0 if there is none. */
+    vp_compared_function cause;
 } vp_function_change;
 
 typedef struct {
     vp_matching matching;
     vp_change whole;
-    double drift;    /* the factor by which the machine seems to have scaled every time */
+    double drift;    /* the factor by which the machine seems to have scaled every time; or 1 */
     double slowdown; /* the net change that is beyond noise, as a share of `whole.before` */
-    /* Those whose own time changed, then those whose total did, then the rest; largest first. */
+    /* Those with a change attributed to them, then by own time, then by total, then the rest. */
     VP_ARRAY(vp_function_change) functions;
 } vp_comparison;
 

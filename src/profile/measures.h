@@ -11,12 +11,25 @@ typedef struct {
     double burstiness;
 } vp_measure;
 
+typedef enum {
+    VP_MEASURE_SELF,
+    VP_MEASURE_TOTAL,
+    VP_MEASURE_PART,
+    VP_MEASURE_KINDS
+} vp_measure_kind;
+
 typedef struct {
     vp_measure whole;
-    vp_measure *self, *total; /* by group */
+    vp_measure *of[VP_MEASURE_KINDS]; /* by group, by group and by part */
 } vp_measures;
 
-/* `group_of` numbers the functions, up to `groups`. Must be freed even when memory ran out. */
-bool vp_measure_run(const vp_profile *profile, bool wall, const vp_id *group_of, size_t groups,
+typedef struct {
+    const vp_id *of;
+    size_t highest;
+} vp_numbering;
+
+/* `groups` numbers the functions, and `parts` the stacks. Must be freed even when memory ran out.
+ */
+bool vp_measure_run(const vp_profile *profile, bool wall, vp_numbering groups, vp_numbering parts,
                     vp_measures *measures);
 void vp_measures_free(vp_measures *measures);

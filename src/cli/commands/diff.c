@@ -7,6 +7,7 @@
 #include "formats/html/html.h"
 #include "platform/files.h"
 #include "platform/terminal.h"
+#include "profile/filter.h"
 
 enum { EXIT_REGRESSION = 3 };
 
@@ -15,6 +16,28 @@ static bool has_time(const vp_profile *profile, bool wall) {
         if (vp_in_view(&profile->samples.items[i], wall) && profile->samples.items[i].weight_ns)
             return true;
     return false;
+}
+
+/* Threads and processes have other ids in each run, so their groups go by name alone. */
+static bool drop_ids_from_groups(vp_profile *profile) {
+    vp_buffer name = {0};
+    bool ok = true;
+    for (size_t id = 1; ok && id < profile->functions.count; id++) {
+        vp_function *function = &profile->functions.items[id];
+        if (strcmp(function->file, VP_GROUP_FILE) != 0 ||
+            !(vp_starts_with(function->name, "[thread ") ||
+              vp_starts_with(function->name, "[process ")))
+            continue;
+        const char *space = strchr(function->name, ' ');
+        name.size = 0;
+        vp_buffer_add(&name, function->name, (size_t)(space - function->name));
+        vp_buffer_add_text(&name, space + 1 + strspn(space + 1, "0123456789"));
+        const char *kept = vp_profile_text(profile, vp_buffer_text(&name));
+        ok = kept && !name.failed;
+        function->name = ok ? kept : function->name;
+    }
+    vp_buffer_free(&name);
+    return ok;
 }
 
 /* An empty run is refused, since a gate in CI would take it for a great improvement. */
@@ -26,6 +49,8 @@ static bool load_runs(const vp_arguments *arguments, bool wall, vp_profile **run
         *runs = vp_load_inputs(arguments, path, 1, error);
         if (!*runs)
             return false;
+        if (!drop_ids_from_groups(*runs))
+            return vp_fail_memory(error);
         if (!has_time(*runs++, wall))
             return vp_fail(error, "%s has no samples to compare", *path);
     }
@@ -126,7 +151,7 @@ static int run(const vp_arguments *arguments) {
 static const vp_option options[] = {
     {"output", 'o', "FILE", "also write a differential flame graph, as *.html"},
     {"json", 0, NULL, "print every function as JSON"},
-    {"top", 'n', "COUNT", "list this many changed functions (12)"},
+    {"top", 'n', "COUNT", "list this many slower functions, and as many faster (12)"},
     {"shares", 0, NULL, "compare shares alone, for recordings of different lengths"},
     {"fail-above", 0, "PERCENT",
      "exit with status 3 if the changes beyond noise make the whole this much slower"},

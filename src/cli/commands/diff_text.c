@@ -8,16 +8,24 @@
 #include "cli/function_label.h"
 #include "formats/export.h"
 
-static const vp_function *function_of(const vp_function_change *change) {
-    return &change->profile->functions.items[change->function];
+/* A smaller drift is within the noise of its own estimate, and hardly shows in the tables. */
+#define NOTABLE_DRIFT 0.03
+
+static const vp_function *function_of(vp_compared_function function) {
+    return &function.profile->functions.items[function.id];
+}
+
+static const char *name_of(vp_compared_function function) {
+    return vp_export_name(function_of(function));
 }
 
 static double share(double seconds, double whole) {
     return whole > 0 ? seconds / whole : 0;
 }
 
-/* Gives the change in the function's own time, or in its total if only that changed. */
 static const vp_change *main_change(const vp_function_change *change) {
+    if (change->attributed.significant)
+        return &change->attributed;
     return change->total.significant && !change->self.significant ? &change->total : &change->self;
 }
 
@@ -25,28 +33,52 @@ static const char *verdict(const vp_change *change) {
     return !change->significant ? "noise" : change->excess > 0 ? "slower" : "faster";
 }
 
+static void add_change(vp_buffer *text, const vp_comparison *comparison,
+                       const vp_function_change *function) {
+    const vp_change *change = main_change(function);
+    vp_buffer_printf(text, "%s ", name_of(function->function));
+    if (function->total.before <= 0 || function->total.after <= 0)
+        vp_buffer_add_text(text, function->total.after > 0 ? "is new" : "is gone");
+    else if (change->excess > 10 * change->before)
+        vp_buffer_add_text(text, "got far slower");
+    else
+        vp_buffer_printf(text, "got %s by %.0f%%", verdict(change),
+                         100 * fabs(change->excess) / change->before);
+    vp_buffer_printf(text, ": %+.3f s, or %.1f%% of the whole", change->excess,
+                     100 * share(fabs(change->excess), comparison->whole.before));
+    if (change == &function->attributed && function->cause.id)
+        vp_buffer_printf(text, ", mostly in its calls of %s", name_of(function->cause));
+    else if (function->self.excess / change->excess > 0.5)
+        vp_buffer_add_text(text, ", mostly in its own code");
+    else
+        vp_buffer_add_text(text, ", spread over what it calls");
+    vp_buffer_add_byte(text, '.');
+}
+
+/* The largest change, and then the largest in the other direction. */
 static void add_verdict(vp_buffer *text, const vp_comparison *comparison) {
     const vp_function_change *first = comparison->functions.items;
-    const vp_change *change = comparison->functions.count ? main_change(first) : NULL;
+    const vp_function_change *end = first + comparison->functions.count;
+    while (first < end && first->is_group)
+        first++;
+    const vp_change *change = first < end ? main_change(first) : NULL;
     if (!change || !change->significant) {
         vp_buffer_add_text(text, comparison->whole.significant
                                      ? "The whole changed, but no one function stands out."
                                      : "No function changed beyond noise.");
         if (change && change->before > 0 && fabs(change->excess) > change->noise / 3)
             vp_buffer_printf(text, " The nearest is %+.0f%% in %s.",
-                             100 * change->excess / change->before,
-                             vp_export_name(function_of(first)));
+                             100 * change->excess / change->before, name_of(first->function));
         return;
     }
-    vp_buffer_printf(text, "%s ", vp_export_name(function_of(first)));
-    if (change->before <= 0 || change->after <= 0)
-        vp_buffer_add_text(text, change->after > 0 ? "is new" : "is gone");
-    else
-        vp_buffer_printf(text, "got %s by %.0f%%", verdict(change),
-                         100 * fabs(change->excess) / change->before);
-    vp_buffer_printf(text, ": %+.3f s%s, or %.1f%% of the whole.", change->excess,
-                     change == &first->total ? " with its callees" : "",
-                     100 * share(fabs(change->excess), comparison->whole.before));
+    add_change(text, comparison, first);
+    for (const vp_function_change *other = first; other < end && other->attributed.significant;
+         other++)
+        if (other->attributed.excess * change->excess < 0) {
+            vp_buffer_add_text(text, " But ");
+            add_change(text, comparison, other);
+            return;
+        }
 }
 
 void vp_diff_sentences(const vp_comparison *comparison, vp_compare_options options,
@@ -62,9 +94,13 @@ void vp_diff_sentences(const vp_comparison *comparison, vp_compare_options optio
                          100 * share(whole->excess, whole->before),
                          whole->significant ? "beyond" : "within",
                          100 * share(whole->noise, whole->before));
-    if (fabs(comparison->drift - 1) >= 0.005)
-        vp_buffer_printf(&sentences[2], "A shift of %+.1f%% in all functions alike is left out. ",
-                         100 * (comparison->drift - 1));
+    if (fabs(comparison->drift - 1) >= NOTABLE_DRIFT && !options.shares_only)
+        vp_buffer_printf(&sentences[2],
+                         "Most functions took about %.0f%% %s, as on a %s machine, so that much is "
+                         "not counted as a change. ",
+                         100 * fabs(comparison->drift - 1),
+                         comparison->drift > 1 ? "longer" : "less time",
+                         comparison->drift > 1 ? "busier" : "quieter");
     if (options.before + options.after == 2)
         vp_buffer_add_text(&sentences[2], "With one run a side, the noise between runs is assumed; "
                                           "give several to measure it.");
@@ -73,47 +109,94 @@ void vp_diff_sentences(const vp_comparison *comparison, vp_compare_options optio
                          options.after);
 }
 
-static void add_row(vp_buffer *text, const vp_comparison *comparison,
-                    const vp_function_change *function, size_t width) {
-    const vp_change *change = main_change(function);
+typedef struct {
+    vp_buffer *text;
+    const vp_comparison *comparison;
+    size_t width;
+} page;
+
+static void add_row(const page *self, const vp_function_change *function, const vp_change *change) {
+    vp_buffer *text = self->text;
     size_t start = text->size;
     vp_buffer_printf(text, "%-6s %+8.3f %7.3f %8.3f %8.3f %5.1f%% %5.1f%%  ", verdict(change),
                      change->excess, change->noise, change->before, change->after,
-                     100 * share(change->before, comparison->whole.before),
-                     100 * share(change->after, comparison->whole.after));
-    size_t used = text->size - start;
-    vp_add_function_label(text, function->profile, function->function,
-                          VP_MAX(width, used + 16) - used);
+                     100 * share(change->before, self->comparison->whole.before),
+                     100 * share(change->after, self->comparison->whole.after));
+    size_t used = text->size - start, room = VP_MAX(self->width, used + 16) - used;
+    if (function->is_group)
+        vp_add_fitted(text, name_of(function->function), room, true);
+    else
+        vp_add_function_label(text, function->function.profile, function->function.id, room);
     vp_buffer_add_byte(text, '\n');
+}
+
+/* Each gives the change that a function shows in one table; NULL if it has no row there. */
+typedef const vp_change *selector(const vp_function_change *function);
+
+static const vp_change *group(const vp_function_change *function) {
+    return function->is_group ? &function->total : NULL;
+}
+
+static const vp_change *attributed(const vp_function_change *function) {
+    return function->attributed.significant ? &function->attributed : NULL;
+}
+
+static const vp_change *own_time(const vp_function_change *function) {
+    return !attributed(function) && !group(function) && function->self.significant ? &function->self
+                                                                                   : NULL;
+}
+
+static const vp_change *caller(const vp_function_change *function) {
+    return !group(function) && main_change(function) == &function->total ? &function->total : NULL;
+}
+
+static const vp_change *near_miss(const vp_function_change *function) {
+    bool has_time = function->self.before + function->self.after > 0;
+    return has_time && !main_change(function)->significant ? &function->self : NULL;
+}
+
+/* Gains and regressions each get `most` rows, so that neither can crowd the other out. Returns
+ * whether it has any. */
+static bool add_table(const page *self, const char *title, const char *heading, selector *select,
+                      size_t most) {
+    size_t counts[2] = {0};
+    for (size_t i = 0; i < self->comparison->functions.count; i++) {
+        const vp_function_change *function = &self->comparison->functions.items[i];
+        const vp_change *change = select(function);
+        if (!change)
+            continue;
+        if (!counts[0] && !counts[1])
+            vp_buffer_printf(self->text, "\n%s\n%6s %8s %7s %8s %8s %13s  %s\n", title, "",
+                             "change s", "noise s", "before s", "after s", "share", heading);
+        if (counts[change->excess > 0]++ < most)
+            add_row(self, function, change);
+    }
+    size_t omitted = counts[0] + counts[1] - VP_MIN(counts[0], most) - VP_MIN(counts[1], most);
+    if (omitted && (select == attributed || select == group))
+        vp_buffer_printf(self->text, "And %zu more; --top shows them.\n", omitted);
+    return counts[0] || counts[1];
 }
 
 void vp_add_diff_text(vp_buffer *text, const vp_comparison *comparison, vp_compare_options options,
                       size_t rows, size_t width) {
-    /* These two tables are only context for the first, so they are kept short. */
-    enum { MOST_CALLERS = 3, MOST_NOISE = 5 };
     vp_buffer sentences[VP_DIFF_SENTENCES] = {{0}};
     vp_diff_sentences(comparison, options, sentences);
     for (size_t i = 0; i < VP_DIFF_SENTENCES; i++) {
         vp_add_wrapped(text, vp_buffer_text(&sentences[i]), 0, width);
         vp_buffer_free(&sentences[i]);
     }
-    const char *const titles[] = {"Own time", "Time with callees", "Own time, within noise"};
-    const size_t most[] = {rows, VP_MIN(rows, MOST_CALLERS), VP_MIN(rows, MOST_NOISE)};
-    size_t counts[VP_COUNT(titles)] = {0};
-    for (size_t i = 0; i < comparison->functions.count; i++) {
-        const vp_function_change *change = &comparison->functions.items[i];
-        size_t section = change->self.significant ? 0 : change->total.significant ? 1 : 2;
-        if (section == 2 && change->self.before + change->self.after <= 0)
-            continue;
-        if (!counts[section])
-            vp_buffer_printf(text, "\n%s\n%6s %8s %7s %8s %8s %13s  function\n", titles[section],
-                             "", "change s", "noise s", "before s", "after s", "share");
-        if (counts[section]++ < most[section])
-            add_row(text, comparison, change, width);
-    }
-    if (counts[0] > rows)
-        vp_buffer_printf(text, "\n%zu more functions changed; --top shows more.\n",
-                         counts[0] - rows);
+    /* The later tables are only context for the first two, so they are kept short. */
+    size_t few = (rows + 3) / 4;
+    page self = {text, comparison, width};
+    add_table(&self, "Groups", "group", group, rows);
+    bool has_changes =
+        add_table(&self, "Changes, each with the callees that have no row of their own", "function",
+                  attributed, rows);
+    add_table(&self, "Own time", "function", own_time, few);
+    if (has_changes)
+        return;
+    add_table(&self, "Time with callees", "function", caller, few);
+    add_table(&self, "Own time, within noise", "function", near_miss, few);
 }
 
 static void add_json_change(vp_json *json, const char *key, const vp_change *change,
@@ -124,6 +207,7 @@ static void add_json_change(vp_json *json, const char *key, const vp_change *cha
     vp_json_double(json, "after_seconds", change->after);
     vp_json_double(json, "change_seconds", change->excess);
     vp_json_double(json, "noise_seconds", change->noise);
+    vp_json_double(json, "margin_seconds", change->margin);
     vp_json_double(json, "before_share", share(change->before, whole->before));
     vp_json_double(json, "after_share", share(change->after, whole->after));
     vp_json_end_object(json);
@@ -142,14 +226,17 @@ void vp_add_diff_json(vp_buffer *text, const vp_comparison *comparison,
     vp_json_begin_array(&json, "functions");
     for (size_t i = 0; i < comparison->functions.count; i++) {
         const vp_function_change *change = &comparison->functions.items[i];
-        const vp_function *function = function_of(change);
+        const vp_function *function = function_of(change->function);
         vp_json_begin_object(&json, NULL);
         vp_json_string(&json, "name", function->name);
         vp_json_string(&json, "kind", function->kind);
-        vp_json_string(&json, "file", vp_export_file(change->profile, function));
+        vp_json_string(&json, "file", vp_export_file(change->function.profile, function));
         vp_json_unsigned(&json, "line", function->line);
         add_json_change(&json, "self", &change->self, &comparison->whole);
         add_json_change(&json, "total", &change->total, &comparison->whole);
+        add_json_change(&json, "attributed", &change->attributed, &comparison->whole);
+        if (change->attributed.significant && change->cause.id)
+            vp_json_string(&json, "cause", function_of(change->cause)->name);
         vp_json_end_object(&json);
     }
     vp_json_end_array(&json);

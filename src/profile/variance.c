@@ -1,0 +1,148 @@
+/* A clock's samples are evenly spaced, so a long stretch of one function is uncertain only at its
+ * ends. The variance is therefore estimated from the differences between a thread's successive
+ * samples, as is usual for systematic sampling. For code that changes between most samples, that
+ * comes to the binomial variance. */
+#include "profile/variance.h"
+
+#include <math.h>
+
+#include "platform/system.h"
+
+/* A longer wait was seen by several polls, so only its ends are uncertain, by about a poll each. */
+#define USUAL_POLL_NS (7 * VP_MILLISECOND)
+/* This bounds the work for a deep recursion, whose outer functions hardly ever change. */
+enum { MOST_FRAMES = 1024 };
+
+typedef struct {
+    vp_id stack;
+    double variance; /* that it adds where it differs from a neighbour */
+    uint64_t end_ns;
+} sighting;
+
+typedef struct {
+    const vp_profile *profile;
+    const vp_variances *result;
+    uint64_t guessed_period_ns;
+    /* By group: the latest change in which it was left, and entered. */
+    uint64_t (*marks)[2], change;
+} estimator;
+
+static uint64_t common_divisor(uint64_t a, uint64_t b) {
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* For inputs that hold sums and no period: sums of whole samples share it as a divisor, and in
+ * other sums the smallest is likely one sample. */
+static uint64_t guess_period(const vp_profile *profile) {
+    uint64_t divisor = 0, smallest = 10 * VP_MILLISECOND;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        uint64_t weight = profile->samples.items[i].weight_ns;
+        divisor = common_divisor(divisor, weight);
+        smallest = weight ? VP_MIN(smallest, weight) : smallest;
+    }
+    return divisor >= 100 * VP_MICROSECOND || smallest < 100 * VP_MICROSECOND
+               ? VP_MIN(VP_MAX(divisor, VP_MICROSECOND), smallest)
+               : smallest;
+}
+
+static vp_id function_at(const estimator *self, vp_id stack) {
+    const vp_profile *profile = self->profile;
+    return self->result
+        ->group_of[profile->frames.items[profile->stacks.items[stack].frame].function];
+}
+
+static void add_exclusive(double *variances, vp_id first, vp_id second, const sighting sides[2]) {
+    if (first != second) {
+        variances[first] += sides[0].variance;
+        variances[second] += sides[1].variance;
+    }
+}
+
+static void add_change(estimator *self, sighting before, sighting after) {
+    const vp_stack *stacks = self->profile->stacks.items;
+    const sighting sides[2] = {before, after};
+    if (before.stack == after.stack)
+        return;
+    add_exclusive(self->result->self, function_at(self, before.stack),
+                  function_at(self, after.stack), sides);
+    for (size_t i = 0; i < self->result->partition_count; i++) {
+        vp_partition partition = self->result->partitions[i];
+        add_exclusive(partition.variances, partition.part_of[before.stack],
+                      partition.part_of[after.stack], sides);
+    }
+    if (!before.stack || !after.stack)
+        self->result->total[0] += before.variance + after.variance;
+    /* The first round marks the functions above the frames that the two have in common. */
+    self->change++;
+    for (int round = 0; round < 2; round++) {
+        vp_id at[2] = {before.stack, after.stack};
+        for (int steps = 0; at[0] != at[1] && steps < MOST_FRAMES; steps++) {
+            int side = at[1] > at[0];
+            vp_id function = function_at(self, at[side]);
+            uint64_t *marks = self->marks[function];
+            at[side] = stacks[at[side]].parent;
+            if (round && marks[!side] != self->change) {
+                self->result->total[function] += sides[side].variance;
+                marks[!side] = self->change;
+            }
+            marks[side] = self->change;
+        }
+    }
+}
+
+/* Samples on a CPU and polls of waits are taken apart from one another. Polls fall at uneven times,
+ * so each stretch of waiting counts by itself. */
+static void add_sample(estimator *self, const vp_sample *sample, sighting *latest) {
+    bool runs = sample->state == VP_STATE_RUNNING;
+    double ns = (double)(runs ? sample->weight_ns : VP_MIN(sample->weight_ns, USUAL_POLL_NS));
+    sighting next = {sample->stack, ns * ns / 2, sample->time_ns};
+    if (!runs && sample->time_ns - sample->weight_ns > latest->end_ns + VP_MICROSECOND * 10) {
+        add_change(self, *latest, (sighting){0});
+        *latest = (sighting){0};
+    }
+    add_change(self, *latest, next);
+    *latest = next;
+}
+
+/* Without a time, it is a sum of samples whose order is unknown, and so a Poisson count. */
+static void add_untimed(estimator *self, const vp_sample *sample) {
+    const vp_profile *profile = self->profile;
+    uint64_t period_ns =
+        profile->processes.items[profile->threads.items[sample->thread].process].period_ns;
+    if (!period_ns && !self->guessed_period_ns)
+        self->guessed_period_ns = guess_period(profile);
+    double variance =
+        (double)sample->weight_ns * (double)(period_ns ? period_ns : self->guessed_period_ns);
+    add_change(self, (sighting){sample->stack, variance}, (sighting){0});
+}
+
+bool vp_estimate_variances(const vp_profile *profile, bool wall, const vp_variances *variances) {
+    estimator self = {profile, variances,
+                      .marks = calloc(variances->groups + 1, sizeof *self.marks)};
+    sighting(*latest)[2] = calloc(profile->threads.count, sizeof *latest);
+    bool ok = self.marks && latest;
+    for (size_t i = 0; ok && i < profile->samples.count; i++) {
+        const vp_sample *sample = &profile->samples.items[i];
+        if (!vp_in_view(sample, wall))
+            continue;
+        if (sample->time_ns)
+            add_sample(&self, sample, &latest[sample->thread][sample->state != VP_STATE_RUNNING]);
+        else
+            add_untimed(&self, sample);
+    }
+    for (size_t i = 0; ok && i < 2 * profile->threads.count; i++)
+        add_change(&self, latest[i / 2][i % 2], (sighting){0});
+    free(latest);
+    free(self.marks);
+    return ok;
+}
+
+double vp_margin_of(double variance) {
+    const double standard_errors = 1.96;
+    return standard_errors * sqrt(variance);
+}
