@@ -32,6 +32,7 @@ MUSL = [f"--platform=musllinux_1_{minor}_{platform.machine()}" for minor in (1, 
 PACKAGES = {
     ORIGINAL: [["vmprof", "numpy"]],
     "py-spy": [["py-spy"]],
+    "memory-profilers": [["memray", "scalene", "numpy"]],
     "austin": [
         ["austin-python"],
         ["--only-binary=:all:", *MUSL, f"--target={FOLDER}/austin/musl", "austin-dist"],
@@ -124,6 +125,11 @@ def _original(period: float, output: Path, program: Words) -> Words:
     return [*python, "-m", "vmprof", "-p", period, "-o", output, *program[1:]]
 
 
+def _memory_peer(words: Words, _period: float | None, output: Path, program: Words) -> Words:
+    python = installed("memory-profilers") / "bin" / "python"
+    return [python, "-m", *words, "-o", output, *program[1:]]
+
+
 def py_spy() -> Path:
     return installed("py-spy") / "bin" / "py-spy"
 
@@ -207,6 +213,9 @@ def nothing(python: str = DEFAULT_PYTHON) -> Profiler:
 NOTHING = nothing()
 FLOOR = Profiler("floor", _floor)
 OURS = ours("vmprof-next")
+OURS_WITH_HEAP = ours("vmprof-next, heap", "--heap")
+MEMRAY = Profiler("memray", functools.partial(_memory_peer, ["memray", "run", "-q"]))
+SCALENE = Profiler("Scalene", functools.partial(_memory_peer, ["scalene", "run"]))
 CLASSIC = Profiler("vmprof", _original, _read_ours)
 PY_SPY = spy("py-spy, pausing")
 PY_SPY_NATIVE = spy("py-spy, native", "--native")

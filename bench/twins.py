@@ -10,10 +10,13 @@ from profilers import (
     DEFAULT_SAMPLER,
     FLOOR,
     KILOHERTZ,
+    MEMRAY,
     NOTHING,
     OURS,
+    OURS_WITH_HEAP,
     PY_SPY,
     PY_SPY_NATIVE,
+    SCALENE,
     nothing,
 )
 from running import running
@@ -46,6 +49,9 @@ SUBJECTS = {
     "floor": Subject(FLOOR, KILOHERTZ),
     "py-spy": Subject(PY_SPY),
     **({"sampler": Subject(DEFAULT_SAMPLER)} if DEFAULT_SAMPLER.python else {}),
+    "heap": Subject(OURS_WITH_HEAP, warm_up_seconds=SETTLED_SECONDS),
+    "memray": Subject(MEMRAY),
+    "scalene": Subject(SCALENE),
     "attach": Subject(OURS, attached=True),
     "attach-100hz": Subject(OURS, 0.01, attached=True),
     "py-spy-attach": Subject(PY_SPY, 0.01, attached=True),

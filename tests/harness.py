@@ -17,7 +17,7 @@ PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("VMPROF_BUILD", ROOT / "build" / "release")).resolve()
 FIXTURES = BUILD / "tests"
 VMPROF = BUILD / "python" / "vmprof" / "vmprof"
-# "1kHz", "fastest" or "container": `make stress` runs tests under each, on every interpreter.
+# "1kHz", "fastest", "container" or "heap": `make stress` runs tests under each, on every Python.
 CONDITION = os.environ.get("VMPROF_CONDITION")
 ENVIRONMENT = {
     **os.environ,
@@ -101,8 +101,8 @@ class Python:
 
     def recorder(self, *flags, output="out.vmprof"):
         """The words that come before a command, to record it."""
-        period = ["-p", "1e-6"] if CONDITION == "fastest" else []
-        return [VMPROF, "record", "-o", output, *period, *flags, "--"]
+        condition = {"fastest": ["-p", "1e-6"], "heap": ["--heap"]}.get(CONDITION, [])
+        return [VMPROF, "record", "-o", output, *condition, *flags, "--"]
 
     def record(self, *arguments, flags=(), output="out.vmprof", **options):
         return run(*self.recorder(*flags, output=output), self.executable, *arguments, **options)

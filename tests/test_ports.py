@@ -95,6 +95,7 @@ def test_what_the_posix_back_end_lacks_is_named(python):
     assert "a wait for the GIL or a lock" in " ".join(vmprof("report", "out.vmprof").stdout.split())
     refusal = python("-c", "import vmprof; vmprof.allow_attach()", status=1).stderr
     assert "attaching to a running process works only on Linux" in refusal
+    assert "only on Linux" in vmprof("record", "--heap", "true", status=2).stderr
 
 
 @for_posix

@@ -15,6 +15,9 @@ CONDITIONS = {
     "fastest": ("", "1e-6"),
     "container": ("perf_event_open,pidfd_getfd", "0.001"),
 }
+# The harness adds --heap under this condition.
+if CONDITION == "heap":
+    CONDITIONS["heap"] = CONDITIONS["1kHz"]
 
 
 class Host:

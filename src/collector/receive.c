@@ -261,6 +261,7 @@ static bool receive(void *context, unsigned kind, void *message, size_t size) {
     case VP_MESSAGE_BLOCK:
         return receive_block(from, message, size);
     case VP_MESSAGE_FREE:
+    case VP_MESSAGE_TEARDOWN:
     case VP_MESSAGE_UNMAP:
     case VP_MESSAGE_HEAP_END:
         return receive_heap_event(from, (vp_message_kind)kind, message, size);

@@ -25,6 +25,7 @@ typedef enum {
     /* Only if the heap is sampled. */
     VP_MESSAGE_BLOCK,
     VP_MESSAGE_FREE,
+    VP_MESSAGE_TEARDOWN, /* a free that does not count if the program is about to end */
     VP_MESSAGE_UNMAP,
     VP_MESSAGE_HEAP_END, /* the heap is to be left as it is now */
     VP_MESSAGE_HOLDER,   /* the path from a root to the block at an address */

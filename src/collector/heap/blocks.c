@@ -17,6 +17,8 @@ struct vp_heap {
     vp_sites sites;
     vp_map blocks;                 /* by address */
     VP_ARRAY(uintptr_t) unsettled; /* blocks that may not yet count for their whole weight */
+    VP_ARRAY(uintptr_t) torn_down; /* blocks that are freed only if the program goes on */
+    uint64_t torn_down_ns;
     vp_anonymous_mappings mappings;
     vp_map reporting_modules; /* of the VMs that report their own blocks */
     vp_intern paths;
@@ -52,6 +54,7 @@ void vp_heap_free(vp_tracked_process *process) {
         free(block_in(heap, i));
     vp_map_free(&heap->blocks);
     vp_array_free(&heap->unsettled);
+    vp_array_free(&heap->torn_down);
     vp_anonymous_release(&heap->mappings);
     vp_sites_free(&heap->sites);
     vp_map_free(&heap->reporting_modules);
@@ -78,6 +81,11 @@ static void release(vp_heap *heap, uintptr_t address, uint64_t time_ns) {
                  (vp_heap_event){time_ns, block->site, .held = vp_amount_negated(block->held)});
     block->site->references--;
     free(block);
+}
+
+static void finish_teardown(vp_heap *heap) {
+    while (heap->torn_down.count)
+        release(heap, heap->torn_down.items[--heap->torn_down.count], heap->torn_down_ns);
 }
 
 /* A sample from a site that churns weighs megabytes, and would make a peak out of one short-lived
@@ -169,6 +177,7 @@ void vp_heap_allocate(vp_tracked_process *process, vp_tracked_thread *thread,
     vp_heap *heap = process->heap;
     if (!heap || heap->frozen_ns)
         return;
+    finish_teardown(heap);
     vp_raw_place place = {thread, block->frames, block->depth, block->labels};
     uint32_t module = block->module;
     while (block->kind == VP_BLOCK_MALLOC && place.depth > 1 &&
@@ -201,6 +210,10 @@ void vp_heap_receive(vp_tracked_process *process, vp_message_kind kind,
         return;
     if (kind == VP_MESSAGE_FREE) {
         release(heap, (uintptr_t)event->address, event->time_ns);
+    } else if (kind == VP_MESSAGE_TEARDOWN) {
+        if (heap->torn_down.count < heap->blocks.count)
+            (void)vp_array_push(&heap->torn_down, (uintptr_t)event->address);
+        heap->torn_down_ns = event->time_ns;
     } else if (kind == VP_MESSAGE_UNMAP) {
         vp_anonymous_unmap(&heap->mappings, &heap->sites, event);
     } else {
@@ -265,6 +278,8 @@ void vp_heap_pass(vp_tracked_process *process, vp_pass_kind kind) {
         vp_anonymous_poll(&heap->mappings, &heap->sites, process, time_ns, kind == VP_PASS_LAST);
     if (kind == VP_PASS_ACTIVE && heap->sites.events.count < MOST_EVENTS)
         return;
+    if (time_ns > heap->torn_down_ns + VP_SECOND && !heap->frozen_ns)
+        finish_teardown(heap);
     /* A program that makes way for another leaks nothing. */
     if (kind == VP_PASS_LAST &&
         atomic_load(&process->target->shared.header->ending) == VP_ENDING_EXEC)

@@ -102,9 +102,9 @@ ALLOCATORS(DEFINE_ALLOCATOR)
     }
 REALLOCATORS(DEFINE_REALLOCATOR)
 
-static VP_NOINLINE void forget_and_free(void *block, size_t second, size_t third,
-                                        deallocator *next) {
-    vp_forget_key((uintptr_t)block);
+static VP_NOINLINE void forget_and_free(void *block, size_t second, size_t third, deallocator *next,
+                                        uintptr_t caller) {
+    vp_forget_key((uintptr_t)block, caller);
     next(block, second, third);
 }
 
@@ -112,7 +112,7 @@ static VP_NOINLINE void forget_and_free(void *block, size_t second, size_t third
     static deallocator *next_##name;                                                               \
     static void hook_##name(void *block, size_t second, size_t third) {                            \
         if (vp_may_be_sampled(block))                                                              \
-            forget_and_free(block, second, third, next_##name);                                    \
+            forget_and_free(block, second, third, next_##name, VP_CALLER);                         \
         else                                                                                       \
             next_##name(block, second, third);                                                     \
     }
@@ -181,7 +181,7 @@ static bool before_unmapping(void *start, size_t size) {
     int saved_errno = errno;
     uintptr_t key = (uintptr_t)start | VP_MAPPING_KEY;
     bool is_sampled = vp_blocks_have(key);
-    vp_forget_key(key);
+    vp_forget_key(key, 0);
     vp_send_heap_event(
         VP_MESSAGE_UNMAP,
         (vp_heap_event_message){.address = (uintptr_t)start,

@@ -90,7 +90,7 @@ static VP_NOINLINE void *allocate(void *context, size_t size, const allocator *f
 }
 
 static VP_NOINLINE void forget_and_free(void *context, void *block, const allocator *from) {
-    vp_forget_key((uintptr_t)block);
+    vp_forget_key((uintptr_t)block, 0);
     from->free(context, block);
 }
 

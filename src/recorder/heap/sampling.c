@@ -7,6 +7,8 @@
 #include "recorder/read_section.h"
 #include "recorder/recorder.h"
 #include "recorder/session.h"
+#include "recorder/vms.h"
+#include "walk/lua/lua.h"
 
 VMPROF_THREAD_LOCAL_ int64_t vp_heap_countdown;
 static VMPROF_THREAD_LOCAL_ uint64_t random_state; /* 0 until the thread's first block */
@@ -102,27 +104,6 @@ void vp_send_heap_event(vp_message_kind kind, vp_heap_event_message message) {
     vp_read_section_leave(&section);
 }
 
-static void remove_block(uintptr_t key) {
-    int number = vp_blocks_remove(key);
-    if (number < 0)
-        return;
-    atomic_fetch_sub(&sites[number].live, 1);
-    if (!(key & VP_MAPPING_KEY))
-        send_event(VP_MESSAGE_FREE, (vp_heap_event_message){.address = key});
-}
-
-void vp_forget_key(uintptr_t key) {
-    if (!atomic_load(&vp_heap_is_on) || !vp_blocks_have(key))
-        return;
-    int saved_errno = errno;
-    vp_read_section section;
-    if (vp_read_section_enter(&section)) {
-        remove_block(key);
-        vp_read_section_leave(&section);
-    }
-    errno = saved_errno;
-}
-
 /* Those who have the walks may have lost their CPU to us. */
 static vp_walk *await_walk(void) {
     enum { MOST_TRIES = 200 };
@@ -158,27 +139,68 @@ static bool send_block(vp_block_message block, const vp_walk *walk) {
     return true;
 }
 
-static VP_NOINLINE bool walk_and_send(vp_block_message block, uintptr_t caller) {
+/* NULL if the stack cannot be read. Otherwise the walk has to be returned. */
+static VP_NOINLINE vp_walk *walk_from(uintptr_t caller, uint64_t tid, bool at_safe_point) {
     /* A thread that a library's constructor began may have no slot yet. */
-    vp_thread_slot newcomer = {.clock.tid = block.tid, .walks = 3};
-    vp_thread_slot *thread = vp_thread_with_id(block.tid);
+    vp_thread_slot newcomer = {.clock.tid = tid};
+    vp_thread_slot *thread = vp_thread_with_id(tid);
     thread = thread ? thread : &newcomer;
     atomic_store(&thread->handle, vp_thread_handle());
+    vp_cursor cursor;
+    vp_cursor_from_here(&cursor);
+    step_to_caller(&cursor, caller);
+    vp_walk *walk = await_walk();
+    if (!walk || vp_walk_own_thread(walk, thread, &cursor, !at_safe_point))
+        return walk;
+    vp_return_walk(walk);
+    return NULL;
+}
+
+static bool walk_and_send(vp_block_message block, uintptr_t caller) {
     vp_place place;
     if (vp_modules_find(caller - 1, &place))
         block.module = place.module;
     if (vp_recorder->announce_module)
         vp_recorder->announce_module(block.module);
-    vp_cursor cursor;
-    vp_cursor_from_here(&cursor);
-    step_to_caller(&cursor, caller);
-    vp_walk *walk = await_walk();
-    /* Only a VM itself knows where its frames can be read. */
-    bool whole = walk && vp_walk_own_thread(walk, thread, &cursor, block.kind != VP_BLOCK_REPORTED);
-    bool sent = send_block(block, whole ? walk : NULL);
+    vp_walk *walk = walk_from(caller, block.tid, block.kind == VP_BLOCK_REPORTED);
+    bool sent = send_block(block, walk);
     if (walk)
         vp_return_walk(walk);
     return sent;
+}
+
+/* Lua gives no word before it tears a state down, but then it frees with no call under way. */
+static bool may_be_teardown(uintptr_t caller) {
+    const vp_lua *lua = caller ? (const vp_lua *)vp_walker_named(&vp_own_walkers, "lua") : NULL;
+    if (!lua || !lua->is_alone || caller < lua->low || caller >= lua->high)
+        return false;
+    vp_walk *walk = walk_from(caller, vp_thread_id(), false);
+    bool has_no_frames = walk && walk->buffer_count == 1;
+    if (walk)
+        vp_return_walk(walk);
+    return has_no_frames;
+}
+
+static void remove_block(uintptr_t key, uintptr_t caller) {
+    int number = vp_blocks_remove(key);
+    if (number < 0)
+        return;
+    atomic_fetch_sub(&sites[number].live, 1);
+    if (!(key & VP_MAPPING_KEY))
+        send_event(may_be_teardown(caller) ? VP_MESSAGE_TEARDOWN : VP_MESSAGE_FREE,
+                   (vp_heap_event_message){.address = key});
+}
+
+void vp_forget_key(uintptr_t key, uintptr_t caller) {
+    if (!atomic_load(&vp_heap_is_on) || !vp_blocks_have(key))
+        return;
+    int saved_errno = errno;
+    vp_read_section section;
+    if (vp_read_section_enter(&section)) {
+        remove_block(key, caller);
+        vp_read_section_leave(&section);
+    }
+    errno = saved_errno;
 }
 
 static void take_sample(vp_block_message block, unsigned number, uintptr_t caller) {
@@ -186,7 +208,7 @@ static void take_sample(vp_block_message block, unsigned number, uintptr_t calle
     block.tid = vp_thread_id();
     if (vp_thread_is_ours(block.tid) || atomic_load(&vp_pauses))
         return;
-    remove_block(key);
+    remove_block(key, 0);
     vp_make_room();
     block.time_ns = vp_monotonic_ns();
     if (vp_blocks_add(key, number) && walk_and_send(block, caller)) {

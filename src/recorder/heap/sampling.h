@@ -44,12 +44,13 @@ static inline bool vp_counting_is_suspended(void) {
 
 /* For a block that vp_count_down() has not dealt with. It gives `block` back, and keeps errno. */
 void *vp_consider_block(void *block, size_t size, vp_block_kind kind, uintptr_t caller);
-/* Comes before the free, since after it another thread may be given the address. */
-void vp_forget_key(uintptr_t key);
+/* Comes before the free, since after it another thread may be given the address. `caller` may be 0.
+ */
+void vp_forget_key(uintptr_t key, uintptr_t caller);
 
 static inline void vp_forget_block(const void *block) {
     if (__builtin_expect(vp_may_be_sampled(block), 0))
-        vp_forget_key((uintptr_t)block);
+        vp_forget_key((uintptr_t)block, 0);
 }
 
 /* Starts again, as in a forked child. */
