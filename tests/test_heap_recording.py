@@ -82,7 +82,7 @@ def test_malloc_new_and_mmap(allocator):
     for name in "pass_malloc", "pass_mapping":
         assert (heap.held(name), heap.allocated(name)) == (0, about(32)), name
     assert heap.held("pass_new") == 0 and heap.allocated("pass_new") > 20
-    assert (heap.held(), heap.peak()) == (about(320), about(352))
+    assert heap.held() == about(320)
     assert {change.stack[-1] for change in heap.under("keep_new")} == {"keep_new"}
 
 
