@@ -7,6 +7,7 @@
 #include "base/progress.h"
 #include "platform/files.h"
 #include "profile/requests.h"
+#include "profile/shipped.h"
 #include "symbols/refine.h"
 
 /* A format is recognised by this much, which holds a whole line of nearly any folded file. */
@@ -127,7 +128,8 @@ static bool load_directory(vp_profile *profile, const char *path, vp_buffer *con
 
 static vp_profile *finish(vp_profile *profile, bool ok, vp_buffer *content, vp_error *error) {
     vp_buffer_free(content);
-    if (ok && (vp_label_request_samples(profile) || vp_fail_memory(error)))
+    if (ok && ((vp_label_request_samples(profile) && vp_place_shipped_functions(profile)) ||
+               vp_fail_memory(error)))
         return vp_profile_refine(profile, error);
     vp_profile_free(profile);
     return NULL;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "profile/profile.h"
 
 /* What follows the folder whose name holds `part`; NULL if there is none. */
 static const char *inside(const char *path, const char *part) {
@@ -76,18 +75,31 @@ static bool is_launcher(const vp_function *function) {
  * code is the user's. */
 static bool is_generated(const char *file) {
     return *file == '<' && strcmp(file, "<string>") != 0 && strcmp(file, "<console>") != 0 &&
-           !vp_starts_with(file, "<stdin") && !strstr(file, "python-input-");
+           !vp_starts_with(file, "<stdin") && !strstr(file, "python-input-") &&
+           strcmp(file, VP_SHIPPED_FILE) != 0;
+}
+
+/* `python -c` is how multiprocessing and pytest-xdist start their workers, and dataclasses and
+ * named tuples make their methods from strings. */
+static bool is_standard_string(const vp_function *function) {
+    return !strcmp(function->file, "<string>") &&
+           (!strcmp(function->name, "<module>") || !strcmp(function->name, "<lambda>") ||
+            vp_starts_with(function->name, "__"));
+}
+
+/* Our own front lies under the program wherever it is installed. */
+static bool is_ours(const char *file) {
+    return strstr(file, "/vmprof/_") || strstr(file, "\\vmprof\\_");
 }
 
 vp_origin vp_origin_of(const vp_function *function) {
     vp_origin origin;
     if (!vp_is_vm_function(function))
         return VP_ORIGIN_OTHER;
+    if (is_ours(function->file) || is_standard_string(function))
+        return VP_ORIGIN_STANDARD;
     if (library_part(function->file, &origin))
         return origin;
-    /* `python -c` is how multiprocessing and pytest-xdist start their workers. */
-    if (!strcmp(function->file, "<string>") && !strcmp(function->name, "<module>"))
-        return VP_ORIGIN_STANDARD;
     return is_launcher(function) || is_generated(function->file) ? VP_ORIGIN_PACKAGE
                                                                  : VP_ORIGIN_USER;
 }
@@ -103,6 +115,75 @@ bool vp_is_installed_module(const char *path) {
     for (size_t i = 0; i < VP_COUNT(names); i++)
         found = found || vp_starts_with(vp_base_name(path), names[i]);
     return found;
+}
+
+/* Makes the package that `name` begins with the user's. False if none of its functions ran. */
+static bool adopt_package(const vp_profile *profile, const char *name, uint8_t *origins) {
+    size_t length = strcspn(name, ".]");
+    bool found = false;
+    for (size_t id = 1; id < profile->functions.count; id++) {
+        const char *path = vp_short_path(profile->functions.items[id].file);
+        if (origins[id] == VP_ORIGIN_PACKAGE && strcspn(path, "./\\") == length && path[length] &&
+            !strncmp(path, name, length)) {
+            origins[id] = VP_ORIGIN_USER;
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* A command need not have its package's name, but its launcher imports little else. */
+static void adopt_program(const vp_profile *profile, uint8_t *origins) {
+    /* Each try looks at every function, and the program is among the first to start. */
+    enum { MOST_TRIES = 16 };
+    const vp_stack *stacks = profile->stacks.items;
+    int tries = 0;
+    for (size_t id = 1; id < profile->stacks.count && tries < MOST_TRIES; id++) {
+        const char *name = vp_frame_function(profile, stacks[id].frame)->name;
+        if (stacks[id].parent && vp_starts_with(name, VP_IMPORT_MARKER) &&
+            is_launcher(vp_frame_function(profile, stacks[stacks[id].parent].frame))) {
+            tries++;
+            if (adopt_package(profile, name + strlen(VP_IMPORT_MARKER), origins))
+                return;
+        }
+    }
+    for (size_t id = 1; id < VP_MIN(profile->processes.count, (size_t)MOST_TRIES); id++) {
+        const char *command = profile->processes.items[id].command, *space = strrchr(command, ' ');
+        if (!vp_ends_with(command, ".py") &&
+            adopt_package(profile, space ? space + 1 : command, origins))
+            return;
+    }
+}
+
+/* A program such as a server or a test runner is only the host of the user's code. A little of
+ * that, such as a file of settings, does not make it one. */
+static bool runs_users_code(const vp_profile *profile, const uint8_t *origins, bool *in_users) {
+    for (size_t id = 1; id < profile->stacks.count; id++) {
+        vp_stack stack = profile->stacks.items[id];
+        in_users[id] = in_users[stack.parent] ||
+                       origins[profile->frames.items[stack.frame].function] == VP_ORIGIN_USER;
+    }
+    uint64_t ns[2] = {0};
+    for (size_t i = 0; i < profile->samples.count; i++)
+        if (profile->samples.items[i].state == VP_STATE_RUNNING)
+            ns[in_users[profile->samples.items[i].stack]] += profile->samples.items[i].weight_ns;
+    return ns[true] > ns[false] / 50;
+}
+
+uint8_t *vp_origins_of(const vp_profile *profile) {
+    uint8_t *origins = calloc(profile->functions.count, sizeof *origins);
+    bool *in_users = calloc(profile->stacks.count, sizeof *in_users);
+    if (origins && in_users) {
+        for (size_t id = 1; id < profile->functions.count; id++)
+            origins[id] = (uint8_t)vp_origin_of(&profile->functions.items[id]);
+        if (!runs_users_code(profile, origins, in_users))
+            adopt_program(profile, origins);
+    } else {
+        free(origins);
+        origins = NULL;
+    }
+    free(in_users);
+    return origins;
 }
 
 const char *vp_short_path(const char *path) {

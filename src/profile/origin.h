@@ -1,7 +1,7 @@
 /* Whose code a function is, as far as its path tells. */
 #pragma once
 
-#include "profile/records.h"
+#include "profile/profile.h"
 
 typedef enum {
     VP_ORIGIN_OTHER,    /* not code of a VM */
@@ -10,8 +10,14 @@ typedef enum {
     VP_ORIGIN_USER,
 } vp_origin;
 
+/* The file of a function that cloudpickle sent to a worker. */
+#define VP_SHIPPED_FILE "<dynamic-code>"
+
 vp_origin vp_origin_of(const vp_function *function);
 /* Whether a native module is part of the system, of a VM or of an installed package. */
 bool vp_is_installed_module(const char *path);
+/* The origin of each function, for the caller to free; NULL when memory ran out. It differs in that
+ * the package of an installed program is the user's, if that runs no other code of theirs. */
+uint8_t *vp_origins_of(const vp_profile *profile);
 /* The end of a path that identifies a source file: "json/decoder.py", "numpy/fft.py", "app.py". */
 const char *vp_short_path(const char *path);

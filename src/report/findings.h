@@ -18,13 +18,20 @@ void vp_add_finding(vp_summary *summary, const char *id, double rank, uint64_t n
 enum {
     VP_ON_CPU = 1 << VP_STATE_RUNNING,
     VP_ASLEEP = 1 << VP_STATE_LOCK | 1 << VP_STATE_BLOCKED,
+    VP_ANY_STATE = ((1 << VP_STATES) - 1) & ~(1 << VP_STATE_AWAITING),
 };
 /* Gives the finding that was added last its frame, thread and window. They are those of the samples
  * in `states` whose stacks hold `frame`. A `frame` of 0 means any stack. */
 void vp_locate_finding(vp_summary *summary, vp_id frame, unsigned states);
 /* "work (app.py:12)", then the line's text in backquotes if it is at hand. */
 const char *vp_quote_frame(vp_summary *summary, vp_id frame);
+/* "line 12", and likewise. */
+const char *vp_quote_line(vp_summary *summary, vp_id frame);
+/* Where the program waits for much of the run while its own workers are busy; NULL if nowhere. */
+const vp_wait *vp_wait_for_workers(const vp_summary *summary);
 
+void vp_notice_hot_code(vp_summary *summary);
+void vp_notice_waiting_for_workers(vp_summary *summary);
 void vp_notice_gil_contention(vp_summary *summary);
 void vp_notice_lock_contention(vp_summary *summary);
 void vp_notice_waiting(vp_summary *summary);

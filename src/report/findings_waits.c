@@ -4,7 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "profile/origin.h"
+#include "report/callees.h"
+#include "report/thread_waits.h"
 
 /* Any busy machine keeps threads waiting for a CPU now and then, so this takes a larger share. */
 #define CPU_SHORTAGE_SHARE 0.25
@@ -56,8 +57,15 @@ typedef struct {
     uint32_t count;
     vp_id worst;
     uint64_t ns, life_ns;
-    double worst_share;
+    bool in_several_processes;
 } affected_threads;
+
+/* Nothing is lost when a library's thread that has next to no work is kept from it. */
+static bool is_helper(const vp_summary *summary, const vp_thread_row *row) {
+    return !row->drives && !row->runs_users_code &&
+           row->state_ns[VP_STATE_RUNNING] <
+               summary->state_ns[VP_STATE_RUNNING] / (4 * summary->threads.count);
+}
 
 static affected_threads find_affected_threads(const vp_summary *summary, vp_state state) {
     affected_threads found = {0};
@@ -65,12 +73,13 @@ static affected_threads find_affected_threads(const vp_summary *summary, vp_stat
     for (size_t i = 0; i < summary->threads.count; i++) {
         const vp_thread_row *row = &summary->threads.items[i];
         double share = vp_share_of(row->state_ns[state], row->life_ns);
-        if (share < VP_NOTABLE_SHARE)
+        if (share < VP_NOTABLE_SHARE || is_helper(summary, row))
             continue;
+        found.in_several_processes |=
+            found.count && !vp_share_a_process(summary, found.worst, row->thread);
         if (row->state_ns[state] > longest_ns) {
             longest_ns = row->state_ns[state];
             found.worst = row->thread;
-            found.worst_share = share;
         }
         found.count++;
         found.ns += row->state_ns[state];
@@ -82,73 +91,120 @@ static affected_threads find_affected_threads(const vp_summary *summary, vp_stat
 /* Gives the start of a sentence about them, which the caller ends with what they waited for. */
 static const char *say_affected_threads(vp_summary *summary, affected_threads found) {
     double share = vp_share_of(found.ns, found.life_ns);
-    const char *worst = vp_say_thread(summary, found.worst), *detail = "";
+    const char *worst = vp_say_thread(summary, found.worst);
     if (found.count == 1)
         return vp_say(summary, "%c%s spent %s of its time", toupper(*worst), worst + !!*worst,
                       vp_say_share(summary, share));
-    if (found.worst_share > share + 0.05)
-        detail = vp_say(summary, " (%s: %s)", worst, vp_say_share(summary, found.worst_share));
-    return vp_say(summary, "%s spent %s of their time%s",
-                  vp_say_count(summary, found.count, "thread"), vp_say_share(summary, share),
-                  detail);
+    return vp_say(summary, "%s%s spent %s of their time",
+                  vp_say_count(summary, found.count, "thread"),
+                  found.in_several_processes ? " of several processes"
+                                             : vp_say_process_of(summary, found.worst),
+                  vp_say_share(summary, share));
 }
 
 static double share_of_run(const vp_summary *summary, uint64_t ns) {
     return VP_MIN(vp_share_of(ns, summary->wall_ns), 1);
 }
 
+/* A few polls can fall into short waits by chance, so a wait needs some length as well as a share.
+ */
+static bool is_notable(const vp_summary *summary, uint64_t ns, double share) {
+    return share_of_run(summary, ns) >= share && ns >= 30 * VP_MILLISECOND;
+}
+
 void vp_notice_gil_contention(vp_summary *summary) {
     affected_threads found = find_affected_threads(summary, VP_STATE_GIL);
-    if (share_of_run(summary, found.ns) >= VP_NOTABLE_SHARE)
-        vp_add_finding(
-            summary, "gil", 1 + share_of_run(summary, found.ns) / 2, found.ns,
-            vp_share_of(found.ns, found.life_ns),
-            vp_say(summary, "%s waiting for the GIL.%s", say_affected_threads(summary, found),
-                   say_holder(summary, VP_STATE_GIL, 0, summary->state_ns[VP_STATE_GIL])));
+    if (!is_notable(summary, found.ns, VP_NOTABLE_SHARE))
+        return;
+    /* The threads together may wait for longer than the run lasts, while each loses little. */
+    double share = vp_share_of(found.ns, found.life_ns), cost = share_of_run(summary, found.ns);
+    vp_add_finding(
+        summary, "gil", share >= VP_LARGE_SHARE && cost >= VP_LARGE_SHARE ? 1 + cost / 2 : share,
+        found.ns, share,
+        vp_say(summary, "%s waiting for the GIL.%s", say_affected_threads(summary, found),
+               say_holder(summary, VP_STATE_GIL, 0, summary->state_ns[VP_STATE_GIL])));
+    vp_locate_finding(summary, 0, 1 << VP_STATE_GIL);
 }
 
 void vp_notice_cpu_shortage(vp_summary *summary) {
     affected_threads found = find_affected_threads(summary, VP_STATE_RUNNABLE);
     double share = vp_share_of(found.ns, found.life_ns);
-    if (share >= CPU_SHORTAGE_SHARE && share_of_run(summary, found.ns) >= CPU_SHORTAGE_SHARE)
-        vp_add_finding(summary, "cpu_shortage", 0.02, found.ns, share,
-                       vp_say(summary, "%s ready to run, with no CPU free.",
-                              say_affected_threads(summary, found)));
+    if (share < CPU_SHORTAGE_SHARE || !is_notable(summary, found.ns, CPU_SHORTAGE_SHARE))
+        return;
+    vp_add_finding(summary, "cpu_shortage", 0.02, found.ns, share,
+                   vp_say(summary, "%s ready to run, with no CPU free.",
+                          say_affected_threads(summary, found)));
+    vp_locate_finding(summary, 0, 1 << VP_STATE_RUNNABLE);
 }
 
 void vp_notice_stops(vp_summary *summary) {
     affected_threads found = find_affected_threads(summary, VP_STATE_STOPPED);
-    if (share_of_run(summary, found.ns) >= VP_NOTABLE_SHARE)
-        vp_add_finding(summary, "stopped", 1 + share_of_run(summary, found.ns) / 2, found.ns,
-                       vp_share_of(found.ns, found.life_ns),
-                       vp_say(summary, "%s stopped, by a signal or a debugger.",
-                              say_affected_threads(summary, found)));
+    if (!is_notable(summary, found.ns, VP_NOTABLE_SHARE))
+        return;
+    vp_add_finding(summary, "stopped", 1 + share_of_run(summary, found.ns) / 2, found.ns,
+                   vp_share_of(found.ns, found.life_ns),
+                   vp_say(summary, "%s stopped, by a signal or a debugger.",
+                          say_affected_threads(summary, found)));
+    vp_locate_finding(summary, 0, 1 << VP_STATE_STOPPED);
 }
 
-/* The longest wait that has this reason and is not idle; NULL unless it is notable. */
-static const vp_wait *longest_wait(const vp_summary *summary, vp_wait_reason reason) {
+/* What is waited for outside the program costs by the time that it holds the run up. */
+static uint64_t cost_of(const vp_wait *wait) {
+    return wait->reason == VP_WAIT_EXTERNAL || wait->reason == VP_WAIT_JOINING ? wait->held_ns
+                                                                               : wait->ns;
+}
+
+/* The costliest sleep that has this reason, apart from `known`; NULL unless it is notable. Of the
+ * waits for work, only the driver's says anything about the run. */
+static const vp_wait *costliest_wait(const vp_summary *summary, vp_wait_reason reason,
+                                     const vp_wait *known) {
+    const vp_wait *best = NULL;
     for (size_t i = 0; i < summary->waits.count; i++) {
         const vp_wait *wait = &summary->waits.items[i];
-        if (wait->reason == reason && wait->idle == (reason == VP_WAIT_NO_WORK) &&
-            (wait->state == VP_STATE_LOCK || wait->state == VP_STATE_BLOCKED))
-            return share_of_run(summary, wait->ns) >= VP_NOTABLE_SHARE ? wait : NULL;
+        if (wait->reason == reason && vp_is_asleep(wait->state) && wait != known && wait->frame &&
+            (reason == VP_WAIT_NO_WORK ? wait->by_driver : !wait->idle) &&
+            (!best || cost_of(wait) > cost_of(best)))
+            best = wait;
+    }
+    return best && is_notable(summary, cost_of(best), VP_NOTABLE_SHARE) ? best : NULL;
+}
+
+static const char *say_waiters(vp_summary *summary, const vp_wait *wait) {
+    return say_affected_threads(summary,
+                                (affected_threads){wait->threads, wait->thread, wait->ns,
+                                                   wait->threads_ns, wait->in_several_processes});
+}
+
+void vp_notice_lock_contention(vp_summary *summary) {
+    const vp_wait *wait = costliest_wait(summary, VP_WAIT_CONTENDED, NULL);
+    if (!wait || vp_share_of(wait->ns, wait->threads_ns) < VP_NOTABLE_SHARE)
+        return;
+    vp_add_finding(summary, "lock", 1 + share_of_run(summary, wait->ns) / 2, wait->ns,
+                   vp_share_of(wait->ns, wait->threads_ns),
+                   vp_say(summary, "%s waiting for a lock in %s.%s", say_waiters(summary, wait),
+                          vp_quote_frame(summary, wait->frame),
+                          say_holder(summary, wait->state, wait->frame, wait->ns)));
+    vp_locate_finding(summary, wait->frame, VP_ASLEEP);
+}
+
+const vp_wait *vp_wait_for_workers(const vp_summary *summary) {
+    for (size_t i = 0; i < summary->waits.count; i++) {
+        const vp_wait *wait = &summary->waits.items[i];
+        if (wait->reason == VP_WAIT_JOINING && wait->by_driver && wait->held_ns < wait->ns / 2)
+            return is_notable(summary, wait->ns, 2 * VP_LARGE_SHARE) ? wait : NULL;
     }
     return NULL;
 }
 
-static const char *say_waiters(vp_summary *summary, const vp_wait *wait) {
-    return say_affected_threads(
-        summary, (affected_threads){wait->threads, wait->thread, wait->ns, wait->threads_ns});
-}
-
-void vp_notice_lock_contention(vp_summary *summary) {
-    const vp_wait *wait = longest_wait(summary, VP_WAIT_CONTENDED);
-    if (wait && wait->frame && vp_share_of(wait->ns, wait->threads_ns) >= VP_NOTABLE_SHARE)
-        vp_add_finding(summary, "lock", 1 + share_of_run(summary, wait->ns) / 2, wait->ns,
-                       vp_share_of(wait->ns, wait->threads_ns),
-                       vp_say(summary, "%s waiting for a lock in %s.%s", say_waiters(summary, wait),
-                              vp_quote_frame(summary, wait->frame),
-                              say_holder(summary, wait->state, wait->frame, wait->ns)));
+/* This explains the other findings, and so comes after them. */
+void vp_notice_waiting_for_workers(vp_summary *summary) {
+    const vp_wait *wait = vp_wait_for_workers(summary);
+    if (!wait)
+        return;
+    vp_add_finding(summary, "workers", 0.08, wait->ns, vp_share_of(wait->ns, wait->threads_ns),
+                   vp_say(summary, "%s waiting for its own workers, in %s.",
+                          say_waiters(summary, wait), vp_quote_frame(summary, wait->frame)));
+    vp_locate_finding(summary, wait->frame, VP_ASLEEP);
 }
 
 /* That an event loop is idle explains nothing, so this says what its tasks wait for. NULL if there
@@ -157,8 +213,7 @@ static const char *say_awaited(vp_summary *summary) {
     const vp_wait *longest = NULL;
     for (size_t i = summary->waits.count; i--;) {
         const vp_wait *wait = &summary->waits.items[i];
-        if (wait->state == VP_STATE_AWAITING &&
-            vp_origin_of(vp_frame_function(summary->profile, wait->frame)) == VP_ORIGIN_USER)
+        if (wait->state == VP_STATE_AWAITING && vp_is_users(summary, wait->frame))
             longest = wait;
     }
     if (!longest || share_of_run(summary, longest->ns) < VP_NOTABLE_SHARE)
@@ -169,19 +224,52 @@ static const char *say_awaited(vp_summary *summary) {
         vp_say_time(summary, longest->ns), vp_quote_frame(summary, longest->frame));
 }
 
-void vp_notice_waiting(vp_summary *summary) {
+/* Names the library's calls between the user's line and the wait. */
+static const char *say_waiting_call(vp_summary *summary, const vp_wait *wait) {
+    const vp_stack *stacks = summary->profile->stacks.items;
+    uint64_t *weights = vp_summary_alloc(summary, summary->profile->stacks.count, sizeof *weights);
+    if (!weights || !vp_is_users(summary, wait->frame) || wait->reason != VP_WAIT_EXTERNAL) {
+        free(weights);
+        return "";
+    }
+    vp_id stack = wait->stack;
+    while (summary->same_line[stacks[stack].frame] != summary->stacks[stack].vm)
+        stack = stacks[stack].parent;
+    weights[stack] = wait->ns;
+    vp_callees callees = vp_find_callees(summary, weights);
+    free(weights);
+    return callees.count ? vp_say(summary, ", in %s", vp_say_callees(summary, &callees)) : "";
+}
+
+static void add_wait(vp_summary *summary, const vp_wait *wait, double rank, const char *before) {
     static const char *const doing[] = {[VP_WAIT_EXTERNAL] = "blocked in",
                                         [VP_WAIT_JOINING] =
                                             "waiting for another thread or process in",
                                         [VP_WAIT_NO_WORK] = "idle, with no work to do, under"};
+    vp_add_finding(summary, "waiting", rank, wait->ns, vp_share_of(wait->ns, wait->threads_ns),
+                   vp_say(summary, "%s%s%s %s %s%s.", before, *before ? " " : "",
+                          say_waiters(summary, wait), doing[wait->reason],
+                          vp_quote_frame(summary, wait->frame), say_waiting_call(summary, wait)));
+    vp_locate_finding(summary, wait->frame, VP_ASLEEP);
+}
+
+/* What the driver waits for says more than that it waits, unless that is a program without a VM. */
+static const vp_wait *main_wait(const vp_summary *summary, bool mostly) {
+    const vp_wait *wait = costliest_wait(summary, VP_WAIT_EXTERNAL, NULL);
+    const vp_wait *joining = costliest_wait(summary, VP_WAIT_JOINING, NULL);
+    const vp_wait *idle = mostly ? costliest_wait(summary, VP_WAIT_NO_WORK, NULL) : NULL;
+    if (joining && (!wait || cost_of(wait) < cost_of(joining) / 3 ||
+                    (!summary->stacks[wait->stack].vm && summary->stacks[joining->stack].vm)))
+        wait = joining;
+    return idle && (!wait || (share_of_run(summary, cost_of(wait)) < 0.3 && idle->ns > wait->ns))
+               ? idle
+               : wait;
+}
+
+void vp_notice_waiting(vp_summary *summary) {
     bool mostly = vp_mostly_waits(summary) && !summary->trust.filtered;
-    const vp_wait *wait = longest_wait(summary, VP_WAIT_EXTERNAL);
-    for (vp_wait_reason reason = VP_WAIT_JOINING; mostly && reason <= VP_WAIT_NO_WORK; reason++) {
-        const vp_wait *other = longest_wait(summary, reason);
-        if (other && (!wait || (share_of_run(summary, wait->ns) < 0.3 && other->ns > wait->ns)))
-            wait = other;
-    }
-    if (!mostly && (!wait || share_of_run(summary, wait->ns) < VP_LARGE_SHARE))
+    const vp_wait *wait = main_wait(summary, mostly);
+    if (!mostly && (!wait || share_of_run(summary, cost_of(wait)) < VP_LARGE_SHARE))
         return;
     uint64_t cpu_ns = summary->state_ns[VP_STATE_RUNNING];
     const char *text =
@@ -189,18 +277,16 @@ void vp_notice_waiting(vp_summary *summary) {
                 : vp_say(summary, "The program mostly waits: it used %s of CPU time in %s.",
                          vp_say_time(summary, cpu_ns), vp_say_time(summary, summary->wall_ns));
     const char *awaited = wait && wait->reason == VP_WAIT_NO_WORK ? say_awaited(summary) : NULL;
-    if (awaited)
-        text = vp_say(summary, "%s %s", text, awaited);
-    if (!wait || !wait->frame || awaited) {
-        if (mostly)
-            vp_add_finding(summary, "waiting", 0.99, summary->wall_ns - cpu_ns,
-                           1 - share_of_run(summary, cpu_ns), text);
+    if (!wait || awaited) {
+        vp_add_finding(summary, "waiting", 0.99, summary->wall_ns - cpu_ns,
+                       1 - share_of_run(summary, cpu_ns),
+                       awaited ? vp_say(summary, "%s %s", text, awaited) : text);
+        vp_locate_finding(summary, 0, awaited ? 1 << VP_STATE_AWAITING : VP_ASLEEP);
         return;
     }
-    vp_add_finding(summary, "waiting", mostly ? 0.99 : share_of_run(summary, wait->ns) * 0.9,
-                   wait->ns, vp_share_of(wait->ns, wait->threads_ns),
-                   vp_say(summary, "%s%s%s %s %s.", text, mostly ? " " : "",
-                          say_waiters(summary, wait), doing[wait->reason],
-                          vp_quote_frame(summary, wait->frame)));
-    vp_locate_finding(summary, wait->frame, VP_ASLEEP);
+    add_wait(summary, wait, mostly ? 0.99 : share_of_run(summary, cost_of(wait)) * 0.9, text);
+    const vp_wait *next = costliest_wait(summary, VP_WAIT_EXTERNAL, wait);
+    if (next && wait->reason == VP_WAIT_EXTERNAL && summary->stacks[next->stack].vm &&
+        is_notable(summary, cost_of(next), VP_LARGE_SHARE))
+        add_wait(summary, next, share_of_run(summary, cost_of(next)) * 0.9, "");
 }

@@ -32,22 +32,20 @@ static int compare_lines(const void *a, const void *b) {
 static void find_lines(vp_summary *summary) {
     const vp_profile *profile = summary->profile;
     vp_hot_line(*lines)[2] = vp_summary_alloc(summary, profile->frames.count, sizeof *lines);
-    for (size_t id = 1; lines && id < profile->stacks.count; id++) {
+    for (vp_id id = 0; lines && id < profile->stacks.count; id++) {
         uint64_t ns = summary->weights[id];
         if (!ns)
             continue;
         const char *kind = vp_frame_function(profile, profile->stacks.items[id].frame)->kind;
         bool native = !strcmp(kind, VP_KIND_NATIVE);
-        vp_id frames[] = {summary->stacks[id].vm, summary->stacks[id].own};
-        /* A native program has only the lines that its debug information gives. */
-        if (!frames[0])
-            frames[0] = summary->same_line[profile->stacks.items[id].frame];
+        vp_id frames[] = {vp_line_of_stack(summary, id), vp_owner_of_stack(summary, id)};
         for (int i = 0; i < 2; i++) {
             lines[frames[i]][i].ns += ns;
             lines[frames[i]][i].native_ns += native ? ns : 0;
+            lines[frames[i]][i].import_ns += vp_owner_imports(summary, id) ? ns : 0;
         }
     }
-    for (vp_id id = 1; lines && id < profile->frames.count; id++) {
+    for (vp_id id = 0; lines && id < profile->frames.count; id++) {
         lines[id][0].frame = lines[id][1].frame = id;
         if (lines[id][0].ns && profile->frames.items[id].line)
             vp_summary_push(summary, &summary->lines, lines[id][0]);

@@ -2,16 +2,18 @@
 #include "report/parts.h"
 
 #include "base/json.h"
+#include "report/callees.h"
 #include "report/words.h"
 
 /* Lines past these are listed without their text, which takes reading a file. */
 enum { QUOTED_LINES = 100 };
+/* Likewise without their calls, which take a pass through all the stacks. */
+enum { EXPLAINED_LINES = 20 };
 
 typedef struct {
     vp_summary *summary;
     vp_json *json;
     size_t limit;
-    vp_margins margins;
 } writer;
 
 static void add_seconds(writer *self, const char *key, uint64_t ns) {
@@ -61,20 +63,51 @@ static void add_function(writer *self, const void *item) {
     add_code(self, function->function, 0);
     add_seconds(self, "self_seconds", function->self_ns);
     add_seconds(self, "total_seconds", function->total_ns);
-    add_seconds(self, "margin_seconds", vp_margin_ns(self->margins.total, function->function));
-    add_seconds(self, "self_margin_seconds", vp_margin_ns(self->margins.self, function->function));
+    add_seconds(self, "margin_seconds",
+                vp_margin_ns(self->summary->margins.total, function->function));
+    add_seconds(self, "self_margin_seconds",
+                vp_margin_ns(self->summary->margins.self, function->function));
+}
+
+static void add_line_times(writer *self, const vp_hot_line *line, const double *variances,
+                           bool quoted) {
+    add_frame(self, line->frame);
+    add_seconds(self, "seconds", line->ns);
+    add_seconds(self, "margin_seconds", vp_margin_ns(variances, line->frame));
+    add_seconds(self, "native_seconds", line->native_ns);
+    const char *text = quoted ? vp_source_line(self->summary, line->frame) : "";
+    if (*text)
+        vp_json_string(self->json, "source", text);
 }
 
 static void add_line(writer *self, const void *item) {
     const vp_hot_line *line = item;
-    add_frame(self, line->frame);
-    add_seconds(self, "seconds", line->ns);
-    add_seconds(self, "margin_seconds", vp_margin_ns(self->margins.lines, line->frame));
-    add_seconds(self, "native_seconds", line->native_ns);
-    bool quoted = line - self->summary->lines.items < QUOTED_LINES;
-    const char *text = quoted ? vp_source_line(self->summary, line->frame) : "";
-    if (*text)
-        vp_json_string(self->json, "source", text);
+    add_line_times(self, line, self->summary->margins.lines,
+                   line - self->summary->lines.items < QUOTED_LINES);
+}
+
+static void add_own_line(writer *self, const void *item) {
+    const vp_hot_line *line = item;
+    ptrdiff_t place = line - self->summary->own_lines.items;
+    add_line_times(self, line, self->summary->margins.owners, place < QUOTED_LINES);
+    if (place >= EXPLAINED_LINES)
+        return;
+    vp_callees callees = vp_callees_of_line(self->summary, line->frame);
+    vp_json_begin_array(self->json, "calls");
+    for (uint32_t i = 0; i < callees.count; i++) {
+        vp_json_begin_object(self->json, NULL);
+        add_code(self, callees.functions[i], 0);
+        add_seconds(self, "seconds", callees.ns[i]);
+        vp_json_end_object(self->json);
+    }
+    vp_json_end_array(self->json);
+}
+
+static void add_import(writer *self, const void *item) {
+    const vp_import *import = item;
+    vp_json_string(self->json, "name", vp_say_import(self->summary, import->frame));
+    vp_json_unsigned(self->json, "depth", import->depth);
+    add_seconds(self, "seconds", import->ns);
 }
 
 static void add_step(writer *self, const void *item) {
@@ -221,7 +254,7 @@ static void add_memory(writer *self) {
 
 void vp_summary_add_json(vp_summary *summary, size_t limit, vp_buffer *text) {
     vp_json json = {*text, .readable = true};
-    writer self = {summary, &json, SIZE_MAX, vp_find_margins(summary)};
+    writer self = {summary, &json, SIZE_MAX};
     vp_json_begin_object(&json, NULL);
     vp_json_string(&json, "warning", summary->trust.warning);
     add_trust(&self);
@@ -236,7 +269,8 @@ void vp_summary_add_json(vp_summary *summary, size_t limit, vp_buffer *text) {
     self.limit = limit ? limit : SIZE_MAX;
     ADD_LIST(&self, "functions", summary->functions, add_function);
     ADD_LIST(&self, "lines", summary->lines, add_line);
-    vp_margins_free(&self.margins);
+    ADD_LIST(&self, "own_lines", summary->own_lines, add_own_line);
+    ADD_LIST(&self, "imports", summary->imports, add_import);
     ADD_LIST(&self, "waits", summary->waits, add_wait);
     ADD_LIST(&self, "routes", summary->routes, add_route);
     ADD_LIST(&self, "groups", summary->groups, add_share);

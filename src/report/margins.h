@@ -3,13 +3,11 @@
 
 #include "report/summary.h"
 
-/* Variances, in nanoseconds squared. */
-typedef struct {
-    double *self, *total; /* by function */
-    double *lines;        /* by frame */
-} vp_margins;
-
 /* On failure the arrays are NULL, and the summary has failed. */
 vp_margins vp_find_margins(vp_summary *summary);
 void vp_margins_free(vp_margins *margins);
 uint64_t vp_margin_ns(const double *variances, vp_id id);
+/* The same, but 0 for an input that does not say how it was sampled. */
+uint64_t vp_known_margin_ns(const vp_summary *summary, const double *variances, vp_id id);
+/* For a figure that has no variance of its own: the margin of a random half of the samples. */
+uint64_t vp_widest_margin_ns(const vp_summary *summary);

@@ -1,12 +1,19 @@
 /* The steps that fill a summary, in their order, and what they share. */
 #pragma once
 
+#include <string.h>
+
+#include "profile/origin.h"
 #include "report/summary.h"
 
+void vp_find_wrappers(vp_summary *summary);
+void vp_find_owners(vp_summary *summary);
 void vp_find_threads(vp_summary *summary);
+void vp_find_roles(vp_summary *summary);
 void vp_find_waits(vp_summary *summary);
 void vp_find_hot_code(vp_summary *summary);
 void vp_find_path(vp_summary *summary, const uint64_t *totals);
+void vp_find_imports(vp_summary *summary);
 void vp_find_hot_threads(vp_summary *summary);
 void vp_find_memory_growth(vp_summary *summary);
 void vp_find_requests(vp_summary *summary);
@@ -32,11 +39,52 @@ static inline vp_id vp_function_of_stack(const vp_summary *summary, vp_id stack)
         ->same_function[profile->frames.items[profile->stacks.items[stack].frame].function];
 }
 
+static inline vp_id vp_function_of_frame(const vp_summary *summary, vp_id frame) {
+    return summary->same_function[summary->profile->frames.items[frame].function];
+}
+
+static inline bool vp_is_users(const vp_summary *summary, vp_id frame) {
+    return summary->origins[summary->profile->frames.items[frame].function] == VP_ORIGIN_USER;
+}
+
+static inline bool vp_is_marker(const vp_summary *summary, vp_id frame, const char *start) {
+    const vp_function *function = vp_frame_function(summary->profile, frame);
+    return vp_starts_with(function->name, start) && !strcmp(function->kind, VP_KIND_MARKER);
+}
+
+/* The frame of the stack's row in `own_lines`. It is 0 where no VM ran. */
+static inline vp_id vp_owner_of_stack(const vp_summary *summary, vp_id stack) {
+    return summary->same_line[summary->profile->stacks.items[summary->stacks[stack].owner].frame];
+}
+
+/* Whether the owner's time in this stack goes to an import. A parent's number is the lower. */
+static inline bool vp_owner_imports(const vp_summary *summary, vp_id stack) {
+    vp_stack_facts facts = summary->stacks[stack];
+    return facts.import && facts.import >= facts.owner;
+}
+
+/* The frame of its row in `lines`. A native program has only the lines of its debug information. */
+static inline vp_id vp_line_of_stack(const vp_summary *summary, vp_id stack) {
+    vp_id line = summary->stacks[stack].vm;
+    return line ? line : summary->same_line[summary->profile->stacks.items[stack].frame];
+}
+
+static inline bool vp_share_a_process(const vp_summary *summary, vp_id thread, vp_id other) {
+    return summary->threads.items[summary->thread_rows[thread]].process_row ==
+           summary->threads.items[summary->thread_rows[other]].process_row;
+}
+
 /* The frame to name for a stack: its `own`, or else its innermost. */
 static inline vp_id vp_place_of_stack(const vp_summary *summary, vp_id stack) {
     vp_id own = summary->stacks[stack].own;
     return own ? own : summary->same_line[summary->profile->stacks.items[stack].frame];
 }
+
+/* In a forked worker, the frames under this function are only its parent's history. */
+bool vp_starts_worker(const vp_function *function);
+bool vp_is_main_thread(const vp_summary *summary, const vp_thread_row *row);
+/* Whether imports take enough of the view's time to be spoken of. */
+bool vp_imports_matter(const vp_summary *summary);
 
 /* This is SIGTERM, with which pools end their workers in the normal course of things. */
 enum { VP_TERMINATE = 15 };

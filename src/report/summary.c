@@ -4,8 +4,7 @@
 
 #include "base/progress.h"
 #include "profile/aggregate.h"
-#include "profile/filter.h"
-#include "profile/origin.h"
+#include "report/margins.h"
 
 void *vp_summary_alloc(vp_summary *summary, size_t count, size_t size) {
     void *memory = calloc(count + 1, size);
@@ -54,31 +53,8 @@ static void find_equal_code(vp_summary *summary) {
     free_table(&known);
 }
 
-static void find_stack_facts(vp_summary *summary) {
-    const vp_profile *profile = summary->profile;
-    enum { GROUP = VP_ORIGIN_USER + 1 };
-    uint8_t *origins = vp_summary_alloc(summary, profile->functions.count, 1);
-    if (!origins)
-        return;
-    for (size_t id = 1; id < profile->functions.count; id++) {
-        const vp_function *function = &profile->functions.items[id];
-        origins[id] = strcmp(function->file, VP_GROUP_FILE) ? vp_origin_of(function) : GROUP;
-    }
-    const vp_frame *frames = profile->frames.items;
-    for (vp_id id = 1; id < profile->stacks.count; id++) {
-        vp_stack stack = profile->stacks.items[id];
-        vp_stack_facts facts = summary->stacks[stack.parent];
-        uint8_t origin = origins[frames[stack.frame].function];
-        if (origin == GROUP) {
-            facts.group = id;
-        } else if (origin != VP_ORIGIN_OTHER) {
-            facts.vm = summary->same_line[stack.frame];
-            if (origin >= origins[frames[facts.own].function])
-                facts.own = facts.vm;
-        }
-        summary->stacks[id] = facts;
-    }
-    free(origins);
+static void find_margins(vp_summary *summary) {
+    summary->margins = vp_find_margins(summary);
 }
 
 bool vp_mostly_waits(const vp_summary *summary) {
@@ -97,9 +73,10 @@ static bool has_only_wall_time(const vp_profile *profile) {
 
 vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options) {
     static void (*const steps[])(vp_summary *) = {
-        find_equal_code,  find_stack_facts,    vp_find_threads,       vp_find_waits,
-        vp_find_hot_code, vp_find_hot_threads, vp_find_memory_growth, vp_find_requests,
-        vp_find_trust,    vp_find_findings};
+        find_equal_code, vp_find_wrappers,    vp_find_owners,        vp_find_threads,
+        vp_find_roles,   vp_find_waits,       vp_find_hot_code,      vp_find_imports,
+        find_margins,    vp_find_hot_threads, vp_find_memory_growth, vp_find_requests,
+        vp_find_trust,   vp_find_findings};
     vp_summary *summary = calloc(1, sizeof *summary);
     if (!summary)
         return NULL;
@@ -112,7 +89,8 @@ vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options) 
     summary->stacks = vp_summary_alloc(summary, profile->stacks.count, sizeof(vp_stack_facts));
     summary->thread_rows = vp_summary_alloc(summary, profile->threads.count, sizeof(uint32_t));
     summary->weights = vp_stack_weights(profile, options.wall);
-    summary->failed |= !summary->weights;
+    summary->origins = vp_origins_of(profile);
+    summary->failed |= !summary->weights || !summary->origins;
     for (size_t i = 0; i < VP_COUNT(steps) && !summary->failed; i++) {
         vp_progress_part("Summing", i, VP_COUNT(steps));
         steps[i](summary);
@@ -130,6 +108,7 @@ void vp_summary_free(vp_summary *summary) {
     vp_array_free(&summary->functions);
     vp_array_free(&summary->lines);
     vp_array_free(&summary->own_lines);
+    vp_array_free(&summary->imports);
     vp_array_free(&summary->path);
     vp_array_free(&summary->kinds);
     vp_array_free(&summary->groups);
@@ -141,6 +120,11 @@ void vp_summary_free(vp_summary *summary) {
     vp_array_free(&summary->processes);
     free(summary->same_function);
     free(summary->same_line);
+    free(summary->origins);
+    free(summary->passes_on);
+    free(summary->wrappers);
+    free(summary->outermost);
+    vp_margins_free(&summary->margins);
     free(summary->stacks);
     free(summary->weights);
     free(summary->thread_rows);

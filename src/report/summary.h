@@ -45,9 +45,15 @@ typedef struct {
 
 /* What a stack's frames are, each the innermost of its sort, or 0. */
 typedef struct {
-    vp_id vm;    /* a frame of a VM */
-    vp_id own;   /* a frame of the user's code; failing that, a package's; failing that, any VM's */
-    vp_id group; /* not a frame: the stack that ends with the last marker of --group-by */
+    vp_id vm; /* a frame of a VM */
+    /* A frame of the user's code that is no wrapper; failing that, a package's; failing that, any
+     * VM's. For garbage collection and shutdown it is their marker. */
+    vp_id own;
+    /* The rest are not frames, but the stacks that end with them. */
+    vp_id owner;    /* as `own`, except that the outermost of a package's frames stands in */
+    vp_id import;   /* a marker of an import */
+    vp_id group;    /* a marker of --group-by */
+    bool on_worker; /* a native thread does this for the VM's line */
 } vp_stack_facts;
 
 typedef struct {
@@ -55,9 +61,24 @@ typedef struct {
     uint64_t self_ns, total_ns;
 } vp_hot_function;
 
+/* An import, with those that it set off. */
+typedef struct {
+    vp_id frame;
+    uint32_t parent; /* its place in the list, plus one */
+    uint32_t depth;
+    uint64_t ns;
+} vp_import;
+
+/* Variances, in nanoseconds squared. */
+typedef struct {
+    double *self, *total;   /* by function */
+    double *lines, *owners; /* by frame */
+} vp_margins;
+
 typedef struct {
     vp_id frame;
     uint64_t ns, native_ns; /* `ns` includes the native code that the line called */
+    uint64_t import_ns;     /* the part that went to imports */
 } vp_hot_line;
 
 typedef struct {
@@ -89,8 +110,11 @@ typedef struct {
     vp_id frame; /* the `own` frame, or else the innermost */
     vp_id stack; /* the heaviest of them */
     uint64_t ns;
-    vp_id thread; /* one of those that waited */
+    uint64_t held_ns; /* for how long the run had nothing to do but wait for it */
+    vp_id thread;     /* one of those that waited */
     uint32_t threads;
+    bool in_several_processes;
+    bool by_driver;      /* one of them drives the run */
     uint64_t threads_ns; /* the whole life of those threads */
 } vp_wait;
 
@@ -98,14 +122,19 @@ typedef struct {
 typedef struct {
     vp_id thread, process_row;
     uint64_t state_ns[VP_STATES], life_ns, idle_ns;
-    vp_id frame; /* its hottest `own` frame in the view */
+    vp_id frame; /* its hottest owner in the view */
+    bool drives; /* the run lasts as long as it does: it is the main thread of the program itself */
+    bool runs_users_code;
 } vp_thread_row;
 
 typedef struct {
     vp_id process; /* the last of its records */
     uint64_t cpu_ns, wall_ns;
     bool is_child;
-    vp_id frame; /* its hottest `own` frame on CPU */
+    bool has_vm;      /* it ran some VM's code */
+    bool is_program;  /* as a shell or a launcher is not, nor a worker that the program started */
+    bool is_launcher; /* it started the program */
+    vp_id frame;      /* its hottest owner on CPU */
 } vp_process_row;
 
 /* The time that requests spent under one line. */
@@ -147,8 +176,10 @@ typedef struct {
     uint64_t state_ns[VP_STATES], idle_ns, view_ns;
     VP_ARRAY(vp_hot_function) functions; /* by self time */
     VP_ARRAY(vp_hot_line) lines;         /* by innermost VM line */
-    VP_ARRAY(vp_hot_line) own_lines;     /* by `own` frame */
-    VP_ARRAY(vp_path_step) path;         /* from the root */
+    VP_ARRAY(vp_hot_line) own_lines;     /* by `owner`; they add up to the view's time */
+    VP_ARRAY(vp_import) imports;         /* the costly ones, each before those that it set off */
+    uint64_t import_ns;
+    VP_ARRAY(vp_path_step) path; /* from the root */
     vp_shares kinds, groups, labels;
     VP_ARRAY(vp_wait) waits;
     VP_ARRAY(vp_thread_row) threads;
@@ -159,6 +190,11 @@ typedef struct {
     /* Indexed by the profile's numbers. Functions that differ only in how they were recorded stand
      * for one another, as do frames that differ only in their address. */
     vp_id *same_function, *same_line;
+    uint8_t *origins; /* by function: a vp_origin */
+    bool *passes_on;  /* by function: nearly all its time goes to one callee */
+    bool *wrappers;   /* by function: it passes time on, and says nothing about it */
+    bool *outermost;  /* by stack: its innermost function is none of its callers */
+    vp_margins margins;
     vp_stack_facts *stacks;
     uint64_t *weights; /* the view's, by stack */
     uint32_t *thread_rows;

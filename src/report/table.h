@@ -18,7 +18,7 @@ typedef enum {
 } vp_cell_kind;
 
 typedef struct {
-    const char *cells[VP_TABLE_COLUMNS]; /* ends early with NULL */
+    const char *cells[VP_TABLE_COLUMNS]; /* NULL is an empty cell */
 } vp_table_row;
 
 /* The first row is the heading. A column that is empty below it is left out. */

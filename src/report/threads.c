@@ -172,7 +172,8 @@ void vp_find_hot_threads(vp_summary *summary) {
         if (!vp_in_view(sample, summary->options.wall))
             continue;
         uint32_t row = summary->thread_rows[sample->thread];
-        vp_id frame = vp_place_of_stack(summary, sample->stack);
+        vp_id frame = vp_owner_of_stack(summary, sample->stack);
+        frame = frame ? frame : vp_place_of_stack(summary, sample->stack);
         vp_tally_add(&by_thread, vp_pair(row, frame), sample->weight_ns);
         if (summary->processes.count > 1 && sample->state == VP_STATE_RUNNING)
             vp_tally_add(&by_process, vp_pair(summary->threads.items[row].process_row, frame),

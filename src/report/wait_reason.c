@@ -12,7 +12,8 @@ typedef struct {
     vp_wait_reason reason;
 } known_wait;
 
-/* Well-known places to wait. Where several call one another, the outermost says why. */
+/* Places to wait whose purpose is known. Where several call one another, the outermost says why.
+ * Any other wait is judged by what happens meanwhile, in idle.c. */
 static const known_wait known_waits[] = {
     {"concurrent/futures/thread.py", "_worker", VP_WAIT_NO_WORK},
     {"concurrent/futures/process.py", "_process_worker", VP_WAIT_NO_WORK},
@@ -27,6 +28,7 @@ static const known_wait known_waits[] = {
     {"asyncio/base_events.py", "_run_once", VP_WAIT_NO_WORK},
     {"asyncio/runners.py", "run", VP_WAIT_NO_WORK}, /* uvloop's own loop is native */
     {"uvloop/__init__.py", "run", VP_WAIT_NO_WORK},
+    {"socket.py", "accept", VP_WAIT_NO_WORK},
     {"socketserver.py", "serve_forever", VP_WAIT_NO_WORK},
     {"anyio/_backends/_asyncio.py", "run", VP_WAIT_NO_WORK},
     {"execnet/gateway_base.py", "read", VP_WAIT_NO_WORK}, /* pytest-xdist's messages */
@@ -70,9 +72,12 @@ static const known_wait *find_known(const vp_function *function) {
     return NULL;
 }
 
-static bool waits_for_a_child(const vp_function *native) {
-    return vp_ends_with(native->name, "wait4") || vp_ends_with(native->name, "waitpid") ||
-           vp_ends_with(native->name, "waitid");
+static vp_wait_reason reason_of_call(const char *name, vp_wait_reason otherwise) {
+    if (vp_ends_with(name, "wait4") || vp_ends_with(name, "waitpid") ||
+        vp_ends_with(name, "waitid") || strstr(name, "SimpleQueue"))
+        return VP_WAIT_JOINING;
+    return vp_ends_with(name, "accept") || vp_ends_with(name, "accept4") ? VP_WAIT_NO_WORK
+                                                                         : otherwise;
 }
 
 static bool only_passes_on(const vp_function *function) {
@@ -99,7 +104,7 @@ vp_wait_reason vp_reason_for_wait(const vp_summary *summary, vp_id stack, vp_sta
             vp_frame_function(profile, profile->stacks.items[stack].frame);
         vp_origin origin = vp_origin_of(function);
         if (origin == VP_ORIGIN_OTHER) {
-            reason = waits_for_a_child(function) ? VP_WAIT_JOINING : reason;
+            reason = reason_of_call(function->name, reason);
             continue;
         }
         const known_wait *known = origin == VP_ORIGIN_USER ? NULL : find_known(function);
@@ -109,4 +114,18 @@ vp_wait_reason vp_reason_for_wait(const vp_summary *summary, vp_id stack, vp_sta
             break;
     }
     return reason;
+}
+
+bool vp_waits_for_events(const vp_summary *summary, vp_id stack) {
+    const vp_profile *profile = summary->profile;
+    for (; stack; stack = profile->stacks.items[stack].parent) {
+        const vp_function *function =
+            vp_frame_function(profile, profile->stacks.items[stack].frame);
+        if (vp_is_vm_function(function))
+            return !strcmp(vp_short_path(function->file), "selectors.py");
+        if (strstr(function->name, "select") || strstr(function->name, "epoll_") ||
+            strstr(function->name, "kevent"))
+            return true;
+    }
+    return false;
 }

@@ -27,16 +27,31 @@ static int decimals_for(double value) {
     return value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
 }
 
+const char *vp_say_rough_time(vp_summary *summary, uint64_t ns, uint64_t margin_ns) {
+    uint64_t unit_ns = VP_MILLISECOND / 100;
+    while (unit_ns <= margin_ns / 5 && unit_ns <= ns / 10)
+        unit_ns *= 10;
+    ns = (ns + unit_ns / 2) / unit_ns * unit_ns;
+    bool in_seconds = (double)ns >= 999.5e6;
+    int known = 0;
+    for (uint64_t unit = in_seconds ? VP_SECOND : VP_MILLISECOND; unit > unit_ns; unit /= 10)
+        known++;
+    double value = (double)ns / (in_seconds ? 1e9 : 1e6);
+    int wanted = in_seconds           ? decimals_for(value)
+                 : ns && value < 9.95 ? decimals_for(value * 10)
+                                      : 0;
+    return vp_say(summary, "%.*f %s", VP_MIN(wanted, known), value, in_seconds ? "s" : "ms");
+}
+
 const char *vp_say_time(vp_summary *summary, uint64_t ns) {
-    double ms = (double)ns / 1e6;
-    if (ms < 999.5)
-        return vp_say(summary, "%.*f ms", ns && ms < 9.95 ? decimals_for(ms * 10) : 0, ms);
-    return vp_say(summary, "%.*f s", decimals_for(ms / 1e3), ms / 1e3);
+    return vp_say_rough_time(summary, ns, 0);
 }
 
 const char *vp_say_share(vp_summary *summary, double share) {
-    bool near_an_end = (share > 0 && share < 0.0095) || (share > 0.995 && share < 0.9995);
-    return vp_say(summary, "%.*f%%", near_an_end, share * 100);
+    if (share > 0 && share <= 0.005)
+        return "<1%";
+    /* Rounding must not turn nearly all into all. */
+    return vp_say(summary, "%.0f%%", share > 0.99 && share < 0.999 ? 99 : share * 100);
 }
 
 const char *vp_say_bytes(vp_summary *summary, uint64_t bytes) {
@@ -90,13 +105,28 @@ const char *vp_say_frame(vp_summary *summary, vp_id id) {
                        : vp_say_function(summary, frame->function);
 }
 
+const char *vp_say_import(vp_summary *summary, vp_id frame) {
+    const char *name = vp_frame_function(summary->profile, frame)->name + strlen(VP_IMPORT_MARKER);
+    return vp_say(summary, "%.*s", (int)strcspn(name, "]"), name);
+}
+
+const char *vp_say_process_of(vp_summary *summary, vp_id thread) {
+    const vp_profile *profile = summary->profile;
+    const vp_process *process = &profile->processes.items[profile->threads.items[thread].process];
+    if (summary->processes.count < 2)
+        return "";
+    return vp_say(summary, " of process %" PRIu32 " (%s)", process->pid,
+                  vp_say_briefly(summary, process->command, 30));
+}
+
 const char *vp_say_thread(vp_summary *summary, vp_id id) {
     const vp_thread *thread = &summary->profile->threads.items[id];
-    if (thread->tid && thread->tid == summary->profile->processes.items[thread->process].pid)
-        return "the main thread";
-    return *thread->name ? vp_say(summary, "thread \"%s\"",
-                                  vp_say_briefly(summary, thread->name, LONGEST_NAME))
-                         : vp_say(summary, "thread %" PRIu64, thread->tid);
+    const vp_process *process = &summary->profile->processes.items[thread->process];
+    const char *name = thread->tid && thread->tid == process->pid ? "the main thread"
+                       : *thread->name ? vp_say(summary, "thread \"%s\"",
+                                                vp_say_briefly(summary, thread->name, LONGEST_NAME))
+                                       : vp_say(summary, "thread %" PRIu64, thread->tid);
+    return vp_say(summary, "%s%s", name, vp_say_process_of(summary, id));
 }
 
 const char *vp_say_ending(vp_summary *summary, const vp_status *status) {

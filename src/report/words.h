@@ -6,7 +6,9 @@
 const char *vp_say(vp_summary *summary, const char *format, ...) VP_PRINTF(2, 3);
 /* "1.25 s", "340 ms" */
 const char *vp_say_time(vp_summary *summary, uint64_t ns);
-/* "42%", "0.4%" */
+/* Likewise, down to the digit that the margin makes uncertain. */
+const char *vp_say_rough_time(vp_summary *summary, uint64_t ns, uint64_t margin_ns);
+/* "42%", "<1%" */
 const char *vp_say_share(vp_summary *summary, double share);
 /* "1.5 GiB", "12 MiB" */
 const char *vp_say_bytes(vp_summary *summary, uint64_t bytes);
@@ -21,7 +23,12 @@ const char *vp_say_location(vp_summary *summary, vp_id function, uint32_t line);
 const char *vp_say_function(vp_summary *summary, vp_id function);
 /* Likewise, with the line that was executing. */
 const char *vp_say_frame(vp_summary *summary, vp_id frame);
-/* "the main thread", or 'thread "worker"', or "thread 412" */
+/* "json.decoder" for the marker of that import */
+const char *vp_say_import(vp_summary *summary, vp_id frame);
+/* " of process 412 (python app.py)", or "" if there is only one */
+const char *vp_say_process_of(vp_summary *summary, vp_id thread);
+/* "the main thread", or 'thread "worker"', or "thread 412"; with its process if there are several
+ */
 const char *vp_say_thread(vp_summary *summary, vp_id thread);
 /* "exited with 1", "killed by signal 9 (SIGKILL)" */
 const char *vp_say_ending(vp_summary *summary, const vp_status *status);

@@ -83,8 +83,8 @@ static void native_time_is_charged_to_the_users_line(void **state) {
     run_for(self, 1, "main app.py:4;compress " LIB "gzip.py:600;deflate libz.so", 720);
     run_for(self, 1, "main app.py:4;compress " LIB "gzip.py:601", 80);
     run_for(self, 1, "main app.py:5;tidy app.py:9", 190);
-    assert_first_finding(self, "81% of the CPU time goes to main (app.py:4). 90% of that is native "
-                               "code, most of all deflate (libz.so).");
+    assert_first_finding(self, "81% of the CPU time goes to main (app.py:4), most of it in "
+                               "compress › deflate (libz.so). 90% of that is native code.");
     assert_holds(vp_buffer_text(&self->text), "Hot path  main › compress 81% › deflate 73%\n");
 }
 
@@ -133,12 +133,12 @@ static void idle_workers_do_not_drown_the_answer(void **state) {
     build_sample(self->profile, 1,
                  "main app.py:3;fetch app.py:50;SocketIO.readinto " LIB "socket.py:7;recv libc.so",
                  VP_STATE_BLOCKED, 900);
-    assert_first_finding(self,
-                         "The program mostly waits: it used 100 ms of CPU time in 1.00 s. "
-                         "The main thread spent 90% of its time blocked in fetch (app.py:50).");
+    assert_first_finding(self, "The program mostly waits: it used 100 ms of CPU time in 1.00 s. "
+                               "The main thread spent 90% of its time blocked in fetch "
+                               "(app.py:50), in SocketIO.readinto (socket.py:1).");
     assert_int_equal(summarise(self, true)->idle_ns, 20 * VP_SECOND);
     assert_int_equal(self->summary->view_ns, VP_SECOND);
-    assert_holds(vp_buffer_text(&self->text), "90.0%  900 ms  90.0%  SocketIO.readinto");
+    assert_holds(vp_buffer_text(&self->text), "900 ms  app.py:50  (in fetch)  SocketIO.readinto");
 }
 
 static void threads_that_sit_in_io_are_the_answer_when_nothing_runs(void **state) {
@@ -164,7 +164,7 @@ static void children_and_their_deaths_are_named(void **state) {
     assert_first_finding(self,
                          "Child process 52 (worker) was killed by SIGKILL after about 400 ms, "
                          "having used 30% of the CPU time.");
-    assert_holds(self->summary->findings.items[1].text,
+    assert_holds(self->summary->findings.items[2].text,
                  "90% of the CPU time is spent in 3 child processes");
     assert_false(self->summary->trust.complete);
     assert_holds(self->summary->trust.text, "incomplete: process 52 was killed by SIGKILL");

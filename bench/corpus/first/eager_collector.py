@@ -1,7 +1,7 @@
 r"""Planted: full collections come far too often while pydantic models pile up.
 
 First: [Gg]arbage collection
-Never: goes to .*Point\(
+Never: [5-9]\d% of the CPU time goes to
 """
 
 import gc

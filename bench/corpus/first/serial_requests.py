@@ -1,7 +1,7 @@
 r"""Planted: requests go one at a time to a server that takes 30 ms over each.
 
 First: session\.get|time\.sleep\(0\.03\)
-Never: serve_forever|readline
+Never: (in|under) \S*serve_forever|readline
 """
 
 import threading

@@ -1,0 +1,58 @@
+/* Which process is the program, and which thread drives it. */
+#include "report/parts.h"
+
+/* Pids are used again, so parents can even form a ring. No real tree is deeper than this. */
+enum { MOST_ANCESTORS = 64 };
+
+static vp_process_row *parent_of(vp_summary *summary, const vp_map *rows,
+                                 const vp_process_row *row) {
+    uint32_t pid = summary->profile->processes.items[row->process].parent_pid;
+    uint64_t place = pid ? vp_map_get(rows, pid) : 0;
+    return place ? &summary->processes.items[place - 1] : NULL;
+}
+
+/* The program is the first to run a VM. If none does, it is the command that was recorded. */
+static void find_program(vp_summary *summary, bool any_has_vm) {
+    vp_map rows = {0};
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        const vp_process_row *row = &summary->processes.items[i];
+        uint32_t pid = summary->profile->processes.items[row->process].pid;
+        if (row->has_vm || !vp_map_get(&rows, pid))
+            summary->failed |= !vp_map_put(&rows, pid, i + 1);
+    }
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        vp_process_row *row = &summary->processes.items[i], *above = row;
+        row->is_program = any_has_vm ? row->has_vm : !row->is_child;
+        for (int left = MOST_ANCESTORS; left && (above = parent_of(summary, &rows, above)); left--)
+            row->is_program &= !above->has_vm || above == row;
+        above = row;
+        for (int left = MOST_ANCESTORS;
+             row->is_program && left && (above = parent_of(summary, &rows, above)); left--)
+            above->is_launcher = above != row;
+    }
+    vp_map_free(&rows);
+}
+
+bool vp_is_main_thread(const vp_summary *summary, const vp_thread_row *row) {
+    const vp_thread *thread = &summary->profile->threads.items[row->thread];
+    return row->thread == 1 ||
+           thread->tid == summary->profile->processes.items[thread->process].pid;
+}
+
+void vp_find_roles(vp_summary *summary) {
+    bool any_has_vm = false;
+    for (size_t i = 0; i < summary->profile->samples.count; i++) {
+        const vp_sample *sample = &summary->profile->samples.items[i];
+        vp_thread_row *row = &summary->threads.items[summary->thread_rows[sample->thread]];
+        vp_stack_facts facts = summary->stacks[sample->stack];
+        row->runs_users_code |= vp_is_users(summary, facts.own) && !facts.on_worker;
+        summary->processes.items[row->process_row].has_vm |= facts.vm != 0;
+        any_has_vm |= facts.vm != 0;
+    }
+    find_program(summary, any_has_vm);
+    for (size_t i = 0; i < summary->threads.count; i++) {
+        vp_thread_row *row = &summary->threads.items[i];
+        row->drives = summary->processes.items[row->process_row].is_program &&
+                      vp_is_main_thread(summary, row);
+    }
+}
