@@ -240,7 +240,8 @@ static bool keeps_period(const vp_collector *self) {
 
 /* Processes whose threads only compute, or only wait, are left out of most passes. */
 static bool needs_pass(const vp_tracked_process *process, uint64_t now) {
-    return keeps_period(process->collector) || now < process->interesting_ns + LONGEST_LULL_NS ||
+    return keeps_period(process->collector) || process->has_paused_threads ||
+           now < process->interesting_ns + LONGEST_LULL_NS ||
            now + process->collector->interval_ns / 2 >=
                process->passed_ns + calm_interval_ns(process->collector);
 }
@@ -256,6 +257,9 @@ static void pass(vp_tracked_process *process, vp_pass_kind kind, findings *found
     vp_process_poll(process, kind, &result);
     if (self->sample_from_outside && !process->has_ended)
         self->sample_from_outside(self->context, process);
+    if (self->interrupt_from_outside && !process->has_ended)
+        self->interrupt_from_outside(process);
+    self->has_paused_threads |= process->has_paused_threads;
     vp_process_write(process, kind, &result);
     bool is_filling = result.drained > process->reader.ring.half_size / 8;
     if (result.ran_and_waited)
@@ -275,6 +279,7 @@ static findings pass_over_all(vp_collector *self, bool flushes) {
     uint64_t now = vp_monotonic_ns();
     self->gap_ns = now - VP_MAX(self->passed_ns, self->start_ns);
     self->passed_ns = now;
+    self->has_paused_threads = false;
     for (size_t i = self->processes.count; i--;) {
         vp_tracked_process *process = self->processes.items[i];
         if (!flushes && !needs_pass(process, now))
@@ -319,7 +324,7 @@ void vp_collector_flush(vp_collector *self) {
 static uint64_t next_interval_ns(const vp_collector *self, findings found, uint64_t now) {
     enum { ENOUGH_POLLS = 400, ENOUGH_SAMPLES = 3000, EAGER_BUDGET = 50, TIMES_THE_COST = 5 };
     uint64_t interval_ns = self->interval_ns, calm_ns = calm_interval_ns(self);
-    if (keeps_period(self))
+    if (keeps_period(self) || self->has_paused_threads)
         return VP_MIN(VP_MAX(self->period_ns, TIMES_THE_COST * self->cost_ns),
                       self->flush_interval_ns);
     if (found.is_filling)

@@ -22,11 +22,14 @@ struct vp_collector {
     uint64_t ended_cpu_ns;  /* what the processes that have ended used */
     bool is_snapshot;       /* it makes only a few passes, so they need not be cheap */
     bool command_has_ended;
+    bool has_paused_threads; /* in the latest pass */
 
     /* These may be NULL. One says a sentence to the user, and one samples the threads of a process
      * that has no recorder, just after they were polled. */
     void (*tell_user)(void *context, const char *sentence);
     void (*sample_from_outside)(void *context, vp_tracked_process *process);
+    /* May be NULL too. Interrupts the paced threads of a recorded process, where perf is denied. */
+    void (*interrupt_from_outside)(vp_tracked_process *process);
     void *context;
 
     /* The pace. */

@@ -1,16 +1,19 @@
 #include "collector/perf_clocks.h"
 
 #include "collector/collector.h"
+#include "collector/pacing.h"
 #include "platform/perf_clock.h"
 
 /* A thread is tuned soon after it gets its clock, and then about three times a second. */
 #define FIRST_TUNING_INTERVAL_NS (20 * VP_MILLISECOND)
 enum { TUNING_DOUBLINGS = 4 };
 
-/* Up to 2% off, and never exact, so that the clock cannot stay in step with a periodic program. */
+/* Up to an eighth off, and never exact, so that the clock cannot stay in step with a periodic
+ * program. The range must be wide, since each interrupt delays the program and so pulls a loop of
+ * nearly the same period into step. */
 static uint64_t varied_period_ns(uint64_t period_ns, uint64_t seed) {
     uint64_t random = vp_hash(seed);
-    uint64_t offset = period_ns / 200 + (random >> 1) % (period_ns * 3 / 200);
+    uint64_t offset = period_ns / 200 + (random >> 1) % (period_ns * 24 / 200);
     return random & 1 ? period_ns + offset : period_ns - offset;
 }
 
@@ -20,11 +23,13 @@ void vp_perf_publish(vp_tracked_process *process, vp_tracked_thread *thread) {
     if (thread->reach.slot >= shared->capacity.threads)
         return;
     /* The slot may have passed to another thread. */
-    _Atomic uint64_t *perf_tid = &shared->threads[thread->reach.slot].perf_tid;
-    if (thread->perf.is_on)
-        atomic_store(perf_tid, tid);
-    else if (thread->perf.clock.tid)
-        atomic_compare_exchange_strong(perf_tid, &tid, 0);
+    vp_thread_status *status = &shared->threads[thread->reach.slot];
+    if (thread->perf.is_on) {
+        atomic_store(&status->perf_period_ns, thread->perf.clock.period_ns);
+        atomic_store(&status->perf_tid, tid);
+    } else {
+        atomic_compare_exchange_strong(&status->perf_tid, &tid, 0);
+    }
 }
 
 static void count_clocks(vp_tracked_process *process, int change) {
@@ -33,11 +38,12 @@ static void count_clocks(vp_tracked_process *process, int change) {
 }
 
 void vp_perf_stop(vp_tracked_process *process, vp_tracked_thread *thread) {
-    if (!thread->perf.clock.tid)
+    if (!thread->perf.is_on)
         return;
     thread->perf.is_on = false;
     vp_perf_publish(process, thread);
-    vp_perf_clock_close(&thread->perf.clock);
+    if (thread->perf.clock.tid)
+        vp_perf_clock_close(&thread->perf.clock);
     count_clocks(process, -1);
 }
 
@@ -49,8 +55,12 @@ void vp_perf_follow(vp_tracked_process *process, bool has_changed) {
     for (size_t i = 0; i < process->threads.count; i++) {
         vp_tracked_thread *thread = process->threads.items[i];
         vp_perf_stop(process, thread);
-        thread->perf.due_ns = thread->perf.compared_cpu_ns = 0;
+        thread->perf.due_ns = thread->pacing.compared_cpu_ns = 0;
     }
+}
+
+static bool may_use_perf(const vp_tracked_process *process) {
+    return process->collector->flags & VP_PERF_IS_ALLOWED;
 }
 
 /* The recorder changes its signal and then looks at the count. We do the two in the other order, so
@@ -58,29 +68,11 @@ void vp_perf_follow(vp_tracked_process *process, bool has_changed) {
 static void start(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t period_ns) {
     count_clocks(process, 1);
     vp_perf_follow(process, false);
-    thread->perf.is_on = vp_perf_clock_open(&thread->perf.clock, thread->reach.outer_id,
+    thread->perf.is_on = !may_use_perf(process) ||
+                         vp_perf_clock_open(&thread->perf.clock, thread->reach.outer_id,
                                             !process->target->source, process->signal, period_ns);
-    if (thread->perf.is_on)
-        vp_perf_publish(process, thread);
-    else
+    if (!thread->perf.is_on)
         count_clocks(process, -1);
-}
-
-/* A thread that keeps step with the tick gets far more or fewer samples from it than its CPU time
- * calls for. The limit is five standard errors, and a quarter. */
-static bool keeps_step(const vp_tracked_process *process, vp_tracked_thread *thread) {
-    enum { FEWEST_SAMPLES = 40 };
-    vp_perf_state *perf = &thread->perf;
-    uint64_t period_ns = VP_MAX(process->collector->period_ns, process->target->clock.tick_ns);
-    double due = (double)(thread->cpu_ns - perf->compared_cpu_ns) / (double)period_ns;
-    double excess = (double)(thread->samples - perf->compared_samples) - due;
-    if (!perf->is_on && perf->compared_cpu_ns && due >= FEWEST_SAMPLES)
-        thread->keeps_step |= excess * excess > VP_MAX(25 * due, due * due / 16);
-    if (perf->is_on || !perf->compared_cpu_ns || due >= 25 * FEWEST_SAMPLES) {
-        perf->compared_cpu_ns = thread->cpu_ns;
-        perf->compared_samples = thread->samples;
-    }
-    return thread->keeps_step;
 }
 
 /* The kernel sets a hardware timer each time that a thread with a perf clock gets or leaves a CPU.
@@ -94,8 +86,8 @@ static bool is_often_switched(vp_tracked_process *process, vp_tracked_thread *th
     uint64_t sleeps = now.sleeps - perf->switches.sleeps;
     uint64_t turns = sleeps + now.preemptions - perf->switches.preemptions;
     uint64_t cpu_ns = thread->cpu_ns - perf->cpu_ns;
-    uint64_t period_ns = keeps_step(process, thread) ? process->collector->first_period_ns
-                                                     : process->collector->period_ns;
+    uint64_t period_ns = vp_keeps_step(process, thread) ? process->collector->first_period_ns
+                                                        : process->collector->period_ns;
     perf->switches = now;
     perf->cpu_ns = thread->cpu_ns;
     /* At a low rate, the turns would be most of the cost. */
@@ -110,20 +102,25 @@ void vp_perf_tune(vp_tracked_process *process, vp_tracked_thread *thread, bool i
     uint64_t period_ns = process->collector->period_ns;
     /* Most threads of a large pool never run for long enough to repay a clock. */
     uint64_t least_ns = period_ns < kind->tick_ns || kind->no_timer ? period_ns : 5 * period_ns;
-    if (!kind->perf || thread->seen_ns < perf->due_ns || thread->cpu_ns < least_ns)
+    bool is_paced = thread->pacing.is_paced &&
+                    (may_use_perf(process) || process->collector->interrupt_from_outside);
+    if (!kind->perf && !is_paced)
+        vp_perf_stop(process, thread);
+    if (!(kind->perf || is_paced) || thread->seen_ns < perf->due_ns || thread->cpu_ns < least_ns)
         return;
     perf->due_ns = thread->seen_ns + (FIRST_TUNING_INTERVAL_NS << perf->tunings);
     perf->tunings += perf->tunings < TUNING_DOUBLINGS;
     period_ns = varied_period_ns(period_ns, thread->seen_ns);
     /* If the handler is silent, the program may have taken the signal and be getting ours. */
     bool is_silent = is_overdue && thread->reach.slot != VP_NO_SLOT;
-    bool on = kind->no_timer ||
-              (!is_often_switched(process, thread) && (!is_silent || thread->keeps_step));
+    bool on = kind->no_timer || is_paced ||
+              (!is_often_switched(process, thread) && (!is_silent || thread->pacing.is_misjudged));
     /* Even one that is only disabled slows each of its thread's turns. */
     if (!on)
         vp_perf_stop(process, thread);
-    else if (perf->is_on)
-        vp_perf_clock_set_period(&perf->clock, period_ns);
-    else
+    else if (!perf->is_on)
         start(process, thread, period_ns);
+    else if (perf->clock.tid)
+        vp_perf_clock_set_period(&perf->clock, period_ns);
+    vp_perf_publish(process, thread);
 }

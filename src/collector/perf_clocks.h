@@ -1,5 +1,5 @@
 /* Gives each busy thread a perf clock. It is faster than the kernel's tick, and no program can keep
- * step with it. */
+ * step with it. Where perf is denied, pauses from outside stand in for it on a paced thread. */
 #pragma once
 
 #include "collector/process.h"

@@ -2,9 +2,11 @@
 
 #include "collector/collector.h"
 #include "collector/heap.h"
+#include "collector/pacing.h"
 #include "collector/perf_clocks.h"
 #include "collector/steps.h"
 #include "collector/tasks.h"
+#include "collector/timed_waits.h"
 #include "collector/waits.h"
 #include "platform/system.h"
 #include "recorder/attach_listener.h"
@@ -186,6 +188,8 @@ static bool poll_thread(vp_tracked_process *process, vp_tracked_thread *thread, 
     if (cpu_ns != before_ns && target->has_recorder && kind != VP_PASS_LAST) {
         read_accounted(process, thread);
         ask_for_clock(process, thread);
+        if (vp_pacing_update(process, thread))
+            thread->perf.due_ns = 0;
         vp_perf_tune(process, thread, is_overdue(process, thread));
     }
     return ran_and_waited;
@@ -312,6 +316,7 @@ void vp_process_write(vp_tracked_process *process, vp_pass_kind kind, vp_pass_re
     }
     result->drained += vp_process_drain(process);
     vp_heap_pass(process, kind);
+    vp_timed_waits_adjust(process, start_ns);
     vp_codes_sweep(&process->codes, start_ns);
     if (kind != VP_PASS_ACTIVE)
         vp_tasks_write(process);

@@ -24,14 +24,40 @@ typedef struct {
 
 typedef struct {
     vp_perf_clock clock;
-    bool is_on;
+    bool is_on; /* if the clock is not open, pauses stand in for it */
     unsigned tunings;
     uint64_t due_ns; /* of the next tuning */
     /* The thread's totals at the last one. */
     uint64_t cpu_ns;
     vp_switches switches;
-    uint64_t compared_cpu_ns, compared_samples; /* since when the tick has been its only clock */
 } vp_perf_state;
+
+typedef struct {
+    bool is_paced;     /* by the clock */
+    bool is_misjudged; /* by the tick, in how much it runs */
+    uint64_t until_ns;
+    uint64_t wakes_ns[8]; /* its latest */
+    unsigned wake_count;
+    int score;
+    uint64_t cpu_ns, clock_reads;               /* its totals at the last update */
+    uint64_t delay_ns, delay_cpu_ns;            /* and when it last seemed to be paced */
+    uint64_t compared_cpu_ns, compared_samples; /* since when the tick has been its only clock */
+} vp_pacing;
+
+/* Who held what a thread waited for at some place in its code. */
+typedef struct {
+    uint64_t site;
+    vp_id thread, stack;
+} vp_known_cause;
+
+typedef struct {
+    vp_call_status call; /* as of the last poll */
+    uint64_t site;       /* of that call */
+    uint64_t reported_ns, written_until_ns;
+    uint64_t unspent_ns; /* reported since the last poll */
+    uint64_t delay_ns;   /* spent ready to run in such calls, and not yet written as that */
+    vp_known_cause causes[4];
+} vp_timed_waits;
 
 /* Where a thread has lost its CPU of late. */
 typedef struct {
@@ -55,11 +81,12 @@ typedef struct {
     uint64_t accounted_ns;    /* its CPU time, as far as we know it to be sampled or lost */
     uint64_t sampled_since_poll_ns;
     uint64_t first_cpu_ns, sampled_ns, samples;
-    bool keeps_step;   /* with the kernel's tick */
+    vp_pacing pacing;
     uint64_t named_ns; /* when its name is next worth reading */
     vp_perf_state perf;
     bool is_pausing; /* it has been asked to, for a sample from outside */
     uint32_t pauses;
+    uint64_t pause_ns;       /* when */
     uint64_t pause_delay_ns; /* the OS's count of its time ready to run, when it was asked */
     vp_id stack, labels;     /* of its latest sample on a CPU */
     uint32_t request;
@@ -72,6 +99,7 @@ typedef struct {
     vp_sample wait;    /* the latest, with the time that is not yet written */
     bool has_stayed;   /* in it for two polls */
     uintptr_t holder;
+    vp_timed_waits timed;
     /* For when polls miss some of its waits. */
     uint64_t born_ns, misses_until_ns;
     int64_t unseen_ns;   /* off a CPU, beyond what sightings have stood for; or negative */
@@ -130,6 +158,10 @@ typedef struct {
     vp_tasks tasks;
     vp_heap *heap; /* NULL unless it is sampled */
     vp_process_output output;
+
+    uint64_t wait_period_ns, waits_adjusted_ns;
+    uint64_t timed_waits; /* reported since then */
+    bool has_paused_threads;
 
     int64_t pooled_ns; /* what its threads have added to the pool of short lives */
     uint64_t first_cpu_ns;

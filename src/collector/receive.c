@@ -5,6 +5,7 @@
 #include "collector/short_lives.h"
 #include "collector/steps.h"
 #include "collector/tasks.h"
+#include "collector/timed_waits.h"
 #include "collector/waits.h"
 #include "platform/system.h"
 
@@ -67,7 +68,9 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
     if (size < sizeof *message || message->state >= VP_STATES ||
         message->depth >
             VP_MIN((size - sizeof *message) / sizeof(vp_raw_frame), (size_t)VP_MAX_FRAMES) ||
-        message->weight_ns > (counts_tasks ? most_tasks : heaviest) ||
+        message->weight_ns > (counts_tasks        ? most_tasks
+                              : message->began_ns ? from->now_ns
+                                                  : heaviest) ||
         !check_frames(from, message->frames, message->depth))
         return false;
     vp_tracked_thread *thread = thread_for(from, message->tid);
@@ -86,7 +89,12 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
                         .request = message->request};
     if (counts_tasks) {
         vp_tasks_found(process, thread, (unsigned)message->holder, sample);
+    } else if (message->began_ns) {
+        if (message->state == VP_STATE_RUNNING)
+            return false;
+        vp_timed_wait_ended(process, thread, message, sample);
     } else if (message->state != VP_STATE_RUNNING) {
+        vp_timed_wait_found(thread, message);
         vp_wait_found(process, thread, (vp_state)message->state, sample,
                       (uintptr_t)message->holder);
         vp_step_slept(thread, message);

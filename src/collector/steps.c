@@ -83,3 +83,10 @@ void vp_step_write_wait(vp_tracked_process *process, vp_tracked_thread *thread, 
             add_label(process, step->asleep_labels, step->asleep_until_ns - step->asleep_since_ns);
     vp_stream_sample(process, thread, wait);
 }
+
+void vp_step_write_timed_wait(vp_tracked_process *process, vp_tracked_thread *thread,
+                              const vp_sample_message *message, vp_sample wait) {
+    if (message->step && wait.state != VP_STATE_GIL)
+        wait.labels = add_label(process, message->labels, message->time_ns - message->began_ns);
+    vp_stream_sample(process, thread, wait);
+}

@@ -16,3 +16,6 @@ void vp_step_release(vp_tracked_process *process, vp_tracked_thread *thread);
 void vp_step_slept(vp_tracked_thread *thread, const vp_sample_message *message);
 /* Writes that wait. */
 void vp_step_write_wait(vp_tracked_process *process, vp_tracked_thread *thread, vp_sample wait);
+/* Writes a wait that the thread has timed itself. */
+void vp_step_write_timed_wait(vp_tracked_process *process, vp_tracked_thread *thread,
+                              const vp_sample_message *message, vp_sample wait);

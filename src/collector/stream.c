@@ -247,5 +247,6 @@ void vp_stream_restart(vp_tracked_process *process) {
         thread->id = thread->stack = thread->labels = thread->woke_stack = thread->woke_labels = 0;
         thread->first = thread->wait = (vp_sample){0};
         thread->waiting = false;
+        memset(thread->timed.causes, 0, sizeof thread->timed.causes);
     }
 }

@@ -84,6 +84,7 @@ struct vp_target {
     /* A running thread's CPU time may lag by this much. */
     uint64_t cpu_lag_ns;
     vp_memory_source *source; /* NULL for this process */
+    uint32_t outer_pid;       /* another process's id, as we know it */
     uintptr_t label_table;
 
     /* For the profile. Each is "" or NULL until it is known. */

@@ -3,6 +3,7 @@
 #include "collector/collector.h"
 #include "collector/sleepers.h"
 #include "collector/steps.h"
+#include "collector/timed_waits.h"
 #include "platform/system.h"
 
 /* Less than this in one poll is the noise of reading two clocks. */
@@ -16,9 +17,10 @@
  * tell which waits were missed. */
 static bool is_sampled(const vp_tracked_process *process, const vp_tracked_thread *thread,
                        uint64_t now_ns) {
-    return !process->target->clock.coarse && (now_ns < thread->misses_until_ns ||
-                                              (now_ns < thread->born_ns + SHORT_LIFE_NS &&
-                                               now_ns < process->collector->short_lives_until_ns));
+    return !process->target->clock.coarse &&
+           (now_ns < thread->misses_until_ns || vp_reports_waits(thread, now_ns) ||
+            (now_ns < thread->born_ns + SHORT_LIFE_NS &&
+             now_ns < process->collector->short_lives_until_ns));
 }
 
 /* Weights add up to the time off a CPU only on average. The difference is spread over about so many
@@ -40,6 +42,10 @@ static uint64_t take_off_time(vp_tracked_thread *thread, int64_t wanted_ns) {
     thread->off_ns -= taken_ns;
     thread->peak_off_ns -= taken_ns;
     return (uint64_t)taken_ns;
+}
+
+void vp_wait_spend(vp_tracked_thread *thread, uint64_t ns) {
+    thread->unseen_ns -= (int64_t)(ns - take_off_time(thread, (int64_t)ns));
 }
 
 /* A draw of whether the thread lacked a CPU in a call, as it woke or woke another, or was pushed
@@ -98,6 +104,33 @@ static void charge_delay(vp_tracked_process *process, vp_tracked_thread *thread,
     vp_step_delayed(process, thread, delay);
 }
 
+/* The waits that a thread reports include its time without a CPU in those calls. So only what they
+ * leave unexplained was spent outside, about where it was last sampled. */
+static void share_delay(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns) {
+    const uint64_t most_kept_ns = 100 * VP_MILLISECOND;
+    vp_timed_waits *timed = &thread->timed;
+    uint64_t total_ns = process->target->methods->thread_delay_ns(process->target, &thread->reach);
+    uint64_t delay_ns = total_ns - VP_MIN(thread->delay_ns, total_ns);
+    thread->delay_ns += delay_ns;
+    uint64_t call_ns = VP_MIN(VP_MAX(timed->call.began_ns, timed->written_until_ns), now_ns);
+    int64_t unexplained_ns =
+        thread->off_ns + thread->unseen_ns -
+        (vp_is_in_call(&timed->call) ? (int64_t)(now_ns - call_ns)
+                                     : (int64_t)process->target->cpu_lag_ns / 2);
+    vp_sample outside = {now_ns,
+                         VP_MIN(delay_ns, (uint64_t)VP_MAX(unexplained_ns, 0)),
+                         .stack = thread->stack ? thread->stack : thread->woke_stack,
+                         .labels = thread->stack ? thread->labels : thread->woke_labels,
+                         .request = thread->stack ? thread->request : thread->woke_request,
+                         .state = VP_STATE_RUNNABLE};
+    if (outside.weight_ns < (uint64_t)NOTICEABLE_NS || !outside.stack)
+        outside.weight_ns = 0;
+    timed->delay_ns = VP_MIN(timed->delay_ns + delay_ns - outside.weight_ns, most_kept_ns);
+    vp_wait_spend(thread, outside.weight_ns);
+    if (outside.weight_ns)
+        vp_step_delayed(process, thread, outside);
+}
+
 static void lengthen_wait(vp_tracked_thread *thread, uint64_t ns) {
     thread->wait.weight_ns += ns;
     thread->wait.time_ns += ns;
@@ -126,6 +159,14 @@ static void note_brief_wait(vp_tracked_thread *thread, vp_sighting found, uint64
     thread->brief.weight_ns += take_sampled_time(thread, 2 * gap_ns, BRIEF_WAITS);
 }
 
+/* Whether the sighting is of a call that the thread will report itself. */
+static bool is_timed(vp_tracked_process *process, const vp_tracked_thread *thread,
+                     vp_sighting found) {
+    const vp_call_status *call = &thread->timed.call;
+    return vp_is_in_call(call) || (found.sleeps && !found.is_sent && call->began_ns &&
+                                   vp_read_call_status(process, thread).began_ns != call->began_ns);
+}
+
 bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns,
                   uint64_t cpu_ns, bool last) {
     vp_target *target = process->target;
@@ -142,12 +183,19 @@ bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64
             (int64_t)take_off_time(thread, thread->off_ns - lag_ns - NOTICEABLE_NS);
     int64_t owed_ns = thread->off_ns;
     thread->off_ns = VP_MAX(owed_ns + passed_ns - ran_ns, -lag_ns);
-    bool stayed = thread->waiting && !ran_ns, woke = thread->waiting && ran_ns;
+    bool has_reported = thread->timed.unspent_ns, reports = vp_reports_waits(thread, now_ns);
+    vp_wait_spend(thread, thread->timed.unspent_ns);
+    thread->timed.unspent_ns = 0;
+    bool was_polled = thread->waiting && !vp_is_in_call(&thread->timed.call);
+    bool stayed = thread->waiting && !ran_ns, woke = was_polled && ran_ns;
     if (stayed && stays_as_it_is(process, thread))
         return false;
     thread->has_stayed = stayed;
     thread->waiting = false;
-    if (ran_ns && thread->off_ns + VP_MAX(thread->unseen_ns, 0) >= owed_ns + NOTICEABLE_NS)
+    thread->timed.call = vp_read_call_status(process, thread);
+    if (ran_ns && reports && !woke)
+        share_delay(process, thread, now_ns);
+    else if (ran_ns && thread->off_ns + VP_MAX(thread->unseen_ns, 0) >= owed_ns + NOTICEABLE_NS)
         charge_delay(process, thread, now_ns, woke && ran_ns < passed_ns / 16);
     /* The thread that has asked for the last pass is waiting for us, and for nothing of its own. */
     bool is_asking = last && thread->reach.tid == atomic_load(&target->shared.header->asking_tid);
@@ -157,15 +205,22 @@ bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64
     bool ran_and_waited =
         ran_ns && certain_ns >= thread->peak_off_ns + VP_MAX(NOTICEABLE_NS, passed_ns / 32);
     thread->peak_off_ns = VP_MAX(VP_MIN(thread->peak_off_ns, thread->off_ns), certain_ns);
-    if (found.sleeps ? !found.is_sent : ran_and_waited && !woke)
+    if (is_timed(process, thread, found))
+        found = (vp_sighting){0};
+    else if (reports        ? found.sleeps && !stayed
+             : found.sleeps ? !found.is_sent
+                            : ran_and_waited && !woke)
         thread->misses_until_ns = process->collector->misses_until_ns = now_ns + MISSES_LAST_NS;
 
+    ran_and_waited |= has_reported;
+    stayed &= was_polled;
     if ((stayed && found.is_sent) || !is_sampled(process, thread, now_ns)) {
         /* The wait that it woke from went on for a while after the poll before. */
         if (woke)
             lengthen_wait(thread,
-                          take_off_time(thread, found.sleeps ? thread->off_ns / 2
-                                                             : thread->off_ns - lag_ns / 2));
+                          take_off_time(thread, found.sleeps || vp_is_in_call(&thread->timed.call)
+                                                    ? thread->off_ns / 2
+                                                    : thread->off_ns - lag_ns / 2));
         return ran_and_waited;
     }
     /* A new thread could have been met at any poll since the collector's last. */
@@ -219,7 +274,7 @@ void vp_wait_ran(vp_tracked_process *process, vp_tracked_thread *thread,
         write_brief_waits(process, thread, VP_MIN(message->time_ns, thread->seen_ns));
 }
 
-static void write_wait(vp_tracked_process *process, vp_tracked_thread *thread) {
+void vp_wait_write(vp_tracked_process *process, vp_tracked_thread *thread) {
     if (thread->wait.weight_ns && thread->wait.stack)
         vp_step_write_wait(process, thread, thread->wait);
     thread->wait.weight_ns = 0;
@@ -231,7 +286,7 @@ void vp_wait_found(vp_tracked_process *process, vp_tracked_thread *thread, vp_st
     /* One record is one stretch of time, so it ends where the thread ran. */
     if (wait->state != state || wait->stack != found.stack || wait->labels != found.labels ||
         wait->request != found.request || wait->time_ns < thread->ran_ns)
-        write_wait(process, thread);
+        vp_wait_write(process, thread);
     wait->state = state;
     wait->stack = thread->woke_stack = found.stack;
     wait->labels = thread->woke_labels = found.labels;
@@ -243,14 +298,17 @@ void vp_wait_found(vp_tracked_process *process, vp_tracked_thread *thread, vp_st
 void vp_wait_end(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t end_ns,
                  uint64_t ran_ns) {
     uint64_t now = vp_monotonic_ns(), passed_ns = end_ns - VP_MIN(thread->seen_ns, end_ns);
-    if (thread->waiting && is_sampled(process, thread, thread->seen_ns) &&
-        (ran_ns || now < thread->born_ns + SHORT_LIFE_NS))
+    if (thread->waiting && vp_is_in_call(&thread->timed.call))
+        vp_timed_wait_charge(thread, end_ns);
+    else if (thread->waiting && is_sampled(process, thread, thread->seen_ns) &&
+             (ran_ns || now < thread->born_ns + SHORT_LIFE_NS))
         lengthen_wait(thread, take_sampled_time(thread, now - thread->seen_ns, USUAL_WAITS));
     else if (thread->waiting)
         lengthen_wait(thread, passed_ns - VP_MIN(ran_ns, passed_ns));
     thread->step.asleep_until_ns += thread->waiting ? passed_ns : 0;
     thread->waiting = false;
-    if (thread->watched && end_ns < thread->born_ns + SHORT_LIFE_NS) {
+    if (thread->watched && end_ns < thread->born_ns + SHORT_LIFE_NS &&
+        !process->target->shared.header->call_status_offset) {
         process->collector->short_lives_until_ns = now + MISSES_LAST_NS;
         process->interesting_ns = now;
     }
@@ -268,22 +326,26 @@ static void find_cause(vp_tracked_process *process, vp_tracked_thread *thread) {
         cause_thread = vp_stream_thread(process, holder);
     }
     if (cause_thread != thread->wait.cause_thread || cause_stack != thread->wait.cause_stack)
-        write_wait(process, thread);
+        vp_wait_write(process, thread);
     thread->wait.cause_thread = cause_thread;
     thread->wait.cause_stack = cause_stack;
 }
 
 void vp_wait_charge(vp_tracked_process *process, vp_tracked_thread *thread, bool over, bool write) {
-    if (thread->waiting) {
+    if (thread->waiting && vp_is_in_call(&thread->timed.call)) {
+        find_cause(process, thread);
+        vp_timed_wait_charge(thread, thread->seen_ns);
+    } else if (thread->waiting) {
         find_cause(process, thread);
         thread->step.asleep_until_ns = thread->wait.time_ns = thread->seen_ns;
+        thread->timed.written_until_ns = VP_MAX(thread->timed.written_until_ns, thread->seen_ns);
         thread->wait.weight_ns += take_off_time(thread, thread->off_ns) + thread->sighted_ns;
     } else if (over && process->target->clock.coarse) {
         lengthen_wait(thread, take_off_time(thread, thread->off_ns));
     }
     thread->sighted_ns = 0;
     if (write || !thread->waiting)
-        write_wait(process, thread);
+        vp_wait_write(process, thread);
     if (over)
         write_brief_waits(process, thread, thread->seen_ns);
 }

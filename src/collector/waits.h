@@ -1,4 +1,5 @@
-/* Accounts for the time that threads spend off a CPU, without ever signalling them.
+/* Accounts for the time that threads spend off a CPU, without ever signalling them. Most of it is
+ * in calls that they time themselves: see timed_waits.h. This is about the rest.
  *
  * How much there is follows exactly from the two clocks. While polls see each of a thread's waits,
  * it goes to those, and their starts and ends are exact. Once some are missed, polls are a sample:
@@ -23,3 +24,7 @@ void vp_wait_end(vp_tracked_process *process, vp_tracked_thread *thread, uint64_
 /* After the drain. With `over`, the thread will not be polled again. With `write`, a wait that is
  * still going on is written up to now. */
 void vp_wait_charge(vp_tracked_process *process, vp_tracked_thread *thread, bool over, bool write);
+/* Writes what has been charged to the thread's latest wait. */
+void vp_wait_write(vp_tracked_process *process, vp_tracked_thread *thread);
+/* So much of its time off a CPU has been charged otherwise. */
+void vp_wait_spend(vp_tracked_thread *thread, uint64_t ns);

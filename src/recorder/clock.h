@@ -23,6 +23,7 @@ typedef struct {
     uint64_t due_in_ns;  /* ticks until its next sample, at a period of more than a tick */
     uint64_t skipped_ns; /* how much of that its timer was set to let pass */
     uint64_t perf_signals, user_ticks_in_a_row, sleeps, samples_awake;
+    bool is_paused; /* pauses stand in for its perf clock, and sample time in the kernel too */
 } vp_clock;
 
 /* What the clocks of a recording are. */
@@ -61,7 +62,12 @@ typedef struct {
     uint32_t token;      /* unless it is from a perf clock, which knows of none */
     const void *context; /* for vp_cursor_from_signal() */
     bool from_perf;
-    bool perf_is_on; /* for its thread; the core fills this in */
+    /* The collector has paused the thread in place of a perf clock, for so many periods' worth. */
+    bool from_pause;
+    uint32_t periods;
+    /* The core fills these in, for its thread. */
+    bool perf_is_on;
+    uint64_t perf_period_ns;
 } vp_interrupt;
 
 /* The platform calls this, with the thread stopped; the core defines it. If it does so from another

@@ -71,7 +71,8 @@ bool vp_send_stack(const vp_walk *walk, const vp_sample_message *sample) {
     message->weight_ns = sample->weight_ns;
     message->state = sample->state;
     message->tid = walk->tid;
-    message->holder = sample->state == VP_STATE_AWAITING ? sample->holder : walk->given.holder;
+    message->began_ns = sample->began_ns;
+    message->holder = sample->holder ? sample->holder : walk->given.holder;
     message->step = walk->given.step;
     message->labels = walk->given.labels;
     message->request = walk->request;

@@ -34,6 +34,8 @@ typedef enum {
 typedef struct {
     vp_message header;
     uint64_t time_ns, weight_ns, tid;
+    /* A thread that timed a wait itself gives its start, and its own handle as the holder. */
+    uint64_t began_ns;
     uint64_t holder, step;
     vmprof_labels labels;
     uint16_t state; /* if it is VP_STATE_AWAITING, the weight counts tasks, and the holder is the

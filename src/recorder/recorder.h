@@ -35,7 +35,21 @@ extern atomic_uint vp_recording_process;
 /* How many more times sampling was stopped than started. */
 extern atomic_uint vp_pauses;
 
+/* How often threads sample their own waits; 0 if they do not. */
+extern _Atomic uint64_t vp_wait_period_ns;
+
 /* All are safe in a signal handler. */
+
+typedef struct {
+    uint64_t began_ns, ended_ns, weight_ns;
+    uintptr_t function; /* that was called */
+    uintptr_t lock;     /* what it waited on, or 0 */
+    bool has_slept;
+} vp_timed_wait;
+
+/* In a read section: samples the calling thread, which has just returned from the wait. Gives how
+ * long it should then be left alone. */
+uint64_t vp_sample_wait(const vp_timed_wait *wait);
 
 /* False in the child of a vfork, or of a fork that the C library did not make. */
 bool vp_is_recording_process(void);

@@ -11,6 +11,7 @@
 
 vp_recorder_state *vp_recorder;
 atomic_uint vp_recording_process, vp_pauses;
+_Atomic uint64_t vp_wait_period_ns;
 
 bool vp_is_recording_process(void) {
     unsigned process = atomic_load(&vp_recording_process);
@@ -99,20 +100,38 @@ static void announce_names(const vp_walk *walk) {
     vp_announce_labels(walk->given.labels);
 }
 
-bool vp_walk_own_thread(vp_walk *walk, vp_thread_slot *thread, vp_cursor *cursor,
-                        bool interrupted) {
+static bool walk_own_thread(vp_walk *walk, vp_thread_slot *thread, vp_cursor *cursor,
+                            bool interrupted, vmprof_walk given) {
     vp_stack_prove(&thread->stack, cursor->sp);
-    vmprof_walk given = {.thread = atomic_load_explicit(&thread->handle, memory_order_relaxed),
-                         .on_thread = true,
-                         .wants_name = vp_walk_wants_name(thread->walks++),
-                         .stack_low = thread->stack.low,
-                         .stack_high = thread->stack.high};
+    given.thread = atomic_load_explicit(&thread->handle, memory_order_relaxed);
+    given.on_thread = true;
+    given.wants_name = vp_walk_wants_name(thread->walks++);
+    given.stack_low = thread->stack.low;
+    given.stack_high = thread->stack.high;
     vp_walk_setup setup = vp_own_walk_setup(true);
     vp_walk_begin(walk, &setup, &given, thread->clock.tid);
-    bool whole = vp_walk_thread(walk, cursor, interrupted);
+    return vp_walk_thread(walk, cursor, interrupted);
+}
+
+bool vp_walk_own_thread(vp_walk *walk, vp_thread_slot *thread, vp_cursor *cursor,
+                        bool interrupted) {
+    bool whole = walk_own_thread(walk, thread, cursor, interrupted, (vmprof_walk){0});
     if (whole)
         announce_names(walk);
     return whole;
+}
+
+/* A collector in another process can only leave word, and the next sample acts on it. */
+static void follow_periods(vp_shared_header *header) {
+    uint64_t period_ns = atomic_load_explicit(&header->period_ns, memory_order_relaxed);
+    if (period_ns > vp_recorder->clock.period_ns && period_ns < VP_SECOND) {
+        vp_recorder->clock.period_ns = period_ns;
+        vp_clocks_set_period(period_ns);
+    }
+    uint64_t wait_period_ns = atomic_load_explicit(&header->wait_period_ns, memory_order_relaxed);
+    uint64_t before_ns = atomic_load_explicit(&vp_wait_period_ns, memory_order_relaxed);
+    if (before_ns && wait_period_ns != before_ns && wait_period_ns >= VP_SHORTEST_WAIT_PERIOD_NS)
+        atomic_store(&vp_wait_period_ns, VP_MIN(wait_period_ns, VP_SECOND));
 }
 
 /* `context` is NULL at a safe point. */
@@ -128,6 +147,40 @@ static void take_sample(vp_walk *walk, vp_thread_slot *thread, const void *conte
     if (!whole || !vp_send_stack(walk, &sample))
         vp_count_lost(whole || walk->overflowed ? VP_LOST_OVERFLOW : VP_LOST_HALF_BUILT, weight_ns);
     thread->rest_ns = rest_after(thread, walk, vp_monotonic_ns() - sample.time_ns);
+}
+
+static void send_wait(vp_walk *walk, const vp_timed_wait *wait) {
+    /* The innermost frame is ours, and gives its place to the function that has just returned. */
+    vp_place place;
+    if (walk->buffers[0].count && vp_modules_find(wait->function, &place))
+        walk->buffers[0].frames[0].frame = vp_raw(VP_RAW_NATIVE, place.module, place.address);
+    vp_state state = !wait->has_slept                      ? VP_STATE_RUNNABLE
+                     : walk->given.wait == VMPROF_WAIT_GIL ? VP_STATE_GIL
+                     : wait->lock                          ? VP_STATE_LOCK
+                                                           : VP_STATE_BLOCKED;
+    announce_names(walk);
+    vp_send_stack(walk, &(vp_sample_message){.time_ns = wait->ended_ns,
+                                             .weight_ns = wait->weight_ns,
+                                             .began_ns = wait->began_ns,
+                                             .holder = walk->given.thread,
+                                             .state = (uint16_t)state});
+}
+
+uint64_t vp_sample_wait(const vp_timed_wait *wait) {
+    vp_thread_slot *thread = vp_thread_with_id(vp_thread_id());
+    vp_walk *walk =
+        thread && is_calling_thread(thread) && !atomic_load(&vp_pauses) ? vp_borrow_walk() : NULL;
+    if (!walk)
+        return 0;
+    follow_periods(vp_recorder->shared.header);
+    vp_cursor cursor;
+    vp_cursor_from_here(&cursor);
+    if (walk_own_thread(walk, thread, &cursor, false,
+                        (vmprof_walk){.wait_address = wait->lock, .asleep = true}))
+        send_wait(walk, wait);
+    uint64_t rest_ns = rest_after(thread, walk, 0);
+    vp_return_walk(walk);
+    return rest_ns;
 }
 
 static bool awaits_safe_point(void) {
@@ -165,13 +218,8 @@ void vmprof_safe_point(void) {
     errno = saved_errno;
 }
 
-/* A collector in another process can only leave word, and the next handler acts on it. */
 static void follow_collector(vp_shared_header *header) {
-    uint64_t period_ns = atomic_load_explicit(&header->period_ns, memory_order_relaxed);
-    if (period_ns > vp_recorder->clock.period_ns && period_ns < VP_SECOND) {
-        vp_recorder->clock.period_ns = period_ns;
-        vp_clocks_set_period(period_ns);
-    }
+    follow_periods(header);
     uint64_t tid = atomic_load_explicit(&header->clockless_tid, memory_order_relaxed);
     if (tid && atomic_compare_exchange_strong(&header->clockless_tid, &tid, 0))
         vp_threads_adopt(tid, false);
@@ -182,6 +230,7 @@ static void interrupt_thread(vp_thread_slot *thread, vp_interrupt interrupt) {
     vp_thread_status *status = &vp_recorder->shared.threads[clock->token];
     interrupt.perf_is_on =
         atomic_load_explicit(&status->perf_tid, memory_order_relaxed) == clock->tid;
+    interrupt.perf_period_ns = atomic_load_explicit(&status->perf_period_ns, memory_order_relaxed);
     uint64_t weight_ns = weigh(thread, &interrupt);
     atomic_store_explicit(&status->accounted_ns, atomic_load(&clock->read_ns),
                           memory_order_relaxed);

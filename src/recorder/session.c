@@ -112,6 +112,7 @@ bool vp_begin_sampling(uint64_t starter_tid, uintptr_t starter_handle, vp_error 
 
 void vp_end_sampling(void) {
     vp_read_sections_close();
+    atomic_store(&vp_wait_period_ns, 0);
     for (vp_thread_slot *thread = NULL; (thread = vp_threads_next(thread));)
         vp_clock_stop(&thread->clock);
 }
@@ -270,6 +271,7 @@ void vp_after_fork_in_child(void) {
     vp_lock_release(&vp_labels_lock);
     vp_lock_release(&vp_loader_lock);
     vp_read_sections_reset();
+    atomic_store(&vp_wait_period_ns, 0);
     if (vmprof_is_enabled())
         record_child();
     vp_lock_release(&vp_session_lock);

@@ -19,7 +19,8 @@ typedef struct {
     /* The recorder sets these before the collector learns of it. */
     uint32_t pid, parent_pid;
     uint64_t start_ns, start_cpu_ns;
-    uint64_t label_table; /* the address of its vp_label_table */
+    uint64_t label_table;        /* the address of its vp_label_table */
+    uint64_t call_status_offset; /* from a thread's handle to its vp_call_status; 0 if none */
     /* Its arguments and executable, for a process that has ended before the collector can ask. */
     char arguments[256], executable[1024];
 
@@ -47,7 +48,7 @@ typedef struct {
     _Atomic uint64_t asking_tid;
 
     /* The collector sets these. */
-    _Atomic uint64_t period_ns;
+    _Atomic uint64_t period_ns, wait_period_ns;
     atomic_uint perf_clocks;        /* how many it has open for this process */
     _Atomic uint64_t clockless_tid; /* a thread that it has found without a clock */
     vp_error failure; /* why the profile could not be written, if its message is not empty */
@@ -59,7 +60,21 @@ typedef struct {
 typedef struct {
     _Atomic uint64_t accounted_ns; /* its CPU time, as far as that is sampled or counted as lost */
     _Atomic uint64_t perf_tid;     /* the collector puts its id here while its perf clock is on */
+    _Atomic uint64_t perf_period_ns;
 } vp_thread_status;
+
+/* A thread keeps this in its own storage, where writing needs no read section. */
+typedef struct {
+    volatile uint64_t began_ns, ended_ns; /* of its latest timed call */
+    uint64_t period_ns;                   /* a call that lasts this long is sure to be reported */
+    uint64_t clock_reads;
+} vp_call_status;
+
+#define VP_SHORTEST_WAIT_PERIOD_NS (990 * VP_MICROSECOND)
+
+static inline bool vp_is_in_call(const vp_call_status *status) {
+    return status->began_ns > status->ended_ns;
+}
 
 typedef struct {
     uint32_t threads, ring_half;

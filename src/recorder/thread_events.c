@@ -18,7 +18,13 @@ static void settle(vp_thread_slot *thread) {
     uint64_t cpu_ns = vp_thread_cpu_ns(thread->clock.tid);
     uint64_t unsampled_ns =
         cpu_ns - VP_MIN(atomic_exchange(&thread->clock.read_ns, cpu_ns), cpu_ns);
-    if (unsampled_ns > vp_longest_gap_ns(vp_recorder->clock.period_ns, vp_recorder->clock.tick_ns))
+    /* Without a timer, its time in the kernel and before its perf clock had no chance of a sample.
+     */
+    if (vp_recorder->clock.is_fair && !atomic_load(&thread->clock.timer))
+        vp_count_lost(VP_LOST_UNSAMPLED,
+                      (uint64_t)VP_MAX((int64_t)unsampled_ns + thread->clock.owed_ns, 0));
+    else if (unsampled_ns >
+             vp_longest_gap_ns(vp_recorder->clock.period_ns, vp_recorder->clock.tick_ns))
         vp_count_lost(VP_LOST_UNSAMPLED, unsampled_ns);
     else if (!vp_recorder->clock.is_fair)
         atomic_fetch_add(&vp_recorder->shared.header->short_lives_ns, unsampled_ns);
@@ -32,8 +38,8 @@ void vp_on_thread_end(void) {
     if (own) {
         vp_thread_end_message message = {.tid = own->clock.tid, .time_ns = vp_monotonic_ns()};
         vp_own_thread_name(message.name);
-        vp_clock_stop(&own->clock);
         settle(own);
+        vp_clock_stop(&own->clock);
         message.cpu_ns = atomic_load(&own->clock.read_ns);
         vp_send(&vp_recorder->sender.ring, VP_MESSAGE_THREAD_END, &message, sizeof message);
         atomic_store(&vp_recorder->threads.phases[own->clock.token], VP_SLOT_ENDED);

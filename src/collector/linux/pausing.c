@@ -2,8 +2,10 @@
 
 #include <sched.h>
 
+#include "collector/perf_clocks.h"
 #include "platform/linux/pause.h"
 #include "platform/system.h"
+#include "recorder/linux/interrupt.h"
 
 /* A thread that is on a CPU pauses well within this. If we slept meanwhile, it would have to wait
  * several times as long for us to wake. */
@@ -84,6 +86,25 @@ static void sample(vp_tracked_process *process, vp_tracked_thread *thread,
     vp_process_drain(process);
 }
 
+/* A thread that was slow to pause was either in a long call, or waiting for a CPU. */
+static void interrupt(vp_tracked_process *process, vp_tracked_thread *thread,
+                      const vp_paused_thread *paused) {
+    const uint64_t slow_ns = 400 * VP_MICROSECOND;
+    vp_target *target = process->target;
+    uint64_t passed_ns = vp_monotonic_ns() - thread->pause_ns, periods = 1;
+    if (passed_ns > slow_ns) {
+        uint64_t cpu_ns = target->methods->thread_cpu_ns(target, &thread->reach);
+        periods =
+            delay_ns(process, thread) == thread->pause_delay_ns
+                ? 1 + (cpu_ns - VP_MIN(thread->cpu_ns, cpu_ns)) / process->collector->period_ns
+                : 0;
+    }
+    if (thread->perf.is_on)
+        vp_pause_signal(paused, target->outer_pid, process->signal,
+                        VP_TIMER_MARK << 32 | (uint32_t)periods);
+    vp_pause_resume(paused);
+}
+
 static bool sample_one(vp_collector *collector) {
     vp_paused_thread paused;
     if (!vp_pause_take(&paused))
@@ -96,7 +117,7 @@ static bool sample_one(vp_collector *collector) {
                 continue;
             thread->is_pausing = false;
             if (!paused.has_ended)
-                sample(process, thread, &paused);
+                (process->target->has_recorder ? interrupt : sample)(process, thread, &paused);
             return true;
         }
     }
@@ -131,21 +152,48 @@ static bool still_runs(vp_target *target, vp_tracked_thread *thread) {
            !target->methods->thread_sleeps(target, &thread->reach, &sleep);
 }
 
+static bool pause_thread(vp_tracked_process *process, vp_tracked_thread *thread) {
+    thread->is_pausing = vp_pause_request(thread->reach.outer_id);
+    if (!thread->is_pausing)
+        return false;
+    thread->pause_ns = vp_monotonic_ns();
+    while (thread->is_pausing && vp_monotonic_ns() < thread->pause_ns + PROMPT_PAUSE_NS)
+        if (!sample_one(process->collector))
+            sched_yield();
+    return true;
+}
+
 void vp_pause_running_threads(vp_tracked_process *process) {
-    vp_target *target = process->target;
     /* Whatever is slow about the first walk is done before a thread has to wait for it. */
     vp_process_begin_walk(process, NULL, (vmprof_walk){0});
     vp_process_drain(process);
     for (size_t i = 0; i < process->threads.count; i++) {
         vp_tracked_thread *thread = process->threads.items[i];
-        if (!is_due(process, thread) || !still_runs(target, thread))
+        if (!is_due(process, thread) || !still_runs(process->target, thread))
             continue;
         thread->pause_delay_ns =
             !process->collector->is_snapshot && thread->wait.stack ? delay_ns(process, thread) : 0;
-        thread->is_pausing = vp_pause_request(thread->reach.outer_id);
-        for (uint64_t end_ns = vp_monotonic_ns() + PROMPT_PAUSE_NS;
-             thread->is_pausing && vp_monotonic_ns() < end_ns;)
-            if (!sample_one(process->collector))
-                sched_yield();
+        pause_thread(process, thread);
+    }
+}
+
+void vp_interrupt_paced_threads(vp_tracked_process *process) {
+    vp_target *target = process->target;
+    process->has_paused_threads = false;
+    for (size_t i = 0; process->perf_clocks && i < process->threads.count; i++) {
+        vp_tracked_thread *thread = process->threads.items[i];
+        if (thread->seen_ns > thread->pacing.until_ns)
+            vp_perf_stop(process, thread);
+        if (!thread->perf.is_on || thread->gone)
+            continue;
+        process->has_paused_threads = true;
+        if (thread->is_pausing)
+            continue;
+        vp_sleep sleep;
+        thread->pause_delay_ns = delay_ns(process, thread);
+        /* It may have a debugger, or have become another user. The tick then takes over again. */
+        if (!target->methods->thread_sleeps(target, &thread->reach, &sleep) &&
+            !pause_thread(process, thread))
+            vp_perf_stop(process, thread);
     }
 }

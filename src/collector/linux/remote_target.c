@@ -260,7 +260,8 @@ static remote_target *new_target(vp_remote_context *context, vp_remote remote, v
                              .clock = context->clock,
                              .is_opaque = remote.folder < 0 || !vp_remote_has_thread_clocks(),
                              .cpu_lag_ns = context->clock.tick_ns,
-                             .source = &self->remote.memory};
+                             .source = &self->remote.memory,
+                             .outer_pid = remote.pid};
     return self;
 }
 

@@ -78,6 +78,9 @@ vp_collector *vp_server_collector(vp_server *self) {
     collector->is_snapshot = self->kind == VP_SERVE_SNAPSHOT;
     collector->tell_user = tell_user;
     collector->sample_from_outside = self->kind == VP_SERVE_RUN ? NULL : sample_from_outside;
+    if (self->kind == VP_SERVE_RUN && !(self->settings.flags & VP_PERF_IS_ALLOWED) &&
+        vp_pause_spares_calls() && vp_pause_is_allowed())
+        collector->interrupt_from_outside = vp_interrupt_paced_threads;
     return self->context.collector = collector;
 }
 
@@ -251,7 +254,7 @@ static uint64_t collect(vp_server *self) {
     return VP_MIN(due_ns, now + ENDING_INTERVAL_NS);
 }
 
-static void prepare_process(vp_server *self) {
+static void prepare_process(void) {
     sigset_t signals;
     sigfillset(&signals);
     /* A service manager that stops a run signals all of its processes, and we must outlast them. */
@@ -262,8 +265,6 @@ static void prepare_process(vp_server *self) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     /* On a crowded machine, polls would otherwise tend to come when the program sleeps. */
     vp_pause_prepare();
-    if (self->kind == VP_SERVE_RUN)
-        return;
     signal(SIGCHLD, SIG_DFL);
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
@@ -292,7 +293,7 @@ void vp_serve(vp_service_kind kind, const vp_settings *settings, int output, int
                        .control = control};
     loop.start_ns = vp_monotonic_ns();
     loop.is_finishing = control < 0;
-    prepare_process(&self);
+    prepare_process();
     choose_clock(&self);
     if (!vp_recording_file_open(self.file, VP_OPEN_DESCRIPTOR, "", output, &error) ||
         !(vp_catalog_open(&self.context.catalog) || vp_fail_memory(&error))) {

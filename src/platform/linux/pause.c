@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -47,6 +48,16 @@ static void restart_interrupted_call(pid_t tid, registers *values) {
     transfer(true, tid, values);
 }
 
+static bool will_restart(const registers *values) {
+    enum { FIRST_RESTART_CODE = 512, LAST_RESTART_CODE = 516 };
+    long error = -(long)values->rax;
+    return (long)values->orig_rax >= 0 && error >= FIRST_RESTART_CODE && error <= LAST_RESTART_CODE;
+}
+
+bool vp_pause_spares_calls(void) {
+    return true;
+}
+
 static bool is_in_waiting_call(const registers *values) {
     static const unsigned short CALLS[] = {
         SYS_futex,    SYS_nanosleep,  SYS_clock_nanosleep, SYS_poll,   SYS_ppoll,  SYS_select,
@@ -69,6 +80,15 @@ static void fill_context(ucontext_t *context, const registers *from) {
 /* On ARM the result has overwritten the call's first argument by now, so it cannot be restarted. */
 static void restart_interrupted_call(pid_t tid, registers *values) {
     (void)tid, (void)values;
+}
+
+static bool will_restart(const registers *values) {
+    (void)values;
+    return true;
+}
+
+bool vp_pause_spares_calls(void) {
+    return false;
 }
 
 /* Nor do the registers tell any longer whether it was in a call. */
@@ -130,8 +150,17 @@ bool vp_pause_take(vp_paused_thread *thread) {
     thread->signal = event.si_status >> 8 ? 0 : event.si_status;
     thread->may_have_waited = is_in_waiting_call(&values);
     restart_interrupted_call(tid, &values);
+    thread->will_restart = will_restart(&values);
     fill_context(&thread->context, &values);
     return true;
+}
+
+void vp_pause_signal(const vp_paused_thread *thread, uint32_t pid, int signal, uint64_t value) {
+    siginfo_t info = {.si_signo = signal, .si_code = SI_QUEUE};
+    info.si_value.sival_ptr = (void *)(uintptr_t)value;
+    /* The process has chosen the signal, and must not be able to choose one that does harm. */
+    if (!thread->will_restart && (signal == SIGURG || signal == SIGWINCH))
+        syscall(SYS_rt_tgsigqueueinfo, (pid_t)pid, (pid_t)thread->tid, signal, &info);
 }
 
 void vp_pause_resume(const vp_paused_thread *thread) {

@@ -1,7 +1,8 @@
 /* Runs in the signal handler. */
 /* A child that is killed cannot say so itself, but whoever waits for it learns of it. */
 #include "recorder/hooks.h"
-#include "recorder/hooks/imports.h"
+#include "recorder/hooks/blocking.h"
+#include "recorder/linux/call_timer.h"
 
 static pid_t note_status(pid_t child, int status, int *reported) {
     if (child > 0 && reported)
@@ -13,7 +14,10 @@ static pid_t note_status(pid_t child, int status, int *reported) {
 
 pid_t vp_hook_waitpid(pid_t pid, int *reported, int options) {
     int status = 0;
+    bool is_timed = vp_call_begin();
     pid_t child = vp_libc.waitpid(pid, &status, options);
+    if (is_timed)
+        vp_call_end(VP_TIMED_WAIT4, (const void *)vp_libc.waitpid, 0);
     return note_status(child, status, reported);
 }
 
@@ -27,7 +31,10 @@ pid_t vp_hook_wait3(int *reported, int options, struct rusage *usage) {
 
 pid_t vp_hook_wait4(pid_t pid, int *reported, int options, struct rusage *usage) {
     int status = 0;
+    bool is_timed = vp_call_begin();
     pid_t child = vp_libc.wait4(pid, &status, options, usage);
+    if (is_timed)
+        vp_call_end(VP_TIMED_WAIT4, (const void *)vp_libc.wait4, 0);
     return note_status(child, status, reported);
 }
 

@@ -13,6 +13,7 @@
 #include "base/compiler.h"
 #include "base/map.h"
 #include "platform/linux/kernel.h"
+#include "recorder/hooks/blocking.h"
 #include "walk/image.h"
 
 vp_libc_functions vp_libc = {VP_HOOKED_FUNCTIONS(VP_LINKED)};
@@ -22,7 +23,7 @@ static const vp_hook basic_hooks[] = {{"_Exit", (void *)vp_hook__exit, (void **)
                                       VP_HOOKED_FUNCTIONS(ROW){0}};
 
 static struct {
-    const vp_hook *lists[2];
+    const vp_hook *lists[6];
     /* The modules that are hooked, by a hash of the address of their program headers. One that is
      * pushed out is merely looked at again. */
     uintptr_t done[512];
@@ -76,10 +77,12 @@ static void look_past_stubs(const vp_hook *hooks) {
 }
 
 bool vp_imports_add(const vp_hook *hooks) {
-    if (state.lists[0] == hooks || state.lists[1] == hooks)
-        return false;
+    size_t count = 0;
+    for (; state.lists[count]; count++)
+        if (state.lists[count] == hooks || count + 1 == VP_COUNT(state.lists))
+            return false;
     look_past_stubs(hooks);
-    state.lists[state.lists[0] != NULL] = hooks;
+    state.lists[count] = hooks;
     state.hooking = false; /* so that every module is looked at again */
     return true;
 }
@@ -242,6 +245,7 @@ bool vp_imports_are_unfinished(void) {
 
 void vp_imports_hook(void) {
     vp_imports_add(basic_hooks);
+    vp_imports_add(vp_blocking_hooks);
     visit_modules(true);
 }
 

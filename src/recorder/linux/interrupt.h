@@ -5,7 +5,7 @@
 
 #include "recorder/clock.h"
 
-/* Marks a timer's signal as ours; the token is in the low half. */
+/* Marks a signal as ours. The low half has a timer's token, or the periods of a pause. */
 #define VP_TIMER_MARK 0x766d7072ULL
 
 /* What the program has asked for a signal. A change fills the other one and turns to it. */

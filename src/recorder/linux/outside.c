@@ -12,6 +12,7 @@
 #include "platform/linux/kernel.h"
 #include "platform/linux/socket.h"
 #include "recorder/linux/announce.h"
+#include "recorder/linux/call_timer.h"
 #include "recorder/linux/run_protocol.h"
 #include "recorder/recorder.h"
 
@@ -119,6 +120,8 @@ static bool join(const vp_collector_address *collector) {
 bool vp_outside_resume(vp_error *error) {
     vp_recorder->announce_module = vp_announce_module;
     vp_forget_announced_modules();
+    if (!(vp_recorder->flags & (VMPROF_NO_WAITS | VMPROF_REAL_TIME)))
+        vp_time_calls(vp_period_ns(&vp_session.settings));
     return vp_begin_sampling(vp_thread_id(), vp_thread_handle(), error);
 }
 

@@ -68,7 +68,7 @@ static vp_charge calibrate(vp_clock *clock, uint64_t period_ns, spread samples) 
     vp_charge charge = {period_ns};
     if (owed_ns > (has_timer ? MOST_PERIODS_OWED : 2) * step_ns + weight_ns) {
         charge.lost_ns = (uint64_t)(clock->owed_ns - weight_ns);
-    } else if (weight_ns <= step_ns) {
+    } else if (weight_ns < 2 * step_ns) {
         int64_t extra_ns = owed_ns / (int64_t)samples * weight_ns / step_ns;
         /* A thread that has hardly ever slept owes nothing to its waits. */
         if (samples == COMPUTING && clock->sleeps < FEW_SLEEPS)
@@ -84,8 +84,10 @@ static vp_charge calibrate(vp_clock *clock, uint64_t period_ns, spread samples) 
 
 /* The perf clock stays silent in the kernel, where its signal could cut a call short. The tick has
  * covered the time up to its first signal, which therefore stands for only the half after it. */
-static vp_charge charge_perf(vp_clock *clock) {
-    uint64_t period_ns = vp_interrupts.period_ns;
+static vp_charge charge_perf(vp_clock *clock, uint64_t given_period_ns) {
+    uint64_t period_ns =
+        VP_MIN(VP_MAX(given_period_ns, vp_interrupts.period_ns / 2), 2 * vp_interrupts.period_ns);
+    clock->is_paused = false;
     if (clock->perf_signals % READ_EVERY == 0)
         read_cpu_time(clock);
     /* Between readings, what is owed seems to fall. */
@@ -95,6 +97,15 @@ static vp_charge charge_perf(vp_clock *clock) {
         calibrate(clock, clock->perf_signals++ ? period_ns : period_ns / 2, IN_USER_MODE);
     clock->owed_ns -= unread_ns;
     return charge;
+}
+
+static vp_charge charge_pause(vp_clock *clock, uint32_t periods) {
+    if (!periods)
+        return (vp_charge){0};
+    clock->is_paused = true;
+    clock->perf_signals++;
+    read_cpu_time(clock);
+    return calibrate(clock, periods * vp_interrupts.period_ns, IN_USER_MODE);
 }
 
 /* At a period of more than a tick, only some ticks take a sample. They are counted from a random
@@ -144,7 +155,7 @@ static vp_charge charge_tick(vp_clock *clock, bool perf_is_on) {
     }
     bool in_kernel = passed.system_ns >= tick_ns / 2 && (!clock->skipped_ns || !passed.user_ns);
     clock->user_ticks_in_a_row = passed.system_ns ? 0 : clock->user_ticks_in_a_row + 1;
-    if (clock->perf_signals && !in_kernel)
+    if (clock->perf_signals && (!in_kernel || clock->is_paused))
         return (vp_charge){0};
     uint64_t period_ns = thin_out(
         clock, VP_MAX(passed.system_ns + (clock->skipped_ns ? passed.user_ns : 0), tick_ns));
@@ -159,5 +170,7 @@ static vp_charge charge_tick(vp_clock *clock, bool perf_is_on) {
 }
 
 vp_charge vp_clock_charge(vp_clock *clock, const vp_interrupt *interrupt) {
-    return interrupt->from_perf ? charge_perf(clock) : charge_tick(clock, interrupt->perf_is_on);
+    return interrupt->from_pause  ? charge_pause(clock, interrupt->periods)
+           : interrupt->from_perf ? charge_perf(clock, interrupt->perf_period_ns)
+                                  : charge_tick(clock, interrupt->perf_is_on);
 }

@@ -12,6 +12,9 @@ static void note_wait_for_gil(const vp_py *py, const vp_py_thread *thread) {
     if (!gil || walk->wait_address - gil >= (uintptr_t)py->at->gil.size)
         return;
     walk->wait = VMPROF_WAIT_GIL;
+    /* Another thread's state could be freed while it is read in place. */
+    if (walk->on_thread && !py->walk->setup.copies)
+        return;
     uintptr_t holder = vp_py_word(py, gil, py->at->gil.holder);
     walk->holder = vp_py_as_long(py, vp_py_word(py, holder, py->at->thread.id));
 }
