@@ -91,7 +91,8 @@ static void interrupt(vp_tracked_process *process, vp_tracked_thread *thread,
                       const vp_paused_thread *paused) {
     const uint64_t slow_ns = 400 * VP_MICROSECOND;
     vp_target *target = process->target;
-    uint64_t passed_ns = vp_monotonic_ns() - thread->pause_ns, periods = 1;
+    uint64_t passed_ns = vp_monotonic_ns() - thread->pause_ns;
+    uint64_t periods = !was_only_waking(process, thread, paused);
     if (passed_ns > slow_ns) {
         uint64_t cpu_ns = target->methods->thread_cpu_ns(target, &thread->reach);
         periods =
