@@ -38,7 +38,10 @@ for _ in range(40):
     assert {"MainThread", "a name of over fifteen bytes: é", "only sleeps", "second name"} < {
         *names
     }
-    assert names.count("brief") > 0.6 * (len(names) - 4)
+    # One that was sampled only as it began or ended had no name in Python then.
+    spinning = [each["name"] for each in report("out.vmprof", "--focus", "^spin$")["threads"]]
+    assert "brief" in spinning
+    assert spinning.count("brief") > 0.6 * (len(spinning) - 2)
 
 
 def by_label(*flags):
