@@ -232,6 +232,18 @@ static void copy_requests(copier *self) {
     }
 }
 
+/* The heap at that moment has nothing of the processes that had ended before it. */
+static void note_cut(copier *self) {
+    uint64_t start_ns, end_ns;
+    vp_profile_span(self->from, &start_ns, &end_ns);
+    if (self->selection.to_ns >= end_ns)
+        return;
+    self->name.size = 0;
+    vp_buffer_printf(&self->name, "%" PRIu64, self->selection.to_ns);
+    vp_note note = {0, VP_NOTE_CUT_AT, copy_text(self, vp_buffer_text(&self->name))};
+    self->failed |= !vp_array_push(&self->to->notes, note);
+}
+
 static void copy_the_rest(copier *self) {
     for (size_t i = 0; i < self->from->memory.count; i++) {
         vp_memory_use use = self->from->memory.items[i];
@@ -267,6 +279,8 @@ vp_profile *vp_profile_filter(const vp_profile *profile, const vp_rule *rules, s
         copy_samples(&self);
         copy_heap(&self);
         copy_requests(&self);
+        if (profile->heap_changes.count)
+            note_cut(&self);
         copy_the_rest(&self);
     }
     ok = ok && (!self.failed || vp_fail_memory(error));

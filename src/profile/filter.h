@@ -26,6 +26,8 @@ typedef struct {
 #define VP_GROUP_FILE "<group>"
 /* A note that samples were left out, so that what the OS charged no longer compares with them. */
 #define VP_NOTE_FILTERED "filtered"
+/* A note of the time at which a range ends, if the recording went on after it. */
+#define VP_NOTE_CUT_AT "cut_at_ns"
 
 /* A new profile that holds nothing but what the selected samples need. NULL on failure. */
 vp_profile *vp_profile_filter(const vp_profile *profile, const vp_rule *rules, size_t count,

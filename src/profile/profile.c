@@ -54,6 +54,7 @@ void vp_profile_free(vp_profile *profile) {
     vp_array_free(&profile->stacks);
     vp_array_free(&profile->label_sets);
     vp_array_free(&profile->samples);
+    free(profile->metric.variances);
     vp_array_free(&profile->memory);
     vp_array_free(&profile->notes);
     vp_array_free(&profile->requests);

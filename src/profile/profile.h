@@ -7,6 +7,20 @@
 
 typedef struct vp_profile_index vp_profile_index;
 
+typedef enum {
+    VP_VIEW_PEAK,      /* held when all processes together held most */
+    VP_VIEW_LIVE,      /* held by each process at its end */
+    VP_VIEW_ALLOCATED, /* whether it was freed or not */
+    VP_HEAP_VIEWS
+} vp_heap_view;
+
+/* What the samples' weights are: nanoseconds, unless profile/heap.h has made them bytes. */
+typedef struct {
+    bool is_bytes;
+    vp_heap_view view;
+    double *variances; /* by sample, in bytes squared */
+} vp_metric;
+
 typedef struct {
     /* Indexed by vp_id; item 0 of each is a blank record, so an empty table has a count of 1. */
     VP_ARRAY(vp_process) processes;
@@ -28,6 +42,7 @@ typedef struct {
     VP_ARRAY(vp_heap_change) heap_changes;
     VP_ARRAY(vp_heap_holder) heap_holders;
 
+    vp_metric metric;
     vp_profile_index *index; /* owns the texts, and finds equal records */
 } vp_profile;
 

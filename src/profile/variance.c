@@ -130,7 +130,10 @@ bool vp_estimate_variances(const vp_profile *profile, bool wall, const vp_varian
         const vp_sample *sample = &profile->samples.items[i];
         if (!vp_in_view(sample, wall))
             continue;
-        if (sample->time_ns)
+        if (profile->metric.is_bytes)
+            add_change(&self, (sighting){sample->stack, profile->metric.variances[i]},
+                       (sighting){0});
+        else if (sample->time_ns)
             add_sample(&self, sample, &latest[sample->thread][sample->state != VP_STATE_RUNNING]);
         else
             add_untimed(&self, sample);

@@ -1,5 +1,5 @@
 /* How far chance may have moved a view's times. The report's margins and the noise of a comparison
- * both come from here. Variances are in nanoseconds squared. */
+ * both come from here. Variances are in nanoseconds squared, or in bytes squared. */
 #pragma once
 
 #include "profile/profile.h"
