@@ -1,5 +1,6 @@
 #include "collector/collector.h"
 
+#include "collector/generated.h"
 #include "collector/heap.h"
 #include "collector/perf_clocks.h"
 #include "collector/short_lives.h"
@@ -127,6 +128,7 @@ static void finish(vp_collector *self, size_t place) {
     vp_shared_header *header = process->target->shared.header;
     process->has_ended = process->has_ended || process->target->methods->has_ended(process->target);
     vp_process_pass(process, VP_PASS_LAST);
+    vp_generated_finish(process);
     /* A program that began a recording itself would have ended it, had it not been killed. */
     bool is_owner = self->flags & VP_OWNS_COLLECTOR && process->serial == 1;
     write_last_status(process, !process->has_ended ? VP_ENDING_STOPPED

@@ -1,5 +1,6 @@
 #include "collector/frames.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -68,7 +69,7 @@ static vp_id define_marker(vp_frames *frames, const char *kind, const char *name
 static vp_id name_mark(vp_frames *frames, vp_mark mark) {
     static const char *const NAMES[] = {[VP_MARK_TRUNCATED] = "[truncated]",
                                         [VP_MARK_UNKNOWN] = "[unknown frames]",
-                                        [VP_MARK_GENERATED] = "[generated code]",
+                                        [VP_MARK_GENERATED] = VP_GENERATED_CODE,
                                         [VP_MARK_NONE] = "[native code]"};
     return define_marker(frames, mark == VP_MARK_GENERATED ? VP_KIND_JIT : VP_KIND_MARKER,
                          NAMES[mark]);
@@ -84,6 +85,9 @@ static vp_named_frame name_code(vp_frames *frames, vp_raw_frame raw) {
         return (vp_named_frame){name_mark(frames, VP_MARK_UNKNOWN), VP_ROLE_SHOWN};
     if (!strcmp(info.kind, VP_KIND_MARKER))
         return (vp_named_frame){define_marker(frames, VP_KIND_MARKER, info.name), VP_ROLE_ACTIVITY};
+    /* CPython calls its trampolines and the output of its JIT so. */
+    if (!strcmp(info.kind, VP_KIND_JIT) && vp_starts_with(info.name, "py::"))
+        return (vp_named_frame){name_mark(frames, VP_MARK_GENERATED), VP_ROLE_GENERATED};
     if (frame.flags)
         frame.line = (uint32_t)raw;
     vp_function function = {info.kind, info.name, info.file, info.line};
@@ -92,14 +96,35 @@ static vp_named_frame name_code(vp_frames *frames, vp_raw_frame raw) {
                             imports && !frames->keep_plumbing ? VP_ROLE_IMPORTER : VP_ROLE_SHOWN};
 }
 
-static vp_id define_module(vp_frames *frames, const vp_native_module *module) {
-    vp_id id = (vp_id)vp_map_get(&frames->modules, module->file);
+static vp_id define_module(vp_frames *frames, uint64_t key, const vp_module *module) {
+    vp_id id = (vp_id)vp_map_get(&frames->modules, key);
     if (!id) {
-        frames->sink->methods->module(frames->sink, &(vp_module){module->path, module->build_id});
+        frames->sink->methods->module(frames->sink, module);
         id = ++frames->module_count;
-        vp_map_put(&frames->modules, module->file, id);
+        vp_map_put(&frames->modules, key, id);
     }
     return id;
+}
+
+/* A frame has 32 bits for an address. The others, and the process, are told by its module. */
+static vp_id define_address(vp_frames *frames, uint64_t address, vp_function function,
+                            vp_frame frame) {
+    const vp_tracked_process *process = frames->process;
+    uint64_t key = vp_hash(vp_hash(process->output.start_ns) +
+                           vp_pair(process->pid, (uint32_t)(address >> 32))) |
+                   1ULL << 63;
+    char build_id[17];
+    snprintf(build_id, sizeof build_id, "%" PRIx64, key);
+    function.module = define_module(frames, key, &(vp_module){VP_GENERATED_CODE, build_id});
+    frame.address = (uint32_t)address;
+    return define_frame(frames, function, frame);
+}
+
+void vp_frames_name_address(vp_frames *frames, uint64_t address, const vp_perf_symbol *symbol) {
+    if (!vp_starts_with(symbol->name, "py::"))
+        define_address(frames, address,
+                       (vp_function){VP_KIND_JIT, symbol->name, symbol->file, symbol->first_line},
+                       (vp_frame){.line = symbol->line, .flags = VP_FRAME_JIT});
 }
 
 static bool is_startup(const char *module, const char *symbol) {
@@ -132,12 +157,15 @@ static vp_named_frame name_function(vp_frames *frames, const vp_native_module *m
         if (symbol.name[0] == '[')
             return (vp_named_frame){define_marker(frames, VP_KIND_MARKER, symbol.name),
                                     VP_ROLE_ACTIVITY};
+        role = role == VP_ROLE_SHOWN ? VP_ROLE_BUILT_IN : role;
     }
     if (symbol.name)
         snprintf(name, sizeof name, "%s", symbol.name);
     else
         snprintf(name, sizeof name, "%s+0x%x", file_name, (unsigned)symbol.start);
-    vp_function function = {VP_KIND_NATIVE, name, "", 0, define_module(frames, module)};
+    vp_function function = {
+        VP_KIND_NATIVE, name, "", 0,
+        define_module(frames, module->file, &(vp_module){module->path, module->build_id})};
     vp_frame frame = {.address = symbol.has_lines ? address : 0};
     return (vp_named_frame){define_frame(frames, function, frame), role};
 }
@@ -174,6 +202,13 @@ static vp_named_frame name_anew(vp_frames *frames, vp_raw_frame raw) {
     vp_native_module module;
     if (vp_raw_kind_of(raw) != VP_RAW_NATIVE)
         return name_code(frames, raw);
+    if (vp_raw_address_of(raw))
+        return (vp_named_frame){define_address(frames, vp_raw_address_of(raw),
+                                               (vp_function){VP_KIND_JIT, VP_GENERATED_CODE, ""},
+                                               (vp_frame){0}),
+                                VP_ROLE_GENERATED};
+    if (raw == vp_raw(VP_RAW_NATIVE, 0, VP_MARK_GENERATED))
+        return (vp_named_frame){name_mark(frames, VP_MARK_GENERATED), VP_ROLE_GENERATED};
     if (place.module && target->methods->module(target, place.module, &module))
         return name_native(frames, &module, place);
     return (vp_named_frame){

@@ -11,10 +11,12 @@ enum { VP_TABLE_LIMIT = 48000 };
 
 typedef enum {
     VP_ROLE_SHOWN,
-    VP_ROLE_STARTUP,  /* the C library's, which says nothing where it lies under a VM's frames */
-    VP_ROLE_PLUMBING, /* a VM's: `id` is a frame for the VM as a whole */
-    VP_ROLE_ACTIVITY, /* several functions of a VM that do one thing, such as collect garbage */
-    VP_ROLE_IMPORTER, /* importlib's, for which an "[import NAME]" marker stands */
+    VP_ROLE_STARTUP,   /* the C library's, which says nothing where it lies under a VM's frames */
+    VP_ROLE_PLUMBING,  /* a VM's: `id` is a frame for the VM as a whole */
+    VP_ROLE_ACTIVITY,  /* several functions of a VM that do one thing, such as collect garbage */
+    VP_ROLE_IMPORTER,  /* importlib's, for which an "[import NAME]" marker stands */
+    VP_ROLE_BUILT_IN,  /* a function of a VM's that its programs call by name */
+    VP_ROLE_GENERATED, /* without a name: if a VM runs it itself, it is that VM's plumbing */
     VP_ROLE_OURS,
 } vp_frame_role;
 
@@ -35,5 +37,7 @@ typedef struct {
 } vp_frames;
 
 vp_named_frame vp_frames_name(vp_frames *frames, vp_raw_frame raw);
+/* Defines the name of generated code whose frame has gone by its address. Readers join the two. */
+void vp_frames_name_address(vp_frames *frames, uint64_t address, const vp_perf_symbol *symbol);
 /* Frees the tables. */
 void vp_frames_forget(vp_frames *frames);

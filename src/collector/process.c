@@ -57,6 +57,7 @@ void vp_process_free(vp_tracked_process *process) {
     vp_map_free(&process->by_handle);
     vp_heap_free(process);
     vp_codes_free(&process->codes);
+    vp_map_free(&process->unnamed_code);
     vp_intern_free(&process->label_sets);
     vp_intern_free(&process->caveats);
     vp_map_free(&process->announced_labels);

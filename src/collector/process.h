@@ -153,6 +153,7 @@ typedef struct {
     VP_ARRAY(vp_tracked_thread *) threads;
     vp_map by_tid, by_handle;
     vp_codes codes;
+    vp_map unnamed_code; /* when each address of it was first sampled */
     vp_intern label_sets, caveats;
     vp_map announced_labels; /* a number in `label_sets`, by the process's own */
     vp_tasks tasks;

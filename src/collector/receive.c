@@ -1,5 +1,6 @@
 /* Turns a ring's messages into records. Each is a copy, and is checked before it is used. */
 #include "collector/collector.h"
+#include "collector/generated.h"
 #include "collector/heap.h"
 #include "collector/perf_clocks.h"
 #include "collector/short_lives.h"
@@ -24,13 +25,18 @@ static vp_tracked_thread *thread_for(const delivery *from, uint64_t tid) {
                                  from->now_ns, 0);
 }
 
-static bool check_frames(const delivery *from, vp_raw_frame *frames, size_t depth) {
+static bool check_frames(const delivery *from, vp_raw_frame *frames, size_t depth, uint64_t time_ns) {
     vp_target *target = from->process->target;
+    time_ns = vp_plausible_time(from->process->collector, time_ns, from->now_ns);
     uint32_t given = 0, own = 0;
     for (vp_raw_frame *frame = frames; frame < frames + depth; frame++) {
         uint32_t module = vp_raw_owner(*frame), position = (uint32_t)*frame;
         if (vp_raw_kind_of(*frame) != VP_RAW_NATIVE)
             continue;
+        if (vp_raw_address_of(*frame)) {
+            *frame = vp_generated_name(from->process, vp_raw_address_of(*frame), time_ns);
+            continue;
+        }
         if (!module && (position < VP_MARK_TRUNCATED || position > VP_MARK_NONE))
             return false;
         if (!module || !from->from_recorder || !target->methods->translate_module)
@@ -71,7 +77,7 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
         message->weight_ns > (counts_tasks        ? most_tasks
                               : message->began_ns ? from->now_ns
                                                   : heaviest) ||
-        !check_frames(from, message->frames, message->depth))
+        !check_frames(from, message->frames, message->depth, message->time_ns))
         return false;
     vp_tracked_thread *thread = thread_for(from, message->tid);
     if (!thread)
@@ -113,10 +119,10 @@ static bool receive_block(const delivery *from, vp_block_message *message, size_
         message->depth >
             VP_MIN((size - sizeof *message) / sizeof(vp_raw_frame), (size_t)VP_MAX_FRAMES) ||
         (message->kind >= VP_BLOCK_MAPPING && message->address > LARGEST_BLOCK) ||
-        !check_frames(from, message->frames, message->depth))
+        !check_frames(from, message->frames, message->depth, message->time_ns))
         return false;
     vp_raw_frame caller = vp_raw(VP_RAW_NATIVE, message->module, VP_MARK_UNKNOWN);
-    check_frames(from, &caller, 1);
+    check_frames(from, &caller, 1, message->time_ns);
     message->module = vp_raw_owner(caller);
     message->time_ns = vp_plausible_time(from->process->collector, message->time_ns, from->now_ns);
     vp_tracked_thread *thread = thread_for(from, message->tid);
@@ -151,8 +157,12 @@ static bool receive_code(const delivery *from, const vp_code_message *message, s
     vp_target *target = from->process->target;
     vmprof_code_info info = {texts[2],      texts[0],       texts[1],
                              message->line, message->bytes, message->line_table_size};
+    char file[VMPROF_MAX_TEXT];
+    bool is_generated = !strcmp(texts[3], VP_KIND_JIT);
+    if (is_generated && target->methods->locate_generated)
+        target->methods->locate_generated(target, &info, file);
     vp_codes_add(&from->process->codes, message->code, info,
-                 target->methods->namer(target, texts[3]));
+                 is_generated ? NULL : target->methods->namer(target, texts[3]));
     return true;
 }
 

@@ -24,8 +24,10 @@ static bool is_shown(vp_named_frame frame, const vp_stack_step *caller, bool has
         return frame.id != caller->frame;
     case VP_ROLE_IMPORTER:
         return !caller->stack;
+    case VP_ROLE_GENERATED:
+        return !caller->is_in_vm;
     default:
-        return frame.role == VP_ROLE_SHOWN;
+        return frame.role != VP_ROLE_OURS;
     }
 }
 
@@ -77,6 +79,9 @@ vp_id vp_stacks_define(vp_stacks *stacks, vp_tracked_process *process, const vp_
             step.frame = frame.id;
         }
         step.is_past_startup |= frame.role == VP_ROLE_SHOWN;
+        if (vp_raw_kind_of(frames[i]) != VP_RAW_VM && frame.role != VP_ROLE_GENERATED)
+            step.is_in_vm = frame.role == VP_ROLE_PLUMBING || frame.role == VP_ROLE_ACTIVITY ||
+                            frame.role == VP_ROLE_BUILT_IN;
         step.hash = vp_hash(step.hash + frames[i]);
         *place_of(stacks, step.hash) = step;
     }

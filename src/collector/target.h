@@ -7,6 +7,7 @@
 #include "recorder/clock.h"
 #include "recorder/messages.h"
 #include "recorder/shared.h"
+#include "symbols/perf_map.h"
 #include "symbols/symbols.h"
 
 /* A thread, and what its target keeps in order to read it. */
@@ -69,6 +70,11 @@ typedef struct {
     bool (*receive)(vp_target *, vp_message_kind kind, const void *message, size_t size);
     /* From the recorder's number for a module to the target's; 0 if it is unknown. */
     uint32_t (*translate_module)(vp_target *, uint32_t number);
+    /* As vp_perf_map_find(), in what the process has written so far. */
+    vp_perf_answer (*find_generated)(vp_target *, uint64_t address, uint64_t time_ns, bool late,
+                                     vp_perf_symbol *symbol);
+    /* Adds its file and line to the description of a generated function, if they can be found. */
+    void (*locate_generated)(vp_target *, vmprof_code_info *info, char file[VMPROF_MAX_TEXT]);
     /* Returns once no writer is in the middle of a message, or soon. */
     void (*await_writers)(vp_target *);
 } vp_target_methods;

@@ -25,6 +25,12 @@ typedef uint32_t vp_id;
 #define VP_SHUTDOWN_MARKER "[interpreter shutdown]"
 #define VP_IMPORT_MARKER "[import "
 
+#define VP_GENERATED_CODE "[generated code]" /* of the kind "jit", where no name is known */
+/* Markers that a reader adds: between a line and the stack of a thread that works for it, and at
+ * the end of the stack of a worker that keeps its CPU while it waits. */
+#define VP_WORKER_MARKER "[worker thread]"
+#define VP_SPINNING_MARKER "[spinning]"
+
 enum { VP_MAX_DEPTH = 65536 }; /* frames of a stack in any input */
 
 /* An executable or shared library. */

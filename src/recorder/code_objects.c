@@ -27,6 +27,7 @@ vp_walk_setup vp_own_walk_setup(bool in_place) {
                                              : &vp_recorder->collectors_codes,
                            .native = !(vp_recorder->flags & VMPROF_NO_NATIVE),
                            .jit = vp_jit_is_used(),
+.jit_hints = atomic_load(&vp_copying_is_fatal) ? NULL : &vp_recorder->shared.header->jit_hints,
                            .labels_variable = atomic_load(&vmprof_label_table_.python_variable)};
 }
 

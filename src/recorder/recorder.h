@@ -37,6 +37,8 @@ extern atomic_uint vp_pauses;
 
 /* How often threads sample their own waits; 0 if they do not. */
 extern _Atomic uint64_t vp_wait_period_ns;
+/* A sandbox would punish vp_memory_copy(). */
+extern atomic_bool vp_copying_is_fatal;
 
 /* All are safe in a signal handler. */
 

@@ -12,6 +12,7 @@
 vp_recorder_state *vp_recorder;
 atomic_uint vp_recording_process, vp_pauses;
 _Atomic uint64_t vp_wait_period_ns;
+atomic_bool vp_copying_is_fatal;
 
 bool vp_is_recording_process(void) {
     unsigned process = atomic_load(&vp_recording_process);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "profile/records.h"
 #include "recorder/ring.h"
+#include "walk/generated.h"
 
 /* It changes whenever this layout or a message's does. */
 enum { VP_SHARED_VERSION = 2 };
@@ -51,6 +52,7 @@ typedef struct {
     _Atomic uint64_t period_ns, wait_period_ns;
     atomic_uint perf_clocks;        /* how many it has open for this process */
     _Atomic uint64_t clockless_tid; /* a thread that it has found without a clock */
+    vp_jit_hints jit_hints;
     vp_error failure; /* why the profile could not be written, if its message is not empty */
 
     _Atomic uint32_t ring_next;

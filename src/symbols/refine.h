@@ -3,6 +3,7 @@
 
 #include "profile/profile.h"
 
-/* Demangles names, and turns addresses into lines and inlined frames where debug information is at
- * hand. Consumes `profile`, and gives NULL when memory ran out. */
+/* Gives functions the names of their source, turns addresses into lines and inlined frames where
+ * debug information is at hand, and puts workers under their callers. Consumes `profile`, and gives
+ * NULL when memory ran out. */
 vp_profile *vp_profile_refine(vp_profile *profile, vp_error *error);

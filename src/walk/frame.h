@@ -20,6 +20,17 @@ static inline uint32_t vp_raw_owner(vp_raw_frame frame) {
 /* A native frame of no module has one of these for its address. */
 typedef enum { VP_MARK_TRUNCATED = 1, VP_MARK_UNKNOWN, VP_MARK_GENERATED, VP_MARK_NONE } vp_mark;
 
+/* Generated code that has no name yet goes by its address, which no module's number reaches. */
+#define VP_RAW_ADDRESS_TAG (vp_raw(VP_RAW_NATIVE, 1U << 29, 0))
+
+static inline vp_raw_frame vp_raw_address(uint64_t address) {
+    return VP_RAW_ADDRESS_TAG | address;
+}
+/* 0 for any other frame. */
+static inline uint64_t vp_raw_address_of(vp_raw_frame frame) {
+    return frame >= VP_RAW_ADDRESS_TAG ? frame - VP_RAW_ADDRESS_TAG : 0;
+}
+
 /* Code objects are numbered in three ranges, so that no two parties need to agree on a counter:
  * those that a VM registered, those that the handler described, and those that the collector did.
  */

@@ -108,15 +108,18 @@ static bool walk_native(vp_walk *walk) {
         vp_place place;
         uintptr_t sp = cursor->sp;
         step = vp_unwind_step(cursor, &walk->memory, &place);
-        if (step == VP_STEP_NO_MODULE && !vp_cursor_is_code(cursor, &walk->memory)) {
+        vp_raw_frame frame;
+        if (step == VP_STEP_NO_MODULE) {
+            step = vp_walk_generated(walk, cursor, &frame);
+        } else {
+            frame = vp_raw(VP_RAW_NATIVE, place.module, place.address);
+            step = step == VP_STEP_LOST ? vp_walk_frame_pointer(walk, cursor) : step;
+        }
+        if (step == VP_STEP_NO_MODULE) {
             add_step(buffer, mark(VP_MARK_UNKNOWN), sp);
             return false;
         }
-        if (!add_step(buffer,
-                      step == VP_STEP_NO_MODULE
-                          ? mark(VP_MARK_GENERATED)
-                          : vp_raw(VP_RAW_NATIVE, place.module, place.address),
-                      sp))
+        if (!add_step(buffer, frame, sp))
             return false;
     } while (step == VP_STEP_CALLER);
     if (step != VP_STEP_ROOT)

@@ -4,6 +4,7 @@
 
 #include "walk/code_cache.h"
 #include "walk/frame.h"
+#include "walk/generated.h"
 #include "walk/native/unwind.h"
 #include "walk/walker.h"
 
@@ -25,8 +26,6 @@ typedef struct {
     uint32_t count, steps;
     vp_walked_frame frames[VP_BUFFER_FRAMES];
 } vp_frame_buffer;
-
-typedef struct vp_walk vp_walk;
 
 /* What a walk needs of whoever makes it. The last three may be NULL. */
 typedef struct {
@@ -57,6 +56,7 @@ typedef struct {
     bool native;                /* whether native frames are wanted */
     bool jit;                   /* whether `find_jit` may find any code */
     uintptr_t labels_variable;  /* the context variable of Python's vmprof.labels, or 0 */
+    const vp_jit_hints *jit_hints; /* may be NULL */
 } vp_walk_setup;
 
 struct vp_walk {
@@ -79,6 +79,7 @@ struct vp_walk {
     uint32_t new_code_count;
     uintptr_t new_codes[VP_MAX_NEW_CODES];
     uint64_t scratch[VMPROF_SCRATCH_SIZE / sizeof(uint64_t)];
+    vp_gdb_cache gdb;
 };
 
 /* Makes it ready to read memory. `given` says which thread it is about, and how that may be read.

@@ -26,6 +26,9 @@ typedef struct {
     /* `walk` is only for reading memory. `function` is an address in the process. */
     const char *(*native_name)(vp_walker *self, vmprof_walk *walk, uintptr_t function,
                                const char *symbol);
+    /* The source of a module's function, which a JIT has compiled. `line` may be left 0. */
+    bool (*find_definition)(vp_walker *self, vmprof_walk *walk, const char *module,
+                            const char *name, char file[VMPROF_MAX_TEXT], uint32_t *line);
     bool (*scan_tasks)(vp_walker *self, vmprof_walk *walk, bool anew); /* vmprof_vm.survey */
     void (*free)(vp_walker *self);
 } vp_walker_methods;

@@ -68,7 +68,21 @@ void vp_catalog_examine(vp_catalog *catalog, vp_known_file *file, const vp_mappi
     file->label_table = offset_of(&image, walk, "vmprof_label_table_");
     file->thread_exit = offset_of(&image, walk, "pthread_exit");
     file->process_exit = file->thread_exit ? offset_of(&image, walk, "exit") : 0;
+    file->jit_descriptor = offset_of(&image, walk, VP_JIT_DESCRIPTOR);
+    file->holds_v8 = offset_of(&image, walk, "_ZN2v82V810GetVersionEv");
+    file->holds_jvm = offset_of(&image, walk, "gHotSpotVMStructs");
+    vp_extension_recognise(&file->extension, &image, &walk->memory);
     file->is_examined = is_still_loaded(catalog, mapping, source);
+}
+
+const char *vp_catalog_python_name(vp_catalog *catalog, vp_known_file *file,
+                                   const vp_mapping *mapping, vp_memory_source *source,
+                                   uint32_t function, const char *symbol) {
+    vp_loaded_image image;
+    if (vp_extension_needs_scan(&file->extension, function) &&
+        is_still_loaded(catalog, mapping, source) && read_image(&image, catalog->walk, mapping))
+        vp_extension_scan(&file->extension, &image, source);
+    return vp_extension_name(&file->extension, function, symbol);
 }
 
 vp_walker *vp_catalog_make_walker(vp_catalog *catalog, vp_known_file *file,

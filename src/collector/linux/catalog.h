@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/map.h"
+#include "collector/linux/extensions.h"
 #include "symbols/elf/symbols.h"
 #include "walk/walk.h"
 
@@ -17,6 +18,10 @@ typedef struct {
     uintptr_t namer_bias;
     /* Exported symbols of ours and of the C library's, without the bias; 0 if it lacks them. */
     uintptr_t label_table, process_exit, thread_exit;
+    uintptr_t jit_descriptor; /* that of GDB's JIT interface, likewise */
+    bool is_searched;         /* for one that it does not export */
+    bool holds_v8, holds_jvm;
+    vp_extension extension;
     char path[];
 } vp_known_file;
 
@@ -37,6 +42,10 @@ vp_walk *vp_catalog_begin_walk(vp_catalog *catalog, vp_memory_source *source);
 /* Reads the file's exports from a process that has it loaded, unless they are known. */
 void vp_catalog_examine(vp_catalog *catalog, vp_known_file *file, const vp_mapping *mapping,
                         vp_memory_source *source);
+/* The Python name of the function at that address in the file, or else `symbol`. */
+const char *vp_catalog_python_name(vp_catalog *catalog, vp_known_file *file,
+                                   const vp_mapping *mapping, vp_memory_source *source,
+                                   uint32_t function, const char *symbol);
 /* As vp_walker_for(), for a module of that process. */
 vp_walker *vp_catalog_make_walker(vp_catalog *catalog, vp_known_file *file,
                                   const vp_mapping *mapping, vp_memory_source *source,

@@ -9,6 +9,7 @@
 
 #include "base/intern.h"
 #include "platform/system.h"
+#include "symbols/elf/table.h"
 
 typedef struct {
     vp_cached_rule rules[VP_RULE_SETS][2];
@@ -118,6 +119,8 @@ static bool note_mapping(const vp_proc_mapping *found, void *context) {
     listing *list = context;
     if (*found->path != '/' && strcmp(found->path, "[vdso]") != 0)
         return true;
+    if (found->executable)
+        vp_perf_files_note_mapping(list->modules->perf_files, found->path);
     /* A small library's segments can all begin in its first page. */
     if (!found->offset && !(list->start && found->inode == list->inode)) {
         list->start = found->start;
@@ -166,6 +169,38 @@ static void discover(vp_mapping_table *table, uintptr_t address) {
         list_modules(self);
 }
 
+static vp_image open_module(vp_remote_modules *self, uint32_t number);
+
+static bool has_argument(vp_remote_modules *self, const char *argument) {
+    char text[1 << 16];
+    size_t size = vp_remote_read(self->remote, 0, "cmdline", text, sizeof text);
+    return memmem(text, size, argument, strlen(argument));
+}
+
+/* With `search`, it reads the whole symbol table for a descriptor that is not exported. */
+static void give_jit_hints(vp_remote_modules *self, uint32_t number, bool search) {
+    enum { DESCRIPTOR_SIZE = 24 };
+    vp_known_file *file = file_of(self, number);
+    if (search && !file->is_searched && file->is_examined && !file->jit_descriptor) {
+        vp_image image = open_module(self, number);
+        vp_layout layout;
+        if (vp_image_layout(&image, &layout))
+            file->jit_descriptor = vp_symbol_table_variable(&image, &layout.symtab,
+                                                            VP_JIT_DESCRIPTOR, DESCRIPTOR_SIZE);
+        vp_image_close(&image);
+        file->is_searched = true;
+    }
+    uintptr_t descriptor = vp_mappings_get(&self->table, number)->bias + file->jit_descriptor;
+    for (size_t i = 0; file->jit_descriptor && i < VP_MAX_JIT_DESCRIPTORS; i++) {
+        uintptr_t old = 0;
+        if (atomic_compare_exchange_strong(&self->jit_hints->descriptors[i], &old, descriptor) ||
+            old == descriptor)
+            break;
+    }
+    if (file->holds_v8 || (file->holds_jvm && has_argument(self, "-XX:+PreserveFramePointer")))
+        atomic_store(&self->jit_hints->keeps_frame_pointers, true);
+}
+
 static void settle(vp_remote_modules *self, uint32_t number) {
     vp_remote_module *module = &self->modules.items[number];
     vp_known_file *file = module->file;
@@ -177,6 +212,8 @@ static void settle(vp_remote_modules *self, uint32_t number) {
         self->table.process_exit = mapping->bias + file->process_exit;
         self->table.thread_exit = mapping->bias + file->thread_exit;
     }
+    /* LLVM is searched before its first code runs, which would otherwise have no name at first. */
+    give_jit_hints(self, number, strcasestr(vp_base_name(file->path), "llvm"));
     module->is_settled = true;
     if (!file->holds_interpreter)
         return;
@@ -201,19 +238,33 @@ static void settle_all(vp_remote_modules *self) {
             settle(self, number);
 }
 
+static uint64_t backed_off(uint64_t interval_ns) {
+    return VP_MIN(VP_MAX(4 * interval_ns, 20 * VP_MILLISECOND), 4 * VP_SECOND);
+}
+
 /* A walk with native frames comes upon any new module by itself. Without them, we have to look. */
 void vp_remote_modules_refresh(vp_remote_modules *self) {
-    const uint64_t first_interval_ns = 20 * VP_MILLISECOND, longest_interval_ns = 4 * VP_SECOND;
     if (!has_table(self))
         return;
     if (!self->listed_ns ||
         (!vp_walker_at(&self->walkers, 0) && vp_monotonic_ns() >= self->next_listing_ns)) {
         list_modules(self);
-        self->listing_interval_ns =
-            VP_MIN(VP_MAX(4 * self->listing_interval_ns, first_interval_ns), longest_interval_ns);
+        self->listing_interval_ns = backed_off(self->listing_interval_ns);
         self->next_listing_ns = self->listed_ns + self->listing_interval_ns;
     }
     settle_all(self);
+}
+
+void vp_remote_modules_find_jits(vp_remote_modules *self) {
+    if (vp_monotonic_ns() < self->next_jit_search_ns || !has_table(self))
+        return;
+    list_modules(self);
+    settle_all(self);
+    for (uint32_t number = 1; number < self->modules.count; number++)
+        if (file_of(self, number) && vp_mappings_is_live(&self->table, number))
+            give_jit_hints(self, number, true);
+    self->jit_search_interval_ns = backed_off(self->jit_search_interval_ns);
+    self->next_jit_search_ns = vp_monotonic_ns() + self->jit_search_interval_ns;
 }
 
 /* The loader's name for a file may be a link, or relative to a folder that the process has left. A
@@ -320,10 +371,23 @@ static vp_image open_file(const vp_module_file *base) {
     return image;
 }
 
+static remote_file remote_file_of(vp_remote_modules *self, uint32_t number) {
+    const vp_known_file *known = file_of(self, number);
+    return (remote_file){{known->number, known->path, known->build_id.text, &self->remote->memory,
+                          number, vp_mappings_get(&self->table, number), open_file},
+                         self->remote};
+}
+
+static vp_image open_module(vp_remote_modules *self, uint32_t number) {
+    remote_file file = remote_file_of(self, number);
+    return open_file(&file.base);
+}
+
 vp_symbol vp_remote_modules_symbol(vp_remote_modules *self, vp_place place) {
-    const vp_known_file *known = file_of(self, place.module);
-    remote_file file = {{known->number, known->path, known->build_id.text, &self->remote->memory,
-                         place.module, vp_mappings_get(&self->table, place.module), open_file},
-                        self->remote};
-    return vp_symbols_find_in(self->catalog->symbols, &file.base, place.address);
+    remote_file file = remote_file_of(self, place.module);
+    vp_symbol symbol = vp_symbols_find_in(self->catalog->symbols, &file.base, place.address);
+    symbol.name =
+        vp_catalog_python_name(self->catalog, file_of(self, place.module), file.base.mapping,
+                               file.base.source, symbol.start, symbol.name);
+    return symbol;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/linux/catalog.h"
+#include "collector/linux/perf_files.h"
 #include "collector/target.h"
 #include "platform/linux/remote.h"
 #include "recorder/linux/announce.h"
@@ -25,12 +26,18 @@ typedef struct {
     vp_source_reader read_source; /* for those walkers */
     uintptr_t label_table;        /* 0 until one is found */
     vp_error problem;             /* with an interpreter, if its message is not empty */
+
+    vp_jit_hints *jit_hints;
+    vp_perf_files *perf_files;
+    uint64_t next_jit_search_ns, jit_search_interval_ns;
 } vp_remote_modules;
 
-/* It starts zeroed, but for its catalog, process, executable and reader. */
+/* It starts zeroed, but for its catalog, process, executable, reader, hints and files. */
 void vp_remote_modules_free(vp_remote_modules *self);
 /* Before a walk: looks for new interpreters, if it is time to. */
 void vp_remote_modules_refresh(vp_remote_modules *self);
+/* For a process that runs generated code without a name: looks for its JIT, if it is time to. */
+void vp_remote_modules_find_jits(vp_remote_modules *self);
 /* False if the message is unsound. */
 bool vp_remote_modules_receive(vp_remote_modules *self, const vp_module_message *message,
                                size_t size);

@@ -11,6 +11,7 @@
 #include "platform/system.h"
 #include "profile/source.h"
 #include "recorder/labels.h"
+#include "symbols/numba.h"
 
 typedef struct {
     vp_target base;
@@ -18,6 +19,7 @@ typedef struct {
     vp_remote remote;
     vp_remote_threads threads;
     vp_remote_modules modules;
+    vp_perf_files perf_files;
     vp_sender sender;
     vp_code_cache *codes;
     uintptr_t labels_variable;
@@ -162,7 +164,8 @@ static vp_walk_setup walk_setup(vp_target *target, bool in_place) {
     (void)in_place;
     vp_remote_modules_refresh(&self->modules);
     refresh_facts(self);
-    if (!self->codes && vp_walker_at(&self->modules.walkers, 0))
+    vp_jit_hints *hints = self->modules.jit_hints;
+    if (!self->codes && (vp_walker_at(&self->modules.walkers, 0) || hints->descriptors[0]))
         self->codes = vp_pages_map(sizeof *self->codes);
     return (vp_walk_setup){.client = &client,
                            .context = &self->sender,
@@ -171,7 +174,8 @@ static vp_walk_setup walk_setup(vp_target *target, bool in_place) {
                            .source = target->source,
                            .native = target->source->modules &&
                                      !(self->context->collector->flags & VMPROF_NO_NATIVE),
-                           .labels_variable = labels_variable(self)};
+                           .labels_variable = labels_variable(self),
+                           .jit_hints = hints};
 }
 
 static vp_walker *namer(vp_target *target, const char *name) {
@@ -184,6 +188,31 @@ static bool describe_module(vp_target *target, uint32_t number, vp_native_module
 
 static vp_symbol symbol(vp_target *target, vp_place place) {
     return vp_remote_modules_symbol(&self_of(target)->modules, place);
+}
+
+static vp_perf_answer find_generated(vp_target *target, uint64_t address, uint64_t time_ns,
+                                     bool late, vp_perf_symbol *found) {
+    remote_target *self = self_of(target);
+    vp_perf_files *files = &self->perf_files;
+    if (!files->inner_pid)
+        vp_perf_files_open(files, target->has_recorder ? target->shared.header->pid
+                                                       : (uint32_t)vp_remote_inner_id(
+                                                             &self->remote, self->remote.pid));
+    if (time_ns >= files->read_ns)
+        vp_remote_modules_find_jits(&self->modules);
+    return vp_perf_files_find(files, address, time_ns, late, found);
+}
+
+static void locate_generated(vp_target *target, vmprof_code_info *info,
+                             char file[VMPROF_MAX_TEXT]) {
+    remote_target *self = self_of(target);
+    vp_walker *python = vp_walker_named(&self->modules.walkers, VP_KIND_PYTHON);
+    vp_numba_name numba;
+    if (python && vp_numba_parse(info->name, &numba) &&
+        python->methods->find_definition(
+            python, &vp_catalog_begin_walk(&self->context->catalog, target->source)->given,
+            numba.module, numba.name, file, &info->line))
+        info->file = file;
 }
 
 static uint32_t translate_module(vp_target *target, uint32_t number) {
@@ -212,6 +241,7 @@ static void free_target(vp_target *target) {
         self->context->arrivals.forked_ns = vp_monotonic_ns();
     }
     vp_remote_modules_free(&self->modules);
+    vp_perf_files_free(&self->perf_files);
     vp_remote_threads_free(&self->threads);
     vp_remote_close(&self->remote);
     vp_pages_unmap(self->codes, sizeof *self->codes);
@@ -240,6 +270,8 @@ static remote_target *new_target(vp_remote_context *context, vp_remote remote, v
                                               .module = describe_module,
                                               .symbol = symbol,
                                               .receive = receive,
+                                              .find_generated = find_generated,
+                                              .locate_generated = locate_generated,
                                               .translate_module = translate_module,
                                               .free = free_target};
     remote_target *self = shared.header ? calloc(1, sizeof *self) : NULL;
@@ -250,7 +282,9 @@ static remote_target *new_target(vp_remote_context *context, vp_remote remote, v
     }
     self->context = context;
     self->remote = remote;
-    self->threads.remote = self->modules.remote = &self->remote;
+    self->threads.remote = self->modules.remote = self->perf_files.remote = &self->remote;
+    self->modules.jit_hints = &shared.header->jit_hints;
+    self->modules.perf_files = &self->perf_files;
     self->modules.catalog = &context->catalog;
     self->modules.executable = self->executable;
     self->modules.read_source = (vp_source_reader){read_source, self};

@@ -47,6 +47,7 @@ typedef enum {
     VP_STAT_USER_TICKS = 14,
     VP_STAT_SYSTEM_TICKS = 15,
     VP_STAT_THREADS = 20,
+    VP_STAT_START_TIME = 22,
     VP_STAT_STACK_START = 28
 } vp_stat_field;
 /* "" if there is none. */

@@ -67,6 +67,8 @@ static void before_filter(const filter *rules) {
     bool can_sample = rules && worst_of(rules, SAMPLING, VP_COUNT(SAMPLING)) == VP_CALL_ALLOWED &&
                       worst_of(rules, HOOKS, VP_COUNT(HOOKS)) != VP_CALL_HARMS;
     bool can_join = can_sample && worst_of(rules, JOINING, VP_COUNT(JOINING)) == VP_CALL_ALLOWED;
+    if (rules && worst_of(rules, &(long){SYS_process_vm_readv}, 1) == VP_CALL_HARMS)
+        atomic_store(&vp_copying_is_fatal, true);
     if (!can_sample || vp_own_thread_count())
         vp_end_for_sandbox();
     if (!can_join && (vp_is_recording_process() || !vmprof_is_enabled())) {

@@ -6,7 +6,7 @@
 static atomic_bool announced[VP_MAX_MAPPINGS];
 
 void vp_announce_module(uint32_t module) {
-    if (!module || atomic_load(&announced[module]))
+    if (!module || module >= VP_MAX_MAPPINGS || atomic_load(&announced[module]))
         return;
     const vp_mapping *mapping = vp_mappings_get(&vp_own_mappings, module);
     size_t length = strlen(mapping->name), size = sizeof(vp_module_message) + length + 1;

@@ -127,3 +127,24 @@ bool vp_symbol_table_find(const vp_symbol_table *table, const vp_image *image, u
         return choose(table, image, &holding, found);
     return unsized.symbols[0].st_value > last_ended && choose(table, image, &unsized, found);
 }
+
+uint64_t vp_symbol_table_variable(const vp_image *image, const vp_symbol_section *section,
+                                  const char *name, uint64_t size) {
+    size_t count = section->entries.size / sizeof(Elf64_Sym);
+    Elf64_Sym *batch = malloc(BATCH * sizeof *batch);
+    uint64_t address = 0;
+    char text[64];
+    for (size_t first = 0; batch && !address && first < count; first += BATCH) {
+        size_t taken = VP_MIN(BATCH, count - first);
+        if (!vp_image_read(image, section->entries.offset + first * sizeof *batch, batch,
+                           taken * sizeof *batch))
+            break;
+        for (const Elf64_Sym *symbol = batch; symbol < batch + taken; symbol++)
+            if (ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_size == size &&
+                vp_image_text(image, &section->names, symbol->st_name, text, sizeof text) &&
+                !strcmp(text, name))
+                address = symbol->st_value;
+    }
+    free(batch);
+    return address;
+}

@@ -24,6 +24,10 @@ void vp_symbol_table_free(vp_symbol_table *table);
 bool vp_symbol_table_find(const vp_symbol_table *table, const vp_image *image, uint32_t address,
                           vp_found_symbol *found);
 
+/* The address of the variable of that name and size, or 0. It reads the whole table. */
+uint64_t vp_symbol_table_variable(const vp_image *image, const vp_symbol_section *section,
+                                  const char *name, uint64_t size);
+
 /* If `address` is in a PLT, gives its entry, and the name of the entry's target or "". When that
  * is chosen at load time and has no name of its own, `*chooser` is the function that chooses. */
 bool vp_plt_find(const vp_image *image, const vp_layout *layout, uint32_t address,

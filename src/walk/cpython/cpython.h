@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "walk/cpython/labels.h"
 #include "walk/cpython/layout.h"
+#include "walk/cpython/methods.h"
 #include "walk/image.h"
 #include "walk/walk.h"
 
@@ -98,8 +99,7 @@ typedef struct {
 
     /* The rest of these are the collector's. */
     vp_py_task_scan *task_scan;
-    vp_map method_names; /* by function: an offset in `method_text`, plus one */
-    vp_buffer method_text;
+    vp_py_methods methods;
     bool methods_found;
     uint64_t next_lock_search_ns;
     char full_name[VMPROF_MAX_TEXT];
@@ -330,5 +330,7 @@ uint32_t vp_py_line(vp_walker *self, const vmprof_code_info *code, uint32_t posi
 const char *vp_py_full_name(vp_walker *self, const vmprof_code_info *code);
 const char *vp_py_native_name(vp_walker *self, vmprof_walk *walk, uintptr_t function,
                               const char *symbol);
+bool vp_py_find_definition(vp_walker *self, vmprof_walk *walk, const char *module, const char *name,
+                           char file[VMPROF_MAX_TEXT], uint32_t *line);
 bool vp_py_scan_tasks(vp_walker *self, vmprof_walk *walk, bool anew);
 void vp_py_forget_tasks(vp_cpython *python);

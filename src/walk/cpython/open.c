@@ -106,8 +106,7 @@ static void free_walker(vp_walker *self) {
     vp_cpython *python = (vp_cpython *)self;
     vp_py_forget_tasks(python);
     if (python->methods_found) {
-        vp_map_free(&python->method_names);
-        vp_buffer_free(&python->method_text);
+        vp_py_methods_free(&python->methods);
     }
     vp_pages_unmap(python, sizeof *python);
 }
@@ -118,6 +117,7 @@ static const vp_walker_methods METHODS = {.walk = vp_py_walk,
                                           .line = vp_py_line,
                                           .full_name = vp_py_full_name,
                                           .native_name = vp_py_native_name,
+                                          .find_definition = vp_py_find_definition,
                                           .scan_tasks = vp_py_scan_tasks,
                                           .free = free_walker};
 

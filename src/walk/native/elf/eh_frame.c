@@ -94,3 +94,23 @@ bool vp_fde_find(vp_reader *reader, uintptr_t index, uintptr_t address, vp_fde *
     reader->at = entry;
     return entry && read_entry(reader, fde) && fde->start <= address;
 }
+
+bool vp_fde_read(vp_reader *reader, uintptr_t entry, uintptr_t address, vp_fde *fde) {
+    reader->at = entry;
+    return read_entry(reader, fde) && fde->start <= address && address < fde->end;
+}
+
+uintptr_t vp_fde_search(vp_reader *reader, vp_span section, uintptr_t address) {
+    enum { MOST_ENTRIES = 1 << 14 };
+    vp_fde fde;
+    uintptr_t entry = section.start;
+    for (int count = 0; count < MOST_ENTRIES && entry < section.end && !reader->failed; count++) {
+        reader->at = entry;
+        uintptr_t next = open_entry(reader);
+        bool is_common_part = !vp_reader_number(reader, VP_U32);
+        if (!is_common_part && vp_fde_read(reader, entry, address, &fde))
+            return entry;
+        entry = next;
+    }
+    return 0;
+}

@@ -5,6 +5,10 @@
 #include "walk/native/elf/reader.h"
 #include "walk/native/unwind.h"
 
+typedef struct {
+    uintptr_t start, end;
+} vp_span;
+
 /* One function's entry. */
 typedef struct {
     uintptr_t start, end;            /* of its code */
@@ -17,6 +21,15 @@ typedef struct {
 /* Finds the last entry to start at or before `address`, which may have ended before it, through
  * the .eh_frame_hdr at `index`. */
 bool vp_fde_find(vp_reader *reader, uintptr_t index, uintptr_t address, vp_fde *fde);
+
+/* Where the entry for `address` is in a section that has no index; or 0. */
+uintptr_t vp_fde_search(vp_reader *reader, vp_span section, uintptr_t address);
+/* False unless the entry at `entry` is one for `address`. */
+bool vp_fde_read(vp_reader *reader, uintptr_t entry, uintptr_t address, vp_fde *fde);
+
+/* Steps out of generated code by its entry or, if that is 0, by following its instructions. */
+vp_step vp_unwind_step_outside_modules(vp_cursor *cursor, vp_memory_reader *memory,
+                                       uintptr_t entry);
 
 typedef enum {
     VP_SAME,
@@ -39,10 +52,6 @@ typedef struct {
     uint8_t recoveries[VP_COLUMNS];
     uint8_t first_saved; /* a bit for each of the first eight registers that it has saved */
 } vp_row;
-
-typedef struct {
-    uintptr_t start, end;
-} vp_span;
 
 /* The row for `address`, and the code that it holds for. */
 bool vp_fde_row(vp_reader *reader, const vp_fde *fde, uintptr_t address, vp_row *row,

@@ -2,7 +2,9 @@
 #include "walk/native/elf/infer.h"
 
 #include "base/compiler.h"
+#include "walk/native/cpu.h"
 #include "walk/native/elf/instruction.h"
+#include "walk/native/registers.h"
 
 enum { PATHS = 4, LONGEST_PATH = 1024, LONGEST_FUNCTION = 1 << 17 };
 
@@ -115,8 +117,9 @@ static bool takes_branch(unsigned path, unsigned step, int32_t distance) {
     return (step * step + path) * 0x9e3779b1U >> 31;
 }
 
+/* With `by_jump`, a jump to a computed address is taken to leave the function. */
 static bool follow_path(vp_memory_reader *memory, uintptr_t pc, bool after_call, unsigned path,
-                        vp_row *row, uintptr_t *end) {
+                        bool by_jump, vp_row *row, uintptr_t *end) {
     state now;
     now.store_count = 0;
     now.overflowed = false;
@@ -127,7 +130,7 @@ static bool follow_path(vp_memory_reader *memory, uintptr_t pc, bool after_call,
     vp_instruction next;
     for (unsigned step = 0; step < LONGEST_PATH && decode(memory, pc, &next); step++) {
         /* Padding after a call shows that it never returns, and that another function follows. */
-        if (next.flow == VP_FLOW_UNKNOWN || (after_call && next.flow == VP_FLOW_PADDING))
+        if (next.flow == VP_FLOW_UNKNOWN || (next.flow == VP_FLOW_COMPUTED && !by_jump) || (after_call && next.flow == VP_FLOW_PADDING))
             return false;
         if (undisturbed)
             *end = pc + next.length;
@@ -139,7 +142,7 @@ static bool follow_path(vp_memory_reader *memory, uintptr_t pc, bool after_call,
             apply(&now, &next.effects[i]);
         for (uint32_t left = clobbers; left; left &= left - 1)
             now.registers[__builtin_ctz(left)] = (value){UNKNOWN};
-        if (next.flow == VP_FLOW_RETURN)
+        if (next.flow == VP_FLOW_RETURN || next.flow == VP_FLOW_COMPUTED)
             return conclude(&now, row);
         bool jumps = next.flow == VP_FLOW_JUMP ||
                      (next.flow == VP_FLOW_BRANCH && takes_branch(path, step, next.distance));
@@ -152,7 +155,29 @@ static bool follow_path(vp_memory_reader *memory, uintptr_t pc, bool after_call,
 bool vp_infer_row(vp_memory_reader *memory, uintptr_t pc, bool after_call, vp_row *row,
                   uintptr_t *end) {
     for (unsigned path = 0; path < PATHS; path++)
-        if (follow_path(memory, pc, after_call, path, row, end))
+        if (follow_path(memory, pc, after_call, path, false, row, end))
+            return true;
+    return false;
+}
+
+/* A computed jump may be a switch, with the frame still in place. Then the row would not lead to an
+ * aligned stack and a return address. */
+static bool leads_to_caller(vp_memory_reader *memory, const vp_cursor *cursor, const vp_row *row) {
+    uintptr_t cfa, pc;
+    if (!vp_register_get(cursor, memory, row->cfa_register, &cfa))
+        return false;
+    cfa += row->cfa_offset;
+    bool found = row->recoveries[VP_RA_COLUMN] == VP_AT_OFFSET
+                     ? vp_read_word(memory, cfa + row->operands[VP_RA_COLUMN], &pc)
+                     : vp_register_get(cursor, memory, VP_RA, &pc);
+    return found && cfa >= cursor->sp && cfa % 16 == 0 && vp_cpu_follows_call(memory, vp_cpu_strip_signature(pc));
+}
+
+bool vp_infer_generated_row(vp_memory_reader *memory, const vp_cursor *cursor, vp_row *row) {
+    uintptr_t end;
+    for (unsigned path = 0; path < PATHS; path++)
+        if (follow_path(memory, cursor->pc, !cursor->exact, path, true, row, &end) &&
+            leads_to_caller(memory, cursor, row))
             return true;
     return false;
 }

@@ -13,7 +13,8 @@ typedef enum {
     VP_FLOW_BRANCH,
     VP_FLOW_JUMP,
     VP_FLOW_RETURN, /* or a jump into another function, which returns for this one */
-    VP_FLOW_UNKNOWN /* a trap, or a jump to a computed address */
+    VP_FLOW_COMPUTED, /* a jump to a computed address */
+    VP_FLOW_UNKNOWN /* such as a trap */
 } vp_flow;
 
 typedef enum {

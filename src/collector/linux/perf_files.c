@@ -1,0 +1,129 @@
+#include "collector/linux/perf_files.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "platform/system.h"
+
+/* The collector has other processes to serve, so it reads no more than this of one's files. */
+#define MOST_BYTES ((uint64_t)256 << 20)
+enum { READ_SIZE = 512 << 10 };
+
+static uint64_t nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * VP_SECOND + (uint64_t)time.tv_nsec;
+}
+
+void vp_perf_files_open(vp_perf_files *self, uint32_t inner_pid) {
+    /* File times and the start of a process are both rounded down to a tick. */
+    const uint64_t rounding_ns = 20 * VP_MILLISECOND;
+    char status[2048];
+    struct timespec since_boot;
+    vp_remote_read(self->remote, 0, "status", status, sizeof status);
+    const char *effective = strchr(vp_proc_status_field(status, "\nUid:"), '\t');
+    self->user = effective ? (uint32_t)strtoul(effective, NULL, 10) : geteuid();
+    self->inner_pid = inner_pid;
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    uint64_t ticks = vp_remote_stat_number(self->remote, VP_STAT_START_TIME);
+    self->started_ns = vp_unix_ns() - nanoseconds(since_boot) - rounding_ns +
+                       ticks * (VP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+void vp_perf_files_free(vp_perf_files *self) {
+    if (self->map_file.fd)
+        close(self->map_file.fd - 1);
+    if (self->dump_file.fd)
+        close(self->dump_file.fd - 1);
+    vp_perf_map_free(&self->map);
+    vp_perf_map_free(&self->dump);
+    free(self->dump_path);
+}
+
+void vp_perf_files_note_mapping(vp_perf_files *self, const char *path) {
+    const char *name = vp_base_name(path);
+    if (!self->dump_path && vp_starts_with(name, "jit-") && vp_ends_with(name, ".dump") &&
+        strtoul(name + strlen("jit-"), NULL, 10) == self->inner_pid)
+        self->dump_path = strdup(path);
+}
+
+/* Nobody deletes these files, so one may be that of an earlier process with the same id. */
+static bool open_if_own(vp_perf_files *self, vp_followed_file *file, const char *path,
+                        struct stat *status) {
+    const char *located = file->fd ? NULL : vp_remote_locate(self->remote, path);
+    if (located && !stat(located, status) && (status->st_uid == self->user || !status->st_uid))
+        file->fd = open(located, O_RDONLY | O_CLOEXEC) + 1;
+    if (!file->fd || fstat(file->fd - 1, status))
+        return false;
+    if (status->st_nlink || file->size != (uint64_t)status->st_size)
+        return true;
+    close(file->fd - 1);
+    *file = (vp_followed_file){0};
+    return false;
+}
+
+/* Returns whether they are as they were. */
+static bool reread_last_bytes(vp_followed_file *file) {
+    uint8_t bytes[sizeof file->last_bytes] = {0};
+    size_t size = VP_MIN(sizeof bytes, file->offset);
+    bool same = pread(file->fd - 1, bytes, size, (off_t)(file->offset - size)) == (ssize_t)size &&
+                !memcmp(bytes, file->last_bytes, sizeof bytes);
+    memcpy(file->last_bytes, bytes, sizeof bytes);
+    return same;
+}
+
+static void follow(vp_perf_files *self, vp_followed_file *file, const char *path, vp_perf_map *map,
+                   uint64_t (*parse)(vp_perf_map *, vp_perf_input)) {
+    struct stat status;
+    if (!open_if_own(self, file, path, &status) ||
+        (file->size == (uint64_t)status.st_size && file->changed_ns == nanoseconds(status.st_mtim)))
+        return;
+    file->size = (uint64_t)status.st_size;
+    file->changed_ns = nanoseconds(status.st_mtim);
+    if (file->changed_ns < self->started_ns)
+        file->offset = file->size;
+    else if (map == &self->map && !reread_last_bytes(file))
+        file->offset = 0;
+    uint8_t *bytes = malloc(READ_SIZE);
+    while (bytes && file->offset < file->size && !map->is_full) {
+        ssize_t size = pread(file->fd - 1, bytes, READ_SIZE, (off_t)file->offset);
+        if (size <= 0)
+            break;
+        uint64_t used =
+            parse(map, (vp_perf_input){bytes, (size_t)size, self->read_ns, vp_monotonic_ns()});
+        if (!used && size < READ_SIZE)
+            break;
+        file->offset += used ? used : READ_SIZE; /* no line is that long */
+        self->read_bytes += (uint64_t)size;
+        map->is_full |= self->read_bytes > MOST_BYTES;
+    }
+    free(bytes);
+    reread_last_bytes(file);
+}
+
+void vp_perf_files_catch_up(vp_perf_files *self) {
+    char path[32];
+    uint64_t now = vp_monotonic_ns();
+    snprintf(path, sizeof path, "/tmp/perf-%" PRIu32 ".map", self->inner_pid);
+    follow(self, &self->map_file, path, &self->map, vp_perf_map_read);
+    if (self->dump_path)
+        follow(self, &self->dump_file, self->dump_path, &self->dump, vp_jitdump_read);
+    self->read_ns = now;
+}
+
+vp_perf_answer vp_perf_files_find(vp_perf_files *self, uint64_t address, uint64_t time_ns,
+                                  bool late, vp_perf_symbol *symbol) {
+    if (time_ns >= self->read_ns)
+        vp_perf_files_catch_up(self);
+    vp_perf_answer answer = vp_perf_map_find(&self->dump, address, time_ns, late, symbol);
+    bool in_map = answer == VP_PERF_MISSING;
+    if (in_map)
+        answer = vp_perf_map_find(&self->map, address, time_ns, late, symbol);
+    if (answer == VP_PERF_FOUND)
+        symbol->number = 2 * symbol->number + in_map;
+    return answer;
+}
