@@ -148,6 +148,8 @@ static vp_named_frame name_function(vp_frames *frames, const vp_native_module *m
         vp_collector *collector = frames->process->collector;
         if (collector->walked != frames->process)
             vp_process_begin_walk(frames->process, NULL, (vmprof_walk){0});
+        /* The body of a built-in function and the wrapper that calls it have one name. */
+        bool is_body = symbol.name && vp_ends_with(symbol.name, "_impl");
         symbol.name = vm->methods->native_name(vm, &collector->walk.given,
                                                module->vm_bias + symbol.start, symbol.name);
         if (!symbol.name) {
@@ -157,7 +159,7 @@ static vp_named_frame name_function(vp_frames *frames, const vp_native_module *m
         if (symbol.name[0] == '[')
             return (vp_named_frame){define_marker(frames, VP_KIND_MARKER, symbol.name),
                                     VP_ROLE_ACTIVITY};
-        role = role == VP_ROLE_SHOWN ? VP_ROLE_BUILT_IN : role;
+        role = is_body ? VP_ROLE_ACTIVITY : VP_ROLE_BUILT_IN;
     }
     if (symbol.name)
         snprintf(name, sizeof name, "%s", symbol.name);

@@ -78,7 +78,7 @@ vp_id vp_stacks_define(vp_stacks *stacks, vp_tracked_process *process, const vp_
             step.stack = push(stacks, step.stack, frame.id);
             step.frame = frame.id;
         }
-        step.is_past_startup |= frame.role == VP_ROLE_SHOWN;
+        step.is_past_startup |= frame.role == VP_ROLE_SHOWN || frame.role == VP_ROLE_BUILT_IN;
         if (vp_raw_kind_of(frames[i]) != VP_RAW_VM && frame.role != VP_ROLE_GENERATED)
             step.is_in_vm = frame.role == VP_ROLE_PLUMBING || frame.role == VP_ROLE_ACTIVITY ||
                             frame.role == VP_ROLE_BUILT_IN;

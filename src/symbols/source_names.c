@@ -173,13 +173,15 @@ vp_wrapping vp_add_source_name(vp_buffer *name, const char *demangled, const cha
                                        "nanobind::detail::nb_bound_method_vectorcall",
                                        "nanobind::detail::func_create<",
                                        "pyo3::impl_::trampoline::"};
+    static const char *const NUMBAS_GLUE[] = {"Dispatcher_call", "compile_and_invoke", "call_cfunc"};
     vp_wrapping wrapping = 0;
     if (add_cython(name, demangled, vp_base_name(module_path), &wrapping) ||
         add_mypyc(name, demangled, &wrapping))
         return wrapping;
     if (starts_with_any(demangled, BINDERS, VP_COUNT(BINDERS)) && add_bound_lambda(name, demangled))
         return 0;
-    if (starts_with_any(demangled, GLUE, VP_COUNT(GLUE)))
+    if (starts_with_any(demangled, GLUE, VP_COUNT(GLUE)) ||
+        (strstr(module_path, "/numba/_dispatcher.") && starts_with_any(demangled, NUMBAS_GLUE, VP_COUNT(NUMBAS_GLUE))))
         return VP_WRAPS_ANYTHING;
     return add_pyo3(name, demangled);
 }

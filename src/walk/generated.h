@@ -26,6 +26,8 @@ typedef struct {
     uint64_t fingerprint;
 } vp_gdb_function;
 
+enum { VP_GDB_SCRATCH_SIZE = 4096 };
+
 /* Saves searching the lists again. It starts zeroed, and may serve several processes. */
 typedef struct {
     vp_gdb_function functions[256];
@@ -35,7 +37,7 @@ typedef struct {
         unsigned uses_left;
     } misses[64];
     char name[512]; /* of the function that was last found */
-    uint64_t scratch[512];
+    uint64_t scratch[VP_GDB_SCRATCH_SIZE / sizeof(uint64_t)];
 } vp_gdb_cache;
 
 typedef struct vp_walk vp_walk;

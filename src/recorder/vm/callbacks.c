@@ -59,7 +59,7 @@ vmprof_result vmprof_register_vm(const vmprof_vm *vm) {
     *walker = (callback_walker){
         {&walker->methods, vm->name, vm->description, (uintptr_t)vm->own_address},
         {IF_IT_HAS(walk), IF_IT_HAS(request_safe_point), IF_IT_HAS(begin), IF_IT_HAS(end),
-         IF_IT_HAS(line), IF_IT_HAS(full_name), IF_IT_HAS(native_name), IF_IT_HAS(survey)},
+         IF_IT_HAS(line), IF_IT_HAS(full_name), IF_IT_HAS(native_name), .scan_tasks = IF_IT_HAS(survey)},
         vm};
     vp_collect_on_thread();
     if (vp_register_walker(&walker->base))

@@ -6,6 +6,7 @@
 #include "base/compiler.h"
 #include "platform/output.h"
 #include "symbols/elf/table.h"
+#include "walk/native/cpu.h"
 #include "walk/native/elf/eh_frame.h"
 #include "walk/native/elf/mappings.h"
 
@@ -170,6 +171,31 @@ static bool copy_from_file(vp_memory_source *source, void *into, uintptr_t addre
            vp_image_read(self->image, offset, into, VP_MIN(size, self->image->size - offset));
 }
 
+static bool read_code(const vp_image *image, uint32_t address, void *into, size_t size) {
+    Elf64_Ehdr header;
+    Elf64_Phdr segment;
+    for (size_t i = 0; vp_image_read(image, 0, &header, sizeof header) && i < header.e_phnum &&
+                       vp_image_read(image, header.e_phoff + i * sizeof segment, &segment, sizeof segment); i++)
+        if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz)
+            return vp_image_read(image, segment.p_offset + (address - segment.p_vaddr), into, size);
+    return false;
+}
+
+/* For code that nothing describes, in a gap that begins at `low`: where its function seems to begin.
+ * The search ends at a round address, so that neighbours agree on it. */
+static uint32_t guess_start(vp_symbols *symbols, uint32_t low, uint32_t address) {
+    enum { STEP = VP_FUNCTION_ALIGNMENT, BLOCK = 32 << 10 };
+    uint8_t *code = (uint8_t *)symbols->pages;
+    uint32_t last = address - address % STEP, block = address - address % BLOCK;
+    low = VP_MAX(low, block - VP_MIN(block, (uint32_t)BLOCK));
+    if (last <= low || low < STEP || !read_code(&symbols->image, low - STEP, code, last - low + 2 * STEP))
+        return low;
+    for (uint32_t start = last; start > low; start -= STEP)
+        if (vp_cpu_begins_function(code + STEP + (start - low)))
+            return start;
+    return low;
+}
+
 /* Settles what the symbol table left open, by the function's entry in the unwind tables. The
  * process may be gone, so its memory serves only if the file does not. */
 static void find_extent(vp_symbols *symbols, const vp_module_file *file, uint32_t address,
@@ -196,8 +222,8 @@ static void find_extent(vp_symbols *symbols, const vp_module_file *file, uint32_
         return;
     }
     found->name[0] = 0;
-    /* Code that nothing describes is grouped by the gap that it lies in. */
-    found->start = covered ? start : end ? end : address;
+    uint32_t first = (uint32_t)(mapping->start - mapping->bias);
+    found->start = covered ? start : end || symbols->image.size ? guess_start(symbols, VP_MAX(end, first), address) : address;
     found->size = covered ? end - start : 0;
 }
 

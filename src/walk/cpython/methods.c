@@ -194,6 +194,19 @@ vp_py_method vp_py_method_at(const vp_py_methods *methods, uintptr_t function) {
                           known & HAS_OWNER, known & IS_SHARED};
 }
 
+const char *vp_py_method_spelled(const vp_py_methods *methods, const char *symbol, size_t length) {
+    for (size_t at = 0; at < methods->text.size && !methods->text.failed;) {
+        const char *name = (const char *)methods->text.bytes + at;
+        size_t same = 0;
+        while (same < length && (name[same] == '.' ? '_' : name[same]) == symbol[same])
+            same++;
+        if (same == length && !name[same])
+            return name;
+        at += strlen(name) + 1;
+    }
+    return NULL;
+}
+
 void vp_py_methods_free(vp_py_methods *methods) {
     vp_map_free(&methods->by_function);
     vp_buffer_free(&methods->text);

@@ -24,4 +24,6 @@ vp_py_methods vp_py_methods_find(const vp_loaded_image *image, vp_memory_source 
                                  const char *module_name);
 /* `function` is an address without the module's bias. */
 vp_py_method vp_py_method_at(const vp_py_methods *methods, uintptr_t function);
+/* The method whose name Argument Clinic spells so, as "list_sort" for "list.sort"; or NULL. */
+const char *vp_py_method_spelled(const vp_py_methods *methods, const char *symbol, size_t length);
 void vp_py_methods_free(vp_py_methods *methods);

@@ -1,5 +1,6 @@
 /* Tells the functions of the interpreter that a user calls by name from its plumbing. */
 #include "base/text.h"
+#include "profile/records.h"
 #include "walk/cpython/cpython.h"
 
 /* A method's definition points to a wrapper, which may jump to this and leave no frame. */
@@ -29,5 +30,8 @@ const char *vp_py_native_name(vp_walker *self, vmprof_walk *walk, uintptr_t func
     vp_py_method method = vp_py_method_at(&python->methods, function - python->image.bias);
     if (method.name)
         return method.name;
-    return symbol && is_method_body(symbol) ? symbol : NULL;
+    if (!symbol || !is_method_body(symbol))
+        return NULL;
+    const char *name = vp_py_method_spelled(&python->methods, symbol, strlen(symbol) - strlen("_impl"));
+    return name ? name : symbol;
 }

@@ -14,6 +14,10 @@ bool vp_cpu_leave_signal(vp_cursor *cursor, vp_memory_reader *memory);
  * VMPROF_JIT_FRAME_POINTER in the parts of the standard prologue and epilogue that have none. */
 uint32_t vp_cpu_standard_frame(vp_memory_reader *memory, uintptr_t address);
 
+enum { VP_FUNCTION_ALIGNMENT = 16 };
+/* Whether a function seems to begin at `code`, by that many bytes on each side of it. */
+bool vp_cpu_begins_function(const uint8_t *code);
+
 enum { VP_PLT_ENTRY = 16 };
 /* The address of the pointer that the PLT entry at `address` jumps through, or 0. */
 uint64_t vp_cpu_plt_pointer(const uint8_t code[VP_PLT_ENTRY], uint64_t address);

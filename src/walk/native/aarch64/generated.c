@@ -25,3 +25,13 @@ bool vp_cpu_follows_call(vp_memory_reader *memory, uintptr_t address) {
     return address % 4 == 0 && vp_memory_read(memory, address - 4, &code, sizeof code) &&
            ((code & 0xfc000000) == 0x94000000 || (code & 0xfefff000) == 0xd63f0000);
 }
+
+bool vp_cpu_begins_function(const uint8_t *code) {
+    const uint32_t nop = 0xd503201f, ret = 0xd65f03c0;
+    uint32_t before[VP_FUNCTION_ALIGNMENT / 4];
+    memcpy(before, code - sizeof before, sizeof before);
+    size_t last = VP_FUNCTION_ALIGNMENT / 4 - 1;
+    while (last && (before[last] == nop || !before[last]))
+        last--;
+    return before[last] == ret;
+}

@@ -83,7 +83,7 @@ static bool fetch_section(search *self, const object_file *file, size_t number, 
 
 /* Gives the number of the section of code that holds the address, or 0. */
 static size_t find_code(search *self, const object_file *file, uintptr_t address) {
-    enum { BATCH = sizeof self->cache->scratch / sizeof(Elf64_Shdr) };
+    enum { BATCH = VP_GDB_SCRATCH_SIZE / sizeof(Elf64_Shdr) };
     Elf64_Shdr *batch = (Elf64_Shdr *)self->cache->scratch;
     for (size_t first = 0; first < file->header.e_shnum; first += BATCH) {
         size_t count = VP_MIN((size_t)BATCH, file->header.e_shnum - first);
@@ -98,7 +98,7 @@ static size_t find_code(search *self, const object_file *file, uintptr_t address
 
 static bool find_symbol(search *self, const object_file *file, const Elf64_Shdr *table, size_t code,
                         uintptr_t address, vp_gdb_function *found) {
-    enum { BATCH = sizeof self->cache->scratch / sizeof(Elf64_Sym) };
+    enum { BATCH = VP_GDB_SCRATCH_SIZE / sizeof(Elf64_Sym) };
     Elf64_Sym *batch = (Elf64_Sym *)self->cache->scratch;
     Elf64_Shdr section, names;
     if (!fetch_section(self, file, code, &section) ||
