@@ -48,7 +48,7 @@ else()
   set(VMPROF_POSIX ON)
   target_compile_options(vmprof_settings INTERFACE -fno-omit-frame-pointer)
   list(APPEND VMPROF_PLATFORM_FOLDERS platform/portable recorder/portable recorder/vm/portable
-       symbols/dladdr walk/native/unsupported platform/unsupported recorder/unsupported collector/unsupported)
+       symbols/dladdr symbols/unsupported walk/native/unsupported platform/unsupported recorder/unsupported collector/unsupported)
   set(files walk/native/records/modules.c walk/native/records/step.c walk/native/elf/infer.c ${cpu}/decode.c
             ${cpu}/generated.c)
   if(NOT APPLE)

@@ -1,6 +1,6 @@
 set(VMPROF_CPU x86_64)
 set(VMPROF_PLATFORM_FOLDERS platform/windows recorder/windows recorder/vm/portable
-    walk/native/pe walk/native/unsupported symbols/pe platform/unsupported recorder/unsupported collector/unsupported)
+    walk/native/pe walk/native/unsupported symbols/pe symbols/unsupported platform/unsupported recorder/unsupported collector/unsupported)
 set(VMPROF_PLATFORM_SOURCES src/walk/native/x86_64/generated.c src/platform/inject/python_path.c
                             src/walk/image/pe.c src/walk/image/plain_symbols.c)
 set(VMPROF_SYSTEM_LIBRARIES ntdll synchronization)

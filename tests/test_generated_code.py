@@ -1,13 +1,11 @@
 """Code that JITs make, through the interfaces by which they tell debuggers and perf of it."""
 
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, VMPROF, Python, folded, report, run, vmprof, write_script
-from interpreters import OTHERS
+from harness import ROOT, report, run, vmprof, write_script
 from stacks import named_stacks, seconds_in
 from targets import NOBODY, needs_linux, needs_root
 
@@ -34,6 +32,11 @@ def share(stacks, *names):
     return seconds_in(stacks, *names) / seconds_in(stacks)
 
 
+def source_of(name):
+    function = next(f for f in report("out.vmprof")["functions"] if f["name"] == name)
+    return Path(function["file"]).name, function["line"]
+
+
 def assert_named_as_they_ran(stacks, least):
     assert share(stacks, "call_heavy", "light") == share(stacks, "call_light", "heavy") == 0
     assert share(stacks, "main", "call_heavy", "heavy") > 0.75 * least
@@ -46,7 +49,7 @@ def test_code_at_a_reused_address_is_named_by_what_was_there(way):
     # What a map has gained since it was last read has no certain name, and passes may be late.
     assert_named_as_they_ran(record("./jit", way, 4), 0.3 if way == "map" else 0.6)
     if way == "dump":
-        assert any("heavy (kernel.src:7)" in frames for frames, _ in folded("out.vmprof"))
+        assert source_of("heavy") == ("kernel.src", 7)
 
 
 @pytest.mark.parametrize("way", ["gdb", "dump"])
@@ -126,7 +129,6 @@ def test_node():
     script = write_script(JAVASCRIPT, "app.js")
     options = ["--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining"]
     assert share(record("node", *options, script), "main", "heavy") > 0.5
-    heavy = next(f for f in report("out.vmprof")["functions"] if f["name"] == "heavy")
-    assert (Path(heavy["file"]).name, heavy["line"]) == ("app.js", 3)
+    assert source_of("heavy") == ("app.js", 3)
     record("node", script)
     assert any("--perf-basic-prof" in found["text"] for found in report("out.vmprof")["findings"])

@@ -137,11 +137,18 @@ static bool is_startup(const char *module, const char *symbol) {
            (symbol && !strcmp(symbol, "_start"));
 }
 
+/* A greenlet runs on its thread's stack, above whatever was there when it began. */
+static bool begins_greenlet(const char *module, const char *symbol) {
+    return vp_starts_with(module, "_greenlet.") &&
+           (!symbol || strstr(symbol, "g_initialstub") || strstr(symbol, "inner_bootstrap"));
+}
+
 static vp_named_frame name_function(vp_frames *frames, const vp_native_module *module,
                                     uint32_t address, vp_symbol symbol) {
     vp_walker *vm = module->vm;
     const char *file_name = vp_base_name(module->path);
     vp_frame_role role = is_startup(file_name, symbol.name) ? VP_ROLE_STARTUP : VP_ROLE_SHOWN;
+    role = begins_greenlet(file_name, symbol.name) ? VP_ROLE_NEW_STACK : role;
     char name[VP_MAX_NAME];
     if (vm) {
         /* A scan of tasks may be under way, whose walk serves as well as a new one. */

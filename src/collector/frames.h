@@ -17,6 +17,7 @@ typedef enum {
     VP_ROLE_IMPORTER,  /* importlib's, for which an "[import NAME]" marker stands */
     VP_ROLE_BUILT_IN,  /* a function of a VM's that its programs call by name */
     VP_ROLE_GENERATED, /* without a name: if a VM runs it itself, it is that VM's plumbing */
+    VP_ROLE_NEW_STACK, /* begins a coroutine: what lies under it is left over from its creator */
     VP_ROLE_OURS,
 } vp_frame_role;
 

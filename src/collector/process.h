@@ -133,7 +133,7 @@ typedef struct {
 /* What the current sink has been told of the process. A rotation starts it again. */
 typedef struct {
     vp_id id; /* 0 until it is introduced */
-    bool told_of_safe_points, told_of_problem;
+    bool told_of_safe_points, told_of_problem, told_of_cpus;
     size_t told_caveats;
     uint64_t start_ns, start_cpu_ns, start_lost_ns[VP_LOST_REASONS];
     uint64_t sampled_ns, unsampled_ns, truncated, collector_cpu_ns;

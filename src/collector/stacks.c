@@ -73,7 +73,10 @@ vp_id vp_stacks_define(vp_stacks *stacks, vp_tracked_process *process, const vp_
         }
         if (frame.role == VP_ROLE_IMPORTER)
             step.importer = step.stack;
-        if (is_shown(frame, &step, has_vm)) {
+        step.has_met_vm |= vp_raw_kind_of(frames[i]) == VP_RAW_VM;
+        if (frame.role == VP_ROLE_NEW_STACK && !step.has_met_vm) {
+            step = (vp_stack_step){step.hash};
+        } else if (is_shown(frame, &step, has_vm)) {
             step.importer = step.importer == step.stack ? step.stack : 0;
             step.stack = push(stacks, step.stack, frame.id);
             step.frame = frame.id;

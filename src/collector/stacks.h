@@ -7,6 +7,7 @@
 typedef struct {
     uint64_t hash;
     vp_id stack, frame; /* `frame` is the last one that is shown */
+    bool has_met_vm;    /* in a frame of the program that it runs */
     bool is_in_vm;      /* the last native frame is one of a VM's own */
     /* While at most one frame has been shown since the last of importlib's: the stack up to there.
      */

@@ -166,6 +166,12 @@ static void write_notes(vp_tracked_process *process, vp_sink *sink) {
     if (target->problem && !output->told_of_problem)
         sink->methods->note(sink, &(vp_note){output->id, VP_NOTE_WARNING, target->problem});
     output->told_of_problem = target->problem;
+    if (!output->told_of_cpus && process->threads.count > 1 && target->methods->cpu_count) {
+        char count[16];
+        snprintf(count, sizeof count, "%u", target->methods->cpu_count(process->target));
+        sink->methods->note(sink, &(vp_note){output->id, VP_NOTE_CPU_COUNT, count});
+        output->told_of_cpus = true;
+    }
 }
 
 uint64_t vp_process_end_ns(const vp_tracked_process *process) {

@@ -64,6 +64,8 @@ typedef struct {
     /* The rest may be NULL. */
     /* Whether a signal or a debugger has stopped it. */
     bool (*thread_is_stopped)(vp_target *, vp_target_thread *);
+    /* How many CPUs it may use at once; 0 if that cannot be told. */
+    unsigned (*cpu_count)(vp_target *);
     /* As vp_registry_get(). */
     bool (*registered_code)(vmprof_code code, vmprof_code_info *info);
     /* Takes the messages that only a collector in another process gets. False if it is unsound. */

@@ -222,6 +222,8 @@ typedef struct {
 #define VP_NOTE_WARNING "warning"
 /* A reader adds this note if its input was cut or damaged. The value says how. */
 #define VP_NOTE_INCOMPLETE "incomplete"
+/* How many CPUs a process with several threads may use at once. */
+#define VP_NOTE_CPU_COUNT "cpu_count"
 /* A launcher's count of nanoseconds of CPU time in its command and all its children. */
 #define VP_NOTE_RUN_CPU "run_cpu_ns"
 typedef struct {

@@ -172,6 +172,7 @@ void vp_find_findings(vp_summary *summary) {
         vp_notice_cpu_shortage,    vp_notice_stops,
         vp_notice_hot_code,        notice_memory_growth,
         vp_notice_event_loops,     vp_notice_routes,
+        vp_notice_compiled_code,
     };
     for (size_t i = 0; i < VP_COUNT(notices); i++)
         notices[i](summary);

@@ -36,6 +36,7 @@ void vp_notice_gil_contention(vp_summary *summary);
 void vp_notice_lock_contention(vp_summary *summary);
 void vp_notice_waiting(vp_summary *summary);
 void vp_notice_cpu_shortage(vp_summary *summary);
+void vp_notice_compiled_code(vp_summary *summary);
 void vp_notice_stops(vp_summary *summary);
 void vp_notice_routes(vp_summary *summary);
 void vp_notice_event_loops(vp_summary *summary);

@@ -1,5 +1,6 @@
 #include "report/table.h"
 
+#include "base/short_name.h"
 #include "base/text.h"
 
 /* Texts hold single spaces, so it takes two to part the columns. */
@@ -57,8 +58,9 @@ void vp_add_table(vp_buffer *text, vp_table *table, vp_text_options options) {
             vp_buffer_printf(text, "%*s", (int)(padding + before), "");
             if (style)
                 vp_add_style(text, style, options);
-            padding =
-                width - before - vp_add_fitted(text, cell, width, row && kind == VP_CELL_LOCATION);
+            padding = width - before -
+                      (row && kind == VP_CELL_LOCATION ? vp_add_fitted(text, cell, width, true)
+                                                       : vp_add_fitted_name(text, cell, width));
             if (style)
                 vp_add_style(text, NULL, options);
         }

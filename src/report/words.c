@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/short_name.h"
 #include "base/text.h"
 #include "profile/origin.h"
 #include "profile/source.h"
@@ -69,7 +70,7 @@ const char *vp_say_count(vp_summary *summary, uint64_t count, const char *noun) 
 
 const char *vp_say_briefly(vp_summary *summary, const char *text, size_t width) {
     vp_buffer fitted = {0};
-    vp_add_fitted(&fitted, text, width, false);
+    vp_add_fitted_name(&fitted, text, width);
     text = vp_say(summary, "%s", vp_buffer_text(&fitted));
     vp_buffer_free(&fitted);
     return text;

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "base/progress.h"
 #include "base/text.h"
+#include "symbols/debuginfod.h"
 #include "symbols/lines.h"
 #include "symbols/names.h"
 #include "symbols/pools.h"
@@ -12,6 +14,7 @@
 typedef struct {
     bool opened;
     vp_lines *lines;
+    vp_fetched_file *fetched;
 } module_lines;
 
 typedef struct {
@@ -36,6 +39,7 @@ typedef struct {
     /* What old frame N became starts at frames[firsts[N]], and ends where the next one's starts. */
     VP_ARRAY(new_frame) frames;
     size_t *firsts;
+    size_t fetches;
     vp_id *stacks; /* new numbers, by the old */
     stack_end *ends;
     bool failed;
@@ -50,6 +54,8 @@ static bool is_generated(const vp_function *function) {
 }
 
 static bool has_work(const vp_profile *profile) {
+    if (vp_debuginfod_is_wanted())
+        return true;
     for (vp_id frame = 1; frame < profile->frames.count; frame++) {
         const vp_function *function = vp_frame_function(profile, frame);
         const char *name = function->name;
@@ -112,11 +118,26 @@ static void find_late_names(refiner *self) {
             self->failed |= !vp_map_put(&self->late_names, generated_address(self->from, id), id);
 }
 
-static vp_lines *lines_of(refiner *self, vp_id module) {
-    module_lines *known = &self->modules[module];
-    if (!known->opened)
-        *known = (module_lines){true, vp_lines_open(&self->from->modules.items[module], false)};
-    return known->lines;
+static const module_lines *open_module(refiner *self, vp_id id) {
+    module_lines *known = &self->modules[id];
+    const vp_module *module = &self->from->modules.items[id];
+    if (known->opened)
+        return known;
+    *known = (module_lines){true, vp_lines_open(module, false)};
+    if (!known->lines && vp_debuginfod_is_wanted()) {
+        vp_progress_part("Fetching debug information", self->fetches++, self->from->modules.count);
+        known->fetched = vp_debuginfod_fetch(module->build_id);
+    }
+    if (known->fetched)
+        known->lines = vp_lines_open(
+            &(vp_module){vp_fetched_file_path(known->fetched), module->build_id}, false);
+    return known;
+}
+
+/* A function that had no symbol goes by its module and address. This gives that, or 0. */
+static uint32_t start_of_nameless(const vp_function *function) {
+    const char *offset = is_native(function) ? strstr(function->name, "+0x") : NULL;
+    return offset ? (uint32_t)strtoul(offset + 1, NULL, 16) : 0;
 }
 
 static void refine_frame(refiner *self, vp_id id) {
@@ -126,9 +147,18 @@ static void refine_frame(refiner *self, vp_id id) {
     vp_function function = self->from->functions.items[frame.function];
     if (address)
         function.module = frame.address = 0;
-    vp_lines *lines = frame.address && function.module && is_native(&function)
-                          ? lines_of(self, function.module)
-                          : NULL;
+    uint32_t start = vp_debuginfod_is_wanted() ? start_of_nameless(&function) : 0;
+    const module_lines *module = (frame.address || start) && function.module && is_native(&function)
+                                     ? open_module(self, function.module)
+                                     : &(module_lines){0};
+    const char *symbol =
+        start && module->fetched
+            ? vp_fetched_file_symbol(module->fetched, frame.address ? frame.address : start)
+            : NULL;
+    /* Names are remembered by their address, so this one needs its own. */
+    symbol = symbol ? vp_profile_text(self->to, symbol) : NULL;
+    function.name = symbol ? symbol : function.name;
+    vp_lines *lines = frame.address ? module->lines : NULL;
     vp_source_frame found[VP_MAX_INLINED];
     size_t count = lines ? vp_lines_find(lines, frame.address, found) : 0;
     /* Without lines the address stays, since another machine may have the debug information. */
@@ -139,8 +169,7 @@ static void refine_frame(refiner *self, vp_id id) {
     for (size_t i = 0; i < count; i++) {
         if (i && !found[i].name[0])
             continue;
-        /* A function that had no symbol goes by its module and address. */
-        if (i || (found[i].name[0] && strstr(function.name, "+0x")))
+        if (i || (found[i].name[0] && start_of_nameless(&function)))
             function.name = found[i].name;
         if (i)
             frame.flags |= VP_FRAME_INLINED;
@@ -233,8 +262,10 @@ static vp_profile *rename_frames(vp_profile *profile, vp_error *error) {
         move_samples(profile, self.to, self.stacks);
     self.failed = self.failed || !move_heap(profile, self.to, self.stacks);
 
-    for (size_t i = 0; self.modules && i < profile->modules.count; i++)
+    for (size_t i = 0; self.modules && i < profile->modules.count; i++) {
         vp_lines_close(self.modules[i].lines);
+        vp_fetched_file_close(self.modules[i].fetched);
+    }
     vp_demangler_free(self.demangler);
     vp_map_free(&self.names);
     vp_buffer_free(&self.name);

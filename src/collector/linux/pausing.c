@@ -66,6 +66,8 @@ static void sample(vp_tracked_process *process, vp_tracked_thread *thread,
     vp_cursor_from_signal(&cursor, &paused->context);
     vp_walk *walk = vp_process_begin_walk(process, thread, (vmprof_walk){0});
     bool whole = vp_walk_thread(walk, &cursor, true);
+    /* Once it runs again, it may put other code at the addresses that we have found. */
+    uint64_t time_ns = vp_monotonic_ns();
     vp_pause_resume(paused);
     uint64_t own_ns = (uint64_t)VP_MAX(next_weight_ns(process->collector, thread), 1);
     if (!whole) {
@@ -75,9 +77,8 @@ static void sample(vp_tracked_process *process, vp_tracked_thread *thread,
         return;
     }
     vp_process_set_handle(process, thread, walk->given.thread);
-    vp_sample_message message = {.time_ns = vp_monotonic_ns(),
-                                 .weight_ns =
-                                     own_ns + (thread->stack ? 0 : take_short_lives(process))};
+    vp_sample_message message = {
+        .time_ns = time_ns, .weight_ns = own_ns + (thread->stack ? 0 : take_short_lives(process))};
     if (vp_send_stack(walk, &message)) {
         thread->accounted_ns += own_ns;
         thread->pauses++;

@@ -83,6 +83,10 @@ static int open_page_map(vp_target *target) {
     return vp_remote_open_file(&self_of(target)->remote, 0, "pagemap", O_RDONLY);
 }
 
+static unsigned cpu_count(vp_target *target) {
+    return vp_remote_cpu_count(&self_of(target)->remote);
+}
+
 static uint64_t resident_bytes(vp_target *target) {
     char text[128];
     vp_remote_read(&self_of(target)->remote, 0, "statm", text, sizeof text);
@@ -261,6 +265,7 @@ static remote_target *new_target(vp_remote_context *context, vp_remote remote, v
                                               .find_threads = find_threads,
                                               .has_ended = has_ended,
                                               .cpu_ns = cpu_ns,
+                                              .cpu_count = cpu_count,
                                               .resident_bytes = resident_bytes,
                                               .open_page_map = open_page_map,
                                               .arguments = arguments,

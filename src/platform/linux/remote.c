@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -243,4 +244,17 @@ const char *vp_remote_locate(vp_remote *self, const char *path) {
     self->located = fd;
     snprintf(self->located_path, sizeof self->located_path, "/proc/self/fd/%d", fd);
     return self->located_path;
+}
+
+unsigned vp_remote_cpu_count(vp_remote *self) {
+    cpu_set_t allowed;
+    unsigned count = sched_getaffinity((pid_t)self->pid, sizeof allowed, &allowed)
+                         ? 0
+                         : (unsigned)CPU_COUNT(&allowed);
+    char text[64] = "", *rest;
+    const char *limit = vp_remote_locate(self, "/sys/fs/cgroup/cpu.max");
+    if (limit)
+        vp_proc_read(AT_FDCWD, limit, text, sizeof text);
+    uint64_t quota = strtoull(text, &rest, 10), period = strtoull(rest, NULL, 10);
+    return quota && period ? (unsigned)VP_MIN(count, (quota - 1) / period + 1) : count;
 }

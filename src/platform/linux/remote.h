@@ -48,6 +48,8 @@ uint64_t vp_remote_stat_number(vp_remote *self, vp_stat_field field);
 uint64_t vp_remote_inner_id(vp_remote *self, uint64_t tid);
 /* 0 once it has been waited for. */
 uint64_t vp_remote_cpu_ns(vp_remote *self);
+/* How many CPUs its affinity and its container's quota allow it; 0 once it has gone. */
+unsigned vp_remote_cpu_count(vp_remote *self);
 
 /* A path that leads us to the regular file that it knows as `path`, whatever it does to its links
  * meanwhile. Valid until the next success; NULL if there is no such file in its root. */

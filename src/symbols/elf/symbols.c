@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/compiler.h"
 #include "platform/output.h"
+#include "symbols/debuginfod.h"
 #include "symbols/elf/table.h"
 #include "walk/native/cpu.h"
 #include "walk/native/elf/eh_frame.h"
@@ -124,6 +125,7 @@ static void load(vp_symbols *symbols, module_symbols *into, const vp_module_file
         vp_image_close(&debug);
     }
     into->exports_only = !has_table;
+    into->has_lines |= !has_table && vp_debuginfod_is_wanted();
     if (!has_table)
         vp_symbol_table_load(&into->table, image, &layout->dynsym, low, high);
     into->has_lines &= file->build_id[0] != 0; /* or no reader could tell that it is this file */
@@ -174,21 +176,24 @@ static bool copy_from_file(vp_memory_source *source, void *into, uintptr_t addre
 static bool read_code(const vp_image *image, uint32_t address, void *into, size_t size) {
     Elf64_Ehdr header;
     Elf64_Phdr segment;
-    for (size_t i = 0; vp_image_read(image, 0, &header, sizeof header) && i < header.e_phnum &&
-                       vp_image_read(image, header.e_phoff + i * sizeof segment, &segment, sizeof segment); i++)
+    for (size_t i = 0;
+         vp_image_read(image, 0, &header, sizeof header) && i < header.e_phnum &&
+         vp_image_read(image, header.e_phoff + i * sizeof segment, &segment, sizeof segment);
+         i++)
         if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz)
             return vp_image_read(image, segment.p_offset + (address - segment.p_vaddr), into, size);
     return false;
 }
 
-/* For code that nothing describes, in a gap that begins at `low`: where its function seems to begin.
- * The search ends at a round address, so that neighbours agree on it. */
+/* For code that nothing describes, in a gap that begins at `low`: where its function seems to
+ * begin. The search ends at a round address, so that neighbours agree on it. */
 static uint32_t guess_start(vp_symbols *symbols, uint32_t low, uint32_t address) {
     enum { STEP = VP_FUNCTION_ALIGNMENT, BLOCK = 32 << 10 };
     uint8_t *code = (uint8_t *)symbols->pages;
     uint32_t last = address - address % STEP, block = address - address % BLOCK;
     low = VP_MAX(low, block - VP_MIN(block, (uint32_t)BLOCK));
-    if (last <= low || low < STEP || !read_code(&symbols->image, low - STEP, code, last - low + 2 * STEP))
+    if (last <= low || low < STEP ||
+        !read_code(&symbols->image, low - STEP, code, last - low + 2 * STEP))
         return low;
     for (uint32_t start = last; start > low; start -= STEP)
         if (vp_cpu_begins_function(code + STEP + (start - low)))
@@ -223,7 +228,9 @@ static void find_extent(vp_symbols *symbols, const vp_module_file *file, uint32_
     }
     found->name[0] = 0;
     uint32_t first = (uint32_t)(mapping->start - mapping->bias);
-    found->start = covered ? start : end || symbols->image.size ? guess_start(symbols, VP_MAX(end, first), address) : address;
+    found->start = covered                      ? start
+                   : end || symbols->image.size ? guess_start(symbols, VP_MAX(end, first), address)
+                                                : address;
     found->size = covered ? end - start : 0;
 }
 
