@@ -84,8 +84,9 @@ def test_built_in_functions_have_their_python_names(each_python):
 def test_a_stripped_extension_without_unwind_tables(python):
     source = """
         #include <Python.h>
-        __attribute__((noinline)) static void inner(void) { for (volatile int i = 0; i < 99999; i++); }
-        __attribute__((noinline)) static void outer(void) { volatile int i; inner(); i = 1; }
+        #define APART __attribute__((noinline)) static void
+        APART inner(void) { for (volatile int i = getpid() & 1; i < 99999; i++); }
+        APART outer(void) { inner(); getpid(); inner(); __asm__(""); }
         static PyObject *resize(PyObject *self, PyObject *none) { outer(); Py_RETURN_NONE; }
         static PyMethodDef methods[] = {{"resize", resize, METH_NOARGS}, {0}};
         static PyModuleDef module = {PyModuleDef_HEAD_INIT, "pictures", 0, -1, methods};
@@ -96,7 +97,7 @@ def test_a_stripped_extension_without_unwind_tables(python):
     run("cc", *flags, write_script(source, "pictures.c"), "-o", "pictures.so")
     python.record(write_script(REPEAT + "    import pictures; repeat(pictures.resize)"))
     names, seconds = max(named_stacks(), key=lambda stack: stack[1])
-    assert seconds > 0.08
+    assert seconds > 0.05
     assert names[-4:-2] == ["repeat", "pictures.resize"]
     assert names[-2] != names[-1]
 

@@ -14,6 +14,18 @@
 #undef LLVMFuzzerTestOneInput
 #define LLVMFuzzerTestOneInput fuzz_source_text
 #include "../fuzz/source_text.c"
+#undef LLVMFuzzerTestOneInput
+#define LLVMFuzzerTestOneInput fuzz_perf_files
+#include "../fuzz/perf_files.c"
+#undef LLVMFuzzerTestOneInput
+#define LLVMFuzzerTestOneInput fuzz_gdb_jit
+#include "../fuzz/gdb_jit.c"
+#undef LLVMFuzzerTestOneInput
+#define LLVMFuzzerTestOneInput fuzz_source_names
+#include "../fuzz/source_names.c"
+#undef LLVMFuzzerTestOneInput
+#define LLVMFuzzerTestOneInput fuzz_method_tables
+#include "../fuzz/method_tables.c"
 /* NOLINTEND(bugprone-suspicious-include) */
 
 static uint8_t *read_fixture(size_t *size) {
@@ -68,12 +80,79 @@ static void source_text(void **state) {
     assert_true(source_names_found > fuzz_rounds());
 }
 
+static void perf_files(void **state) {
+    (void)state;
+    static const char map[] =
+        "1000 40 JS:*f /a b.js:3:4\n0x1020 0x800 int A.f(int)\r\n1000 8 py::f\n";
+    static const uint64_t dump[] = {
+        0x14A695444,     40, 0,      0,      0,                         /* the header */
+        2 | 56ULL << 32, 1,  0x1000, 1,      0x1000, 7,      'a',       /* lines */
+        0 | 64ULL << 32, 1,  0,      0x1000, 0x1000, 0x40,   0,    'f', /* their code */
+        1 | 64ULL << 32, 2,  0,      0x1400, 0x1000, 0x1400, 0x40, 0};  /* which moves */
+    mutate("perf_files", fuzz_perf_files, map, strlen(map));
+    assert_true(perf_symbols_found > fuzz_rounds());
+    perf_symbols_found = 0;
+    mutate("perf_files", fuzz_perf_files, dump, sizeof dump);
+    assert_true(perf_symbols_found > fuzz_rounds());
+}
+
+static void gdb_jit(void **state) {
+    (void)state;
+    size_t size;
+    uint8_t *file = read_fixture(&size);
+    vp_buffer memory = {0};
+    const uint64_t list[7] = {1, 0, GDB_BASE + 24, 0, 0, GDB_BASE + sizeof list, size};
+    vp_buffer_add(&memory, list, sizeof list);
+    vp_buffer_add(&memory, file, size);
+    mutate("gdb_jit", fuzz_gdb_jit, memory.bytes, memory.size);
+    assert_true(gdb_functions_found > fuzz_rounds());
+    vp_buffer_free(&memory);
+    free(file);
+}
+
+static void source_names(void **state) {
+    (void)state;
+    static const char *const seeds[] = {
+        "__pyx_fuse_0__pyx_pw_3pkg_1m_5Class_7method", "CPyPy_m___visit_Lines_gen_____next__",
+        "cfunc._ZN7cpython4shop6Basket5total12_3clocals_3e7a_c3_b6B2v1E",
+        "<a::B as c<d>>::__pymethod_e__",
+        "pybind11::cpp_function::initialize<init(m&)::{lambda(int)#1}, "
+        "int>(a)::{lambda()#3}::_FUN"};
+    for (size_t i = 0; i < VP_COUNT(seeds); i++)
+        mutate("source_names", fuzz_source_names, seeds[i], strlen(seeds[i]));
+    assert_true(source_names_given > fuzz_rounds());
+}
+
+static void method_tables(void **state) {
+    (void)state;
+    const uint64_t data[] = {'f',
+                             'm',
+                             0,
+                             0,
+                             METHODS_BASE,
+                             METHODS_BASE + 8,
+                             4,
+                             0, /* a method */
+                             METHODS_BASE + 8,
+                             0,
+                             0,
+                             METHODS_BASE + 32, /* its module */
+                             64,
+                             METHODS_BASE + 32,
+                             METHODS_BASE + 8,
+                             0,
+                             0,
+                             METHODS_BASE + 96}; /* a type */
+    mutate("method_tables", fuzz_method_tables, data, sizeof data);
+    assert_true(methods_found > fuzz_rounds() / 10);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(elf_symbols),
-        cmocka_unit_test(unwind_tables),
-        cmocka_unit_test(rust_names),
-        cmocka_unit_test(source_text),
+        cmocka_unit_test(elf_symbols),  cmocka_unit_test(unwind_tables),
+        cmocka_unit_test(rust_names),   cmocka_unit_test(source_text),
+        cmocka_unit_test(perf_files),   cmocka_unit_test(gdb_jit),
+        cmocka_unit_test(source_names), cmocka_unit_test(method_tables),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -43,6 +43,9 @@ void vp_extension_scan(vp_extension *self, const vp_loaded_image *image, vp_memo
 
 const char *vp_extension_name(const vp_extension *self, uint32_t function, const char *symbol) {
     vp_py_method method = vp_py_method_at(&self->methods, function);
+    /* A part that the compiler has moved out of a function has its symbol, but not its address. */
+    if (!method.name && symbol && self->name[0] && vp_starts_with(symbol, self->name))
+        method.name = vp_py_method_spelled(&self->methods, symbol, strlen(symbol));
     /* The symbols of Cython and mypyc tell a reader more: the class, and what wraps what. */
     bool prefers_symbol =
         symbol && (method.is_shared || strstr(symbol, "__pyx_") || vp_starts_with(symbol, "CPy"));

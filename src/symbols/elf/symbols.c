@@ -192,11 +192,13 @@ static uint32_t guess_start(vp_symbols *symbols, uint32_t low, uint32_t address)
     uint8_t *code = (uint8_t *)symbols->pages;
     uint32_t last = address - address % STEP, block = address - address % BLOCK;
     low = VP_MAX(low, block - VP_MIN(block, (uint32_t)BLOCK));
-    if (last <= low || low < STEP ||
-        !read_code(&symbols->image, low - STEP, code, last - low + 2 * STEP))
+    if (last < low)
+        return low;
+    low += (0 - low) % STEP;
+    if (!read_code(&symbols->image, low, code, last - low + STEP))
         return low;
     for (uint32_t start = last; start > low; start -= STEP)
-        if (vp_cpu_begins_function(code + STEP + (start - low)))
+        if (vp_cpu_begins_function(code + (start - low)))
             return start;
     return low;
 }
