@@ -170,12 +170,24 @@ static bool runs_users_code(const vp_profile *profile, const uint8_t *origins, b
     return ns[true] > ns[false] / 50;
 }
 
+/* The string is the user's where they typed `python -c` themselves. */
+static void adopt_typed_code(const vp_profile *profile, uint8_t *origins) {
+    const char *command = profile->processes.items[profile->processes.count > 1].command;
+    if (!vp_starts_with(command, "py") || !vp_ends_with(command, " -c"))
+        return;
+    for (size_t id = 1; id < profile->functions.count; id++)
+        if (is_standard_string(&profile->functions.items[id]) &&
+            *profile->functions.items[id].name == '<')
+            origins[id] = VP_ORIGIN_USER;
+}
+
 uint8_t *vp_origins_of(const vp_profile *profile) {
     uint8_t *origins = calloc(profile->functions.count, sizeof *origins);
     bool *in_users = calloc(profile->stacks.count, sizeof *in_users);
     if (origins && in_users) {
         for (size_t id = 1; id < profile->functions.count; id++)
             origins[id] = (uint8_t)vp_origin_of(&profile->functions.items[id]);
+        adopt_typed_code(profile, origins);
         if (!runs_users_code(profile, origins, in_users))
             adopt_program(profile, origins);
     } else {

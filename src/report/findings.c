@@ -74,7 +74,7 @@ static void notice_children(vp_summary *summary) {
         }
     }
     double share = vp_share_of(cpu_ns, summary->state_ns[VP_STATE_RUNNING]);
-    if (!busiest || share < VP_LARGE_SHARE) {
+    if (!busiest || share < VP_LARGE_SHARE || cpu_ns < summary->wall_ns / 10) {
         vp_notice_waiting_for_workers(summary);
         return;
     }

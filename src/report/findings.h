@@ -29,6 +29,8 @@ const char *vp_quote_frame(vp_summary *summary, vp_id frame);
 const char *vp_quote_line(vp_summary *summary, vp_id frame);
 /* Where the program waits for much of the run while its own workers are busy; NULL if nowhere. */
 const vp_wait *vp_wait_for_workers(const vp_summary *summary);
+/* How long the run lasted, without the time in which a server had nothing to do. */
+uint64_t vp_working_ns(const vp_summary *summary);
 
 void vp_notice_hot_code(vp_summary *summary);
 void vp_notice_waiting_for_workers(vp_summary *summary);

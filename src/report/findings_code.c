@@ -17,8 +17,9 @@ static double importance_of_view(const vp_summary *summary) {
     if (!summary->options.wall && summary->trust.period_ns &&
         summary->trust.samples < ENOUGH_SAMPLES)
         return 0;
-    uint64_t busy_ns = summary->view_ns + summary->state_ns[VP_STATE_RUNNABLE];
-    double share = busy_ns < summary->wall_ns ? vp_share_of(busy_ns, summary->wall_ns) : 1;
+    uint64_t busy_ns = summary->view_ns + summary->state_ns[VP_STATE_RUNNABLE],
+             run_ns = vp_working_ns(summary);
+    double share = busy_ns < run_ns ? vp_share_of(busy_ns, run_ns) : 1;
     return share >= (vp_mostly_waits(summary) ? VP_LARGE_SHARE : 0.01) ? share : 0;
 }
 
@@ -61,12 +62,12 @@ static vp_id caller_of(const vp_summary *summary, vp_id stack) {
     return summary->profile->stacks.items[summary->stacks[stack].owner].parent;
 }
 
-static uint32_t calls_between(const vp_summary *summary, vp_id stack, uint32_t most) {
+static uint32_t library_calls_in(const vp_summary *summary, vp_id stack, uint32_t most) {
     uint32_t calls = 0;
     for (; calls < most && stack != summary->stacks[stack].owner;
          stack = summary->profile->stacks.items[stack].parent)
-        calls += vp_is_vm_function(
-            &summary->profile->functions.items[vp_function_of_stack(summary, stack)]);
+        calls += summary->origins[vp_function_of_stack(summary, stack)] == VP_ORIGIN_PACKAGE ||
+                 summary->origins[vp_function_of_stack(summary, stack)] == VP_ORIGIN_STANDARD;
     return calls;
 }
 
@@ -87,7 +88,7 @@ static const char *say_caller(vp_summary *summary, vp_id function) {
         if (at == id)
             continue;
         ns += summary->weights[id];
-        uint32_t calls = calls_between(summary, at, FARTHEST);
+        uint32_t calls = library_calls_in(summary, at, FARTHEST);
         vp_id caller = vp_owner_of_stack(summary, at);
         /* That a script calls its own functions goes without saying. */
         if (calls < FARTHEST && !vp_owner_imports(summary, at) &&

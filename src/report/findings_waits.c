@@ -60,20 +60,13 @@ typedef struct {
     bool in_several_processes;
 } affected_threads;
 
-/* Nothing is lost when a library's thread that has next to no work is kept from it. */
-static bool is_helper(const vp_summary *summary, const vp_thread_row *row) {
-    return !row->drives && !row->runs_users_code &&
-           row->state_ns[VP_STATE_RUNNING] <
-               summary->state_ns[VP_STATE_RUNNING] / (4 * summary->threads.count);
-}
-
 static affected_threads find_affected_threads(const vp_summary *summary, vp_state state) {
     affected_threads found = {0};
     uint64_t longest_ns = 0;
     for (size_t i = 0; i < summary->threads.count; i++) {
         const vp_thread_row *row = &summary->threads.items[i];
         double share = vp_share_of(row->state_ns[state], row->life_ns);
-        if (share < VP_NOTABLE_SHARE || is_helper(summary, row))
+        if (share < VP_NOTABLE_SHARE || vp_is_helper(summary, row))
             continue;
         found.in_several_processes |=
             found.count && !vp_share_a_process(summary, found.worst, row->thread);
@@ -166,7 +159,9 @@ static const vp_wait *costliest_wait(const vp_summary *summary, vp_wait_reason r
             (!best || cost_of(wait) > cost_of(best)))
             best = wait;
     }
-    return best && is_notable(summary, cost_of(best), VP_NOTABLE_SHARE) ? best : NULL;
+    /* What a server waits for in its requests matters, however much time it has to spare. */
+    double least = reason == VP_WAIT_EXTERNAL ? 0 : VP_NOTABLE_SHARE;
+    return best && is_notable(summary, cost_of(best), least) ? best : NULL;
 }
 
 static const char *say_waiters(vp_summary *summary, const vp_wait *wait) {
@@ -207,21 +202,32 @@ void vp_notice_waiting_for_workers(vp_summary *summary) {
     vp_locate_finding(summary, wait->frame, VP_ASLEEP);
 }
 
-/* That an event loop is idle explains nothing, so this says what its tasks wait for. NULL if there
- * are none. */
-static const char *say_awaited(vp_summary *summary) {
-    const vp_wait *longest = NULL;
-    for (size_t i = summary->waits.count; i--;) {
+/* Where the user's tasks wait most; NULL unless that is notable. */
+static const vp_wait *longest_await(const vp_summary *summary) {
+    for (size_t i = 0; i < summary->waits.count; i++) {
         const vp_wait *wait = &summary->waits.items[i];
         if (wait->state == VP_STATE_AWAITING && vp_is_users(summary, wait->frame))
-            longest = wait;
+            return is_notable(summary, wait->ns, VP_NOTABLE_SHARE) ? wait : NULL;
     }
-    if (!longest || share_of_run(summary, longest->ns) < VP_NOTABLE_SHARE)
-        return NULL;
+    return NULL;
+}
+
+uint64_t vp_working_ns(const vp_summary *summary) {
+    const vp_wait *idle = costliest_wait(summary, VP_WAIT_NO_WORK, NULL);
+    if (!idle || longest_await(summary))
+        return summary->wall_ns;
+    uint64_t ns = summary->state_ns[VP_STATE_RUNNING] + summary->state_ns[VP_STATE_RUNNABLE];
+    for (size_t i = 0; i < summary->waits.count; i++)
+        ns += summary->waits.items[i].held_ns;
+    return VP_MIN(ns, summary->wall_ns);
+}
+
+/* That an event loop is idle explains nothing, so this says what its tasks wait for. */
+static const char *say_awaited(vp_summary *summary, const vp_wait *wait) {
     return vp_say(
         summary, "Its tasks spent %s of their waiting (%s) in %s.",
-        vp_say_share(summary, vp_share_of(longest->ns, summary->state_ns[VP_STATE_AWAITING])),
-        vp_say_time(summary, longest->ns), vp_quote_frame(summary, longest->frame));
+        vp_say_share(summary, vp_share_of(wait->ns, summary->state_ns[VP_STATE_AWAITING])),
+        vp_say_time(summary, wait->ns), vp_quote_frame(summary, wait->frame));
 }
 
 /* Names the library's calls between the user's line and the wait. */
@@ -254,39 +260,51 @@ static void add_wait(vp_summary *summary, const vp_wait *wait, double rank, cons
 }
 
 /* What the driver waits for says more than that it waits, unless that is a program without a VM. */
-static const vp_wait *main_wait(const vp_summary *summary, bool mostly) {
+static const vp_wait *main_wait(const vp_summary *summary) {
     const vp_wait *wait = costliest_wait(summary, VP_WAIT_EXTERNAL, NULL);
     const vp_wait *joining = costliest_wait(summary, VP_WAIT_JOINING, NULL);
-    const vp_wait *idle = mostly ? costliest_wait(summary, VP_WAIT_NO_WORK, NULL) : NULL;
-    if (joining && (!wait || cost_of(wait) < cost_of(joining) / 3 ||
-                    (!summary->stacks[wait->stack].vm && summary->stacks[joining->stack].vm)))
-        wait = joining;
-    return idle && (!wait || (share_of_run(summary, cost_of(wait)) < 0.3 && idle->ns > wait->ns))
-               ? idle
+    return joining && (!wait || cost_of(wait) < cost_of(joining) / 3 ||
+                       (!summary->stacks[wait->stack].vm && summary->stacks[joining->stack].vm))
+               ? joining
                : wait;
 }
 
-void vp_notice_waiting(vp_summary *summary) {
-    bool mostly = vp_mostly_waits(summary) && !summary->trust.filtered;
-    const vp_wait *wait = main_wait(summary, mostly);
-    if (!mostly && (!wait || share_of_run(summary, cost_of(wait)) < VP_LARGE_SHARE))
-        return;
+/* Gives the sentence that the costliest wait should begin with, unless it has a finding to itself.
+ */
+static const char *notice_little_cpu(vp_summary *summary, const vp_wait *wait) {
     uint64_t cpu_ns = summary->state_ns[VP_STATE_RUNNING];
-    const char *text =
-        !mostly ? ""
-                : vp_say(summary, "The program mostly waits: it used %s of CPU time in %s.",
-                         vp_say_time(summary, cpu_ns), vp_say_time(summary, summary->wall_ns));
-    const char *awaited = wait && wait->reason == VP_WAIT_NO_WORK ? say_awaited(summary) : NULL;
-    if (!wait || awaited) {
-        vp_add_finding(summary, "waiting", 0.99, summary->wall_ns - cpu_ns,
-                       1 - share_of_run(summary, cpu_ns),
-                       awaited ? vp_say(summary, "%s %s", text, awaited) : text);
-        vp_locate_finding(summary, 0, awaited ? 1 << VP_STATE_AWAITING : VP_ASLEEP);
-        return;
+    const char *text = vp_say(summary, "The program mostly waits: it used %s of CPU time in %s.",
+                              vp_say_time(summary, cpu_ns), vp_say_time(summary, summary->wall_ns));
+    const vp_wait *idle = costliest_wait(summary, VP_WAIT_NO_WORK, NULL);
+    const vp_wait *awaited = idle ? longest_await(summary) : NULL;
+    double share = wait ? share_of_run(summary, cost_of(wait)) : 0;
+    if (share >= 0.3 || (share >= VP_NOTABLE_SHARE && (!idle || idle->ns < wait->ns)))
+        return text;
+    if (idle && !awaited) {
+        /* That a server has time to spare is no fault, so what it does when it works comes first.
+         */
+        add_wait(summary, idle, 0.07, text);
+        return "";
     }
-    add_wait(summary, wait, mostly ? 0.99 : share_of_run(summary, cost_of(wait)) * 0.9, text);
-    const vp_wait *next = costliest_wait(summary, VP_WAIT_EXTERNAL, wait);
-    if (next && wait->reason == VP_WAIT_EXTERNAL && summary->stacks[next->stack].vm &&
-        is_notable(summary, cost_of(next), VP_LARGE_SHARE))
-        add_wait(summary, next, share_of_run(summary, cost_of(next)) * 0.9, "");
+    vp_add_finding(summary, "waiting", 0.99, summary->wall_ns - cpu_ns,
+                   1 - share_of_run(summary, cpu_ns),
+                   awaited ? vp_say(summary, "%s %s", text, say_awaited(summary, awaited)) : text);
+    vp_locate_finding(summary, awaited ? awaited->frame : 0,
+                      awaited ? 1 << VP_STATE_AWAITING : VP_ASLEEP);
+    return "";
+}
+
+void vp_notice_waiting(vp_summary *summary) {
+    const vp_wait *wait = main_wait(summary);
+    const char *before = vp_mostly_waits(summary) && !summary->trust.filtered
+                             ? notice_little_cpu(summary, wait)
+                             : "";
+    const vp_wait *waits[] = {wait, wait && wait->reason == VP_WAIT_EXTERNAL
+                                        ? costliest_wait(summary, VP_WAIT_EXTERNAL, wait)
+                                        : NULL};
+    for (size_t i = 0; i < VP_COUNT(waits) && waits[i]; i++, before = "") {
+        double share = VP_MIN(vp_share_of(cost_of(waits[i]), vp_working_ns(summary)), 1);
+        if (*before || (share >= VP_LARGE_SHARE && (!i || summary->stacks[waits[i]->stack].vm)))
+            add_wait(summary, waits[i], *before ? 0.99 : share * 0.9, before);
+    }
 }

@@ -204,7 +204,7 @@ static void correct_reasons(judge *self) {
 }
 
 static void add_driver_wait(judge *self, const vp_sample *sample, uint32_t row, sleep_site *site) {
-    if (site && row_at(self, row)->drives && site->reason >= VP_WAIT_JOINING) {
+    if (site && row_at(self, row)->drives && site->reason != VP_WAIT_EXTERNAL) {
         vp_timeline_add(&self->timelines[DRIVER_WAITS], sample);
         self->driver_waited_until_ns = VP_MAX(self->driver_waited_until_ns, sample->time_ns);
     }

@@ -39,6 +39,12 @@ bool vp_is_main_thread(const vp_summary *summary, const vp_thread_row *row) {
            thread->tid == summary->profile->processes.items[thread->process].pid;
 }
 
+bool vp_is_helper(const vp_summary *summary, const vp_thread_row *row) {
+    return !row->drives && !row->runs_users_code &&
+           row->state_ns[VP_STATE_RUNNING] <
+               summary->state_ns[VP_STATE_RUNNING] / (4 * summary->threads.count);
+}
+
 void vp_find_roles(vp_summary *summary) {
     bool any_has_vm = false;
     for (size_t i = 0; i < summary->profile->samples.count; i++) {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "profile/origin.h"
+#include "report/function_names.h"
 
 typedef struct {
     const char *file;
@@ -63,11 +64,11 @@ static const char *file_of(const vp_function *function, char file[LONGEST_KNOWN]
 
 static const known_wait *find_known(const vp_function *function) {
     char room[LONGEST_KNOWN];
-    const char *file = file_of(function, room), *dot = strrchr(function->name, '.');
+    const char *file = file_of(function, room);
     for (const known_wait *known = known_waits; known < known_waits + VP_COUNT(known_waits);
          known++)
         if (!strcmp(file, known->file) &&
-            (!known->function || !strcmp(dot ? dot + 1 : function->name, known->function)))
+            (!known->function || !strcmp(vp_unqualified(function->name), known->function)))
             return known;
     return NULL;
 }
@@ -108,7 +109,9 @@ vp_wait_reason vp_reason_for_wait(const vp_summary *summary, vp_id stack, vp_sta
             continue;
         }
         const known_wait *known = origin == VP_ORIGIN_USER ? NULL : find_known(function);
-        if (known)
+        /* A put() that is past the queue's lock waits for a consumer to make room. */
+        bool is_full = reason == VP_WAIT_JOINING && !strcmp(vp_unqualified(function->name), "put");
+        if (known && !is_full)
             reason = known->reason;
         if (origin != VP_ORIGIN_STANDARD || reason == VP_WAIT_NO_WORK || !only_passes_on(function))
             break;

@@ -88,6 +88,8 @@ static void add_up(vp_summary *summary, vp_thread_waits *all) {
             at->reason = VP_WAIT_NO_WORK;
             at->idle = true;
         }
+        at->idle |=
+            at->state == VP_STATE_GIL && vp_is_helper(summary, &summary->threads.items[at->row]);
         add_thread_wait(summary, &found, at);
     }
     for (size_t i = 0; i < found.rows.entries.count; i++) {
