@@ -32,12 +32,20 @@ static vp_id add_up(vp_summary *summary, const uint64_t *weights, uint64_t *by_s
 
 typedef VP_ARRAY(vp_id) function_list;
 
-/* Picks the call that was made, the last way into another part of a library, which is what its
- * manual describes, and the native code at the end. `path` begins with the innermost. */
+/* A plain function is often a shorthand, such as loads(). What it calls then says what it does. */
+static bool explains(const vp_function *shorthand, const vp_function *callee) {
+    return vp_is_public(shorthand) && !strchr(shorthand->name, '.') &&
+           !strstr(shorthand->name, vp_unqualified(callee->name)) &&
+           !vp_ends_with(callee->name, "__");
+}
+
+/* Picks the call that was made, what that stands for, the last way into another part of a library,
+ * which is what its manual describes, and the native code at the end. `path` begins with the
+ * innermost. */
 static void choose(const vp_summary *summary, const function_list *path, const uint64_t *totals,
                    vp_callees *found) {
     const vp_function *functions = summary->profile->functions.items;
-    vp_id first = 0, previous = 0, native = 0, last[VP_DISTANCES] = {0};
+    vp_id first = 0, second = 0, previous = 0, native = 0, last[VP_DISTANCES] = {0};
     for (size_t i = path->count; i--;) {
         vp_id id = path->items[i];
         const vp_function *function = &functions[id];
@@ -51,6 +59,10 @@ static void choose(const vp_summary *summary, const function_list *path, const u
         } else if (totals[id] > found->whole_ns / 2) {
             native = vp_is_vm_function(function) ? 0 : id;
             if (vp_is_public(function)) {
+                if (!second && explains(&functions[first], function)) {
+                    second = id;
+                    memset(last, 0, sizeof last);
+                }
                 last[vp_distance_between(&functions[previous], function)] = id;
                 previous = id;
             }
@@ -61,7 +73,7 @@ static void choose(const vp_summary *summary, const function_list *path, const u
     vp_id entry = last[VP_OTHER_PART]   ? last[VP_OTHER_PART]
                   : last[VP_OTHER_FILE] ? last[VP_OTHER_FILE]
                                         : last[VP_SAME_FILE];
-    const vp_id chosen[VP_MOST_CALLEES] = {first, entry, native};
+    const vp_id chosen[VP_MOST_CALLEES] = {first, second, entry == second ? 0 : entry, native};
     for (int i = 0; i < VP_MOST_CALLEES; i++)
         if (chosen[i]) {
             found->functions[found->count] = chosen[i];

@@ -3,7 +3,7 @@
 
 #include "report/summary.h"
 
-enum { VP_MOST_CALLEES = 3 };
+enum { VP_MOST_CALLEES = 4 };
 
 /* The call that was made, and then what takes most of its time further in, outermost first. */
 typedef struct {

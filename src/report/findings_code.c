@@ -194,9 +194,17 @@ static void notice_function(vp_summary *summary, const vp_hot_line *line, uint64
 static void notice_owners(vp_summary *summary) {
     vp_tally functions = {&summary->failed}, hottest = {&summary->failed};
     size_t before = summary->findings.count;
+    bool users_cost_more = false;
     for (size_t i = 0; i < summary->own_lines.count; i++) {
         const vp_hot_line *line = &summary->own_lines.items[i];
         vp_id function = vp_function_of_frame(summary, line->frame);
+        /* What a framework itself costs is an aside, once the user's code has been found to cost
+         * more.
+         */
+        if (users_cost_more && !vp_is_users(summary, line->frame) &&
+            line->ns < summary->view_ns / 3)
+            continue;
+        users_cost_more |= vp_is_users(summary, line->frame) && line->import_ns < line->ns / 2;
         if (notice_call(summary, line, i ? SECOND_SHARE : VP_NOTABLE_SHARE) || !line->frame ||
             is_activity(summary, line->frame) || line->import_ns > line->ns / 2)
             continue;
@@ -406,6 +414,7 @@ void vp_notice_hot_code(vp_summary *summary) {
     notice_garbage_collection(summary);
     notice_shutdown(summary);
     double share = share_explained(summary, before);
-    if (hot_share < VP_LARGE_SHARE && share < 1 - VP_LARGE_SHARE)
+    if (hot_share < VP_LARGE_SHARE && share < 1 - VP_LARGE_SHARE &&
+        importance_of_view(summary) >= 0.5)
         notice_flatness(summary, share > 0);
 }

@@ -248,14 +248,13 @@ static const char *say_waiting_call(vp_summary *summary, const vp_wait *wait) {
 }
 
 static void add_wait(vp_summary *summary, const vp_wait *wait, double rank, const char *before) {
-    static const char *const doing[] = {[VP_WAIT_EXTERNAL] = "blocked in",
-                                        [VP_WAIT_JOINING] =
-                                            "waiting for another thread or process in",
-                                        [VP_WAIT_NO_WORK] = "idle, with no work to do, under"};
+    const char *doing = wait->reason == VP_WAIT_EXTERNAL
+                            ? "blocked in"
+                            : "waiting for another thread or process in";
     vp_add_finding(summary, "waiting", rank, wait->ns, vp_share_of(wait->ns, wait->threads_ns),
                    vp_say(summary, "%s%s%s %s %s%s.", before, *before ? " " : "",
-                          say_waiters(summary, wait), doing[wait->reason],
-                          vp_quote_frame(summary, wait->frame), say_waiting_call(summary, wait)));
+                          say_waiters(summary, wait), doing, vp_quote_frame(summary, wait->frame),
+                          say_waiting_call(summary, wait)));
     vp_locate_finding(summary, wait->frame, VP_ASLEEP);
 }
 
@@ -276,17 +275,16 @@ static const char *notice_little_cpu(vp_summary *summary, const vp_wait *wait) {
     const char *text = vp_say(summary, "The program mostly waits: it used %s of CPU time in %s.",
                               vp_say_time(summary, cpu_ns), vp_say_time(summary, summary->wall_ns));
     const vp_wait *idle = costliest_wait(summary, VP_WAIT_NO_WORK, NULL);
+    idle = idle && idle->ns > (summary->wall_ns - cpu_ns) / 2 ? idle : NULL;
     const vp_wait *awaited = idle ? longest_await(summary) : NULL;
     double share = wait ? share_of_run(summary, cost_of(wait)) : 0;
     if (share >= 0.3 || (share >= VP_NOTABLE_SHARE && (!idle || idle->ns < wait->ns)))
         return text;
-    if (idle && !awaited) {
-        /* That a server has time to spare is no fault, so what it does when it works comes first.
-         */
-        add_wait(summary, idle, 0.07, text);
-        return "";
-    }
-    vp_add_finding(summary, "waiting", 0.99, summary->wall_ns - cpu_ns,
+    /* That a server has time to spare is no fault, so what it does when it works comes first. */
+    bool has_time_to_spare = idle && !awaited;
+    if (has_time_to_spare)
+        text = vp_say(summary, "%s For most of the rest it had no work to do.", text);
+    vp_add_finding(summary, "waiting", has_time_to_spare ? 0.07 : 0.99, summary->wall_ns - cpu_ns,
                    1 - share_of_run(summary, cpu_ns),
                    awaited ? vp_say(summary, "%s %s", text, say_awaited(summary, awaited)) : text);
     vp_locate_finding(summary, awaited ? awaited->frame : 0,

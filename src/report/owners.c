@@ -64,7 +64,9 @@ static void add_vm_frame(const vp_summary *summary, vp_stack_facts *facts, vp_id
     /* Without the user's code, a package's entry point stands for all that it calls, as does an
      * import or the shutdown. The standard library has too many layers for that. */
     vp_origin before = origin_of_frame(summary, owner);
-    if (origin == VP_ORIGIN_USER || !owner || before == VP_ORIGIN_STANDARD)
+    bool only_launches = before == VP_ORIGIN_PACKAGE && origin == VP_ORIGIN_PACKAGE &&
+                         !strcmp(vp_frame_function(summary->profile, owner)->name, "<module>");
+    if (origin == VP_ORIGIN_USER || !owner || before == VP_ORIGIN_STANDARD || only_launches)
         facts->owner = stack;
 }
 

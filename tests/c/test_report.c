@@ -152,6 +152,118 @@ static void threads_that_sit_in_io_are_the_answer_when_nothing_runs(void **state
     assert_int_equal(self->summary->findings.count, 1);
 }
 
+/* None of these libraries is known by name. */
+#define POOL THREAD "serve /site-packages/pool.py:8"
+#define MONITOR THREAD "watch /site-packages/monitor.py:4;clock_nanosleep libc.so"
+
+static vp_id build_main_thread(fixture *self, uint32_t pid, const char *command) {
+    vp_id thread =
+        build_thread(self->profile, build_process(self->profile, pid, command, 1000), "");
+    self->profile->threads.items[thread].tid = pid;
+    return thread;
+}
+
+static void assert_no_finding_holds(fixture *self, const char *part) {
+    for (size_t i = 0; i < self->summary->findings.count; i++)
+        if (strstr(self->summary->findings.items[i].text, part))
+            fail_msg("'%s' in: %s", part, self->summary->findings.items[i].text);
+}
+
+static void helpers_are_idle_while_the_program_waits_for_something_else(void **state) {
+    fixture *self = *state;
+    build_sample(self->profile, 1, "main app.py:3;recv libc.so", VP_STATE_BLOCKED, 800);
+    run_for(self, 1, "main app.py:4", 200);
+    build_sample(self->profile, build_thread(self->profile, 1, ""), THREAD "beat app.py:9",
+                 VP_STATE_BLOCKED, 1000);
+    vp_id tracker = build_main_thread(self, 51, "python -c");
+    run_for(self, tracker, "track /site-packages/tracker.py:1", 150);
+    build_sample(self->profile, tracker, "track /site-packages/tracker.py:5;read libc.so",
+                 VP_STATE_BLOCKED, 850);
+    assert_first_finding(self,
+                         "The program mostly waits: it used 350 ms of CPU time in 1.00 s. The "
+                         "main thread of process 50 (python app.py) spent 80% of its time "
+                         "blocked in main (app.py:3).");
+    assert_int_equal(self->summary->idle_ns, 1850 * VP_MILLISECOND);
+}
+
+static void of_two_sleepers_the_one_that_the_program_waits_for_is_named(void **state) {
+    fixture *self = *state;
+    build_sample(self->profile, 1, JOIN, VP_STATE_LOCK, 900);
+    run_for(self, 1, "main app.py:31", 100);
+    for (int i = 0; i < 3; i++)
+        build_sample(self->profile, build_thread(self->profile, 1, ""), MONITOR, VP_STATE_BLOCKED,
+                     1000);
+    build_sample(self->profile, build_thread(self->profile, 1, "fetcher"),
+                 THREAD "get /site-packages/client.py:7;recv libc.so", VP_STATE_BLOCKED, 900);
+    assert_holds(summarise(self, false)->findings.items[0].text,
+                 "Thread \"fetcher\" spent 100% of its time blocked in get (client.py:7).");
+    assert_int_equal(self->summary->idle_ns, 3 * VP_SECOND);
+    const vp_finding *finding = &self->summary->findings.items[0];
+    assert_string_equal(self->profile->threads.items[finding->thread].name, "fetcher");
+    assert_int_equal(self->profile->frames.items[finding->frame].line, 7);
+    assert_int_equal(finding->to_ns - finding->from_ns, 900 * VP_MILLISECOND);
+}
+
+static void a_wait_while_workers_run_is_a_wait_for_them(void **state) {
+    fixture *self = *state;
+    run_for(self, 1, "main app.py:2", 100);
+    build_sample(self->profile, 1, "main app.py:3;poll /site-packages/pool.py:2;nanosleep libc.so",
+                 VP_STATE_BLOCKED, 900);
+    for (int i = 0; i < 2; i++) {
+        vp_id worker = build_thread(self->profile, 1, "");
+        build_sample(self->profile, worker, POOL, VP_STATE_LOCK, 100 + 450 * i);
+        run_for(self, worker, POOL ";job app.py:9", 450);
+    }
+    assert_first_finding(self, "90% of the CPU time goes to job (app.py:9).");
+    assert_holds(self->summary->findings.items[1].text, "for its own workers, in main (app.py:3)");
+    assert_no_finding_holds(self, "pool.py");
+}
+
+static void a_sleep_beside_unrelated_work_is_no_wait_for_it(void **state) {
+    fixture *self = *state;
+    run_for(self, 1, "main app.py:2", 100);
+    build_sample(self->profile, 1, "main app.py:3;recv libc.so", VP_STATE_BLOCKED, 900);
+    run_for(self, build_thread(self->profile, 1, ""), THREAD "index app.py:9", 1000);
+    summarise(self, false);
+    assert_holds(vp_buffer_text(&self->text), "90% of its time blocked in main (app.py:3)");
+    assert_no_finding_holds(self, "workers");
+}
+
+static void a_launcher_is_neither_the_program_nor_its_parent(void **state) {
+    fixture *self = *state;
+    build_sample(self->profile, 1, "main uv;futex libc.so", VP_STATE_LOCK, 1000);
+    run_for(self, build_main_thread(self, 51, "python job.py"), "spin job.py:2", 1000);
+    assert_first_finding(self, "100% of the CPU time goes to spin (job.py:2).");
+    assert_int_equal(self->summary->findings.count, 1);
+    assert_int_equal(self->summary->idle_ns, VP_SECOND);
+}
+
+static void a_servers_work_comes_before_its_idleness(void **state) {
+    fixture *self = *state;
+    for (int i = 0; i < 10; i++) {
+        build_sample(self->profile, 1,
+                     "main app.py:3;loop /site-packages/s.py:2;epoll_wait libc.so",
+                     VP_STATE_BLOCKED, 95);
+        run_for(self, 1, "main app.py:3;loop /site-packages/s.py:4;view app.py:9", 5);
+    }
+    assert_first_finding(self, "100% of the CPU time goes to view (app.py:9). It is called from "
+                               "main (app.py:3).");
+    assert_no_finding_holds(self, "blocked");
+}
+
+static void noise_makes_no_finding_and_no_digits(void **state) {
+    fixture *self = *state;
+    static const char *const lines[] = {"a app.py:1", "b app.py:2", "a app.py:1", "c app.py:3",
+                                        "d app.py:4", "e app.py:5", "f app.py:6", "g app.py:7",
+                                        "h app.py:8", "i app.py:9", "j app.py:10"};
+    for (size_t i = 0; i < VP_COUNT(lines); i++)
+        build_sample(self->profile, 1, lines[i], VP_STATE_RUNNING, 87);
+    self->profile->statuses.items[1].os_cpu_ns += 300 * VP_MILLISECOND;
+    assert_int_equal(summarise(self, false)->findings.count, 0);
+    assert_holds(vp_buffer_text(&self->text), " 18%  25%  200 ms  app.py:1 ");
+    assert_holds(vp_buffer_text(&self->text), "300 ms             [not sampled]\n");
+}
+
 static void children_and_their_deaths_are_named(void **state) {
     fixture *self = *state;
     run_for(self, 1, "main app.py:2", 100);
@@ -252,6 +364,13 @@ int main(void) {
         TEST(a_long_convoy_is_not_taken_for_an_idle_pool),
         TEST(idle_workers_do_not_drown_the_answer),
         TEST(threads_that_sit_in_io_are_the_answer_when_nothing_runs),
+        TEST(helpers_are_idle_while_the_program_waits_for_something_else),
+        TEST(of_two_sleepers_the_one_that_the_program_waits_for_is_named),
+        TEST(a_wait_while_workers_run_is_a_wait_for_them),
+        TEST(a_sleep_beside_unrelated_work_is_no_wait_for_it),
+        TEST(a_launcher_is_neither_the_program_nor_its_parent),
+        TEST(a_servers_work_comes_before_its_idleness),
+        TEST(noise_makes_no_finding_and_no_digits),
         TEST(children_and_their_deaths_are_named),
         TEST(memory_growth_is_blamed_on_no_code),
         TEST(trust_tells_what_went_wrong),

@@ -1,5 +1,5 @@
 r"""Established from its source: the command of Pygments spends its time in the lexer's loop.
 
-Run: pygmentize -f null -o /dev/null {stdlib}/pydoc_data/topics.py
+Run: pygmentize -l python -f null -o /dev/null {stdlib}/_pydecimal.py
 First: get_tokens_unprocessed|Pattern.match
 """
