@@ -38,6 +38,9 @@ def test_a_notebook_shows_the_viewer():
         execute("%load_ext vmprof")
         shown = execute(CELL)
         assert execute("answer")["execute_result"]["data"]["text/plain"] == "6"
+        execute("import asyncio, difflib\nasync def fetch():\n    await asyncio.sleep(0.5)")
+        awaited = execute("%%vmprof --wall\nimport decimal, email.parser\nawait fetch() or 7")
+        inline = execute("kept = %vmprof await asyncio.sleep(0, 8)\nkept")
         failed = execute("%vmprof crunch(); 1 / 0")
     finally:
         client.stop_channels()
@@ -46,13 +49,19 @@ def test_a_notebook_shows_the_viewer():
     assert failed["error"]["ename"] == "ZeroDivisionError" and "display_data" in failed
     assert report("kept.vmprof")["complete"]
     text = shown["display_data"]["data"]["text/plain"]
-    assert "crunch (cell.py:4) `while time" in text and "event loop" not in text
+    assert "crunch (In[2]:5) `while time" in text and "event loop" not in text
+    assert [cell["execute_result"]["data"]["text/plain"] for cell in (awaited, inline)] == [
+        "7",
+        "8",
+    ]
+    assert "fetch (In[4]:3)" in awaited["display_data"]["data"]["text/plain"]
+    assert len(awaited["display_data"]["data"]["text/html"]) < 150_000
     with chromium() as browser:
         tab = browser.new_page()
         tab.set_content(shown["display_data"]["data"]["text/html"])
         page = tab.frame_locator("iframe")
         page.locator("#main").wait_for()
-        assert "crunch (cell.py:4)" in page.locator("body").inner_text()
+        assert "crunch (In[2]:5)" in page.locator("body").inner_text()
 
 
 def test_a_terminal_prints_the_report_and_the_pages_path():
@@ -63,6 +72,14 @@ def test_a_terminal_prints_the_report_and_the_pages_path():
     output = run(sys.executable, "-m", "IPython", "session.ipy", env=env).stdout
     assert output.startswith("{a b}\n") and "spin (work.py:" in output and "wall time" in output
     assert Path(output.splitlines()[-1]).read_text().lower().startswith("<!doctype html>")
+
+
+def test_a_terminal_awaits_too():
+    Path("session.ipy").write_text(
+        "%load_ext vmprof\nimport asyncio\n%vmprof print(await asyncio.sleep(0, 'awaited'))\n"
+    )
+    env = {"IPYTHONDIR": str(Path.cwd()), "TMPDIR": str(Path.cwd()), "BROWSER": "true"}
+    assert run(sys.executable, "-m", "IPython", "session.ipy", env=env).stdout.startswith("awaited")
 
 
 def test_an_output_that_is_no_profile_is_refused_before_the_cell_runs():

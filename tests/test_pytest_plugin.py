@@ -51,6 +51,20 @@ def test_each_test_is_a_label(run_pytest, flags):
     check_labels("profile.vmprof")
 
 
+def test_tests_are_ranked_by_how_long_they_last(run_pytest):
+    suite = """
+        import asyncio, queue, time, pytest
+        from work import spin
+        def test_computes(): spin(0.02)
+        def test_sleeps(): time.sleep(0.5)
+        def test_awaits(): asyncio.run(asyncio.sleep(0.5))
+        def test_waits(): pytest.raises(queue.Empty, queue.Queue().get, timeout=0.5)
+    """
+    write_script(suite, "test_app.py")
+    table = run_pytest("--vmprof", status=0).stdout.partition("\nGroups")[2]
+    assert set(re.findall(r"::test_(\w+)", table)[:3]) == {"sleeps", "awaits", "waits"}
+
+
 def test_under_record_it_only_labels(run_pytest, python):
     run_pytest("--vmprof", launch=python.record)
     check_labels("out.vmprof")

@@ -78,4 +78,5 @@ def format_ending(path: bytes, /) -> str:
 def check_output(path: bytes, /) -> None:
     """FileExistsError if a profile must not replace the file."""
 
-def convert(source: bytes, target: bytes, /) -> None: ...
+def convert(source: bytes, target: bytes, moves: bytes = b"", /) -> None:
+    """`moves` holds the old and new paths of source files in turn, each followed by a NUL."""

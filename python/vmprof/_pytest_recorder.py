@@ -72,5 +72,9 @@ class Recorder:
         terminalreporter.section("vmprof")
         if self.failure:
             terminalreporter.line(str(self.failure))
-        terminalreporter.write(_command.output_of("report", "--group-by", "test", self.path))
-        terminalreporter.line(f"\nMore: vmprof view --group-by test {shlex.quote(self.name)}")
+        # A test lasts as long as its own thread takes, whatever that waits for.
+        by_duration = ["--wall", "--idle", "--label", "test", "--group-by", "test"]
+        terminalreporter.write(_command.output_of("report", *by_duration, self.path))
+        terminalreporter.line(
+            f"\nMore: vmprof view --wall --group-by test {shlex.quote(self.name)}"
+        )

@@ -61,6 +61,7 @@ vp_write_options vp_write_options_of(const vp_arguments *arguments) {
     return (vp_write_options){
         .wall = vp_option_value(arguments, "wall") != NULL,
         .omit_source = vp_option_value(arguments, "no-source") != NULL,
+        .omit_library_source = vp_option_value(arguments, "no-library-source") != NULL,
         .title = arguments->operand_count ? vp_base_name(*arguments->operands) : VP_DEFAULT_PROFILE,
     };
 }

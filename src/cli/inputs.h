@@ -17,7 +17,7 @@ vp_profile *vp_load_inputs(const vp_arguments *arguments, char *const *paths, si
                            vp_error *error);
 /* Replaces `*profile` by what the filter options select of it, if any were given. */
 bool vp_apply_filter_options(const vp_arguments *arguments, vp_profile **profile, vp_error *error);
-/* From --wall, --no-source and the first operand. */
+/* From --wall, --no-source, --no-library-source and the first operand. */
 vp_write_options vp_write_options_of(const vp_arguments *arguments);
 
 /* Fails if an operand names the same file as `output`, alone or as in --option=FILE. */

@@ -8,8 +8,9 @@
 #define VP_MAX_INPUT (2ULL << 30) /* bytes of one input, once gunzipped */
 
 typedef struct {
-    bool wall;         /* where a format holds one view only: wall time, not CPU time */
-    bool omit_source;  /* where a format can hold source text */
+    bool wall;        /* where a format holds one view only: wall time, not CPU time */
+    bool omit_source; /* where a format can hold source text */
+    bool omit_library_source;
     const char *title; /* what the profile is called; NULL or "" if nothing */
 } vp_write_options;
 

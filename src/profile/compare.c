@@ -22,6 +22,8 @@
 #define FALSE_ALARMS 0.02
 /* So many whole votes, or more than two functions, must agree on a drift. */
 #define FEWEST_AGREEING 2.5
+/* A function with less of its change attributed to it mostly passes time on. */
+#define LEAST_OWN_PART 0.15
 /* Changes below this share of the whole are not worth naming. */
 #define SMALLEST_SHARE 0.002
 
@@ -219,6 +221,17 @@ static void judge_whole(comparer *self, vp_comparison *result) {
         !self->shares_only && fabs(result->whole.excess) > result->whole.noise;
 }
 
+const vp_change *vp_headline_change(const vp_function_change *change) {
+    if (!change->attributed.significant)
+        return change->total.significant && !change->self.significant ? &change->total
+                                                                      : &change->self;
+    double part = change->attributed.excess / change->total.excess;
+    bool leads_callees =
+        change->is_users && change->total.significant && part < 1 && part > LEAST_OWN_PART &&
+        !vp_ends_with(change->function.profile->functions.items[change->function.id].name, ">");
+    return leads_callees ? &change->total : &change->attributed;
+}
+
 static int rank(const vp_function_change *change) {
     return change->attributed.significant ? 0
            : change->self.significant     ? 1
@@ -230,7 +243,7 @@ static int rank(const vp_function_change *change) {
  * to leads. What is within noise goes by size and likelihood together. */
 static double prominence(const vp_function_change *change) {
     if (change->attributed.significant)
-        return fabs(change->attributed.excess);
+        return fabs(vp_headline_change(change)->excess);
     if (change->self.significant)
         return fabs(change->self.excess);
     if (change->total.significant)
@@ -249,6 +262,11 @@ static int compare_changes(const void *a, const void *b) {
     return first->match < second->match ? -1 : 1;
 }
 
+/* A lambda or a comprehension counts as part of the function that it is in. */
+static bool is_anonymous(const vp_function *function) {
+    return vp_ends_with(function->name, ">") && strcmp(function->name, "<module>") != 0;
+}
+
 /* Until they are sorted, the result's functions are in the order of their numbers. */
 static bool list_functions(comparer *self, vp_comparison *result) {
     size_t count = result->matching.count;
@@ -261,7 +279,9 @@ static bool list_functions(comparer *self, vp_comparison *result) {
         const vp_profile *profile = self->profiles[i];
         for (vp_id id = 1; id < profile->functions.count; id++) {
             vp_id match = result->matching.of[i][id];
-            self->is_users[match] |= vp_origin_of(&profile->functions.items[id]) == VP_ORIGIN_USER;
+            self->is_users[match] |=
+                vp_origin_of(&profile->functions.items[id]) == VP_ORIGIN_USER &&
+                !is_anonymous(&profile->functions.items[id]);
             result->functions.items[match - 1] =
                 (vp_function_change){match,
                                      {profile, id},

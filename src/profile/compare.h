@@ -50,4 +50,6 @@ typedef struct {
  * memory ran out. */
 bool vp_compare(const vp_profile *const *runs, vp_compare_options options,
                 vp_comparison *comparison);
+/* The one of its changes by which a function is ranked and spoken of. */
+const vp_change *vp_headline_change(const vp_function_change *change);
 void vp_comparison_free(vp_comparison *comparison);

@@ -23,19 +23,13 @@ static double share(double seconds, double whole) {
     return whole > 0 ? seconds / whole : 0;
 }
 
-static const vp_change *main_change(const vp_function_change *change) {
-    if (change->attributed.significant)
-        return &change->attributed;
-    return change->total.significant && !change->self.significant ? &change->total : &change->self;
-}
-
 static const char *verdict(const vp_change *change) {
     return !change->significant ? "noise" : change->excess > 0 ? "slower" : "faster";
 }
 
 static void add_change(vp_buffer *text, const vp_comparison *comparison,
                        const vp_function_change *function) {
-    const vp_change *change = main_change(function);
+    const vp_change *change = vp_headline_change(function);
     vp_buffer_printf(text, "%s ", name_of(function->function));
     if (function->total.before <= 0 || function->total.after <= 0)
         vp_buffer_add_text(text, function->total.after > 0 ? "is new" : "is gone");
@@ -46,8 +40,10 @@ static void add_change(vp_buffer *text, const vp_comparison *comparison,
                          100 * fabs(change->excess) / change->before);
     vp_buffer_printf(text, ": %+.3f s, or %.1f%% of the whole", change->excess,
                      100 * share(fabs(change->excess), comparison->whole.before));
-    if (change == &function->attributed && function->cause.id)
+    if (function->cause.id && function->attributed.excess / change->excess > 0.5)
         vp_buffer_printf(text, ", mostly in its calls of %s", name_of(function->cause));
+    else if (function->attributed.significant && function->attributed.excess / change->excess < 0.5)
+        vp_buffer_add_text(text, ", mostly in callees that are listed below");
     else if (function->self.excess / change->excess > 0.5)
         vp_buffer_add_text(text, ", mostly in its own code");
     else
@@ -61,7 +57,7 @@ static void add_verdict(vp_buffer *text, const vp_comparison *comparison) {
     const vp_function_change *end = first + comparison->functions.count;
     while (first < end && first->is_group)
         first++;
-    const vp_change *change = first < end ? main_change(first) : NULL;
+    const vp_change *change = first < end ? vp_headline_change(first) : NULL;
     if (!change || !change->significant) {
         vp_buffer_add_text(text, comparison->whole.significant
                                      ? "The whole changed, but no one function stands out."
@@ -147,12 +143,13 @@ static const vp_change *own_time(const vp_function_change *function) {
 }
 
 static const vp_change *caller(const vp_function_change *function) {
-    return !group(function) && main_change(function) == &function->total ? &function->total : NULL;
+    return !group(function) && vp_headline_change(function) == &function->total ? &function->total
+                                                                                : NULL;
 }
 
 static const vp_change *near_miss(const vp_function_change *function) {
     bool has_time = function->self.before + function->self.after > 0;
-    return has_time && !main_change(function)->significant ? &function->self : NULL;
+    return has_time && !vp_headline_change(function)->significant ? &function->self : NULL;
 }
 
 /* Gains and regressions each get `most` rows, so that neither can crowd the other out. Returns

@@ -57,6 +57,7 @@ static int run(const vp_arguments *arguments) {
 static const vp_option options[] = {
     {"output", 'o', "FILE", "keep the page here, not among the temporary files"},
     {"no-source", 0, NULL, "leave source text out of the page"},
+    {"no-library-source", 0, NULL, "keep only the source of your own code, for a smaller page"},
     {"no-open", 0, NULL, "only print the page's path"},
     {0},
 };

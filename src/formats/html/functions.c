@@ -44,7 +44,8 @@ static category category_of(const vp_function *function) {
 /* Reads the function's source into `scratch`, or says why not. */
 static const char *read_source(file_list *files, const vp_function *function) {
     size_t limit = category_of(function) == OWN ? SOURCE_LIMIT : LIBRARY_SOURCE_LIMIT;
-    if (files->page->omit_source)
+    if (files->page->omit_source ||
+        (files->page->omit_library_source && category_of(function) != OWN))
         return "it was left out when this page was made";
     if (!function->source_hash)
         return "the profile has no checksum of this file, so its text cannot be vouched for";

@@ -185,6 +185,7 @@ bool vp_html_write(const vp_profile *profile, const vp_write_options *options, v
         .same_thread = calloc(profile->threads.count, sizeof(vp_id)),
         .same_process = calloc(profile->processes.count, sizeof(vp_id)),
         .omit_source = options->omit_source,
+        .omit_library_source = options->omit_library_source,
         .summary = summary,
     };
     bool ok = summary && functions && page.same_thread && page.same_process;

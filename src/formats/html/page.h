@@ -33,7 +33,7 @@ typedef struct {
     size_t function_count;
     /* The record that stands for each thread and process; NULL in a comparison, which has none. */
     vp_id *same_thread, *same_process;
-    bool omit_source;
+    bool omit_source, omit_library_source;
     vp_summary *summary; /* NULL in a comparison */
     uint64_t start_ns;
     uint64_t duration; /* the timeline's length; 0 when there is none */

@@ -1,6 +1,7 @@
 #include "bindings/python/profile/views.h"
 
 #include "base/text.h"
+#include "profile/source.h"
 
 PyObject *vp_raise(const vp_error *error) {
     if (PyErr_Occurred())
@@ -56,16 +57,38 @@ static PyObject *check_output(PyObject *module, PyObject *arguments) {
     return vp_check_output(path, NULL, &error) ? Py_BuildValue("") : vp_raise(&error);
 }
 
+/* `moves` holds old and new paths in turn, each with a NUL. */
+static bool move_sources(vp_profile *profile, const char *moves, size_t size, vp_error *error) {
+    for (const char *old = moves; old < moves + size;) {
+        const char *path = old + strlen(old) + 1;
+        uint64_t hash = 0;
+        for (size_t id = 1; id < profile->functions.count; id++) {
+            vp_function *function = &profile->functions.items[id];
+            if (strcmp(function->file, old) != 0)
+                continue;
+            const char *kept = vp_profile_text(profile, path);
+            if (!kept)
+                return vp_fail_memory(error);
+            function->file = kept;
+            function->source_hash = hash = hash ? hash : vp_source_hash(path);
+        }
+        old = path + strlen(path) + 1;
+    }
+    return true;
+}
+
 static PyObject *convert(PyObject *module, PyObject *arguments) {
     (void)module;
-    const char *source, *target;
-    if (!PyArg_ParseTuple(arguments, "yy", &source, &target))
+    const char *source, *target, *moves = "";
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(arguments, "yy|y#", &source, &target, &moves, &size))
         return NULL;
     vp_error error;
     vp_write_options options = {.title = vp_base_name(target)};
     PyThreadState *thread = PyEval_SaveThread();
     vp_profile *profile = vp_load(&source, 1, &error);
-    bool saved = profile && vp_save(profile, target, NULL, &options, &error);
+    bool saved = profile && move_sources(profile, moves, (size_t)size, &error) &&
+                 vp_save(profile, target, NULL, &options, &error);
     vp_profile_free(profile);
     PyEval_RestoreThread(thread);
     return saved ? Py_BuildValue("") : vp_raise(&error);
