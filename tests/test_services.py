@@ -221,6 +221,31 @@ asyncio.run(main())
     assert "<lambda> (app.py:12)" in findings()["loop_blocked"]["text"]
 
 
+def test_a_stall_has_one_value_from_its_whole_length(python):
+    source = """
+import asyncio
+
+def stall():
+    start = monotonic()
+    spin(0.05)
+    time.sleep(0.6)
+    spin(0.05)
+    print(monotonic() - start)
+
+async def main():
+    for _ in range(3):
+        await asyncio.sleep(0.01)
+    stall()
+    await asyncio.sleep(0.01)
+
+asyncio.run(main())
+"""
+    seconds = float(python.record(write_script(PRELUDE + source)).stdout)
+    [label] = report("out.vmprof", "--wall", "--focus", "^stall$")["labels"]
+    milliseconds = label["name"].removeprefix("loop_blocked=").removesuffix("ms")
+    assert int(milliseconds) / 1000 == pytest.approx(seconds, rel=0.35)
+
+
 def test_an_idle_loop_gives_way_to_its_tasks(python):
     source = """
 import asyncio

@@ -4,19 +4,14 @@
 #include <stdio.h>
 
 #include "collector/stream.h"
+#include "profile/stalls.h"
 
-/* Shorter steps are how a busy loop works. */
-#define LONG_STEP_NS (10 * VP_MILLISECOND)
-
-/* The value is a round number of milliseconds that the step is known to have lasted. */
-static vp_id add_label(vp_tracked_process *process, vmprof_labels labels, uint64_t length_ns) {
-    uint64_t length = length_ns / VP_MILLISECOND, round = 1;
-    while (round * 10 <= length)
-        round *= 10;
-    round *= length >= 5 * round ? 5 : length >= 2 * round ? 2 : 1;
-    char value[32] = "briefly";
-    if (length_ns >= LONG_STEP_NS)
-        snprintf(value, sizeof value, "%" PRIu64 "ms+", round);
+/* The step may go on for long after this is written, so its length is left to the reader. */
+static vp_id add_label(vp_tracked_process *process, vmprof_labels labels, uint64_t step,
+                       uint64_t known_ns) {
+    char value[48];
+    snprintf(value, sizeof value, "%c%" PRIu64 "%s", VP_STEP_SIGN, step,
+             known_ns < VP_LONG_STEP_NS ? " " VP_BRIEF_STALL : "");
     return vp_stream_labels(process, labels, &(vp_label){VP_LABEL_LOOP_BLOCKED, value});
 }
 
@@ -25,10 +20,10 @@ void vp_step_release(vp_tracked_process *process, vp_tracked_thread *thread) {
     vp_id labelled = 0;
     for (size_t i = 0; i < step->held.count; i++) {
         vp_held_sample *held = &step->held.items[i];
-        if (step->cpu_ns >= LONG_STEP_NS) {
+        if (step->cpu_ns >= VP_LONG_STEP_NS || step->number == step->slept_number) {
             if (!i || held->labels != held[-1].labels)
-                labelled = add_label(process, held->labels, step->cpu_ns);
-            thread->labels = held->sample.labels = labelled;
+                labelled = add_label(process, held->labels, step->number, step->cpu_ns);
+            held->sample.labels = labelled;
         }
         vp_stream_sample(process, thread, held->sample);
     }
@@ -73,14 +68,15 @@ void vp_step_slept(vp_tracked_thread *thread, const vp_sample_message *message) 
     if (number != step->asleep_number)
         step->asleep_since_ns = step->asleep_until_ns = thread->seen_ns;
     step->asleep_number = number;
+    step->slept_number = number ? number : step->slept_number;
     step->asleep_labels = message->labels;
 }
 
 void vp_step_write_wait(vp_tracked_process *process, vp_tracked_thread *thread, vp_sample wait) {
     const vp_steps *step = &thread->step;
     if (step->asleep_number)
-        wait.labels =
-            add_label(process, step->asleep_labels, step->asleep_until_ns - step->asleep_since_ns);
+        wait.labels = add_label(process, step->asleep_labels, step->asleep_number,
+                                step->asleep_until_ns - step->asleep_since_ns);
     vp_stream_sample(process, thread, wait);
 }
 

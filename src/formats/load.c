@@ -8,6 +8,7 @@
 #include "platform/files.h"
 #include "profile/requests.h"
 #include "profile/shipped.h"
+#include "profile/stalls.h"
 #include "symbols/refine.h"
 
 /* A format is recognised by this much, which holds a whole line of nearly any folded file. */

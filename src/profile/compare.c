@@ -263,7 +263,7 @@ static int compare_changes(const void *a, const void *b) {
 }
 
 /* A lambda or a comprehension counts as part of the function that it is in. */
-static bool is_anonymous(const vp_function *function) {
+static bool is_inner_expression(const vp_function *function) {
     return vp_ends_with(function->name, ">") && strcmp(function->name, "<module>") != 0;
 }
 
@@ -277,17 +277,20 @@ static bool list_functions(comparer *self, vp_comparison *result) {
     result->functions.count = count;
     for (size_t i = 0; i < self->runs; i++) {
         const vp_profile *profile = self->profiles[i];
+        uint8_t *origins = vp_origins_of(profile);
+        if (!origins)
+            return false;
         for (vp_id id = 1; id < profile->functions.count; id++) {
             vp_id match = result->matching.of[i][id];
-            self->is_users[match] |=
-                vp_origin_of(&profile->functions.items[id]) == VP_ORIGIN_USER &&
-                !is_anonymous(&profile->functions.items[id]);
+            self->is_users[match] |= origins[id] == VP_ORIGIN_USER &&
+                                     !is_inner_expression(&profile->functions.items[id]);
             result->functions.items[match - 1] =
                 (vp_function_change){match,
                                      {profile, id},
                                      self->is_users[match],
                                      !strcmp(profile->functions.items[id].file, VP_GROUP_FILE)};
         }
+        free(origins);
     }
     return true;
 }

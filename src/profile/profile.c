@@ -153,6 +153,29 @@ vp_id vp_profile_add_label_set(vp_profile *profile, vp_label_set set) {
     return id;
 }
 
+vp_id vp_profile_with_label(vp_profile *profile, vp_id labels, vp_label label) {
+    vp_label_set set = profile->label_sets.items[labels];
+    vp_label *others = calloc(set.count + 1, sizeof *others);
+    if (!others)
+        return 0;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < set.count; i++)
+        if (strcmp(set.labels[i].key, label.key) != 0)
+            others[count++] = set.labels[i];
+    others[count++] = label;
+    vp_id id = vp_profile_add_label_set(profile, (vp_label_set){others, count});
+    free(others);
+    return id;
+}
+
+const char *vp_label_value(const vp_profile *profile, vp_id labels, const char *key) {
+    vp_label_set set = profile->label_sets.items[labels];
+    for (uint32_t i = 0; i < set.count; i++)
+        if (!strcmp(set.labels[i].key, key))
+            return set.labels[i].value;
+    return NULL;
+}
+
 uint32_t vp_stack_depth(const vp_profile *profile, vp_id stack) {
     return profile->index->depths.items[stack];
 }

@@ -67,8 +67,13 @@ vp_id vp_profile_add_frame(vp_profile *profile, vp_frame frame);
 vp_id vp_profile_add_stack(vp_profile *profile, vp_stack stack);
 /* `set` has at least one label. */
 vp_id vp_profile_add_label_set(vp_profile *profile, vp_label_set set);
+/* The set `labels`, with one label added or replaced. */
+vp_id vp_profile_with_label(vp_profile *profile, vp_id labels, vp_label label);
 /* A copy that lives as long as the profile; equal texts are one pointer. NULL without memory. */
 const char *vp_profile_text(vp_profile *profile, const char *text);
+
+/* NULL if the set has no such key. Equal values are one pointer. */
+const char *vp_label_value(const vp_profile *profile, vp_id labels, const char *key);
 
 uint32_t vp_stack_depth(const vp_profile *profile, vp_id stack);
 /* Writes the stack's frames, root first, and gives their count: at most VP_MAX_DEPTH. */

@@ -73,8 +73,8 @@ typedef struct {
     const char *key, *value;
 } vp_label;
 
-/* The recorder's own label, for time in which a step kept an event loop from going on. Its value is
- * how long the step is known to have lasted: "briefly", "10ms+", "20ms+", "50ms+" and so on. */
+/* The recorder's own label, for time in which a step kept an event loop from going on. Once it is
+ * loaded, its value is about how long the whole step lasted, such as "300ms": see stalls.h. */
 #define VP_LABEL_LOOP_BLOCKED "loop_blocked"
 
 typedef struct {

@@ -1,15 +1,5 @@
 #include "profile/requests.h"
 
-#include <string.h>
-
-const char *vp_route_in(const vp_profile *profile, vp_id labels) {
-    vp_label_set set = profile->label_sets.items[labels];
-    for (uint32_t i = 0; i < set.count; i++)
-        if (!strcmp(set.labels[i].key, VP_LABEL_ROUTE))
-            return set.labels[i].value;
-    return NULL;
-}
-
 static uint64_t key_of(const vp_profile *profile, vp_id process, uint32_t number) {
     return vp_pair(profile->processes.items[process].pid, number);
 }
@@ -32,20 +22,6 @@ const vp_request *vp_request_of(const vp_profile *profile, const vp_map *index,
     return place ? &profile->requests.items[place - 1] : NULL;
 }
 
-/* 0 when memory ran out. */
-static vp_id add_route(vp_profile *profile, vp_id labels, const char *route) {
-    vp_label_set set = profile->label_sets.items[labels];
-    vp_label *longer = calloc(set.count + 1, sizeof *longer);
-    if (!longer)
-        return 0;
-    for (uint32_t i = 0; i < set.count; i++)
-        longer[i] = set.labels[i];
-    longer[set.count] = (vp_label){VP_LABEL_ROUTE, route};
-    vp_id id = vp_profile_add_label_set(profile, (vp_label_set){longer, set.count + 1});
-    free(longer);
-    return id;
-}
-
 bool vp_label_request_samples(vp_profile *profile) {
     vp_map index = {0}, labelled = {0};
     bool ok = vp_index_requests(profile, &index);
@@ -57,7 +33,9 @@ bool vp_label_request_samples(vp_profile *profile) {
             continue;
         uint64_t key = vp_pair(sample->labels, request->labels);
         vp_id labels = (vp_id)vp_map_get(&labelled, key);
-        sample->labels = labels ? labels : add_route(profile, sample->labels, route);
+        sample->labels = labels ? labels
+                                : vp_profile_with_label(profile, sample->labels,
+                                                        (vp_label){VP_LABEL_ROUTE, route});
         ok = sample->labels && vp_map_put(&labelled, key, sample->labels);
     }
     vp_map_free(&index);

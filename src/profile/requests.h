@@ -5,7 +5,9 @@
 #include "profile/profile.h"
 
 /* The value of the set's route label; NULL if it has none. Equal routes are one pointer. */
-const char *vp_route_in(const vp_profile *profile, vp_id labels);
+static inline const char *vp_route_in(const vp_profile *profile, vp_id labels) {
+    return vp_label_value(profile, labels, VP_LABEL_ROUTE);
+}
 
 /* Fills an empty map for vp_request_of(). False when memory ran out. */
 bool vp_index_requests(const vp_profile *profile, vp_map *index);

@@ -37,12 +37,8 @@ static void find_loops(loop_analysis *self) {
     for (vp_id id = 1; id < profile->stacks.count; id++)
         self->in_task[id] = self->in_task[profile->stacks.items[id].parent] ||
                             is_task(function_at(self->summary, id));
-    for (vp_id id = 1; id < profile->label_sets.count; id++) {
-        vp_label_set set = profile->label_sets.items[id];
-        for (uint32_t i = 0; i < set.count; i++)
-            if (!strcmp(set.labels[i].key, VP_LABEL_LOOP_BLOCKED))
-                self->step_length[id] = set.labels[i].value;
-    }
+    for (vp_id id = 1; id < profile->label_sets.count; id++)
+        self->step_length[id] = vp_label_value(profile, id, VP_LABEL_LOOP_BLOCKED);
     for (size_t i = 0; i < profile->samples.count; i++) {
         const vp_sample *sample = &profile->samples.items[i];
         bool blocks = self->step_length[sample->labels],
@@ -108,7 +104,7 @@ static const char *say_culprit(loop_analysis *self, vp_id function) {
     return vp_say(summary, "%s, %s%s", vp_quote_frame(summary, place),
                   ns[1] > ns[0] ? "in a blocking call" : "computing",
                   longest_ms
-                      ? vp_say(summary, ", at worst for over %" PRIu64 " ms at a time", longest_ms)
+                      ? vp_say(summary, ", at worst for about %" PRIu64 " ms at a time", longest_ms)
                       : "");
 }
 
@@ -126,18 +122,19 @@ static void notice_blockage(loop_analysis *self, loop total, uint64_t span_ns, u
                          sample->weight_ns);
     }
     vp_tally_sort(&functions);
-    const char *text = vp_say(summary, "%s blocked %s of the time (%s)",
+    const char *text = vp_say(summary, "%s blocked for %s of the time that %s ran (%s)",
                               count == 1 ? "The event loop was"
                                          : vp_say(summary, "%" PRIu32 " event loops were", count),
-                              vp_say_share(summary, share), vp_say_time(summary, total.blocked_ns));
+                              vp_say_share(summary, share), count == 1 ? "it" : "they",
+                              vp_say_time(summary, total.blocked_ns));
     for (size_t i = 0; i < VP_MIN(functions.entries.count, 2); i++) {
         vp_tally_entry entry = functions.entries.items[i];
         double part = vp_share_of(entry.amount, total.blocked_ns);
         if (part >= NEARLY_ALL)
             text = vp_say(summary, "%s, by %s", text, say_culprit(self, (vp_id)entry.key));
         else if (!i || part >= VP_LARGE_SHARE)
-            text = vp_say(summary, "%s%s %s by %s", text, i ? ";" : ":",
-                          vp_say_share(summary, share * part), say_culprit(self, (vp_id)entry.key));
+            text = vp_say(summary, "%s%s %s of that by %s", text, i ? ";" : ":",
+                          vp_say_share(summary, part), say_culprit(self, (vp_id)entry.key));
     }
     vp_tally_free(&functions);
     /* A loop with no other task to hold up is only a way to run a program, so the finding ranks
@@ -264,13 +261,13 @@ static void notice_serial_awaits(loop_analysis *self, loop total, uint64_t span_
     if (tasks < VP_LARGE_SHARE)
         return;
     const char *who =
-        tasks < 1.5 ? vp_say(summary, "%s of the time (%s) goes to awaits",
+        tasks < 1.5 ? vp_say(summary, "%s of the event loop's time (%s) goes to awaits",
                              vp_say_share(summary, share), vp_say_time(summary, found.ns))
                     : vp_say(summary, "At any time, about %.0f tasks are each in awaits", tasks);
     vp_add_finding(
         summary, "serial_awaits", 1 + share / 4, found.ns, share,
         vp_say(summary,
-               "%s that run one after another, %s %s, while the event loop is %s idle. If they are "
+               "%s that run one after another, %s %s, while the loop is %s idle. If they are "
                "independent, gather() or a TaskGroup would overlap them.",
                who,
                found.lines > 1 ? vp_say(summary, "on %" PRIu32 " lines such as", found.lines)

@@ -170,9 +170,7 @@ static void add_request_times(writer *self, const vp_request_row *row) {
         add_frame(self, part->frame);
         add_seconds(self, "seconds", part->ns);
         vp_json_string(self->json, "state", vp_state_name(part->state));
-        if (part->callee)
-            vp_json_string(self->json, "calls",
-                           self->summary->profile->functions.items[part->callee].name);
+        vp_json_string(self->json, "calls", part->calls);
         vp_json_end_object(self->json);
     }
     vp_json_end_array(self->json);

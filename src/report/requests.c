@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "profile/origin.h"
+#include "report/callees.h"
 #include "report/parts.h"
 
 /* One request can be in several places at once: a task awaits a pool's thread, and a middleware's
@@ -22,57 +22,56 @@ typedef enum {
 /* The function of python/vmprof/_requests.py that awaits a Starlette endpoint. */
 #define ENDPOINT_CALLER "await_endpoint"
 
-typedef struct {
-    bool in_endpoint;
-    vp_id callee; /* what the `own` frame called */
-} stack_facts;
+/* Finding what a line calls takes a pass over all stacks, so only so many rows are told. */
+enum { MOST_EXPLAINED = 25 };
 
 typedef struct {
     vp_summary *summary;
-    stack_facts *stacks;
+    bool *in_endpoint; /* by stack */
     vp_map index;
     const vp_request **sorted;
     uint32_t *rows; /* by the request's place in the profile; plus one */
 } analysis;
 
-static void find_stack_facts(analysis *self) {
-    const vp_summary *summary = self->summary;
-    const vp_profile *profile = summary->profile;
+static void find_endpoints(analysis *self) {
+    const vp_profile *profile = self->summary->profile;
     for (vp_id id = 1; id < profile->stacks.count; id++) {
         vp_stack stack = profile->stacks.items[id];
-        stack_facts facts = self->stacks[stack.parent];
-        facts.in_endpoint |=
+        self->in_endpoint[id] =
+            self->in_endpoint[stack.parent] ||
             vp_ends_with(vp_frame_function(profile, stack.frame)->name, ENDPOINT_CALLER);
-        if (vp_place_of_stack(summary, id) == summary->same_line[stack.frame])
-            facts.callee = 0;
-        else if (!facts.callee)
-            facts.callee = vp_function_of_stack(summary, id);
-        self->stacks[id] = facts;
     }
 }
 
-static priority priority_of(const analysis *self, vp_id stack, vp_state state) {
-    if (state != VP_STATE_AWAITING)
-        return state == VP_STATE_LOCK ? LOCKED : WORKING;
-    /* Middleware of the user's can be in the endpoint's task, outside the endpoint. */
-    const vp_summary *summary = self->summary;
-    vp_id place = vp_place_of_stack(summary, stack);
-    bool is_users = vp_origin_of(vp_frame_function(summary->profile, place)) == VP_ORIGIN_USER;
-    if (!self->stacks[stack].in_endpoint)
-        return is_users ? USER_AWAITING : OTHER_AWAITING;
-    while (self->stacks[stack].in_endpoint && vp_place_of_stack(summary, stack) == place)
-        stack = summary->profile->stacks.items[stack].parent;
-    return is_users && self->stacks[stack].in_endpoint ? ENDPOINT_AWAITING : ENDPOINT_QUEUEING;
+/* A row's times are kept by stack and state. */
+static vp_id stack_in(vp_tally_entry entry) {
+    return (vp_id)(entry.key >> 32);
 }
 
-/* Scales the times, which are by stack and state, so that they add up to no more than the row's. */
+static vp_state state_in(vp_tally_entry entry) {
+    return (vp_state)(uint32_t)entry.key;
+}
+
+static priority priority_of(const analysis *self, vp_tally_entry entry) {
+    const vp_summary *summary = self->summary;
+    vp_id stack = stack_in(entry);
+    if (state_in(entry) != VP_STATE_AWAITING)
+        return state_in(entry) == VP_STATE_LOCK ? LOCKED : WORKING;
+    bool is_users = vp_is_users(summary, vp_owner_of_stack(summary, stack));
+    if (!self->in_endpoint[stack])
+        return is_users ? USER_AWAITING : OTHER_AWAITING;
+    /* Middleware of the user's can be in the endpoint's task, outside the endpoint. */
+    return is_users && self->in_endpoint[summary->stacks[stack].owner] ? ENDPOINT_AWAITING
+                                                                       : ENDPOINT_QUEUEING;
+}
+
+/* Scales the times so that they add up to no more than the row's. */
 static void fit_to_duration(const analysis *self, vp_tally *times, vp_request_row *row) {
     uint64_t totals[PRIORITIES] = {0};
     double scales[PRIORITIES];
     vp_tally_entry *entries = times->entries.items;
     for (size_t i = 0; i < times->entries.count; i++)
-        totals[priority_of(self, entries[i].key >> 32, (vp_state)(uint32_t)entries[i].key)] +=
-            entries[i].amount;
+        totals[priority_of(self, entries[i])] += entries[i].amount;
     row->unsampled_ns = row->wall_ns;
     for (priority next = 0; next < PRIORITIES; next++) {
         uint64_t overlap = next == ENDPOINT_QUEUEING ? VP_MIN(totals[WORKING], totals[next]) : 0;
@@ -81,40 +80,41 @@ static void fit_to_duration(const analysis *self, vp_tally *times, vp_request_ro
         row->unsampled_ns -= given;
     }
     for (size_t i = 0; i < times->entries.count; i++)
-        entries[i].amount = (uint64_t)((double)entries[i].amount *
-                                       scales[priority_of(self, entries[i].key >> 32,
-                                                          (vp_state)(uint32_t)entries[i].key)]);
+        entries[i].amount =
+            (uint64_t)((double)entries[i].amount * scales[priority_of(self, entries[i])]);
 }
 
-static vp_request_part describe_part(const analysis *self, const vp_tally *times,
-                                     vp_tally_entry line) {
-    vp_summary *summary = self->summary;
-    vp_tally callees = {&summary->failed}, states = {&summary->failed};
+static vp_request_part describe_part(vp_summary *summary, const vp_tally *times,
+                                     vp_tally_entry line, bool explains) {
+    vp_tally states = {&summary->failed};
+    uint64_t *weights =
+        explains ? vp_summary_alloc(summary, summary->profile->stacks.count, sizeof *weights)
+                 : NULL;
     for (size_t i = 0; i < times->entries.count; i++) {
         vp_tally_entry entry = times->entries.items[i];
-        if (vp_place_of_stack(summary, entry.key >> 32) != line.key)
+        if (vp_owner_of_stack(summary, stack_in(entry)) != line.key)
             continue;
-        vp_tally_add(&callees, self->stacks[entry.key >> 32].callee, entry.amount);
-        vp_tally_add(&states, (uint32_t)entry.key, entry.amount);
+        vp_tally_add(&states, state_in(entry), entry.amount);
+        if (weights)
+            weights[stack_in(entry)] += entry.amount;
     }
-    vp_tally_entry callee = vp_tally_largest(&callees);
-    vp_request_part part = {(vp_id)line.key,
-                            callee.amount > line.amount / 2 ? (vp_id)callee.key : 0,
+    vp_callees callees = weights ? vp_find_callees(summary, weights) : (vp_callees){0};
+    vp_request_part part = {(vp_id)line.key, vp_say_callees(summary, &callees),
                             (vp_state)vp_tally_largest(&states).key, line.amount};
-    vp_tally_free(&callees);
+    free(weights);
     vp_tally_free(&states);
     return part;
 }
 
-static void find_parts(const analysis *self, vp_tally *times, vp_request_row *row) {
+static void find_parts(const analysis *self, vp_tally *times, vp_request_row *row, bool explains) {
     fit_to_duration(self, times, row);
     vp_tally lines = {&self->summary->failed};
     for (size_t i = 0; i < times->entries.count; i++)
-        vp_tally_add(&lines, vp_place_of_stack(self->summary, times->entries.items[i].key >> 32),
+        vp_tally_add(&lines, vp_owner_of_stack(self->summary, stack_in(times->entries.items[i])),
                      times->entries.items[i].amount);
     vp_tally_sort(&lines);
     for (size_t i = 0; i < VP_MIN(lines.entries.count, (size_t)VP_REQUEST_PARTS); i++)
-        row->parts[i] = describe_part(self, times, lines.entries.items[i]);
+        row->parts[i] = describe_part(self->summary, times, lines.entries.items[i], explains);
     vp_tally_free(&lines);
 }
 
@@ -133,7 +133,7 @@ static void add_samples(const analysis *self, vp_request_rows *rows) {
         vp_tally_add(&times[row], vp_pair(sample->stack, sample->state), sample->weight_ns);
     }
     for (size_t i = 0; times && i < rows->count; i++) {
-        find_parts(self, &times[i], &rows->items[i]);
+        find_parts(self, &times[i], &rows->items[i], i < MOST_EXPLAINED);
         vp_tally_free(&times[i]);
     }
     free(times);
@@ -187,30 +187,40 @@ static void find_percentiles(const analysis *self) {
     free(seen);
 }
 
-static void find_routes(analysis *self) {
+static void count_routes(const analysis *self, vp_map *places) {
     vp_summary *summary = self->summary;
     vp_request_rows *routes = &summary->routes;
-    vp_map places = {0};
     for (size_t i = 0; i < summary->profile->requests.count; i++) {
         const vp_request *request = self->sorted[i];
         const char *route = route_of(self, request);
-        if (!vp_map_get(&places, (uintptr_t)route)) {
+        if (!vp_map_get(places, (uintptr_t)route)) {
             vp_summary_push(summary, routes, (vp_request_row){route, request});
-            summary->failed |= !vp_map_put(&places, (uintptr_t)route, routes->count);
+            summary->failed |= !vp_map_put(places, (uintptr_t)route, routes->count);
         }
         if (summary->failed)
-            break;
-        uint32_t place = (uint32_t)vp_map_get(&places, (uintptr_t)route);
-        self->rows[request - summary->profile->requests.items] = place;
-        routes->items[place - 1].count++;
-        routes->items[place - 1].wall_ns += request->duration_ns;
+            return;
+        vp_request_row *row = &routes->items[vp_map_get(places, (uintptr_t)route) - 1];
+        row->count++;
+        row->wall_ns += request->duration_ns;
     }
+}
+
+static void find_routes(analysis *self) {
+    vp_summary *summary = self->summary;
+    const vp_profile *profile = summary->profile;
+    vp_map places = {0};
+    count_routes(self, &places);
+    vp_sort(&summary->routes, compare_routes);
+    for (size_t i = 0; i < summary->routes.count; i++)
+        summary->failed |= !vp_map_put(&places, (uintptr_t)summary->routes.items[i].route, i + 1);
+    for (size_t i = 0; i < profile->requests.count; i++)
+        self->rows[i] =
+            (uint32_t)vp_map_get(&places, (uintptr_t)route_of(self, &profile->requests.items[i]));
     vp_map_free(&places);
     if (summary->failed)
         return;
     find_percentiles(self);
-    add_samples(self, routes);
-    vp_sort(routes, compare_routes);
+    add_samples(self, &summary->routes);
 }
 
 void vp_find_requests(vp_summary *summary) {
@@ -218,7 +228,7 @@ void vp_find_requests(vp_summary *summary) {
     size_t count = profile->requests.count;
     if (!count)
         return;
-    analysis self = {summary, vp_summary_alloc(summary, profile->stacks.count, sizeof(stack_facts)),
+    analysis self = {summary, vp_summary_alloc(summary, profile->stacks.count, sizeof(bool)),
                      .sorted =
                          (const vp_request **)vp_summary_alloc(summary, count, sizeof(void *)),
                      .rows = vp_summary_alloc(summary, count, sizeof(uint32_t))};
@@ -227,11 +237,11 @@ void vp_find_requests(vp_summary *summary) {
         for (size_t i = 0; i < count; i++)
             self.sorted[i] = &profile->requests.items[i];
         qsort((void *)self.sorted, count, sizeof(void *), compare_requests);
-        find_stack_facts(&self);
+        find_endpoints(&self);
         find_slowest(&self);
         find_routes(&self);
     }
-    free(self.stacks);
+    free(self.in_endpoint);
     free((void *)self.sorted);
     free(self.rows);
     vp_map_free(&self.index);

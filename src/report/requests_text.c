@@ -28,18 +28,13 @@ static const vp_request_part *dominant_part(const vp_summary *summary, const vp_
                : NULL;
 }
 
-static const char *name_of(vp_summary *summary, vp_id function) {
-    return function ? vp_say_briefly(summary, summary->profile->functions.items[function].name, 60)
-                    : "";
-}
-
 static const char *say_cause(vp_summary *summary, const vp_request_row *row) {
     const vp_request_part *part = dominant_part(summary, row);
     if (!part)
         return "";
     return vp_say(summary, " %s of that is in %s, mostly %s%s%s.",
                   say_part_share(summary, row, part->ns), vp_quote_frame(summary, part->frame),
-                  DOINGS[part->state], part->callee ? " in " : "", name_of(summary, part->callee));
+                  DOINGS[part->state], *part->calls ? " in " : "", part->calls);
 }
 
 void vp_notice_routes(vp_summary *summary) {
@@ -102,8 +97,7 @@ static void add_parts(vp_summary *summary, const vp_request_row *row, vp_text_op
         vp_summary_push(
             summary, &table.rows,
             (vp_table_row){{say_part_share(summary, row, part->ns), vp_say_time(summary, part->ns),
-                            DOINGS[part->state], vp_say_frame(summary, part->frame),
-                            name_of(summary, part->callee)}});
+                            DOINGS[part->state], vp_say_frame(summary, part->frame), part->calls}});
     if (row->unsampled_ns > least_ns)
         vp_summary_push(summary, &table.rows,
                         (vp_table_row){{say_part_share(summary, row, row->unsampled_ns),

@@ -139,9 +139,9 @@ typedef struct {
 
 /* The time that requests spent under one line. */
 typedef struct {
-    vp_id frame;    /* the `own` frame, or else the innermost */
-    vp_id callee;   /* the function of a library that takes most of that time; or 0 */
-    vp_state state; /* the commonest */
+    vp_id frame;       /* the owner of its stacks */
+    const char *calls; /* what takes most of the time under it, if that was looked for; or "" */
+    vp_state state;    /* the commonest */
     uint64_t ns;
 } vp_request_part;
 
