@@ -1,8 +1,10 @@
-"""What idle threads, suspended tasks, a busy event loop and labels cost."""
+"""What idle threads, suspended tasks, a busy event loop, labels and timed requests cost."""
 
 import subprocess
+import tempfile
 import textwrap
 import time
+from pathlib import Path
 
 from measuring import print_table, run_parts
 from profilers import OURS
@@ -80,6 +82,70 @@ def kept(labels=vmprof.labels(route="/cart")):
 
 print(best(fresh) - best(empty), best(kept) - best(empty))
 """
+# Frameworks that do nothing, with the methods that we hook, so that only the hooks take time.
+FRAMEWORKS = {
+    "django/core/handlers/base.py": """
+        class BaseHandler:
+            route = "items/<int:id>"
+            def resolve_request(self, request): return self""",
+    "django/core/handlers/wsgi.py": """
+        from .base import BaseHandler
+        class WSGIHandler(BaseHandler):
+            streaming = False
+            def __call__(self, environ, start_response): return self.resolve_request(None)
+            def __iter__(self): return iter([b""])
+            def close(self): pass""",
+    "flask/ctx.py": """
+        class RequestContext:
+            rule = "/items/<id>"
+            def __init__(self): self.request = self.url_rule = self
+            def match_request(self): pass""",
+    "flask/app.py": """
+        from .ctx import RequestContext
+        class Flask(RequestContext):
+            def __call__(self, environ, start_response): return self.match_request() or self
+            def __iter__(self): return iter([b""])
+            def close(self): pass""",
+    "starlette/routing.py": """
+        class Route:
+            path = "/items/{id}"
+            async def handle(self, scope, receive, send):
+                await send({"type": "http.response.start"})
+                await send({"type": "http.response.body"})""",
+    "starlette/applications.py": """
+        from .routing import Route
+        class Starlette(Route):
+            async def __call__(self, scope, receive, send): await self.handle(scope, receive, send)""",
+}
+REQUESTS = """
+import time
+from django.core.handlers.wsgi import WSGIHandler
+from flask.app import Flask
+from starlette.applications import Starlette
+
+async def send(message):
+    pass
+
+def serve_wsgi(app):
+    body = app({}, None)
+    for _ in body:
+        pass
+    body.close()
+
+def serve_asgi(app):
+    for _ in app({"type": "http"}, None, send).__await__():
+        pass
+
+for serve, app in (serve_wsgi, WSGIHandler()), (serve_wsgi, Flask()), (serve_asgi, Starlette()):
+    times = []
+    for _ in range(60):
+        time.sleep(0.002)
+        start = time.thread_time_ns()
+        for _ in range(1000):
+            serve(app)
+        times.append((time.thread_time_ns() - start) / 1e6)
+    print(sorted(times)[30])
+"""
 
 
 def loads() -> None:
@@ -106,5 +172,20 @@ def labels() -> None:
     print_table(rows)
 
 
+def requests() -> None:
+    rows = [("--requests: added to each", "Django", "Flask", "Starlette")]
+    with tempfile.TemporaryDirectory() as folder:
+        for path, source in FRAMEWORKS.items():
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_text(textwrap.dedent(source))
+        for name, executable in CPYTHONS.items():
+            plain, timed = (
+                Python(executable).record("-Sc", REQUESTS, flags=flags, cwd=folder).stdout.split()
+                for flags in ([], ["--requests"])
+            )
+            rows.append((name, *(f"{float(b) - float(a):.1f} µs" for a, b in zip(plain, timed))))
+    print_table(rows)
+
+
 if __name__ == "__main__":
-    run_parts(loads, labels)
+    run_parts(loads, labels, requests)

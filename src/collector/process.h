@@ -20,7 +20,7 @@ typedef struct {
     VP_ARRAY(vp_held_sample) held;
     uint64_t asleep_number, asleep_since_ns, asleep_until_ns;
     vmprof_labels asleep_labels;
-    uint64_t slept_number; /* the last `asleep_number` that was not 0 */
+    uint64_t slept_number; /* the latest step that is known to have slept */
 } vp_steps;
 
 typedef struct {

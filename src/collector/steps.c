@@ -82,7 +82,10 @@ void vp_step_write_wait(vp_tracked_process *process, vp_tracked_thread *thread, 
 
 void vp_step_write_timed_wait(vp_tracked_process *process, vp_tracked_thread *thread,
                               const vp_sample_message *message, vp_sample wait) {
-    if (message->step && wait.state != VP_STATE_GIL)
-        wait.labels = add_label(process, message->labels, message->time_ns - message->began_ns);
+    if (message->step && wait.state != VP_STATE_GIL) {
+        thread->step.slept_number = message->step;
+        wait.labels = add_label(process, message->labels, message->step,
+                                message->time_ns - message->began_ns);
+    }
     vp_stream_sample(process, thread, wait);
 }
