@@ -7,11 +7,11 @@
 
 #include "platform/system.h"
 
-enum { BUCKET_SLOTS = 8, FIRST_LEVEL_SLOTS = 1 << 12, GROWTH = 8, SITE_SHIFT = 52 };
+enum { BUCKET_SLOTS = 8, FIRST_LEVEL_SLOTS = 1 << 12, GROWTH = 8, TAG_SHIFT = 49 };
 #define KEY_BITS (2 * VP_MAPPING_KEY - 1)
 
 struct vp_block_table {
-    _Atomic uint64_t *slots; /* 0, or a key and its site */
+    _Atomic uint64_t *slots; /* 0, or a key and its tag */
     size_t capacity;
     atomic_size_t used; /* the slots of the levels that have had a key */
     atomic_size_t count;
@@ -52,7 +52,7 @@ bool vp_blocks_have(uintptr_t key) {
     return find(key);
 }
 
-bool vp_blocks_add(uintptr_t key, unsigned site) {
+bool vp_blocks_add(uintptr_t key, unsigned tag) {
     key &= KEY_BITS;
     for (size_t start = 0, size = FIRST_LEVEL_SLOTS; start < table.capacity;
          start += size, size *= GROWTH) {
@@ -64,7 +64,7 @@ bool vp_blocks_add(uintptr_t key, unsigned site) {
             uint64_t empty = 0;
             if (!atomic_load_explicit(&bucket[i], memory_order_relaxed) &&
                 atomic_compare_exchange_strong(&bucket[i], &empty,
-                                               key | (uint64_t)site << SITE_SHIFT)) {
+                                               key | (uint64_t)tag << TAG_SHIFT)) {
                 change_filter(key, 1);
                 return true;
             }
@@ -79,7 +79,7 @@ int vp_blocks_remove(uintptr_t key) {
     if (!slot || (entry ^ key) & KEY_BITS || !atomic_compare_exchange_strong(slot, &entry, 0))
         return -1;
     change_filter(key, -1);
-    return (int)(entry >> SITE_SHIFT);
+    return (int)(entry >> TAG_SHIFT);
 }
 
 /* Four levels have room for the samples of some 300 GiB of small blocks, and two for 4 GiB. */
@@ -107,7 +107,7 @@ bool vp_blocks_reset(const vp_block_table *inherited) {
     for (size_t i = 0; inherited && i < atomic_load(&inherited->used); i++) {
         uint64_t entry = atomic_load(&inherited->slots[i]);
         if (entry)
-            vp_blocks_add(entry, (unsigned)(entry >> SITE_SHIFT));
+            vp_blocks_add(entry, 0);
     }
     return true;
 }

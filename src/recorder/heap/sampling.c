@@ -35,43 +35,52 @@ static void start_counting(void) {
         vp_heap_countdown += next_interval();
 }
 
-/* A place that allocates blocks of about one size, told apart without a walk of the stack. Most
- * bytes are allocated where they are soon freed again. So the longer a site goes without holding
- * more, the less often it is sampled, and the more its samples weigh. */
+/* A place that allocates, told apart without a walk of the stack. Most bytes are allocated where
+ * they are soon freed again. So the longer a site goes without holding much, the less often it is
+ * sampled, and the more its samples weigh. Amounts are in units of the shortest interval. */
 typedef struct {
-    atomic_int live;
-    atomic_int fewest;   /* that were live, since it last grew */
-    atomic_uint samples; /* a count that falls when it grows */
+    atomic_int held, most_held;
+    atomic_uint samples; /* a count that falls whenever it holds more than ever */
 } site;
 
-static site sites[VP_HEAP_SITES];
+/* A live block's tag is its site, and the logarithm of its weight. */
+enum { WEIGHTS = 8, SITES = VP_BLOCK_TAGS / WEIGHTS };
+static site sites[SITES];
 
 static unsigned site_number(size_t size, uintptr_t caller) {
-    uint64_t size_class = size <= 512 ? size / 16 : 128 - (uint64_t)__builtin_clzll(size);
     uintptr_t place = vp_python_instruction();
+    uint64_t size_class = place && size < VP_LARGE_BLOCK ? 0 : (uint64_t)__builtin_clzll(size);
     if (!place) /* Calls that come by different ways mostly differ in depth. */
-        place = (uintptr_t)__builtin_frame_address(0);
-    return (unsigned)(vp_hash(vp_hash(place + size_class) + caller) % VP_HEAP_SITES);
+        place = vp_hash((uintptr_t)__builtin_frame_address(0)) + caller;
+    return (unsigned)(vp_hash(vp_hash(place) + size_class) % SITES);
 }
 
-enum { SAMPLES_AT_FULL_RATE = 128, MOST_DOUBLINGS = 4 };
+enum { SAMPLES_AT_FULL_RATE = 16, MOST_DOUBLINGS = 4 };
 
-/* Threads may race here, which changes the interval but never biases a sample. */
+/* Only the first 16 MiB that a site holds can come from longer intervals, and only the first 4 from
+ * the longest. Threads may race here, which changes an interval but never biases a sample. */
 static uint64_t interval_at(site *at) {
-    int live = atomic_load(&at->live), fewest = atomic_load(&at->fewest);
+    int held = atomic_load(&at->held);
     unsigned samples = atomic_load(&at->samples), doublings = 0;
-    if (live >= fewest + 2)
-        atomic_store(&at->samples, samples /= 8);
-    if (live >= fewest + 2 || live < fewest)
-        atomic_store(&at->fewest, live);
-    while (doublings < MOST_DOUBLINGS && samples >= (unsigned)SAMPLES_AT_FULL_RATE << doublings)
+    unsigned most = held < 16 ? MOST_DOUBLINGS : held < 32 ? 2 : held < 64 ? 1 : 0;
+    if (held > atomic_load(&at->most_held)) {
+        atomic_store(&at->most_held, held);
+        atomic_store(&at->samples, samples /= 4);
+    }
+    while (doublings < most && samples >= (unsigned)SAMPLES_AT_FULL_RATE << doublings)
         doublings++;
     return (uint64_t)VP_HEAP_INTERVAL << doublings;
 }
 
-static void count_sample(site *at) {
-    atomic_fetch_add(&at->live, 1);
-    if (atomic_load(&at->samples) < SAMPLES_AT_FULL_RATE << (MOST_DOUBLINGS - 1))
+static unsigned tag_of(unsigned number, uint64_t weight) {
+    unsigned logarithm = 63 - (unsigned)__builtin_clzll(weight / VP_HEAP_INTERVAL);
+    return number * WEIGHTS + VP_MIN(logarithm, WEIGHTS - 1U);
+}
+
+static void count_sample(unsigned tag) {
+    site *at = &sites[tag / WEIGHTS];
+    atomic_fetch_add(&at->held, 1 << tag % WEIGHTS);
+    if (atomic_load(&at->samples) < SAMPLES_AT_FULL_RATE << MOST_DOUBLINGS)
         atomic_fetch_add(&at->samples, 1);
 }
 
@@ -182,10 +191,10 @@ static bool may_be_teardown(uintptr_t caller) {
 }
 
 static void remove_block(uintptr_t key, uintptr_t caller) {
-    int number = vp_blocks_remove(key);
-    if (number < 0)
+    int tag = vp_blocks_remove(key);
+    if (tag < 0)
         return;
-    atomic_fetch_sub(&sites[number].live, 1);
+    atomic_fetch_sub(&sites[tag / WEIGHTS].held, 1 << tag % WEIGHTS);
     if (!(key & VP_MAPPING_KEY))
         send_event(may_be_teardown(caller) ? VP_MESSAGE_TEARDOWN : VP_MESSAGE_FREE,
                    (vp_heap_event_message){.address = key});
@@ -211,8 +220,9 @@ static void take_sample(vp_block_message block, unsigned number, uintptr_t calle
     remove_block(key, 0);
     vp_make_room();
     block.time_ns = vp_monotonic_ns();
-    if (vp_blocks_add(key, number) && walk_and_send(block, caller)) {
-        count_sample(&sites[number]);
+    unsigned tag = tag_of(number, VP_MAX(block.size, block.interval));
+    if (vp_blocks_add(key, tag) && walk_and_send(block, caller)) {
+        count_sample(tag);
     } else {
         vp_blocks_remove(key);
         atomic_fetch_add(&vp_recorder->shared.header->heap.dropped_blocks, 1);
