@@ -89,7 +89,7 @@ def test_malloc_new_and_mmap(allocator):
 def test_a_vm_reports_its_objects_in_place_of_their_chunk():
     run(FIXTURES / "carving")
     heap = Heap()
-    assert heap.held("keep") == about(32) == heap.held()
+    assert heap.held("keep") == about(32) and heap.held() - heap.held("keep") < 1
     assert (heap.held("drop"), heap.allocated("drop")) == (0, about(32))
 
 

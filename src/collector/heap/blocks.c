@@ -89,7 +89,7 @@ static void finish_teardown(vp_heap *heap) {
 }
 
 /* A sample from a site that churns weighs megabytes, and would make a peak out of one short-lived
- * object. So it is held with the usual weight until it has lived for a while. */
+ * object. So one that is alone there is held with the usual weight until it has lived a while. */
 static void add_block(vp_heap *heap, vp_site *site, uint32_t module,
                       const vp_block_message *message) {
     /* The recorder has room for fewer. */
@@ -103,12 +103,13 @@ static void add_block(vp_heap *heap, vp_site *site, uint32_t module,
         heap->sites.dropped++;
         return;
     }
-    *block = (live_block){site,
-                          module,
-                          0,
-                          message->time_ns,
-                          weigh(message->size, message->interval, random),
-                          weigh(message->size, VP_HEAP_INTERVAL, random)};
+    *block = (live_block){
+        site,
+        module,
+        0,
+        message->time_ns,
+        weigh(message->size, message->interval, random),
+        weigh(message->size, site->references ? message->interval : VP_HEAP_INTERVAL, random)};
     site->references++;
     if (block->held.bytes != block->weight.bytes)
         (void)vp_array_push(&heap->unsettled, address);

@@ -246,6 +246,10 @@ static int find_originals(struct dl_phdr_info *info, size_t size, void *context)
 
 static atomic_bool is_hooked;
 
+bool vp_malloc_is_hooked(void) {
+    return next_malloc;
+}
+
 void vp_hook_allocators(void) {
     static search found;
     if (atomic_exchange(&is_hooked, true))

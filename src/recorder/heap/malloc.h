@@ -7,5 +7,7 @@
 void vp_hook_allocators(void);
 void vp_unhook_allocators(void);
 
+/* False in a program that has a malloc of its own. */
+bool vp_malloc_is_hooked(void);
 /* Whether the collector may be following a mapping. */
 bool vp_has_mapped(void);

@@ -3,6 +3,7 @@
 #include "recorder/heap/python.h"
 
 #include "recorder/cpython.h"
+#include "recorder/heap/malloc.h"
 #include "recorder/heap/sampling.h"
 
 /* As PyMemAllocatorEx and PyObjectArenaAllocator. */
@@ -24,6 +25,7 @@ enum { RAW, MEM, OBJECT, DOMAINS };
 
 static struct {
     int (*is_initialized)(void);
+    const char *(*allocator_name)(void); /* may be NULL */
     void (*get_allocator)(int domain, allocator *);
     void (*set_allocator)(int domain, allocator *);
     void (*get_arena_allocator)(arena_allocator *);
@@ -70,10 +72,7 @@ uintptr_t vp_python_instruction(void) {
            (uint32_t)word_at(frame, at->frame.instruction);
 }
 
-/* ---- The hooks ---- */
-
-/* pymalloc passes on to malloc all that is larger. */
-enum { LARGEST_SMALL_BLOCK = 512 };
+/* ---- Hooks for any allocator ---- */
 
 static VP_ALWAYS_INLINE void *count(void *block, size_t size, uintptr_t caller) {
     return vp_count_down(size, VP_LARGE_BLOCK - 1)
@@ -81,43 +80,33 @@ static VP_ALWAYS_INLINE void *count(void *block, size_t size, uintptr_t caller) 
                : vp_consider_block(block, size, VP_BLOCK_PYTHON, caller);
 }
 
-static VP_NOINLINE void *allocate(void *context, size_t size, const allocator *from,
-                                  uintptr_t caller) {
-    int64_t countdown = vp_suspend_counting();
-    void *block = from->malloc(context, size);
-    vp_resume_counting(countdown);
-    return count(block, size, caller);
-}
+/* Makes the call with the thread's counting suspended, and gives its block. */
+#define UNCOUNTED(call)                                                                            \
+    __extension__({                                                                                \
+        int64_t countdown = vp_suspend_counting();                                                 \
+        void *result = call;                                                                       \
+        vp_resume_counting(countdown);                                                             \
+        result;                                                                                    \
+    })
 
 static VP_NOINLINE void forget_and_free(void *context, void *block, const allocator *from) {
     vp_forget_key((uintptr_t)block, 0);
     from->free(context, block);
 }
 
-/* The first and the last run for nearly every object, and mostly end in a jump. */
 #define DEFINE_HOOKS(domain)                                                                       \
-    static void *quick_malloc_##domain(void *context, size_t size) {                               \
-        if (vp_count_down(size, LARGEST_SMALL_BLOCK))                                              \
-            return next[domain].malloc(context, size);                                             \
-        return allocate(context, size, &next[domain], VP_CALLER);                                  \
+    static void *any_malloc_##domain(void *context, size_t size) {                                 \
+        return count(UNCOUNTED(next[domain].malloc(context, size)), size, VP_CALLER);              \
     }                                                                                              \
-    static void *malloc_##domain(void *context, size_t size) {                                     \
-        return allocate(context, size, &next[domain], VP_CALLER);                                  \
+    static void *any_calloc_##domain(void *context, size_t number, size_t size) {                  \
+        return count(UNCOUNTED(next[domain].calloc(context, number, size)), number * size,         \
+                     VP_CALLER);                                                                   \
     }                                                                                              \
-    static void *calloc_##domain(void *context, size_t number, size_t size) {                      \
-        int64_t countdown = vp_suspend_counting();                                                 \
-        void *block = next[domain].calloc(context, number, size);                                  \
-        vp_resume_counting(countdown);                                                             \
-        return count(block, number * size, VP_CALLER);                                             \
-    }                                                                                              \
-    static void *realloc_##domain(void *context, void *block, size_t size) {                       \
+    static void *any_realloc_##domain(void *context, void *block, size_t size) {                   \
         vp_forget_block(block);                                                                    \
-        int64_t countdown = vp_suspend_counting();                                                 \
-        block = next[domain].realloc(context, block, size);                                        \
-        vp_resume_counting(countdown);                                                             \
-        return count(block, size, VP_CALLER);                                                      \
+        return count(UNCOUNTED(next[domain].realloc(context, block, size)), size, VP_CALLER);      \
     }                                                                                              \
-    static void free_##domain(void *context, void *block) {                                        \
+    static void any_free_##domain(void *context, void *block) {                                    \
         if (__builtin_expect(vp_may_be_sampled(block), 0))                                         \
             forget_and_free(context, block, &next[domain]);                                        \
         else                                                                                       \
@@ -127,18 +116,55 @@ DEFINE_HOOKS(RAW)
 DEFINE_HOOKS(MEM)
 DEFINE_HOOKS(OBJECT)
 
-#define HOOKS(domain, malloc)                                                                      \
-    {NULL, malloc##_##domain, calloc_##domain, realloc_##domain, free_##domain}
-static const allocator hooks[2][DOMAINS] = {
-    {HOOKS(RAW, malloc), HOOKS(MEM, malloc), HOOKS(OBJECT, malloc)},
-    {HOOKS(RAW, quick_malloc), HOOKS(MEM, quick_malloc), HOOKS(OBJECT, quick_malloc)}};
+#define HOOKS(domain)                                                                              \
+    {NULL, any_malloc_##domain, any_calloc_##domain, any_realloc_##domain, any_free_##domain}
+static const allocator hooks_for_any[DOMAINS] = {HOOKS(RAW), HOOKS(MEM), HOOKS(OBJECT)};
+
+/* ---- Hooks for pymalloc, the usual allocator ----
+ *
+ * It passes larger blocks on to malloc, whose own hook counts them. A small block that may be
+ * sampled is asked for as a large one, so its free reaches that hook too. Python's frees then need
+ * no hook, and stay as fast as its compiler has made them. */
+
+enum { LARGEST_SMALL_BLOCK = 512, LARGE = LARGEST_SMALL_BLOCK + 1 };
+static allocator pymalloc;
+
+static VP_NOINLINE void *enlarge(void *context, void *block, size_t size, bool is_zeroed,
+                                 uintptr_t caller) {
+    block = UNCOUNTED(is_zeroed ? pymalloc.calloc(context, 1, LARGE)
+                                : pymalloc.realloc(context, block, LARGE));
+    return vp_consider_block(block, size, VP_BLOCK_PYTHON, caller);
+}
+
+static VP_ALWAYS_INLINE bool passes(size_t size) {
+    return size > LARGEST_SMALL_BLOCK || vp_count_down(size, LARGEST_SMALL_BLOCK);
+}
+
+static void *small_malloc(void *context, size_t size) {
+    return passes(size) ? pymalloc.malloc(context, size)
+                        : enlarge(context, NULL, size, false, VP_CALLER);
+}
+
+static void *small_calloc(void *context, size_t number, size_t size) {
+    return passes(number * size) ? pymalloc.calloc(context, number, size)
+                                 : enlarge(context, NULL, number * size, true, VP_CALLER);
+}
+
+/* A block that came from malloc stays there, however small it becomes. */
+static VP_NOINLINE void *resize_uncounted(void *context, void *block, size_t size) {
+    return UNCOUNTED(pymalloc.realloc(context, block, size));
+}
+
+static void *small_realloc(void *context, void *block, size_t size) {
+    if (!passes(size))
+        return enlarge(context, block, size, false, VP_CALLER);
+    return block && size <= LARGEST_SMALL_BLOCK ? resize_uncounted(context, block, size)
+                                                : pymalloc.realloc(context, block, size);
+}
 
 /* An arena is not counted, since the objects in it are. */
 static void *allocate_arena(void *context, size_t size) {
-    int64_t countdown = vp_suspend_counting();
-    void *arena = next_arenas.allocate(context, size);
-    vp_resume_counting(countdown);
-    return arena;
+    return UNCOUNTED(next_arenas.allocate(context, size));
 }
 
 static void free_arena(void *context, void *arena, size_t size) {
@@ -149,9 +175,10 @@ static void free_arena(void *context, void *arena, size_t size) {
 
 /* ---- Putting them in and taking them out ---- */
 
-/* Whether ours are in the chain. One that someone has wrapped stays there, and merely passes calls
- * on until the next recording. */
-static bool is_in_chain[DOMAINS], is_in_arena_chain;
+/* Our hooks that are in the chain. One that someone has wrapped stays there, and merely passes
+ * calls on until the next recording. */
+static void *(*in_chain[DOMAINS])(void *context, size_t size);
+static bool is_in_arena_chain;
 
 /* When tracemalloc stops, it puts back the allocator that it found, and with that would take out a
  * hook that was put on top of its own. So ours go under it: its context is the allocator it found.
@@ -183,25 +210,28 @@ static void set_allocator(int domain, allocator wanted) {
         api.set_allocator(domain, &wanted);
 }
 
-static void hook_domain(int domain) {
+static void hook_domain(int domain, bool is_pymalloc) {
+    allocator ours = hooks_for_any[domain];
     next[domain] = get_allocator(domain);
-    /* Only of pymalloc and mimalloc do we know that they serve small blocks without malloc. */
-    bool is_quick = !next[domain].context && next[domain].malloc != get_allocator(RAW).malloc &&
-                    vp_is_in_python((uintptr_t)next[domain].malloc);
-    allocator ours = hooks[is_quick][domain];
     ours.context = next[domain].context;
+    if (is_pymalloc) {
+        pymalloc = next[domain];
+        ours = (allocator){NULL, small_malloc, small_calloc, small_realloc, pymalloc.free};
+    }
     set_allocator(domain, ours);
-    is_in_chain[domain] = true;
+    in_chain[domain] = ours.malloc;
 }
 
 void vp_hook_python(void) {
     const vp_cpython *python = vp_heap_python();
     if (!python || !vp_cpython_is_loaded(python))
         return;
+    const char *name = api.allocator_name ? api.allocator_name() : NULL;
+    bool is_pymalloc = name && !strcmp(name, "pymalloc") && vp_malloc_is_hooked();
     /* The raw domain is malloc, except that without a GIL it may be mimalloc. */
     for (int domain = OBJECT; domain >= (python->build.free_threaded ? RAW : MEM); domain--)
-        if (!is_in_chain[domain])
-            hook_domain(domain);
+        if (!in_chain[domain])
+            hook_domain(domain, is_pymalloc);
     if (is_in_arena_chain)
         return;
     api.get_arena_allocator(&next_arenas);
@@ -214,9 +244,9 @@ void vp_unhook_python(void) {
     if (!is_in_arena_chain || !vp_cpython_is_loaded(vp_heap_python()))
         return;
     for (int domain = 0; domain < DOMAINS; domain++)
-        if (is_in_chain[domain] && get_allocator(domain).free == hooks[0][domain].free) {
+        if (in_chain[domain] && get_allocator(domain).malloc == in_chain[domain]) {
             set_allocator(domain, next[domain]);
-            is_in_chain[domain] = false;
+            in_chain[domain] = NULL;
         }
     arena_allocator top;
     api.get_arena_allocator(&top);
@@ -230,6 +260,7 @@ void vp_unhook_python(void) {
 
 bool vp_find_python_allocators(vp_cpython *python, bool has_allocators) {
     atomic_store(&found_python, python);
+    FIND(allocator_name, "_PyMem_GetCurrentAllocatorName");
     bool found = FIND(is_initialized, "Py_IsInitialized") &&
                  FIND(get_allocator, "PyMem_GetAllocator") &&
                  FIND(set_allocator, "PyMem_SetAllocator") &&

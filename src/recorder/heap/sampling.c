@@ -215,6 +215,8 @@ void vp_forget_key(uintptr_t key, uintptr_t caller) {
 static void take_sample(vp_block_message block, unsigned number, uintptr_t caller) {
     uintptr_t key = block.address | (block.kind >= VP_BLOCK_MAPPING ? VP_MAPPING_KEY : 0);
     block.tid = vp_thread_id();
+    if (block.kind == VP_BLOCK_MALLOC && vp_is_in_python(caller))
+        block.kind = VP_BLOCK_PYTHON;
     if (vp_thread_is_ours(block.tid) || atomic_load(&vp_pauses))
         return;
     remove_block(key, 0);

@@ -20,9 +20,9 @@ static void run(const char *name, char *chunk, bool keeps) {
 int main(void) {
     if (vmprof_enable("out.vmprof", VMPROF_DEFAULT_PERIOD, VMPROF_HEAP))
         return 1;
-    char *chunk = malloc((size_t)COUNT * SIZE);
-    run("drop", chunk, false);
+    char *chunk = malloc(2 * (size_t)COUNT * SIZE);
     run("keep", chunk, true);
+    run("drop", chunk + (size_t)COUNT * SIZE, false);
     vmprof_result result = vmprof_disable();
     free(chunk);
     return result;
