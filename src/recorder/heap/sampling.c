@@ -40,7 +40,7 @@ static void start_counting(void) {
  * sampled, and the more its samples weigh. Amounts are in units of the shortest interval. */
 typedef struct {
     atomic_int held, most_held;
-    atomic_uint samples; /* a count that falls whenever it holds more than ever */
+    atomic_uint samples; /* a count that falls whenever it holds much, or more than ever */
 } site;
 
 /* A live block's tag is its site, and the logarithm of its weight. */
@@ -57,16 +57,16 @@ static unsigned site_number(size_t size, uintptr_t caller) {
 
 enum { SAMPLES_AT_FULL_RATE = 16, MOST_DOUBLINGS = 4 };
 
-/* Only the first 16 MiB that a site holds can come from longer intervals, and only the first 4 from
+/* Only the first 8 MiB that a site holds can come from longer intervals, and only the first 4 from
  * the longest. Threads may race here, which changes an interval but never biases a sample. */
 static uint64_t interval_at(site *at) {
     int held = atomic_load(&at->held);
     unsigned samples = atomic_load(&at->samples), doublings = 0;
-    unsigned most = held < 16 ? MOST_DOUBLINGS : held < 32 ? 2 : held < 64 ? 1 : 0;
-    if (held > atomic_load(&at->most_held)) {
-        atomic_store(&at->most_held, held);
+    unsigned most = held < 16 ? MOST_DOUBLINGS : held < 32 ? 2 : 0;
+    if (!most || held > atomic_load(&at->most_held))
         atomic_store(&at->samples, samples /= 4);
-    }
+    if (held > atomic_load(&at->most_held))
+        atomic_store(&at->most_held, held);
     while (doublings < most && samples >= (unsigned)SAMPLES_AT_FULL_RATE << doublings)
         doublings++;
     return (uint64_t)VP_HEAP_INTERVAL << doublings;

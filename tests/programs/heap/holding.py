@@ -62,7 +62,7 @@ def keep_local(ready):
 
 
 def pass_small():
-    return len([sized(400) for _ in range(TOTAL // 408)])
+    return len([bytes(367) for _ in range(TOTAL // 408)])
 
 
 pass_small()
