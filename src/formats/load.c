@@ -129,10 +129,12 @@ static bool load_directory(vp_profile *profile, const char *path, vp_buffer *con
 
 static vp_profile *finish(vp_profile *profile, bool ok, vp_buffer *content, vp_error *error) {
     vp_buffer_free(content);
-    if (ok && ((vp_label_request_samples(profile) && vp_measure_stalls(profile) &&
-                vp_place_shipped_functions(profile)) ||
-               vp_fail_memory(error)))
-        return vp_profile_refine(profile, error);
+    if (ok && ((vp_label_request_samples(profile) && vp_place_shipped_functions(profile)) ||
+               vp_fail_memory(error))) {
+        profile = vp_profile_refine(profile, error);
+        if (!profile || vp_measure_stalls(profile) || vp_fail_memory(error))
+            return profile;
+    }
     vp_profile_free(profile);
     return NULL;
 }

@@ -11,5 +11,6 @@
 /* The value for one that is shorter. After a number, it says that the sample's own wait was. */
 #define VP_BRIEF_STALL "briefly"
 
-/* False when memory ran out. */
+/* The sets that held numbers are left empty, so a replay no longer keeps the numbers of the sets.
+ * False when memory ran out. */
 bool vp_measure_stalls(vp_profile *profile);
