@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-USUAL = ["twins", "cost", "crowds", "native", "vm", "services", "servers"]
+USUAL = ["twins", "cost", "crowds", "native", "compiled", "vm", "services", "servers"]
 USUAL += ["accuracy", "classic", "analysis", "viewer"]
 # `diff` takes seven minutes, so it runs only when named.
 

@@ -32,6 +32,7 @@ MUSL = [f"--platform=musllinux_1_{minor}_{platform.machine()}" for minor in (1, 
 PACKAGES = {
     ORIGINAL: [["vmprof", "numpy"]],
     "py-spy": [["py-spy"]],
+    "libraries": [["numba", "scikit-learn", "polars", "opencv-python-headless", "torch", "black"]],
     "memory-profilers": [["memray", "scalene", "numpy"]],
     "austin": [
         ["austin-python"],
