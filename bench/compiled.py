@@ -17,7 +17,8 @@ LIBRARIES = ["cpython_jit", "numba", "openblas", "sklearn", "polars", "opencv", 
 LIBRARIES += ["openblas+opencv", "sklearn+numba"]
 # For two libraries at once: a part of the name of a frame that only its work has.
 MARKS = {"openblas": "dgemm", "opencv": "cv2.", "sklearn": "ArgKmin", "numba": "churn"}
-NAMELESS = ("[generated code]", "[unknown frames]", "0x")
+# The last is how py-spy ends an address that is in no library.
+NAMELESS = ("[generated code]", "[unknown frames]", " (?)")
 
 
 def total(stacks: Stacks, *names: str) -> float:
@@ -38,7 +39,7 @@ def measure(profiler: Profiler, library: str) -> list[str]:
     if not results or not profiler.output.exists():
         return ["failed", "", "", ""]
     used, stacks = json.loads(results[0]), profiler.recording().stacks
-    nameless = sum(n for frames, n in stacks if any(f.startswith(NAMELESS) for f in frames))
+    nameless = sum(n for frames, n in stacks if any(f.endswith(NAMELESS) for f in frames))
     joined = total(stacks, "[worker thread]") - total(stacks, "[worker thread]", "[spinning]")
     apart = sum(n for frames, n in stacks if is_workers_own(frames))
     cells = [

@@ -203,10 +203,15 @@ static const call *nearest_call(const joiner *self, const caller *who, uint64_t 
         else
             high = middle;
     }
+    /* A thread that sleeps in many calls is seen in only some, and has likely been in others. */
+    const uint64_t longest_gap_ns = 300 * VP_MILLISECOND;
+    bool is_between = low > who->first && low < who->end &&
+                      calls[low].from_ns <= calls[low - 1].to_ns + longest_gap_ns;
     for (size_t i = low - VP_MIN(low - who->first, (size_t)MOST_TRIED);
          i < VP_MIN(low + MOST_TRIED, who->end); i++) {
         uint64_t distance = distance_ns(&calls[i], time_ns);
-        if (distance <= calls[i].slack_ns && (!best || distance < distance_ns(best, time_ns)) &&
+        bool is_near = distance <= calls[i].slack_ns || (is_between && low - i <= 1);
+        if (is_near && (!best || distance < distance_ns(best, time_ns)) &&
             (!work || is_inside(self, calls[i].stack, work)))
             best = &calls[i];
     }

@@ -167,13 +167,17 @@ vp_wrapping vp_add_source_name(vp_buffer *name, const char *demangled, const cha
                                        "__Pyx_PyObject_Call",
                                        "__Pyx_PyObject_FastCall",
                                        "__pyx_FusedFunction_call",
+                                       "__Pyx_Generator_Next",
+                                       "__Pyx_Coroutine_Send",
+                                       "CPyDunder_",
                                        "pybind11::cpp_function::",
                                        "pybind11::detail::argument_loader<",
                                        "nanobind::detail::nb_func_vectorcall",
                                        "nanobind::detail::nb_bound_method_vectorcall",
                                        "nanobind::detail::func_create<",
                                        "pyo3::impl_::trampoline::"};
-    static const char *const NUMBAS_GLUE[] = {"Dispatcher_call", "compile_and_invoke", "call_cfunc"};
+    static const char *const NUMBAS_GLUE[] = {"Dispatcher_call", "compile_and_invoke",
+                                              "call_cfunc"};
     vp_wrapping wrapping = 0;
     if (add_cython(name, demangled, vp_base_name(module_path), &wrapping) ||
         add_mypyc(name, demangled, &wrapping))
@@ -181,7 +185,8 @@ vp_wrapping vp_add_source_name(vp_buffer *name, const char *demangled, const cha
     if (starts_with_any(demangled, BINDERS, VP_COUNT(BINDERS)) && add_bound_lambda(name, demangled))
         return 0;
     if (starts_with_any(demangled, GLUE, VP_COUNT(GLUE)) ||
-        (strstr(module_path, "/numba/_dispatcher.") && starts_with_any(demangled, NUMBAS_GLUE, VP_COUNT(NUMBAS_GLUE))))
+        (strstr(module_path, "/numba/_dispatcher.") &&
+         starts_with_any(demangled, NUMBAS_GLUE, VP_COUNT(NUMBAS_GLUE))))
         return VP_WRAPS_ANYTHING;
     return add_pyo3(name, demangled);
 }
