@@ -260,7 +260,8 @@ def test_python_dash_m(python):
     assert "classic format cannot hold a heap" in refused.stderr and not os.path.exists("out.prof")
 
 
-def test_attach_sees_what_is_kept_from_then_on(python, start_target):
+@pytest.mark.parametrize("launcher", [[VMPROF, "attachable", "--"], []], ids=["prepared", "3.14"])
+def test_attach_sees_what_is_kept_from_then_on(python, launcher, start_target):
     write_script(KEEP, "keeping.py")
     source = f"""{ANSWERING}
 from keeping import *
@@ -269,14 +270,14 @@ print("ready", flush=True)
 while True:
     time.sleep(0.01)
 """
-    target = start_target(VMPROF, "attachable", "--", python.executable, write_script(source))
-    with Attach("--heap", target.pid):
+    target = start_target(*launcher, python.executable, write_script(source))
+    with Attach("--heap", "--wait", 30, target.pid):
         target.ask("keep(16), drop(16)")
     heap = Heap()
     assert (heap.held("keep"), heap.allocated("drop")) == (about(16), about(16))
     assert heap.held("drop") < 1
     assert heap.holder("keep") == "module keeping → KEPT (list)"
-    assert target.ask("drop(1)") == "256"
+    assert target.ask("drop(1)") == "256" and target.finish() == ""
 
 
 def test_attach_says_what_to_do_for_an_unprepared_process(start_target):

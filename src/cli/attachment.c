@@ -78,6 +78,15 @@ static bool begin_member(vp_attachment *self, const vp_attachment_member *member
     bool prefers_outside = self->with_children || self->kind == VP_SERVE_SNAPSHOT;
     if (prefers_outside && sample_from_outside(self, member->pid, error))
         return true;
+    if (self->settings.flags & VMPROF_HEAP && !prefers_outside &&
+        !vp_attached_is_listening(member->process) &&
+        vp_attached_load_recorder(member->process, self->patience_ns) &&
+        !vp_attached_is_listening(member->process))
+        return vp_fail(
+            error,
+            "cannot attach to process %u: its main thread has to run Python code to load "
+            "the recorder, so give it work or a longer --wait",
+            (unsigned)member->pid);
     vp_attach_request request = {self->settings.period, self->settings.flags};
     vp_attach_answer answer;
     bool answered = !self->with_children && vp_attached_is_listening(member->process) &&

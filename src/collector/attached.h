@@ -13,6 +13,9 @@ void vp_attached_close(vp_attached *self);
 
 /* Whether it can be asked now: a process that is stopped would not answer. */
 bool vp_attached_is_listening(vp_attached *self);
+/* Asks a process that was not prepared to load the recorder and listen. False if it cannot be
+ * asked. Otherwise it waits so long for that. */
+bool vp_attached_load_recorder(vp_attached *self, uint64_t patience_ns);
 /* Asks it to append to `output`, and waits so long for each answer. False if its listener cannot be
  * reached, as in another network namespace. */
 bool vp_attached_begin_session(vp_attached *self, const vp_attach_request *request, int output,

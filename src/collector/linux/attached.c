@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "collector/linux/remote_exec.h"
 #include "platform/launch.h"
 #include "platform/linux/remote.h"
 #include "platform/system.h"
@@ -49,6 +50,15 @@ bool vp_attached_is_listening(vp_attached *self) {
     self->listener[0] = 0;
     vp_proc_list(self->remote.folder, "task", note_listener, self);
     return self->listener[0] && !vp_remote_is_stopped(&self->remote);
+}
+
+bool vp_attached_load_recorder(vp_attached *self, uint64_t patience_ns) {
+    if (vp_remote_is_stopped(&self->remote) || !vp_ask_python_to_listen(&self->remote))
+        return false;
+    for (uint64_t start_ns = vp_monotonic_ns();
+         !vp_attached_is_listening(self) && vp_monotonic_ns() - start_ns < patience_ns;)
+        usleep(10000);
+    return true;
 }
 
 /* False if the other end has gone without a word. */

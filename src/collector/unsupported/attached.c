@@ -24,6 +24,11 @@ bool vp_attached_is_listening(vp_attached *self) {
     return false;
 }
 
+bool vp_attached_load_recorder(vp_attached *self, uint64_t patience_ns) {
+    (void)self, (void)patience_ns;
+    return false;
+}
+
 bool vp_attached_begin_session(vp_attached *self, const vp_attach_request *request, int output,
                                uint64_t patience_ns, vp_attach_answer *answer) {
     (void)self, (void)request, (void)output, (void)patience_ns, (void)answer;
