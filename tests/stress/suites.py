@@ -13,7 +13,7 @@ from harness import Python, report, run
 
 CPYTHON = """threading thread threading_local signal subprocess os posix gc generators coroutines
     faulthandler ctypes fork1 wait4 sys code exceptions asyncio multiprocessing_fork
-    multiprocessing_spawn"""
+    multiprocessing_spawn mmap tracemalloc"""
 # What the test sees, that it cannot see in a plain run.
 EXPECTED = {}
 

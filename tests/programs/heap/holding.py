@@ -26,7 +26,7 @@ def sized(size):
 
 def keep_small():
     SESSIONS["secret"] = session = Session()
-    session.history += [sized(400) for _ in range(TOTAL // 408)]
+    session.history += [bytes(367) for _ in range(TOTAL // 408)]
 
 
 def keep_large():
