@@ -65,14 +65,29 @@ static bool may_use_perf(const vp_tracked_process *process) {
 
 /* The recorder changes its signal and then looks at the count. We do the two in the other order, so
  * at least one of us notices the other. */
-static void start(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t period_ns) {
+static void start(vp_tracked_process *process, vp_tracked_thread *thread) {
+    uint64_t period_ns = varied_period_ns(process->collector->period_ns, thread->seen_ns);
     count_clocks(process, 1);
     vp_perf_follow(process, false);
     thread->perf.is_on = !may_use_perf(process) ||
                          vp_perf_clock_open(&thread->perf.clock, thread->reach.outer_id,
                                             !process->target->source, process->signal, period_ns);
-    if (!thread->perf.is_on)
+    if (thread->perf.is_on)
+        vp_perf_publish(process, thread);
+    else
         count_clocks(process, -1);
+}
+
+/* A change loses half a period on average, so it comes only after many. */
+static void vary_period(vp_tracked_process *process, vp_tracked_thread *thread) {
+    enum { FEWEST_PERIODS = 24 };
+    vp_perf_state *perf = &thread->perf;
+    uint64_t period_ns = process->collector->period_ns;
+    if (thread->cpu_ns < perf->varied_cpu_ns + FEWEST_PERIODS * period_ns)
+        return;
+    perf->varied_cpu_ns = thread->cpu_ns;
+    vp_perf_clock_set_period(&perf->clock, varied_period_ns(period_ns, thread->seen_ns));
+    vp_perf_publish(process, thread);
 }
 
 /* The kernel sets a hardware timer each time that a thread with a perf clock gets or leaves a CPU.
@@ -106,11 +121,13 @@ void vp_perf_tune(vp_tracked_process *process, vp_tracked_thread *thread, bool i
                     (may_use_perf(process) || process->collector->interrupt_from_outside);
     if (!kind->perf && !is_paced)
         vp_perf_stop(process, thread);
+    /* A clock of this process's own is dear to change, and waits for a tuning. */
+    if (perf->clock.tid && process->target->source)
+        vary_period(process, thread);
     if (!(kind->perf || is_paced) || thread->seen_ns < perf->due_ns || thread->cpu_ns < least_ns)
         return;
     perf->due_ns = thread->seen_ns + (FIRST_TUNING_INTERVAL_NS << perf->tunings);
     perf->tunings += perf->tunings < TUNING_DOUBLINGS;
-    period_ns = varied_period_ns(period_ns, thread->seen_ns);
     /* If the handler is silent, the program may have taken the signal and be getting ours. */
     bool is_silent = is_overdue && thread->reach.slot != VP_NO_SLOT;
     bool on = kind->no_timer || is_paced ||
@@ -119,8 +136,7 @@ void vp_perf_tune(vp_tracked_process *process, vp_tracked_thread *thread, bool i
     if (!on)
         vp_perf_stop(process, thread);
     else if (!perf->is_on)
-        start(process, thread, period_ns);
+        start(process, thread);
     else if (perf->clock.tid)
-        vp_perf_clock_set_period(&perf->clock, period_ns);
-    vp_perf_publish(process, thread);
+        vary_period(process, thread);
 }

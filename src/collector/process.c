@@ -216,7 +216,7 @@ static void note_listed(vp_target_thread reach, void *context) {
     if (thread && !process->passed_ns) {
         thread->accounted_ns = thread->cpu_ns =
             target->methods->thread_cpu_ns(target, &thread->reach);
-        thread->delay_ns = target->methods->thread_delay_ns(target, &thread->reach);
+        thread->delays.counted_ns = target->methods->thread_delay_ns(target, &thread->reach);
     }
 }
 

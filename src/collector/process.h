@@ -27,7 +27,8 @@ typedef struct {
     vp_perf_clock clock;
     bool is_on; /* if the clock is not open, pauses stand in for it */
     unsigned tunings;
-    uint64_t due_ns; /* of the next tuning */
+    uint64_t due_ns;        /* of the next tuning */
+    uint64_t varied_cpu_ns; /* the thread's CPU time when the period last changed */
     /* The thread's totals at the last one. */
     uint64_t cpu_ns;
     vp_switches switches;
@@ -56,7 +57,6 @@ typedef struct {
     uint64_t site;       /* of that call */
     uint64_t reported_ns, written_until_ns;
     uint64_t unspent_ns; /* reported since the last poll */
-    uint64_t delay_ns;   /* spent ready to run in such calls, and not yet written as that */
     vp_known_cause causes[4];
 } vp_timed_waits;
 
@@ -66,6 +66,16 @@ typedef struct {
     uint64_t read_ns, cpu_ns;
     uint64_t in_calls, at_ticks;
 } vp_turns;
+
+typedef struct {
+    uint64_t counted_ns;  /* the OS's count of its time ready to run, as far as it is charged */
+    uint64_t in_calls_ns; /* the part that was in timed calls, and is not yet written as that */
+    vp_turns turns;
+    vp_sample latest_wait;
+    uint64_t known_until_ns; /* its latest sample or the end of its latest wait */
+    vp_sample before_gap, drawn;
+    double chances; /* of all the gaps that it was drawn from */
+} vp_delays;
 
 typedef struct {
     vp_target_thread reach;
@@ -95,10 +105,9 @@ typedef struct {
 
     /* Spent off a CPU, and not yet charged to a stack. It is negative if too much was. */
     int64_t off_ns, peak_off_ns;
-    uint64_t delay_ns; /* the OS's count of its time ready to run, as far as it is charged */
-    bool waiting;      /* `wait` is where it is, for as long as its CPU clock stands still */
-    vp_sample wait;    /* the latest, with the time that is not yet written */
-    bool has_stayed;   /* in it for two polls */
+    bool waiting;    /* `wait` is where it is, for as long as its CPU clock stands still */
+    vp_sample wait;  /* the latest, with the time that is not yet written */
+    bool has_stayed; /* in it for two polls */
     uintptr_t holder;
     vp_timed_waits timed;
     /* For when polls miss some of its waits. */
@@ -107,10 +116,7 @@ typedef struct {
     uint64_t sighted_ns; /* what the stack that is on its way stands for */
     vp_sample brief;     /* sightings that have no stack yet, since the time of the first */
     vp_place brief_call;
-    /* For placing its time without a CPU. */
-    vp_id woke_stack, woke_labels; /* of its latest wait, brief or not */
-    uint32_t woke_request;
-    vp_turns turns;
+    vp_delays delays;
     vp_steps step;
 } vp_tracked_thread;
 

@@ -1,5 +1,6 @@
 /* Turns a ring's messages into records. Each is a copy, and is checked before it is used. */
 #include "collector/collector.h"
+#include "collector/delays.h"
 #include "collector/generated.h"
 #include "collector/heap.h"
 #include "collector/perf_clocks.h"
@@ -25,7 +26,8 @@ static vp_tracked_thread *thread_for(const delivery *from, uint64_t tid) {
                                  from->now_ns, 0);
 }
 
-static bool check_frames(const delivery *from, vp_raw_frame *frames, size_t depth, uint64_t time_ns) {
+static bool check_frames(const delivery *from, vp_raw_frame *frames, size_t depth,
+                         uint64_t time_ns) {
     vp_target *target = from->process->target;
     time_ns = vp_plausible_time(from->process->collector, time_ns, from->now_ns);
     uint32_t given = 0, own = 0;
@@ -62,6 +64,7 @@ static void receive_running(const delivery *from, vp_tracked_thread *thread,
     thread->request = sample.request;
     thread->sampled_since_poll_ns += sample.time_ns > thread->seen_ns ? sample.weight_ns : 0;
     from->process->cpu_ns += sample.weight_ns;
+    vp_delay_note_sample(thread, sample);
     vp_step_ran(from->process, thread, message, sample);
     vp_wait_ran(from->process, thread, message);
 }

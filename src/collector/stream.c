@@ -250,7 +250,9 @@ void vp_stream_restart(vp_tracked_process *process) {
     vp_tasks_reset(process);
     for (size_t i = 0; i < process->threads.count; i++) {
         vp_tracked_thread *thread = process->threads.items[i];
-        thread->id = thread->stack = thread->labels = thread->woke_stack = thread->woke_labels = 0;
+        thread->id = thread->stack = thread->labels = 0;
+        vp_delays *delays = &thread->delays;
+        delays->latest_wait = delays->before_gap = delays->drawn = (vp_sample){0};
         thread->first = thread->wait = (vp_sample){0};
         thread->waiting = false;
         memset(thread->timed.causes, 0, sizeof thread->timed.causes);

@@ -1,6 +1,7 @@
 #include "collector/timed_waits.h"
 
 #include "collector/collector.h"
+#include "collector/delays.h"
 #include "collector/pacing.h"
 #include "collector/sleepers.h"
 #include "collector/steps.h"
@@ -77,9 +78,9 @@ static void split_off_delay(vp_tracked_process *process, vp_tracked_thread *thre
                             vp_sample *wait) {
     vp_sample delay = *wait;
     bool only_delayed = wait->state == VP_STATE_RUNNABLE;
-    delay.weight_ns =
-        only_delayed ? wait->weight_ns : VP_MIN(thread->timed.delay_ns, wait->weight_ns * 3 / 4);
-    thread->timed.delay_ns -= VP_MIN(delay.weight_ns, thread->timed.delay_ns);
+    delay.weight_ns = only_delayed ? wait->weight_ns
+                                   : VP_MIN(thread->delays.in_calls_ns, wait->weight_ns * 3 / 4);
+    thread->delays.in_calls_ns -= VP_MIN(delay.weight_ns, thread->delays.in_calls_ns);
     /* A thread that waits for the GIL wakes every few milliseconds, only to wait on. */
     if (!delay.weight_ns || wait->state == VP_STATE_GIL)
         return;
@@ -97,6 +98,7 @@ void vp_timed_wait_ended(vp_tracked_process *process, vp_tracked_thread *thread,
         return;
     process->timed_waits++;
     timed->reported_ns = wait.time_ns;
+    vp_delay_note_wait(thread, message->began_ns, wait);
     vp_pacing_note_wake(process, thread, wait.time_ns);
     thread->waiting &= message->began_ns != timed->call.began_ns;
     if (timed->written_until_ns > message->began_ns && thread->wait.stack) {
@@ -110,9 +112,6 @@ void vp_timed_wait_ended(vp_tracked_process *process, vp_tracked_thread *thread,
         wait.weight_ns = VP_MIN(wait.weight_ns, wait.time_ns - VP_MIN(from_ns, wait.time_ns));
     timed->written_until_ns = VP_MAX(timed->written_until_ns, wait.time_ns);
     timed->unspent_ns += wait.weight_ns;
-    thread->woke_stack = wait.stack;
-    thread->woke_labels = wait.labels;
-    thread->woke_request = wait.request;
     wait.state = (vp_state)message->state;
     split_off_delay(process, thread, &wait);
     /* Whoever held the lock has let go by now, so we go by what polls last found in this place. */

@@ -1,13 +1,12 @@
 #include "collector/waits.h"
 
 #include "collector/collector.h"
+#include "collector/delays.h"
 #include "collector/sleepers.h"
 #include "collector/steps.h"
 #include "collector/timed_waits.h"
 #include "platform/system.h"
 
-/* Less than this in one poll is the noise of reading two clocks. */
-#define NOTICEABLE_NS ((int64_t)(200 * VP_MICROSECOND))
 /* After a wait that no poll saw, more are expected for this long. */
 #define MISSES_LAST_NS (500 * VP_MILLISECOND)
 /* A thread that ends younger than this may well have had no poll. */
@@ -46,89 +45,6 @@ static uint64_t take_off_time(vp_tracked_thread *thread, int64_t wanted_ns) {
 
 void vp_wait_spend(vp_tracked_thread *thread, uint64_t ns) {
     thread->unseen_ns -= (int64_t)(ns - take_off_time(thread, (int64_t)ns));
-}
-
-/* A draw of whether the thread lacked a CPU in a call, as it woke or woke another, or was pushed
- * aside by a tick. The counts are dear to read, so they are of the last tenth of a second or more.
- */
-static bool draws_call(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns) {
-    /* The scheduler favours a thread that wakes, so the other sort of delay is some times longer.
-     */
-    enum { LONGER = 8 };
-    vp_turns *turns = &thread->turns;
-    if (now_ns >= turns->read_ns + 100 * VP_MILLISECOND) {
-        vp_switches total =
-            process->target->methods->thread_switches(process->target, &thread->reach);
-        uint64_t sleeps = total.sleeps - turns->total.sleeps;
-        uint64_t preemptions = total.preemptions - turns->total.preemptions;
-        uint64_t ticks =
-            (thread->cpu_ns - turns->cpu_ns) / VP_MAX(process->target->clock.tick_ns, 1);
-        uint64_t at_ticks = VP_MIN(preemptions, ticks + 1);
-        uint64_t in_calls = sleeps + (sleeps ? preemptions - at_ticks : 0);
-        *turns = (vp_turns){total, now_ns, thread->cpu_ns, in_calls, at_ticks};
-    }
-    return turns->in_calls &&
-           vp_hash(now_ns) % (turns->in_calls + LONGER * turns->at_ticks) < turns->in_calls;
-}
-
-/* Takes out of the time off a CPU what the thread spent ready to run. One that has only just woken
- * was kept from leaving its wait, and any other was pushed aside about where it was last sampled.
- */
-static void charge_delay(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns,
-                         bool just_woke) {
-    uint64_t total_ns = process->target->methods->thread_delay_ns(process->target, &thread->reach);
-    int64_t unseen_ns = VP_MAX(thread->unseen_ns, 0);
-    int64_t delay_ns = VP_MIN((int64_t)(total_ns - thread->delay_ns), thread->off_ns + unseen_ns);
-    vp_sample delay = {now_ns,
-                       (uint64_t)delay_ns,
-                       .stack = thread->stack,
-                       .labels = thread->labels,
-                       .request = thread->request,
-                       .state = VP_STATE_RUNNABLE};
-    if (delay_ns < NOTICEABLE_NS || !(thread->stack || thread->woke_stack))
-        return;
-    if (thread->woke_stack &&
-        (just_woke || !thread->stack || draws_call(process, thread, now_ns))) {
-        delay.stack = thread->woke_stack;
-        delay.labels = thread->woke_labels;
-        delay.request = thread->woke_request;
-    }
-    thread->delay_ns = total_ns;
-    /* A thread that waits for the GIL wakes every few milliseconds, only to wait on. */
-    if (just_woke && thread->wait.state == VP_STATE_GIL)
-        return;
-    /* The OS counts a delay once it is over, so earlier polls may have met part of it. */
-    int64_t earlier_ns = VP_MAX(delay_ns - VP_MAX(thread->off_ns, 0), 0);
-    thread->unseen_ns -= earlier_ns;
-    thread->off_ns -= delay_ns - earlier_ns;
-    vp_step_delayed(process, thread, delay);
-}
-
-/* The waits that a thread reports include its time without a CPU in those calls. So only what they
- * leave unexplained was spent outside, about where it was last sampled. */
-static void share_delay(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns) {
-    const uint64_t most_kept_ns = 100 * VP_MILLISECOND;
-    vp_timed_waits *timed = &thread->timed;
-    uint64_t total_ns = process->target->methods->thread_delay_ns(process->target, &thread->reach);
-    uint64_t delay_ns = total_ns - VP_MIN(thread->delay_ns, total_ns);
-    thread->delay_ns += delay_ns;
-    uint64_t call_ns = VP_MIN(VP_MAX(timed->call.began_ns, timed->written_until_ns), now_ns);
-    int64_t unexplained_ns =
-        thread->off_ns + thread->unseen_ns -
-        (vp_is_in_call(&timed->call) ? (int64_t)(now_ns - call_ns)
-                                     : (int64_t)process->target->cpu_lag_ns / 2);
-    vp_sample outside = {now_ns,
-                         VP_MIN(delay_ns, (uint64_t)VP_MAX(unexplained_ns, 0)),
-                         .stack = thread->stack ? thread->stack : thread->woke_stack,
-                         .labels = thread->stack ? thread->labels : thread->woke_labels,
-                         .request = thread->stack ? thread->request : thread->woke_request,
-                         .state = VP_STATE_RUNNABLE};
-    if (outside.weight_ns < (uint64_t)NOTICEABLE_NS || !outside.stack)
-        outside.weight_ns = 0;
-    timed->delay_ns = VP_MIN(timed->delay_ns + delay_ns - outside.weight_ns, most_kept_ns);
-    vp_wait_spend(thread, outside.weight_ns);
-    if (outside.weight_ns)
-        vp_step_delayed(process, thread, outside);
 }
 
 static void lengthen_wait(vp_tracked_thread *thread, uint64_t ns) {
@@ -180,7 +96,7 @@ bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64
     /* What earlier polls found no wait for must not go to whichever comes next. */
     if (!target->clock.coarse)
         thread->unseen_ns +=
-            (int64_t)take_off_time(thread, thread->off_ns - lag_ns - NOTICEABLE_NS);
+            (int64_t)take_off_time(thread, thread->off_ns - lag_ns - VP_NOTICEABLE_NS);
     int64_t owed_ns = thread->off_ns;
     thread->off_ns = VP_MAX(owed_ns + passed_ns - ran_ns, -lag_ns);
     bool has_reported = thread->timed.unspent_ns, reports = vp_reports_waits(thread, now_ns);
@@ -193,17 +109,16 @@ bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64
     thread->has_stayed = stayed;
     thread->waiting = false;
     thread->timed.call = vp_read_call_status(process, thread);
-    if (ran_ns && reports && !woke)
-        share_delay(process, thread, now_ns);
-    else if (ran_ns && thread->off_ns + VP_MAX(thread->unseen_ns, 0) >= owed_ns + NOTICEABLE_NS)
-        charge_delay(process, thread, now_ns, woke && ran_ns < passed_ns / 16);
+    if (ran_ns &&
+        (reports || thread->off_ns + VP_MAX(thread->unseen_ns, 0) >= owed_ns + VP_NOTICEABLE_NS))
+        vp_delay_charge(process, thread, now_ns, woke && ran_ns < passed_ns / 16);
     /* The thread that has asked for the last pass is waiting for us, and for nothing of its own. */
     bool is_asking = last && thread->reach.tid == atomic_load(&target->shared.header->asking_tid);
     vp_sighting found = is_asking ? (vp_sighting){0} : vp_find_asleep(process, thread, cpu_ns);
     /* While a thread runs, the lag of its clock looks like time off a CPU. */
     int64_t certain_ns = thread->off_ns - (found.sleeps ? 0 : lag_ns);
     bool ran_and_waited =
-        ran_ns && certain_ns >= thread->peak_off_ns + VP_MAX(NOTICEABLE_NS, passed_ns / 32);
+        ran_ns && certain_ns >= thread->peak_off_ns + VP_MAX(VP_NOTICEABLE_NS, passed_ns / 32);
     thread->peak_off_ns = VP_MAX(VP_MIN(thread->peak_off_ns, thread->off_ns), certain_ns);
     if (is_timed(process, thread, found))
         found = (vp_sighting){0};
@@ -252,9 +167,7 @@ static void write_brief_waits(vp_tracked_process *process, vp_tracked_thread *th
     thread->brief.request = thread->request;
     if (thread->brief.weight_ns && thread->stack) {
         vp_stream_sample(process, thread, thread->brief);
-        thread->woke_stack = thread->stack;
-        thread->woke_labels = thread->labels;
-        thread->woke_request = thread->request;
+        thread->delays.latest_wait = thread->brief;
     }
     thread->brief.weight_ns = 0;
 }
@@ -288,9 +201,11 @@ void vp_wait_found(vp_tracked_process *process, vp_tracked_thread *thread, vp_st
         wait->request != found.request || wait->time_ns < thread->ran_ns)
         vp_wait_write(process, thread);
     wait->state = state;
-    wait->stack = thread->woke_stack = found.stack;
-    wait->labels = thread->woke_labels = found.labels;
-    wait->request = thread->woke_request = found.request;
+    wait->stack = found.stack;
+    wait->labels = found.labels;
+    wait->request = found.request;
+    thread->delays.latest_wait = found;
+    thread->delays.before_gap.stack = 0;
     thread->holder = holder;
     thread->waiting = true;
 }
@@ -343,6 +258,8 @@ void vp_wait_charge(vp_tracked_process *process, vp_tracked_thread *thread, bool
     } else if (over && process->target->clock.coarse) {
         lengthen_wait(thread, take_off_time(thread, thread->off_ns));
     }
+    if (thread->waiting)
+        thread->delays.known_until_ns = VP_MAX(thread->delays.known_until_ns, thread->seen_ns);
     thread->sighted_ns = 0;
     if (write || !thread->waiting)
         vp_wait_write(process, thread);

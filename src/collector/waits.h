@@ -8,6 +8,9 @@
 
 #include "collector/process.h"
 
+/* Less than this in one poll is the noise of reading two clocks. */
+#define VP_NOTICEABLE_NS ((int64_t)(200 * VP_MICROSECOND))
+
 /* Before the ring is drained. Sends the thread's stack if it has gone to sleep. Returns whether it
  * has both run and waited since the last poll. */
 bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns,
