@@ -25,12 +25,14 @@ function viewsOf(profile) {
   return Object.keys(VIEW_NAMES).filter((view) => !lacking[view]);
 }
 
-/** The kinds of time that the profile tells apart. @param {Profile} profile */
-function clocksOf({ nodes, wall }) {
+/** The kinds of time that the profile tells apart, and its views of the heap. @param {Profile} profile */
+function clocksOf({ nodes, wall, heap }) {
   let states = 0;
   for (let n = 1; n < nodes.count; n++) if (nodes.state[n]) states |= 1 << nodes.state[n];
-  return Object.keys(CLOCK_NAMES).filter(
-    (clock) => clock === "cpu" || (clock === "wall" && wall) || states & statesOf(clock),
+  return Object.keys(CLOCK_NAMES).filter((clock) =>
+    isHeapView(clock)
+      ? heap.time.length
+      : clock === "cpu" || (clock === "wall" && wall) || states & statesOf(clock),
   );
 }
 
@@ -47,6 +49,20 @@ function chooseProcess(store, profile, process) {
     process,
     thread: !process || profile.threads[thread].process === process ? thread : 0,
   });
+}
+
+/** @param {Analysis} analysis */
+function describeTotal(analysis) {
+  const { total, before, clock, heap } = analysis.weights;
+  if (!heap) {
+    const time = analysis.profile.diff
+      ? describeTime(analysis, total[0], before)
+      : formatTime(total[0]);
+    return `${CLOCK_NAMES[clock]} time ${time}`;
+  }
+  if (clock === "allocated") return `${formatBytes(total[0])} allocated`;
+  const isAtEnd = clock === "live" && heap.moment === analysis.profile.duration;
+  return `${formatBytes(total[0])} held at ${isAtEnd ? "the end" : formatMoment(heap.moment, 1000)}`;
 }
 
 class Controls {
@@ -144,7 +160,6 @@ class Controls {
   /** @param {Analysis} analysis */
   show(analysis) {
     const { state } = this.store;
-    const { profile, weights } = analysis;
     for (const update of this.updates) update(state);
     byId("clear-filters").hidden = !(
       state.process ||
@@ -153,9 +168,6 @@ class Controls {
       state.to ||
       state.spanTo
     );
-    const total = profile.diff
-      ? describeTime(analysis, weights.total[0], weights.before)
-      : formatTime(weights.total[0]);
-    byId("total").textContent = `${CLOCK_NAMES[state.clock]} time ${total}`;
+    byId("total").textContent = describeTotal(analysis);
   }
 }

@@ -52,6 +52,8 @@ const HELD_THINGS = [
  * @property {string[][]} labelSets each label as "key=value"
  * @property {RequestRow[]} routes
  * @property {RequestRow[]} slowest
+ * @property {HeapRecording[]} heapRecordings
+ * @property {string[]} holderPaths
  * @property {SourceFile[]} files
  * @property {Func[]} functions
  *
@@ -77,8 +79,8 @@ const HELD_THINGS = [
  * @property {Float64Array} start
  * @property {Float64Array} end
  *
- * @typedef {{process: Uint32Array, time: Float64Array, kibibytes: Float64Array}} Memory
- * @typedef {Header & {nodes: Nodes, samples: Samples, memory: Memory, foldedFunc: number}} Profile
+ * @typedef {{process: Uint32Array, time: Float64Array, bytes: Float64Array}} Memory
+ * @typedef {Header & {nodes: Nodes, samples: Samples, memory: Memory, heap: Heap, foldedFunc: number}} Profile
  *     `foldedFunc` stands for the stacks whose frames are all folded away.
  */
 
@@ -201,8 +203,8 @@ async function unpackProfile(base64) {
   const memory = {
     process: reader.integers(),
     time: reader.amounts(),
-    kibibytes: reader.amounts(),
+    bytes: reader.amounts().map((kibibytes) => 1024 * kibibytes),
   };
   const foldedFunc = header.functions.push({ ...header.functions[0], name: "[folded frames]" }) - 1;
-  return { ...header, nodes, samples, memory, foldedFunc };
+  return { ...header, nodes, samples, memory, heap: readHeap(reader), foldedFunc };
 }

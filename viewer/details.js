@@ -76,23 +76,37 @@ function holderLists(store, analysis, f) {
   );
 }
 
+/** @param {Analysis} analysis @param {number} f 0 for the whole profile */
+function keeperList(analysis, f) {
+  const { profile, weights } = analysis;
+  if (weights.clock !== "live") return [];
+  const inside = f
+    ? portionOfFunction(analysis, f, "total").inside
+    : nodesUnder(profile.nodes, () => true);
+  return rankedList("Kept alive by", keepersOf(profile, { weights, inside }), ([path, bytes]) => [
+    element("td", { className: "wrapped" }, path),
+    shareCell(bytes, weights),
+  ]);
+}
+
 /** @param {Store} store @param {Analysis} analysis */
 function topFunctions(store, analysis) {
-  const { profile, totals } = analysis;
+  const { profile, totals, weights } = analysis;
   const entries = listedFunctions(analysis)
     .map((func) => ({ func, time: totals.self[func], before: totals.selfBefore[func] }))
     .filter((entry) => importanceOf(profile, entry) >= 0.5)
     .sort((a, b) => importanceOf(profile, b) - importanceOf(profile, a));
-  const title = profile.diff ? "Largest changes in self time" : "Most self time";
+  const most = weights.heap ? "Most self bytes" : "Most self time";
+  const title = profile.diff ? "Largest changes in self time" : most;
   return [
     ...functionList(store, analysis, title, entries.slice(0, DETAILS_ROWS), true),
+    ...keeperList(analysis, 0),
     element("p", { className: "faint" }, "Select a function to see its callers and callees."),
   ];
 }
 
-/** @param {Store} store @param {Analysis} analysis @param {Matches | undefined} matches */
-function topLines(store, analysis, matches) {
-  const { own, other } = costliestLines(analysis, matches);
+/** @param {Store} store @param {Analysis} analysis @param {RankedLines} lines */
+function topLines(store, analysis, { own, other }) {
   return [
     ...lineList(store, analysis, "Your costliest lines", own),
     ...lineList(
@@ -132,6 +146,7 @@ function functionDetails(store, analysis, f, inSource) {
     ),
     ...lineList(store, analysis, "Its lines", inSource ? linesOfFunction(analysis, f) : []),
     ...holderLists(store, analysis, f),
+    ...keeperList(analysis, f),
     ...functionList(store, analysis, "Callers", callers),
     ...functionList(store, analysis, "Callees", callees),
   ];
@@ -139,10 +154,10 @@ function functionDetails(store, analysis, f, inSource) {
 
 /**
  * @param {Store} store @param {Analysis} analysis @param {number} func
- * @param {boolean} inSource @param {Matches | undefined} matches
+ * @param {RankedLines} [lines] in the source view
  */
-function showDetails(store, analysis, func, inSource, matches) {
+function showDetails(store, analysis, func, lines) {
   const panel = byId("details");
-  if (func) refill(panel, functionDetails(store, analysis, func, inSource));
-  else refill(panel, inSource ? topLines(store, analysis, matches) : topFunctions(store, analysis));
+  if (func) refill(panel, functionDetails(store, analysis, func, !!lines));
+  else refill(panel, lines ? topLines(store, analysis, lines) : topFunctions(store, analysis));
 }

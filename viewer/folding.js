@@ -1,8 +1,8 @@
 // Folds frames away, so that their time goes to their callers.
 
 /**
- * 1 for each function of a library. That includes native code from anywhere, if a VM only ever
- * reaches it through libraries.
+ * 1 for each function of a library. That includes markers and native code from anywhere, if they
+ * are only ever reached through libraries.
  * @param {Profile} profile
  */
 function libraryFunctions({ nodes, functions }) {
@@ -15,11 +15,10 @@ function libraryFunctions({ nodes, functions }) {
       underLibrary[n] = +(kind === Kind.library) | underLibrary[nodes.parent[n]];
     if (!underLibrary[n]) reachedDirectly[nodes.func[n]] = 1;
   }
-  return Uint8Array.from(
-    functions,
-    ({ kind, installed }, f) =>
-      +(kind === Kind.library || (kind === Kind.native && (installed || !reachedDirectly[f]))),
-  );
+  return Uint8Array.from(functions, ({ kind, installed }, f) => {
+    if (kind === Kind.native) return +(installed || !reachedDirectly[f]);
+    return +(kind === Kind.library || (kind === Kind.marker && !reachedDirectly[f]));
+  });
 }
 
 /**

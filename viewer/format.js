@@ -1,7 +1,14 @@
 // How times, shares, names and places read.
 
 /** @type {Record<string, string>} */
-const CLOCK_NAMES = { cpu: "CPU", wall: "Wall", awaiting: "Awaiting" };
+const CLOCK_NAMES = {
+  cpu: "CPU",
+  wall: "Wall",
+  awaiting: "Awaiting",
+  peak: "Peak heap",
+  live: "Live heap",
+  allocated: "Allocated",
+};
 /** In the order of `Kind`; the first of each pair is its colour in theme.css. @type {[string, string][]} */
 const KIND_NAMES = [
   ["own", "Your code"],
@@ -32,10 +39,18 @@ function formatChange(change) {
   return sign + formatTime(Math.abs(change));
 }
 
-/** @param {number} kibibytes */
-function formatMemory(kibibytes) {
-  const mebibytes = kibibytes / 1024;
-  return mebibytes < 1024 ? `${mebibytes.toFixed(1)} MiB` : `${(mebibytes / 1024).toFixed(2)} GiB`;
+/** @param {number} bytes */
+function formatBytes(bytes) {
+  if (bytes < 999.5) return bytes < 0.5 ? "0" : `${Math.round(bytes)} B`;
+  const units = ["KiB", "MiB", "GiB", "TiB"];
+  let amount = bytes / 1024;
+  for (; amount >= 999.5 && units.length > 1; amount /= 1024) units.shift();
+  return `${amount < 999.5 ? amount.toPrecision(3) : Math.round(amount)} ${units[0]}`;
+}
+
+/** Time or bytes, whichever the weights are. @param {Weights} weights @param {number} amount */
+function formatAmount({ heap }, amount) {
+  return heap ? formatBytes(amount) : formatTime(amount);
 }
 
 /** @param {number} count @param {string} noun */
@@ -56,8 +71,9 @@ function changeOf(time, before) {
  * @param {Analysis} analysis @param {number} time @param {number} before @param {number} [margin]
  */
 function describeTime({ profile, weights }, time, before, margin) {
-  const spread = margin ? ` ± ${formatTime(margin)}` : "";
-  if (!profile.diff) return `${formatTime(time)}${spread} (${formatShare(time, weights.total[0])})`;
+  const spread = margin ? ` ± ${formatAmount(weights, margin)}` : "";
+  if (!profile.diff)
+    return `${formatAmount(weights, time)}${spread} (${formatShare(time, weights.total[0])})`;
   const change = formatChange(changeOf(time, before));
   return `${formatTime(before)} → ${formatTime(time - before)} (${change})`;
 }

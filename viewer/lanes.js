@@ -66,12 +66,12 @@ function chooseLanes({ threads, processes }, ranked, process, thread, many) {
  */
 function occupancy(profile, { lanes, laneOfThread }, label, from, to, columns) {
   const { samples, nodes } = profile;
-  const labelSets = labelSetsWith(profile, label);
+  const passes = filterFor(profile, 0, 0, label);
   const cells = new Float32Array(lanes.length * STATE_COUNT * columns);
   const scale = columns / (to - from);
   for (let s = 0; s < samples.node.length; s++) {
     const lane = laneOfThread[samples.thread[s]];
-    if (lane < 0 || !labelSets[samples.labels[s]]) continue;
+    if (lane < 0 || !passes(samples.thread[s], samples.labels[s])) continue;
     const end = (samples.end[s] - from) * scale;
     // A sample of unknown length is spread over one column.
     const length = (samples.end[s] - samples.start[s]) * scale || 1;
@@ -93,11 +93,12 @@ function occupancy(profile, { lanes, laneOfThread }, label, from, to, columns) {
  */
 function largestSample(profile, laneOfThread, lane, label, states, from, to) {
   const { samples, nodes } = profile;
-  const labelSets = labelSetsWith(profile, label);
+  const passes = filterFor(profile, 0, 0, label);
   let largest = -1;
   for (let s = 0, most = 0; s < samples.node.length; s++) {
     if (samples.end[s] < from || samples.start[s] > to) continue;
-    if (laneOfThread[samples.thread[s]] !== lane || !labelSets[samples.labels[s]]) continue;
+    if (laneOfThread[samples.thread[s]] !== lane || !passes(samples.thread[s], samples.labels[s]))
+      continue;
     const weight = weightWithin(samples, s, from, to);
     if (weight > most && (states >> nodes.state[samples.node[s]]) & 1)
       [largest, most] = [s, weight];
@@ -113,14 +114,14 @@ function memoryByProcess({ memory, processes, samples, threads }) {
     const process = processOf[samples.thread[s]];
     if (samples.end[s] > ends[process]) ends[process] = samples.end[s];
   }
-  /** @type {{time: number, kibibytes: number}[][]} */
+  /** @type {{time: number, bytes: number}[][]} */
   const series = processes.map(() => []);
   memory.process.forEach((process, i) =>
-    series[process].push({ time: memory.time[i], kibibytes: memory.kibibytes[i] }),
+    series[process].push({ time: memory.time[i], bytes: memory.bytes[i] }),
   );
   return series.map((points, process) => ({
     end: points.reduce((last, point) => Math.max(last, point.time), ends[process]),
     points: points.sort((a, b) => a.time - b.time),
-    peak: points.reduce((most, point) => Math.max(most, point.kibibytes), 0),
+    peak: points.reduce((most, point) => Math.max(most, point.bytes), 0),
   }));
 }

@@ -3,6 +3,7 @@
 /**
  * @typedef {{vm: number, native: number, waiting: number, until: number}} LineTime
  * @typedef {{file: number, line: number, time: number}} LineCost
+ * @typedef {ReturnType<typeof costliestLines>} RankedLines
  */
 
 /** @param {SourceFile} file @returns {string[]} none when the page lacks the text */
@@ -101,7 +102,7 @@ function costliestLines({ profile, weights, owner }, matches) {
     if (ownLine[n]) own.add(ownLine[n], weights.self[n]);
     if (anyLine[n] !== ownLine[n]) other.add(anyLine[n], weights.self[n]);
   }
-  return { own: own.ranked(), other: other.ranked() };
+  return { own: own.ranked(), other: other.ranked(), searched: !!matches };
 }
 
 /** A function's lines, each with all that it calls but the function itself.

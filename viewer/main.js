@@ -8,9 +8,11 @@ function showProblem(problem) {
 
 /** What is said in place of a view that has nothing to show; "" if it has.
  * @param {string} view @param {Weights} weights */
-function whyEmpty(view, { total, clock }) {
+function whyEmpty(view, { total, clock, heap }) {
   if (view === "requests") return "";
-  if (!total[0]) return "No time of this kind passes the filters.";
+  if (!total[0]) return `No ${heap ? "memory" : "time"} of this kind passes the filters.`;
+  if (view === "chart" && heap)
+    return "Only time has an order. The timeline shows the heap over time.";
   if (view === "chart" && clock === "awaiting")
     return "Tasks await side by side, so they have no one order. Choose CPU or wall time.";
   return "";
@@ -32,6 +34,7 @@ function startViews(profile) {
     analyse: remembered(analyse),
     matchingFunctions: remembered(matchingFunctions),
     matchesOf: remembered(matchesOf),
+    costliestLines: remembered(costliestLines),
     showDetails: remembered(showDetails),
     showSource: remembered(showSource),
     boxTree: remembered(
@@ -77,22 +80,17 @@ function startViews(profile) {
     byId("requests-view").hidden = shown !== "requests";
     controls.show(analysis);
     search.show(analysis, matches, view === "chart" ? undefined : tree);
-    latest.showDetails(
-      store,
-      analysis,
-      func,
-      view === "source",
-      view === "source" ? matches : undefined,
-    );
+    const lines = view === "source" ? latest.costliestLines(analysis, matches) : undefined;
+    latest.showDetails(store, analysis, func, lines);
     timeline?.show(`${isDark()} ${innerWidth} ${devicePixelRatio}`);
     if (tree) flame.show(graphOf(tree), new FlamePainter(analysis, matches));
     if (shown === "table") table.show(analysis, matches);
-    if (shown === "source") {
+    if (lines && !notice) {
       const withWaits =
         clock === "cpu"
           ? latest.weighWaits(profile, "wall", process, thread, label, from, to)
           : weights;
-      latest.showSource(store, analysis, withWaits, matches, func, state.file, state.line);
+      latest.showSource(store, analysis, withWaits, lines, func, state.file, state.line);
     }
   }
 
@@ -114,7 +112,8 @@ async function start() {
     return showProblem("This page was cut short or damaged, so its profile cannot be read.");
   }
   showSummary(profile);
-  if (!profile.samples.node.length) return showProblem("This profile has no samples.");
+  if (!profile.samples.node.length && !profile.heap.time.length)
+    return showProblem("This profile has no samples.");
   const render = startViews(profile);
   render();
   addEventListener("resize", render);

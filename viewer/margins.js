@@ -1,12 +1,16 @@
-// How far chance may have moved a figure. src/report/margins.c explains the method. The page works
+// How far chance may have moved a figure. src/profile/variance.c explains the method. The page works
 // it out again, because its figures are for whatever the reader has selected.
 
 const USUAL_POLL = 7000;
 const STANDARD_ERRORS = 1.96;
 
-/** Half the 95% interval of a portion's time; 0 if it is not known.
+/** Half the 95% interval of a portion's figure; 0 if it is not known.
  * @param {Profile} profile @param {Portion} portion */
 function marginOf({ samples, nodes, threads, duration }, { weights, inside }) {
+  if (weights.heap) {
+    const variance = weights.heap.variance.reduce((sum, part, n) => sum + inside[n] * part, 0);
+    return STANDARD_ERRORS * Math.sqrt(Math.max(0, variance));
+  }
   if (!duration || weights.clock === "awaiting") return 0;
   // Each thread has two series: its samples on a CPU, and its waits. While one is inside the
   // portion, `open` has the variance that its latest sample adds if the next is outside.

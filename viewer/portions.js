@@ -5,12 +5,12 @@
  * @typedef {{node: number, threads: Set<number>, time: number}} Holder
  */
 
-/** The stacks that hold any node that passes a test.
- * @param {Analysis} analysis @param {(n: number) => boolean} test @returns {Portion} */
-function portionUnder({ profile: { nodes }, weights }, test) {
-  const inside = new Uint8Array(nodes.count);
-  for (let n = 1; n < nodes.count; n++) inside[n] = inside[nodes.parent[n]] || +test(n);
-  return { weights, inside };
+/** 1 for the nodes that pass a test, and all below them.
+ * @param {Nodes} nodes @param {(n: number) => boolean} test */
+function nodesUnder({ count, parent }, test) {
+  const inside = new Uint8Array(count);
+  for (let n = 1; n < count; n++) inside[n] = inside[parent[n]] || +test(n);
+  return inside;
 }
 
 /** @param {Analysis} analysis @param {number} func @param {"self" | "total"} which @returns {Portion} */
@@ -18,7 +18,7 @@ function portionOfFunction(analysis, func, which) {
   const { profile, weights, owner } = analysis;
   const { nodes } = profile;
   if (which === "total" && func !== profile.foldedFunc)
-    return portionUnder(analysis, (n) => nodes.func[n] === func);
+    return { weights, inside: nodesUnder(nodes, (n) => nodes.func[n] === func) };
   const inside = new Uint8Array(nodes.count);
   for (let n = 1; n < nodes.count; n++) {
     const charged = chargedNode(nodes, n);

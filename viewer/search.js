@@ -17,7 +17,11 @@
  * @param {Profile} profile
  */
 function pathsFromRoots({ functions, files }) {
-  const own = new Set(functions.filter(({ kind }) => kind === Kind.own).map(({ file }) => file));
+  const own = new Set(
+    functions
+      .filter(({ kind, installed }) => kind === Kind.own && !installed)
+      .map(({ file }) => file),
+  );
   /** @param {string} path */
   const isAbsolute = (path) => /^(\w:)?[/\\]/.test(path);
   const paths = [...own]

@@ -52,14 +52,16 @@ function sourceRows(analysis, withWaits, place, matched) {
     previous = line;
     const time = times.get(line) ?? { vm: 0, native: 0, waiting: 0, until: 0 };
     const figures = [time.vm, time.native, time.waiting].map((part) =>
-      element("td", { className: "number" }, part >= 0.5 ? formatTime(part) : ""),
+      element("td", { className: "number" }, part >= 0.5 ? formatAmount(weights, part) : ""),
     );
     const share = element("td", { className: "number" });
     if (sum(time) >= 0.5) {
       /** @param {number} n */
       const isHere = (n) => nodes.line[n] === line && functions[nodes.func[n]].file === place.file;
       share.append(formatShare(sum(time), weights.total[0]));
-      withTooltip(share, () => describePortion(analysis, portionUnder(analysis, isHere)));
+      withTooltip(share, () =>
+        describePortion(analysis, { weights, inside: nodesUnder(nodes, isHere) }),
+      );
     }
     const code = element(matched.has(line) ? "mark" : "span", {}, text[line - 1] ?? "");
     body.append(
@@ -90,7 +92,7 @@ function fileMenu(store, analysis, lines, shown) {
   menu.ariaLabel = "File";
   for (const file of new Set([...lines.map((line) => line.file), ...others, shown])) {
     const { path, shortPath } = analysis.profile.files[file];
-    const time = times[file] ? [formatTime(times[file])] : [];
+    const time = times[file] ? [formatAmount(analysis.weights, times[file])] : [];
     menu.append(new Option([shortPath, ...time, path].join(" · "), `${file}`));
   }
   menu.value = `${shown}`;
@@ -101,33 +103,39 @@ function fileMenu(store, analysis, lines, shown) {
 /**
  * @param {Store} store @param {Analysis} analysis
  * @param {Weights} withWaits the same samples with their waits, when the others show CPU time
- * @param {Matches | undefined} matches @param {number} func @param {number} file @param {number} line
+ * @param {RankedLines} lines @param {number} func @param {number} file @param {number} line
  */
-function showSource(store, analysis, withWaits, matches, func, file, line) {
+function showSource(store, analysis, withWaits, lines, func, file, line) {
   const { profile } = analysis;
+  const { clock, heap } = analysis.weights;
   const view = byId("source-view");
-  const { own, other } = costliestLines(analysis, matches);
+  const { own, other, searched } = lines;
   const ranked = [...own, ...other];
   const candidates = [...(func ? linesOfFunction(analysis, func) : []), ...ranked];
   const costliest = candidates.find((each) => !file || each.file === file);
   const place = file && (line || !costliest) ? { file, line } : costliest;
   if (!place) {
-    const notice = matches ? "No line has time in what matches." : "No sample here has a line.";
+    const notice = searched ? "No line leads to what matches." : "No sample here has a line.";
     return refill(view, [element("p", { className: "notice" }, notice)]);
   }
 
   const source = profile.files[place.file];
-  const matched = matches ? ranked.filter((each) => each.file === place.file) : [];
+  const matched = searched ? ranked.filter((each) => each.file === place.file) : [];
   const body = sourceRows(analysis, withWaits, place, new Set(matched.map((each) => each.line)));
   const language = source.language.replace(/^./, (letter) => letter.toUpperCase());
   const heads = [language || "VM", "Native", "Waiting"].map((title, i) =>
     element("th", { className: "number" }, swatch(PART_COLOURS[i]), title),
   );
   heads.push(
-    element("th", { className: "number" }, `Of ${CLOCK_NAMES[analysis.weights.clock]}`),
-    element("th", { colSpan: 3 }, "Each line's time includes what it calls"),
+    element("th", { className: "number" }, clock === "cpu" ? "Of CPU" : "Share"),
+    element("th", { colSpan: 3 }, "Each line includes what it calls"),
   );
-  const table = element("table", {}, element("thead", {}, element("tr", {}, ...heads)), body);
+  const table = element(
+    "table",
+    { className: heap ? "no-waits" : "" },
+    element("thead", {}, element("tr", {}, ...heads)),
+    body,
+  );
   const listing = element("div", { className: "listing", tabIndex: 0 }, table);
   const missing = source.missing ? `No source text: ${source.missing}.` : "";
   refill(view, [

@@ -2,7 +2,7 @@
 
 const INITIAL_STATE = {
   view: "flame",
-  /** "cpu", "wall" or "awaiting" */
+  /** A kind of time, or a view of the heap: a key of CLOCK_NAMES. */
   clock: "cpu",
   process: 0,
   thread: 0,

@@ -13,7 +13,12 @@ const TABLE_PAGE = 100;
 /** @param {number} time @param {Weights} weights */
 function shareCell(time, weights) {
   const share = formatShare(time, weights.total[0]);
-  const cell = element("td", { className: "share" }, formatTime(time), element("span", {}, share));
+  const cell = element(
+    "td",
+    { className: "share" },
+    formatAmount(weights, time),
+    element("span", {}, share),
+  );
   cell.style.setProperty("--share", share);
   return cell;
 }

@@ -24,6 +24,11 @@ class Timeline {
     this.threads = threads;
     this.memory = memoryByProcess(profile);
     this.many = false;
+    this.heapLaneFor = remembered(
+      (/** @type {ConstructorParameters<typeof HeapLane>} */ ...values) => new HeapLane(...values),
+    );
+    /** @type {HeapLane | undefined} */
+    this.heapLane = undefined;
     this.chooseLanes = remembered(chooseLanes);
     this.occupancy = remembered(occupancy);
     this.layout = this.chooseLanes(profile, threads, 0, 0, false);
@@ -33,9 +38,21 @@ class Timeline {
 
   /** @param {string} appearance changes with the theme and the window */
   show(appearance) {
-    const { process, thread, label, clock, spanFrom, spanTo } = this.store.state;
+    const { process, thread, label, clock, spanFrom, spanTo, func } = this.store.state;
+    const marked = isHeapView(clock) ? func : 0;
+    if (this.profile.heap.time.length)
+      this.heapLane = this.heapLaneFor(this.profile, process, thread, label, marked);
     const awaiting = clock === "awaiting";
-    this.drawIfChanged(process, thread, label, awaiting, spanFrom, spanTo, appearance);
+    this.drawIfChanged(
+      process,
+      thread,
+      label,
+      awaiting,
+      spanFrom,
+      spanTo,
+      this.heapLane,
+      appearance,
+    );
     this.selection.show(this.store.state);
   }
 
@@ -50,7 +67,10 @@ class Timeline {
     const { from, to } = spanOf(profile, this.store.state);
     this.layout = this.chooseLanes(profile, this.threads, process, thread, this.many);
     const { lanes } = this.layout;
+    const { heapLane } = this;
+    /** @type {HTMLElement[]} */
     const names = lanes.map((lane) => this.nameOf(lane));
+    if (heapLane) names.push(heapLane.name());
     if (this.many) names.push(this.moreOrFewer("Fewer threads"));
     refill(byId("lane-names"), names);
 
@@ -58,7 +78,11 @@ class Timeline {
     const columns = Math.ceil(width / COLUMN_WIDTH);
     const cells = this.occupancy(profile, this.layout, label, from, to, columns);
     const canvas = /** @type {HTMLCanvasElement} */ (byId("timeline-canvas"));
-    const context = startDrawing(canvas, width, AXIS_HEIGHT + lanes.length * LANE_HEIGHT);
+    const context = startDrawing(
+      canvas,
+      width,
+      AXIS_HEIGHT + lanes.length * LANE_HEIGHT + (heapLane ? HEAP_LANE_HEIGHT : 0),
+    );
     const [memory, killed] = themeColours(["memory", "killed"]);
     const colours = themeColours(STATE_NAMES.map(([colour]) => colour));
     const states = Object.values(ThreadState).filter((state) => (this.shownStates() >> state) & 1);
@@ -87,12 +111,13 @@ class Timeline {
         );
       context.translate(0, LANE_HEIGHT);
     });
+    heapLane?.draw(context, xOf);
 
     const legend = STATE_NAMES.filter((_, state) => seen.has(state));
-    if (peak) legend.push(["memory", `Memory, peak ${formatMemory(peak)}`]);
+    if (peak) legend.push(["memory", `Memory, peak ${formatBytes(peak)}`]);
     if (lanes.some((lane) => profile.processes[lane.process].killed))
       legend.push(["killed", "Killed"]);
-    refill(byId("state-legend"), legendItems(legend));
+    refill(byId("state-legend"), legendItems([...legend, ...(heapLane?.legend() ?? [])]));
   }
 
   /** @param {string} text */
@@ -150,7 +175,7 @@ class Timeline {
     const row = Math.floor((y - AXIS_HEIGHT) / LANE_HEIGHT);
     const lane = this.layout.lanes[row];
     const moment = element("p", { className: "faint" }, formatMoment(time, reach));
-    if (!lane) return [moment];
+    if (!lane) return [moment, ...(row > 0 && this.heapLane ? this.heapLane.describe(time) : [])];
     if (!lane.members) return [moment, ...this.describeProcess(lane.process, time)];
     const { label } = this.store.state;
     const { laneOfThread } = this.layout;
@@ -173,7 +198,7 @@ class Timeline {
     const point = time <= end && points.findLast((each) => each.time <= time);
     return [
       element("strong", {}, processName(this.profile, process)),
-      element("p", {}, point ? `${formatMemory(point.kibibytes)} resident` : ""),
+      element("p", {}, point ? `${formatBytes(point.bytes)} resident` : ""),
       element("p", {}, killed ? `It was ${killed} at ${formatMoment(end, 1000)}.` : ""),
     ];
   }

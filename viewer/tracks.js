@@ -66,8 +66,8 @@ function drawMemory(context, { points, end }, peak, x, colour) {
   const floor = LANE_HEIGHT - 1;
   context.beginPath();
   // A reading holds until the next: none is recorded while memory stays the same.
-  points.forEach(({ time, kibibytes }, i) => {
-    const y = floor - (kibibytes / peak) * (LANE_HEIGHT - 3);
+  points.forEach(({ time, bytes }, i) => {
+    const y = floor - (bytes / peak) * (LANE_HEIGHT - 3);
     context.lineTo(x(time), y);
     context.lineTo(x(points[i + 1]?.time ?? end), y);
   });

@@ -7,6 +7,9 @@
  * @property {Float64Array} self by node
  * @property {Float64Array} total
  * @property {number} before the part of the whole that is from before, in a comparison
+ * @property {{moment: number, variance: Float64Array, kept: Float64Array}} [heap] Present when these
+ *     are bytes and not microseconds: when they were held, their variance by node, and what the
+ *     filters leave of each holder.
  */
 
 /** @param {string} clock @returns {number} a bit for each thread state that it counts */
@@ -16,9 +19,17 @@ function statesOf(clock) {
   return clock === "wall" ? ~awaiting : awaiting;
 }
 
-/** @param {Profile} profile @param {string} label @returns {Uint8Array} 1 for the sets with it */
-function labelSetsWith(profile, label) {
-  return Uint8Array.from(profile.labelSets, (set) => +(!label || set.includes(label)));
+/**
+ * @param {Profile} profile @param {number} process @param {number} thread @param {string} label
+ * @returns {(thread: number, labelSet: number) => boolean} whether a sample passes these filters
+ */
+function filterFor(profile, process, thread, label) {
+  const threads = Uint8Array.from(
+    profile.threads,
+    (each, t) => +((!thread || t === thread) && (!process || each.process === process)),
+  );
+  const labelSets = Uint8Array.from(profile.labelSets, (set) => +(!label || set.includes(label)));
+  return (t, set) => (threads[t] & labelSets[set]) > 0;
 }
 
 /**
@@ -39,23 +50,24 @@ function weightWithin({ start, end, weight }, s, from, to) {
  * @returns {Weights}
  */
 function weigh(profile, clock, process, thread, label, from, to) {
-  const { nodes, samples, split, diff } = profile;
+  if (isHeapView(clock)) return weighHeap(profile, clock, process, thread, label, from, to);
+  const { nodes, samples } = profile;
   const states = statesOf(clock);
-  const threads = Uint8Array.from(
-    profile.threads,
-    (each, t) => +((!thread || t === thread) && (!process || each.process === process)),
-  );
-  const labelSets = labelSetsWith(profile, label);
+  const passes = filterFor(profile, process, thread, label);
   const isCut = to > 0 && profile.duration > 0;
   const kept = new Float64Array(samples.node.length);
   const self = new Float64Array(nodes.count);
   for (let s = 0; s < kept.length; s++) {
     const n = samples.node[s];
-    if (!threads[samples.thread[s]] || !labelSets[samples.labels[s]]) continue;
-    if (!((states >> nodes.state[n]) & 1)) continue;
+    if (!((states >> nodes.state[n]) & 1) || !passes(samples.thread[s], samples.labels[s]))
+      continue;
     self[n] += kept[s] = isCut ? weightWithin(samples, s, from, to) : samples.weight[s];
   }
+  return { clock, samples: kept, ...addUpTree(profile, self) };
+}
 
+/** @param {Profile} profile @param {Float64Array} self by node; in a comparison, of all runs */
+function addUpTree({ nodes, split, diff }, self) {
   const total = new Float64Array(nodes.count);
   let before = 0;
   for (let n = nodes.count - 1; n >= 0; n--) {
@@ -64,5 +76,5 @@ function weigh(profile, clock, process, thread, label, from, to) {
     total[n] += self[n];
     if (n) total[nodes.parent[n]] += total[n];
   }
-  return { clock, samples: kept, self, total, before };
+  return { self, total, before };
 }

@@ -25,6 +25,7 @@ typedef struct {
     VP_ARRAY(vp_frame) frames;
     VP_ARRAY(node) nodes;
     VP_ARRAY(row) rows;
+    place *places; /* by the stacks of the profile that was added last */
 } columns;
 
 /* How many of a stack's waits are of `state` or an earlier one. */
@@ -44,6 +45,8 @@ static size_t measure_stacks(const vp_profile *profile, place *places) {
         if (sample->state != VP_STATE_RUNNING)
             places[sample->stack].waits |= (uint8_t)(1U << sample->state);
     }
+    for (size_t i = 0; i < profile->heap_changes.count; i++)
+        places[profile->heap_changes.items[i].stack].sampled = true;
     size_t total = 0;
     for (size_t id = profile->stacks.count; id--;) {
         place *stack = &places[id];
@@ -119,14 +122,14 @@ static bool add_rows(columns *self, const vp_profile *profile, const place *plac
 
 static bool add_profile(columns *self, size_t run) {
     const vp_profile *profile = self->page->profiles[run];
-    place *places = calloc(profile->stacks.count, sizeof *places);
+    free(self->places);
+    place *places = self->places = calloc(profile->stacks.count, sizeof *places);
     bool ok = places && add_nodes(self, profile, places) && add_rows(self, profile, places);
     for (size_t id = 0; ok && id < profile->frames.count; id++) {
         vp_frame frame = profile->frames.items[id];
         frame.function = vp_html_function(self->page, run, frame.function);
         ok = vp_array_push(&self->frames, frame);
     }
-    free(places);
     return ok;
 }
 
@@ -200,6 +203,34 @@ static void write_memory(const vp_html_page *page, vp_buffer *out) {
     ADD_COLUMN(out, count, uses[i].resident_bytes / 1024);
 }
 
+static uint64_t signed_code(int64_t value) {
+    return value < 0 ? zigzag(0, -(uint64_t)value) : zigzag((uint64_t)value, 0);
+}
+
+/* `sites` are records with a stack, a thread and labels. */
+#define ADD_SITES(self, out, count, sites)                                                         \
+    do {                                                                                           \
+        const vp_thread *threads = (self)->page->profiles[0]->threads.items;                       \
+        ADD_COLUMN(out, count, (self)->places[(sites)[i].stack].node);                             \
+        ADD_COLUMN(out, count, (self)->page->same_thread[(sites)[i].thread]);                      \
+        ADD_COLUMN(out, count, (sites)[i].labels);                                                 \
+        ADD_COLUMN(out, count, threads[(sites)[i].thread].process);                                \
+    } while (0)
+
+static void write_heap(const columns *self, vp_buffer *out) {
+    const vp_profile *profile = self->page->summary ? self->page->profiles[0] : &(vp_profile){0};
+    const vp_heap_change *changes = profile->heap_changes.items;
+    size_t count = profile->heap_changes.count;
+    ADD_SITES(self, out, count, changes);
+    ADD_COLUMN(out, count, vp_html_time(self->page, changes[i].time_ns));
+    ADD_COLUMN(out, count, signed_code(changes[i].allocated.bytes));
+    ADD_COLUMN(out, count, signed_code(changes[i].allocated.variance));
+    ADD_COLUMN(out, count, signed_code(changes[i].held.bytes));
+    ADD_COLUMN(out, count, signed_code(changes[i].held.variance));
+    ADD_SITES(self, out, profile->heap_holders.count, profile->heap_holders.items);
+    ADD_COLUMN(out, profile->heap_holders.count, profile->heap_holders.items[i].bytes);
+}
+
 bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled, uint32_t *split) {
     columns self = {.page = page};
     bool ok = vp_array_push(&self.nodes, (node){0, VP_HTML_ROOT});
@@ -216,7 +247,9 @@ bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled
         write_stacks(&self, out);
         ok = write_samples(&self, out) && write_ranks(page, out);
         write_memory(page, out);
+        write_heap(&self, out);
     }
+    free(self.places);
     vp_array_free(&self.frames);
     vp_array_free(&self.nodes);
     vp_array_free(&self.rows);

@@ -23,6 +23,7 @@ static const char *const state_names[VP_STATES] = {
 typedef struct {
     const vp_profile *profile;
     const vp_function *function;
+    vp_origin origin;
 } entry;
 
 typedef struct {
@@ -33,19 +34,21 @@ typedef struct {
     size_t source_size;
 } file_list;
 
-static category category_of(const vp_function *function) {
+static category category_of(entry of) {
+    const vp_function *function = of.function;
     if (vp_is_vm_function(function))
-        return vp_origin_of(function) == VP_ORIGIN_USER ? OWN : LIBRARY;
+        return of.origin == VP_ORIGIN_USER ? OWN : LIBRARY;
     if (!strcmp(function->kind, VP_KIND_NATIVE))
         return NATIVE;
     return strcmp(function->kind, VP_KIND_JIT) ? MARKER : JIT;
 }
 
 /* Reads the function's source into `scratch`, or says why not. */
-static const char *read_source(file_list *files, const vp_function *function) {
-    size_t limit = category_of(function) == OWN ? SOURCE_LIMIT : LIBRARY_SOURCE_LIMIT;
-    if (files->page->omit_source ||
-        (files->page->omit_library_source && category_of(function) != OWN))
+static const char *read_source(file_list *files, entry of) {
+    const vp_function *function = of.function;
+    bool is_own = category_of(of) == OWN;
+    size_t limit = is_own ? SOURCE_LIMIT : LIBRARY_SOURCE_LIMIT;
+    if (files->page->omit_source || (files->page->omit_library_source && !is_own))
         return "it was left out when this page was made";
     if (!function->source_hash)
         return "the profile has no checksum of this file, so its text cannot be vouched for";
@@ -79,7 +82,7 @@ static uint32_t add_file(file_list *files, entry of) {
     if (number <= count)
         return number;
     begin_file(&files->json, path, vp_is_vm_function(function) ? function->kind : "");
-    const char *missing = read_source(files, function);
+    const char *missing = read_source(files, of);
     vp_json_string(&files->json, missing ? "missing" : "text",
                    missing ? missing : vp_buffer_text(&files->scratch));
     vp_json_end_object(&files->json);
@@ -106,10 +109,11 @@ static void add_function(vp_json *json, listed_function function) {
 
 static listed_function list_function(file_list *files, entry of) {
     const vp_function *function = of.function;
-    category kind = category_of(function);
     const char *module = of.profile->modules.items[function->module].path;
-    return (listed_function){vp_export_name(function), kind, add_file(files, of), function->line,
-                             .installed = kind == LIBRARY || vp_is_installed_module(module)};
+    return (listed_function){
+        vp_export_name(function), category_of(of), add_file(files, of), function->line,
+        .installed = vp_is_vm_function(function) ? vp_origin_of(function) != VP_ORIGIN_USER
+                                                 : vp_is_installed_module(module)};
 }
 
 bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_json *json) {
@@ -120,9 +124,12 @@ bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_jso
     /* A function that both sides have is shown where it is now. */
     for (size_t run = 0; run < page->profile_count; run++) {
         const vp_profile *profile = page->profiles[run];
-        for (vp_id id = 1; id < profile->functions.count; id++)
+        uint8_t *origins = vp_origins_of(profile);
+        json->text.failed |= !origins;
+        for (vp_id id = 1; origins && id < profile->functions.count; id++)
             entries[vp_html_function(page, run, id)] =
-                (entry){profile, &profile->functions.items[id]};
+                (entry){profile, &profile->functions.items[id], origins[id]};
+        free(origins);
     }
 
     file_list files = {.page = page};

@@ -123,6 +123,7 @@ static bool finish_page(const vp_html_page *page, vp_json *header, vp_output *ou
     vp_buffer columns = {0}, html = {0}, *data = &header->text;
     add_origins(header, page);
     vp_html_add_requests(page, header);
+    vp_html_add_heap(page, header);
     uint32_t split = 0;
     bool *sampled = calloc(VP_HTML_MADE_UP + page->function_count, sizeof *sampled);
     bool ok = sampled && vp_html_add_columns(page, &columns, sampled, &split) &&

@@ -10,6 +10,9 @@
  *            its end, as a zigzag difference from the thread's previous end plus its weight
  *   ranks    for each sample, if there are requests: its request's place among the slowest
  *   memory   process, time, KiB
+ *   heap     node, thread, label set, process, time; allocated bytes and their variance, then the
+ *            same for held bytes, all zigzag-coded
+ *   holders  node, thread, label set, process, bytes
  *
  * Weights and times are microseconds, and times count from the profile's start. */
 #pragma once
@@ -59,6 +62,8 @@ bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled
 /* The header's members "functions" and "files". */
 bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_json *json);
 
+/* The header's members "heapRecordings" and "holderPaths". */
+void vp_html_add_heap(const vp_html_page *page, vp_json *json);
 /* The header's members "routes" and "slowest". */
 void vp_html_add_requests(const vp_html_page *page, vp_json *json);
 /* A request's place among the slowest, from 1; 0 if it is not one of them, or is NULL. */

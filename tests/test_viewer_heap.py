@@ -1,0 +1,52 @@
+"""The page's views of the heap. The made-up profile is described in tests/c/synthetic.h."""
+
+import re
+
+from browser import drag, visit
+from viewing import hover, page_of, rows, synthesize
+
+
+def mebibytes(text):
+    found = re.search(r"([\d.]+) ([MG])iB", text)
+    return float(found[1]) * (1024 if found[2] == "G" else 1) if found else 0
+
+
+def own_sizes(tab):
+    return {row[2]: mebibytes(row[0]) for row in rows(tab, "#table-view") if mebibytes(row[0])}
+
+
+def test_views_of_the_heap_follow_the_filters(tab):
+    visit(tab, page_of(synthesize("heap=1", "processes=1")), "view=table&clock=peak")
+    assert own_sizes(tab) == {"grow": 300, "remember": 49}
+    assert "±" in hover(tab, "#table-view td")
+    tab.click("text=Allocated")
+    assert own_sizes(tab) == {"parse": 4.88 * 1024, "grow": 300, "remember": 100}
+    tab.click("text=Live heap")
+    assert tab.inner_text("#total") == "100 MiB held at the end"
+    [[path, size]] = rows(tab, "[aria-label='Kept alive by']")
+    assert path.startswith("module cache → SESSIONS") and mebibytes(size) == 100
+
+    drag(tab, 0.605, 0.805)
+    assert own_sizes(tab) == {"remember": 80}
+    assert not tab.is_visible("text=Kept alive by")
+    tab.click("text=Allocated")
+    assert own_sizes(tab) == {"parse": 0.977 * 1024, "remember": 20}
+    tab.click("text=Peak heap")
+    assert own_sizes(tab) == {"remember": 80}
+    tab.click("#clear-filters")
+    tab.select_option("#label", "route=/page/0")
+    assert own_sizes(tab) == {"remember": 100}
+
+
+def test_heap_is_shown_by_line_and_over_time(tab):
+    visit(tab, page_of(synthesize("heap=1", "processes=1")), "view=source&clock=peak")
+    assert [(line, mebibytes(size)) for line, size in rows(tab, "#details")] == [
+        ("table.py:7", 300),
+        ("cache.py:12", 49),
+    ]
+    assert mebibytes(tab.inner_text(".listing .selected")) == 300
+    tab.keyboard.press("3")
+    tab.click("#table-view >> text=remember")
+    lane, tracks = (tab.locator(part).bounding_box() for part in ("#lane-names .heap", "#tracks"))
+    tab.mouse.move(tracks["x"] + 0.455 * tracks["width"], lane["y"] + 30)
+    assert re.search(r"345 MiB held\s+45.0 MiB of that by remember", tab.inner_text("#tooltip"))
