@@ -195,6 +195,9 @@ def test_a_narrow_window_keeps_the_selected_function_in_view(tab):
     visit(tab, page_of_stacks(";".join(f"f{depth}" for depth in range(150)) + " 1000\n"))
     tab.mouse.click(*point(tab, 0.5, 2))
     assert tab.locator("#details h2").bounding_box()["y"] < 700
+    tab.fill("#search", "f15")
+    tab.keyboard.press("Enter")
+    assert frame_at(tab, 0.5, 16) == ("f15", 0.001)
 
 
 def test_names_are_told_apart(tab):

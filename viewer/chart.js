@@ -68,7 +68,7 @@ class TimeChart {
   place(width) {
     const { profile, weights, owner } = this.analysis;
     const { from, to } = this.root;
-    const bridge = weights.clock === "wall" && !this.label ? LONGEST_BRIDGE : 0;
+    const bridge = weights.clock === "wall" && (this.request || !this.label) ? LONGEST_BRIDGE : 0;
     const leaves = this.leavesByColumn(width);
     /** @param {number} x */
     const timeAt = (x) => Math.round(from + (x / width) * (to - from));

@@ -34,12 +34,19 @@ function functionList(store, analysis, title, entries, areSelfTimes) {
   });
 }
 
+/** The panel stays in sight as the page scrolls, but the view may not have.
+ * @param {Store} store @param {Partial<State>} place */
+function goToSource(store, place) {
+  store.set({ view: "source", ...NO_ZOOM, ...place });
+  byId("views").scrollIntoView({ block: "nearest" });
+}
+
 /** @param {Store} store @param {Analysis} analysis @param {string} title @param {LineCost[]} lines */
 function lineList(store, { profile, weights }, title, lines) {
   return rankedList(title, lines, ({ file, line, time }) => {
     const source = profile.files[file];
     const text = linesOfText(source)[line - 1]?.trim() ?? "";
-    const onclick = () => store.set({ view: "source", file, line, ...NO_ZOOM });
+    const onclick = () => goToSource(store, { file, line });
     const title = `${source.path}:${line}\n${text}`;
     const button = numberedButton(baseName(source.shortPath), `:${line}`, title, onclick);
     return [twoLineCell(button, text), shareCell(time, weights)];
@@ -130,7 +137,7 @@ function functionDetails(store, analysis, f, inSource) {
     const line = element("p", { hidden: func.kind === Kind.waiting }, label, text);
     return withFunctionTooltip(line, analysis, f, which);
   };
-  const showSource = () => store.set({ view: "source", ...NO_ZOOM });
+  const showSource = () => goToSource(store, {});
   const hasLines = !profile.diff && (func.line > 0 || profile.files[func.file].language !== "");
   return [
     element("h2", {}, swatch(KIND_NAMES[func.kind][0]), functionName(profile, f)),

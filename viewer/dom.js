@@ -95,7 +95,7 @@ function showTooltip(x, y, content) {
   tooltip.replaceChildren(...content);
   tooltip.hidden = false;
   const { offsetWidth: width, offsetHeight: height } = tooltip;
-  const room = document.documentElement.clientWidth - width - 6;
+  const room = document.documentElement.offsetWidth - width - 6;
   tooltip.style.left = `${Math.max(6, Math.min(x + 12, room))}px`;
   tooltip.style.top = `${y + height + 24 > innerHeight ? y - height - 14 : y + 18}px`;
 }

@@ -58,8 +58,10 @@ class FlameGraph {
   /** Scrolls to a box's row, unless that and a few more are in view. @param {Box} box @param {number} below in rows */
   reveal(box, below) {
     const y = this.middleOf(box);
-    if (y < FLAME_ROW || y > innerHeight - (below + 1) * FLAME_ROW)
-      scrollBy(0, y - innerHeight / 3);
+    // In a narrow window the side panel lies over the foot of the graph.
+    const panel = byId("details").getBoundingClientRect();
+    const foot = Math.min(innerHeight, panel.left < this.area.clientWidth ? panel.top : Infinity);
+    if (y < FLAME_ROW || y > foot - (below + 1) * FLAME_ROW) scrollBy(0, y - innerHeight / 3);
     this.draw();
   }
 

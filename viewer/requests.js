@@ -11,7 +11,8 @@
  * @property {number} wall their durations, added up
  * @property {number} from when the longest began
  * @property {number} to
- * @property {{frame: string, state: number, time: number}} [largest] the line with most of that
+ * @property {{frame?: string, state: number, time: number}} [largest] the line with most of that;
+ *     it is not named if it has too few samples
  */
 
 /** The label of the samples of one of the slowest requests. @param {number} rank from 1 */
@@ -63,8 +64,8 @@ function requestTable(title, rows, figures, choose) {
     const cells = Object.values(figures).map((figure) =>
       element("td", { className: "number" }, figure(row)),
     );
-    const part = element("td", { className: "faint" }, "No samples");
-    if (largest) {
+    const part = element("td", { className: "faint" }, "Too few samples");
+    if (largest?.frame) {
       const [colour, state] = STATE_NAMES[largest.state];
       part.replaceChildren(swatch(colour), `${formatShare(largest.time, wall)} ${largest.frame}`);
       Object.assign(part, { className: "", title: `${largest.frame}\nMostly: ${state}` });
@@ -86,7 +87,7 @@ function showRequests(store, profile) {
     "Route",
     profile.routes,
     {
-      Requests: (row) => row.count.toLocaleString("en"),
+      Count: (row) => row.count.toLocaleString("en"),
       p50: (row) => formatTime(row.p50),
       p95: (row) => formatTime(row.p95),
       Longest: (row) => formatTime(row.longest),

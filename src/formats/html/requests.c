@@ -3,6 +3,9 @@
 
 #include "report/words.h"
 
+/* So few say nothing of where the time went. */
+enum { FEW_SAMPLES = 3 };
+
 static void add_duration(vp_json *json, const char *key, uint64_t ns) {
     vp_json_fixed(json, key, ns, 3);
 }
@@ -23,7 +26,8 @@ static void add_row(const vp_html_page *page, const vp_request_row *row, vp_json
     const vp_request_part *largest = &row->parts[0];
     if (largest->ns) {
         vp_json_begin_object(json, "largest");
-        vp_json_string(json, "frame", vp_say_frame(page->summary, largest->frame));
+        if (largest->ns > FEW_SAMPLES * page->summary->trust.period_ns)
+            vp_json_string(json, "frame", vp_say_frame(page->summary, largest->frame));
         vp_json_unsigned(json, "state", largest->state);
         add_duration(json, "time", largest->ns);
         vp_json_end_object(json);
