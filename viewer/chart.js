@@ -9,12 +9,12 @@ const LONGEST_BRIDGE = 100_000;
 
 /** The thread with most of the time that passes the filters, counting CPU time first.
  * @param {Analysis} analysis */
-function busiestThread({ profile: { samples, nodes, threads }, weights }) {
+function busiestThread({ profile: { samples, threads }, weights }) {
   const times = threads.map((_, thread) => ({ thread, cpu: 0, all: 0 }));
   for (let s = 0; s < samples.node.length; s++) {
     const time = times[samples.thread[s]];
     time.all += weights.samples[s];
-    if (nodes.state[samples.node[s]] === ThreadState.running) time.cpu += weights.samples[s];
+    if (samples.state[s] === ThreadState.running) time.cpu += weights.samples[s];
   }
   return times.sort((a, b) => b.cpu - a.cpu || b.all - a.all)[0].thread;
 }

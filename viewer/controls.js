@@ -26,14 +26,15 @@ function viewsOf(profile) {
 }
 
 /** The kinds of time that the profile tells apart, and its views of the heap. @param {Profile} profile */
-function clocksOf({ nodes, wall, heap }) {
+function clocksOf({ nodes, heap, diff, clock: first }) {
+  // A comparison of heaps is made for one view of them.
+  if (diff && isHeapView(first)) return [first];
   let states = 0;
   for (let n = 1; n < nodes.count; n++) if (nodes.state[n]) states |= 1 << nodes.state[n];
-  return Object.keys(CLOCK_NAMES).filter((clock) =>
-    isHeapView(clock)
-      ? heap.time.length
-      : clock === "cpu" || (clock === "wall" && wall) || states & statesOf(clock),
-  );
+  return Object.keys(CLOCK_NAMES).filter((clock) => {
+    if (clock === first || clock === "cpu") return true;
+    return isHeapView(clock) ? heap.time.length : states & statesOf(clock);
+  });
 }
 
 /** Each view has a tree of its own, so a zoom does not carry over. @param {Store} store @param {string} view */
@@ -54,12 +55,9 @@ function chooseProcess(store, profile, process) {
 /** @param {Analysis} analysis */
 function describeTotal(analysis) {
   const { total, before, clock, heap } = analysis.weights;
-  if (!heap) {
-    const time = analysis.profile.diff
-      ? describeTime(analysis, total[0], before)
-      : formatTime(total[0]);
-    return `${CLOCK_NAMES[clock]} time ${time}`;
-  }
+  const name = CLOCK_NAMES[clock] + (isHeapView(clock) ? "" : " time");
+  if (analysis.profile.diff) return `${name} ${describeTime(analysis, total[0], before)}`;
+  if (!heap) return `${name} ${formatTime(total[0])}`;
   if (clock === "allocated") return `${formatBytes(total[0])} allocated`;
   const isAtEnd = clock === "live" && heap.moment === analysis.profile.duration;
   return `${formatBytes(total[0])} held at ${isAtEnd ? "the end" : formatMoment(heap.moment, 1000)}`;

@@ -43,7 +43,7 @@ const HELD_THINGS = [
  * @property {{text: string, link?: Link}[]} findings
  * @property {string} trust
  * @property {string} warning
- * @property {boolean} wall whether to open on wall time
+ * @property {string} clock what to open on
  * @property {number} duration the timeline's length; 0 when samples have no time
  * @property {{beforeRuns: number, afterRuns: number}} [diff] present in a comparison
  * @property {number} split the nodes below it are from before; 0 unless this is a comparison
@@ -71,6 +71,7 @@ const HELD_THINGS = [
  *
  * @typedef {object} Samples Weights and times are in microseconds, as everywhere in the page.
  * @property {Uint32Array} node
+ * @property {Uint8Array} state its node's, which is quicker to find here
  * @property {Uint32Array} thread
  * @property {Uint32Array} labels
  * @property {Uint32Array} holderThread who held the GIL or lock that it waited for; 0 if unknown
@@ -96,24 +97,31 @@ class ColumnReader {
     this.offset = offset;
   }
 
-  number() {
-    for (let value = 0, scale = 1; ; scale *= 128) {
-      const byte = this.bytes[this.offset++];
-      if (!(byte >= 128)) return value + byte * scale;
-      value += (byte - 128) * scale;
+  /** Reads as many numbers as a column has room for.
+   * @template {Uint32Array | Float64Array} Numbers @param {Numbers} column */
+  fill(column) {
+    const { bytes } = this;
+    let { offset } = this;
+    for (let i = 0; i < column.length; i++) {
+      let value = 0;
+      let scale = 1;
+      for (; bytes[offset] >= 128; scale *= 128) value += (bytes[offset++] - 128) * scale;
+      column[i] = value + bytes[offset++] * scale;
     }
+    this.offset = offset;
+    return column;
+  }
+
+  length() {
+    return this.fill(new Uint32Array(1))[0];
   }
 
   integers() {
-    const column = new Uint32Array(this.number());
-    for (let i = 0; i < column.length; i++) column[i] = this.number();
-    return column;
+    return this.fill(new Uint32Array(this.length()));
   }
 
   amounts() {
-    const column = new Float64Array(this.number());
-    for (let i = 0; i < column.length; i++) column[i] = this.number();
-    return column;
+    return this.fill(new Float64Array(this.length()));
   }
 }
 
@@ -168,8 +176,8 @@ function findWaiters({ count, parent, caller, func, state }, functions) {
   }
 }
 
-/** @param {ColumnReader} reader @param {number} threadCount @returns {Samples} */
-function readSamples(reader, threadCount) {
+/** @param {ColumnReader} reader @param {Nodes} nodes @param {number} threadCount @returns {Samples} */
+function readSamples(reader, nodes, threadCount) {
   const [node, thread, labels, holderThread, holderNode] = Array.from({ length: 5 }, () =>
     reader.integers(),
   );
@@ -182,7 +190,9 @@ function readSamples(reader, threadCount) {
     end[s] = latestEnds[thread[s]] += weight[s] + unzigzag(end[s]);
     start[s] = start[s] ? end[s] - weight[s] / start[s] : end[s];
   }
-  return { node, thread, labels, holderThread, holderNode, weight, start, end };
+  const state = new Uint8Array(node.length);
+  for (let s = 0; s < node.length; s++) state[s] = nodes.state[node[s]];
+  return { node, state, thread, labels, holderThread, holderNode, weight, start, end };
 }
 
 /** @param {string} base64 @returns {Promise<Profile>} */
@@ -198,7 +208,7 @@ async function unpackProfile(base64) {
   const header = JSON.parse(new TextDecoder().decode(bytes.subarray(0, headerEnd)));
   const reader = new ColumnReader(bytes, headerEnd + 1);
   const nodes = readNodes(reader, header.functions);
-  const samples = readSamples(reader, header.threads.length);
+  const samples = readSamples(reader, nodes, header.threads.length);
   labelSlowestRequests(header, samples, reader.integers());
   const memory = {
     process: reader.integers(),

@@ -28,7 +28,9 @@ function rankedList(title, entries, cellsOf) {
 function functionList(store, analysis, title, entries, areSelfTimes) {
   return rankedList(title, entries, ({ func, time, before }) => {
     const { profile, weights } = analysis;
-    const cell = profile.diff ? changeCell(changeOf(time, before)) : shareCell(time, weights);
+    const cell = profile.diff
+      ? changeCell(changeOf(time, before), weights)
+      : shareCell(time, weights);
     if (areSelfTimes) withFunctionTooltip(cell, analysis, func, "self");
     return [functionCell(store, analysis, func), cell];
   });
@@ -86,7 +88,7 @@ function holderLists(store, analysis, f) {
 /** @param {Analysis} analysis @param {number} f 0 for the whole profile */
 function keeperList(analysis, f) {
   const { profile, weights } = analysis;
-  if (weights.clock !== "live") return [];
+  if (weights.clock !== "live" || profile.diff) return [];
   const inside = f
     ? portionOfFunction(analysis, f, "total").inside
     : nodesUnder(profile.nodes, () => true);
@@ -103,8 +105,8 @@ function topFunctions(store, analysis) {
     .map((func) => ({ func, time: totals.self[func], before: totals.selfBefore[func] }))
     .filter((entry) => importanceOf(profile, entry) >= 0.5)
     .sort((a, b) => importanceOf(profile, b) - importanceOf(profile, a));
-  const most = weights.heap ? "Most self bytes" : "Most self time";
-  const title = profile.diff ? "Largest changes in self time" : most;
+  const what = isHeapView(weights.clock) ? "self bytes" : "self time";
+  const title = `${profile.diff ? "Largest changes in" : "Most"} ${what}`;
   return [
     ...functionList(store, analysis, title, entries.slice(0, DETAILS_ROWS), true),
     ...keeperList(analysis, 0),

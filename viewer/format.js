@@ -33,10 +33,10 @@ function formatShare(part, whole) {
   return `${(whole > 0 ? (100 * part) / whole : 0).toFixed(1)}%`;
 }
 
-/** @param {number} change in microseconds */
-function formatChange(change) {
+/** @param {Weights} weights @param {number} change */
+function formatChange(weights, change) {
   const sign = Math.abs(change) < 0.5 ? "" : change > 0 ? "+" : "−";
-  return sign + formatTime(Math.abs(change));
+  return sign + formatAmount(weights, Math.abs(change));
 }
 
 /** @param {number} bytes */
@@ -49,8 +49,8 @@ function formatBytes(bytes) {
 }
 
 /** Time or bytes, whichever the weights are. @param {Weights} weights @param {number} amount */
-function formatAmount({ heap }, amount) {
-  return heap ? formatBytes(amount) : formatTime(amount);
+function formatAmount({ clock }, amount) {
+  return isHeapView(clock) ? formatBytes(amount) : formatTime(amount);
 }
 
 /** @param {number} count @param {string} noun */
@@ -74,8 +74,8 @@ function describeTime({ profile, weights }, time, before, margin) {
   const spread = margin ? ` ± ${formatAmount(weights, margin)}` : "";
   if (!profile.diff)
     return `${formatAmount(weights, time)}${spread} (${formatShare(time, weights.total[0])})`;
-  const change = formatChange(changeOf(time, before));
-  return `${formatTime(before)} → ${formatTime(time - before)} (${change})`;
+  const change = formatChange(weights, changeOf(time, before));
+  return `${formatAmount(weights, before)} → ${formatAmount(weights, time - before)} (${change})`;
 }
 
 /** @param {Profile} profile @param {Func} func */

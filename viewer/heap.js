@@ -1,4 +1,4 @@
-// The heap's views, and the bytes that it held over time. vp_heap_change in records.h has the rules.
+// The heap's views, and the bytes that it held over time. They follow src/profile/heap.c.
 
 /**
  * @typedef {object} Heap Changes of the heap, each at one node.
@@ -13,8 +13,7 @@
  *     What kept blocks alive at the end. Their paths are in `holderPaths`.
  *
  * @typedef {{bytes: Float64Array, variance: Float64Array}} HeapAmounts variances in square KiB
- * @typedef {{end: number, replaced: number}} HeapRecording A process in one file, and when the
- *     next file of a rotation took it over. If none did, that is after the profile's end.
+ * @typedef {{until: number, isLive: boolean}} HeapRecording as vp_heap_process in profile/heap.h
  * @typedef {{time: number, bytes: number}} HeapStep
  */
 
@@ -39,11 +38,6 @@ function readHeap(reader) {
   return { ...changes, holders: { ...sites(), bytes: reader.amounts() } };
 }
 
-/** The moment from which a recording's blocks no longer take up memory. @param {HeapRecording} recording */
-function releaseOf({ end, replaced }) {
-  return Math.min(end + 1, replaced);
-}
-
 /** The bytes that some of the changes held, in order of time.
  * @param {Profile} profile @param {(change: number) => boolean} counts @returns {HeapStep[]} */
 function heldOverTime({ heap, heapRecordings }, counts) {
@@ -52,10 +46,10 @@ function heldOverTime({ heap, heapRecordings }, counts) {
   /** @param {number} time @param {number} bytes */
   const add = (time, bytes) => steps.set(time, (steps.get(time) ?? 0) + bytes);
   heap.held.bytes.forEach((bytes, c) => {
-    const release = releaseOf(heapRecordings[heap.recording[c]]);
-    if (!bytes || heap.time[c] >= release || !counts(c)) return;
+    const { until } = heapRecordings[heap.recording[c]];
+    if (!bytes || heap.time[c] >= until || !counts(c)) return;
     add(heap.time[c], bytes);
-    add(release, -bytes);
+    add(until, -bytes);
   });
   let held = 0;
   return [...steps]
@@ -87,24 +81,24 @@ function weighHeap(profile, clock, process, thread, label, from, to) {
   const isKept = (c) => passes(heap.thread[c], heap.labels[c]);
   const last = to || profile.duration;
   const moment = clock === "peak" ? peakOf(heldOverTime(profile, isKept), from, last) : last;
-  // A process that ended with blocks in hand still counts as having leaked them.
-  const counted = heapRecordings.map((each) =>
-    clock === "peak"
-      ? moment < releaseOf(each)
-      : each.end >= from && !(clock === "live" && each.replaced <= moment),
+  // Over the whole run, a process that ended early has leaked what it then held.
+  const counted = heapRecordings.map(({ until, isLive }) =>
+    clock === "live" && !to ? isLive : moment < until,
   );
   const amounts = clock === "allocated" ? heap.allocated : heap.held;
-  const first = clock === "allocated" ? from : 0;
   const [self, variance] = [new Float64Array(nodes.count), new Float64Array(nodes.count)];
   heap.time.forEach((time, c) => {
-    if (time < first || time > moment || !counted[heap.recording[c]] || !isKept(c)) return;
+    const recording = heap.recording[c];
+    const isHeld = counted[recording] && time < heapRecordings[recording].until;
+    if (time > moment || !(clock === "allocated" ? time >= from : isHeld) || !isKept(c)) return;
     self[heap.node[c]] += amounts.bytes[c];
     variance[heap.node[c]] += amounts.variance[c] * 1024 ** 2;
   });
   const { holders } = heap;
   const kept = holders.bytes.map((bytes, h) => {
     const recording = holders.recording[h];
-    const isDue = clock === "live" && counted[recording] && heapRecordings[recording].end <= moment;
+    const isDue =
+      clock === "live" && counted[recording] && heapRecordings[recording].until <= moment + 1;
     return isDue && passes(holders.thread[h], holders.labels[h]) ? bytes : 0;
   });
   // A damaged file can hold a free without its allocation.

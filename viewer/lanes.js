@@ -18,10 +18,10 @@ const STATE_COUNT = Object.keys(ThreadState).length;
  * The threads that have samples: those with most CPU time first.
  * @param {Profile} profile
  */
-function rankThreads({ samples, nodes, threads }) {
+function rankThreads({ samples, threads }) {
   const cpu = new Float64Array(threads.length).fill(-1);
   for (let s = 0; s < samples.node.length; s++) {
-    const running = nodes.state[samples.node[s]] === ThreadState.running;
+    const running = samples.state[s] === ThreadState.running;
     cpu[samples.thread[s]] =
       Math.max(0, cpu[samples.thread[s]]) + (running ? samples.weight[s] : 0);
   }
@@ -65,7 +65,7 @@ function chooseLanes({ threads, processes }, ranked, process, thread, many) {
  * @param {number} from @param {number} to @param {number} columns
  */
 function occupancy(profile, { lanes, laneOfThread }, label, from, to, columns) {
-  const { samples, nodes } = profile;
+  const { samples } = profile;
   const passes = filterFor(profile, 0, 0, label);
   const cells = new Float32Array(lanes.length * STATE_COUNT * columns);
   const scale = columns / (to - from);
@@ -79,7 +79,7 @@ function occupancy(profile, { lanes, laneOfThread }, label, from, to, columns) {
     const left = Math.max(0, end - length);
     const right = Math.min(columns, end);
     if (left >= right) continue;
-    const row = (lane * STATE_COUNT + nodes.state[samples.node[s]]) * columns;
+    const row = (lane * STATE_COUNT + samples.state[s]) * columns;
     for (let column = Math.floor(left); column < right; column++)
       cells[row + column] += abreast * (Math.min(right, column + 1) - Math.max(left, column));
   }
@@ -92,7 +92,7 @@ function occupancy(profile, { lanes, laneOfThread }, label, from, to, columns) {
  * @param {string} label @param {number} states @param {number} from @param {number} to
  */
 function largestSample(profile, laneOfThread, lane, label, states, from, to) {
-  const { samples, nodes } = profile;
+  const { samples } = profile;
   const passes = filterFor(profile, 0, 0, label);
   let largest = -1;
   for (let s = 0, most = 0; s < samples.node.length; s++) {
@@ -100,8 +100,7 @@ function largestSample(profile, laneOfThread, lane, label, states, from, to) {
     if (laneOfThread[samples.thread[s]] !== lane || !passes(samples.thread[s], samples.labels[s]))
       continue;
     const weight = weightWithin(samples, s, from, to);
-    if (weight > most && (states >> nodes.state[samples.node[s]]) & 1)
-      [largest, most] = [s, weight];
+    if (weight > most && (states >> samples.state[s]) & 1) [largest, most] = [s, weight];
   }
   return largest;
 }

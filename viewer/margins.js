@@ -6,7 +6,7 @@ const STANDARD_ERRORS = 1.96;
 
 /** Half the 95% interval of a portion's figure; 0 if it is not known.
  * @param {Profile} profile @param {Portion} portion */
-function marginOf({ samples, nodes, threads, duration }, { weights, inside }) {
+function marginOf({ samples, threads, duration }, { weights, inside }) {
   if (weights.heap) {
     const variance = weights.heap.variance.reduce((sum, part, n) => sum + inside[n] * part, 0);
     return STANDARD_ERRORS * Math.sqrt(Math.max(0, variance));
@@ -17,19 +17,21 @@ function marginOf({ samples, nodes, threads, duration }, { weights, inside }) {
   const open = new Float64Array(2 * threads.length);
   const ends = new Float64Array(open.length);
   let variance = 0;
-  for (let s = 0; s < samples.node.length; s++) {
-    const weight = weights.samples[s];
-    if (!weight) continue;
-    const n = samples.node[s];
-    const waits = nodes.state[n] !== ThreadState.running;
-    const series = 2 * samples.thread[s] + +waits;
-    if (!inside[n] || (waits && samples.start[s] > ends[series] + 10)) {
+  const { node, state, thread, start, end } = samples;
+  const kept = weights.samples;
+  for (let s = 0; s < kept.length; s++) {
+    if (!kept[s]) continue;
+    const isInside = inside[node[s]];
+    const waits = state[s] !== ThreadState.running;
+    const series = 2 * thread[s] + (waits ? 1 : 0);
+    if (!isInside || (waits && start[s] > ends[series] + 10)) {
       variance += open[series];
       open[series] = 0;
     }
-    ends[series] = samples.end[s];
-    if (!inside[n]) continue;
-    const own = (waits ? Math.min(weight, USUAL_POLL) : weight) ** 2 / 2;
+    if (!isInside) continue;
+    ends[series] = end[s];
+    const weight = waits ? Math.min(kept[s], USUAL_POLL) : kept[s];
+    const own = (weight * weight) / 2;
     if (!open[series]) variance += own;
     open[series] = own;
   }

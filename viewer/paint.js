@@ -15,18 +15,20 @@ function kindLegend(profile) {
     for (let n = 1; n < profile.nodes.count; n++) present[profile.nodes.kind[n]] = 1;
     return legendItems(KIND_NAMES.filter((_, kind) => present[kind]));
   }
+  const inBytes = isHeapView(profile.clock);
   const shades = legendItems([
-    ["faster", "Faster"],
+    ["faster", inBytes ? "Smaller" : "Faster"],
     ["same", "Same"],
-    ["slower", "Slower"],
+    ["slower", inBytes ? "Larger" : "Slower"],
   ]);
-  return [...shades, element("li", {}, "Width is the time before and after together")];
+  return [...shades, element("li", {}, "Width is before and after together")];
 }
 
 class FlamePainter {
   /** @param {Analysis} analysis @param {Matches | undefined} matches */
-  constructor({ profile, totals }, matches) {
+  constructor({ profile, weights, totals }, matches) {
     this.profile = profile;
+    this.weights = weights;
     this.matches = matches;
     this.kinds = themeColours(KIND_NAMES.map(([colour]) => colour));
     const [ink, faint, muted, text] = themeColours(["ink", "faint", "muted", "text"]);
@@ -71,7 +73,8 @@ class FlamePainter {
     if (width < 28) return;
     context.fillStyle = muted ? this.theme.faint : this.theme.ink;
     const name = functionName(this.profile, box.func);
-    const full = this.profile.diff && `${name}  ${formatChange(changeOf(box.time, box.before))}`;
+    const full =
+      this.profile.diff && `${name}  ${formatChange(this.weights, changeOf(box.time, box.before))}`;
     // A figure is shown whole or not at all: without its unit it would mislead.
     const fits = full && context.measureText(full).width <= width - 9;
     context.fillText(

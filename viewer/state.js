@@ -41,7 +41,7 @@ const NO_FILTERS = { process: 0, thread: 0, label: "", ...NO_RANGE, ...NO_SPAN }
 class Store {
   /** @param {Profile} profile @param {() => void} onChange */
   constructor(profile, onChange) {
-    this.initial = { ...INITIAL_STATE, clock: profile.wall ? "wall" : "cpu" };
+    this.initial = { ...INITIAL_STATE, clock: profile.clock };
     /** @type {Record<string, number>} An address may outlive the profile that it was made for. */
     this.limits = {
       process: profile.processes.length,

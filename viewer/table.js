@@ -23,10 +23,10 @@ function shareCell(time, weights) {
   return cell;
 }
 
-/** @param {number} change */
-function changeCell(change) {
+/** @param {number} change @param {Weights} weights */
+function changeCell(change, weights) {
   const direction = Math.abs(change) < 0.5 ? "faint" : change > 0 ? "slower" : "faster";
-  return element("td", { className: `number ${direction}` }, formatChange(change));
+  return element("td", { className: `number ${direction}` }, formatChange(weights, change));
 }
 
 /** @param {Store} store @param {Analysis} analysis @param {number} f */
@@ -71,7 +71,7 @@ function timeColumns(analysis) {
       title,
       className: "number",
       value: (f) => Math.abs(of(f)),
-      cell: (f) => changeCell(of(f)),
+      cell: (f) => changeCell(of(f), weights),
     };
   };
   /** @param {string} title @param {(f: number) => number} value @returns {Column} */
@@ -79,7 +79,7 @@ function timeColumns(analysis) {
     title,
     className: "number",
     value,
-    cell: (f) => element("td", { className: "number" }, formatTime(value(f))),
+    cell: (f) => element("td", { className: "number" }, formatAmount(weights, value(f))),
   });
   if (!profile.diff) return [share("Self", "self"), share("Total", "total")];
   return [

@@ -206,8 +206,8 @@ class Timeline {
 
 /** The thread, its state, its function and who it waited for. @param {Profile} profile @param {number} s */
 function describeSample(profile, s) {
-  const { samples, nodes } = profile;
-  const state = nodes.state[samples.node[s]];
+  const { samples } = profile;
+  const state = samples.state[s];
   const [colour, name] = STATE_NAMES[state];
   const tasks = Math.round(samples.weight[s] / (samples.end[s] - samples.start[s]));
   const count = tasks > 1 && tasks < Infinity ? `${formatCount(tasks, "task")} ` : "";

@@ -1,22 +1,21 @@
 // Turns the reader's filters into a time for each sample and each node.
 
 /**
- * @typedef {object} Weights
+ * @typedef {object} Weights In microseconds, or for a view of the heap in bytes.
  * @property {string} clock
  * @property {Float64Array} samples what the filters leave of each
  * @property {Float64Array} self by node
  * @property {Float64Array} total
  * @property {number} before the part of the whole that is from before, in a comparison
- * @property {{moment: number, variance: Float64Array, kept: Float64Array}} [heap] Present when these
- *     are bytes and not microseconds: when they were held, their variance by node, and what the
- *     filters leave of each holder.
+ * @property {{moment: number, variance: Float64Array, kept: Float64Array}} [heap] For a view of
+ *     one profile's heap: when its bytes were held, their variance by node, and what the filters
+ *     leave of each holder.
  */
 
 /** @param {string} clock @returns {number} a bit for each thread state that it counts */
 function statesOf(clock) {
   const awaiting = 1 << ThreadState.awaiting;
-  if (clock === "cpu") return 1 << ThreadState.running;
-  return clock === "wall" ? ~awaiting : awaiting;
+  return { wall: ~awaiting, awaiting }[clock] ?? 1 << ThreadState.running;
 }
 
 /**
@@ -37,6 +36,7 @@ function filterFor(profile, process, thread, label) {
  * @param {Samples} samples @param {number} s @param {number} from @param {number} to
  */
 function weightWithin({ start, end, weight }, s, from, to) {
+  if (end[s] < from || start[s] > to) return 0;
   // A first sample can reach back before the start of the run, and that is to cut nothing.
   const left = from ? Math.max(start[s], from) : start[s];
   const right = Math.min(end[s], to);
@@ -50,19 +50,18 @@ function weightWithin({ start, end, weight }, s, from, to) {
  * @returns {Weights}
  */
 function weigh(profile, clock, process, thread, label, from, to) {
-  if (isHeapView(clock)) return weighHeap(profile, clock, process, thread, label, from, to);
+  if (isHeapView(clock) && !profile.diff)
+    return weighHeap(profile, clock, process, thread, label, from, to);
   const { nodes, samples } = profile;
   const states = statesOf(clock);
   const passes = filterFor(profile, process, thread, label);
   const isCut = to > 0 && profile.duration > 0;
   const kept = new Float64Array(samples.node.length);
   const self = new Float64Array(nodes.count);
-  for (let s = 0; s < kept.length; s++) {
-    const n = samples.node[s];
-    if (!((states >> nodes.state[n]) & 1) || !passes(samples.thread[s], samples.labels[s]))
-      continue;
-    self[n] += kept[s] = isCut ? weightWithin(samples, s, from, to) : samples.weight[s];
-  }
+  const { node, state, thread: threads, labels, weight } = samples;
+  for (let s = 0; s < kept.length; s++)
+    if ((states >> state[s]) & 1 && passes(threads[s], labels[s]))
+      self[node[s]] += kept[s] = isCut ? weightWithin(samples, s, from, to) : weight[s];
   return { clock, samples: kept, ...addUpTree(profile, self) };
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/base64.h"
 #include "profile/filter.h"
+#include "profile/heap.h"
 #include "report/parts.h"
 #include "report/words.h"
 
@@ -20,9 +21,10 @@ static const unsigned char viewer[] = {
 #include "viewer_page.inc"
 };
 
-static void start_header(vp_json *json, const char *title, bool wall, const vp_trust *trust) {
+static void start_header(vp_json *json, const char *title, const char *clock,
+                         const vp_trust *trust) {
     vp_json_begin_object(json, NULL);
-    vp_json_bool(json, "wall", wall);
+    vp_json_string(json, "clock", clock);
     vp_json_string(json, "title", title && *title ? title : "Profile");
     vp_json_string(json, "trust", trust ? trust->text : "");
     vp_json_string(json, "warning", trust ? trust->warning : "");
@@ -194,7 +196,7 @@ bool vp_html_write(const vp_profile *profile, const vp_write_options *options, v
         set_timeline(&page);
         join_records(&page, summary, functions);
         vp_json header = {0};
-        start_header(&header, options->title, options->wall, &summary->trust);
+        start_header(&header, options->title, options->wall ? "wall" : "cpu", &summary->trust);
         add_findings(&header, &page);
         ok = finish_page(&page, &header, output, error);
     } else {
@@ -217,7 +219,10 @@ bool vp_html_write_diff(const vp_html_diff *diff, vp_output *output, vp_error *e
         .omit_source = true,
     };
     vp_json header = {0};
-    start_header(&header, diff->title, diff->wall, NULL);
+    vp_metric metric = diff->runs[0]->metric;
+    const char *clock = diff->wall ? "wall" : "cpu";
+    start_header(&header, diff->title, metric.is_bytes ? vp_heap_view_name(metric.view) : clock,
+                 NULL);
     vp_json_begin_array(&header, "findings");
     for (size_t i = 0; i < diff->summary_count; i++) {
         vp_json_begin_object(&header, NULL);
