@@ -4,9 +4,13 @@
 
 #include "base/text.h"
 #include "profile/filter.h"
+#include "profile/heap.h"
 
 const vp_option vp_view_options[] = {
     {"wall", 'w', NULL, "use wall time, which includes waiting, in place of CPU time"},
+    {"peak", 0, NULL, "use the bytes that were held at the heap's peak"},
+    {"live", 0, NULL, "use the bytes that were still held at the end"},
+    {"allocated", 0, NULL, "use all the bytes that were allocated, freed or not"},
     {0},
 };
 
@@ -45,25 +49,67 @@ bool vp_apply_filter_options(const vp_arguments *arguments, vp_profile **profile
     return ok;
 }
 
+bool vp_wants_heap_view(const vp_arguments *arguments, vp_heap_view *view) {
+    for (vp_heap_view each = 0; each < VP_HEAP_VIEWS; each++)
+        if (vp_option_value(arguments, vp_heap_view_name(each))) {
+            *view = each;
+            return true;
+        }
+    return false;
+}
+
+bool vp_check_one_view(const vp_arguments *arguments, vp_error *error) {
+    const char *chosen = NULL;
+    for (const vp_option *option = vp_view_options; option->name; option++) {
+        if (!vp_option_value(arguments, option->name))
+            continue;
+        if (chosen)
+            return vp_fail(error, "--%s and --%s are different views: choose one", chosen,
+                           option->name);
+        chosen = option->name;
+    }
+    return true;
+}
+
+bool vp_check_has_view(const vp_arguments *arguments, const vp_profile *profile, const char *name,
+                       vp_error *error) {
+    vp_heap_view view;
+    return !vp_wants_heap_view(arguments, &view) || vp_has_heap(profile) ||
+           vp_fail(
+               error,
+               "%s has no heap samples, which --%s needs: record them with 'vmprof record --heap'",
+               name, vp_heap_view_name(view));
+}
+
+bool vp_apply_heap_view(const vp_arguments *arguments, vp_profile *profile, vp_error *error) {
+    vp_heap_view view;
+    return !vp_wants_heap_view(arguments, &view) || vp_switch_to_heap(profile, view) ||
+           vp_fail_memory(error);
+}
+
 vp_profile *vp_load_inputs(const vp_arguments *arguments, char *const *paths, size_t count,
                            vp_error *error) {
     static const char *const default_paths[] = {VP_DEFAULT_PROFILE};
     vp_show_progress();
     vp_profile *profile = count ? vp_load((const char *const *)paths, count, error)
                                 : vp_load(default_paths, 1, error);
-    if (profile && vp_apply_filter_options(arguments, &profile, error))
+    const char *name = count > 1 ? "the merged profile" : count ? *paths : VP_DEFAULT_PROFILE;
+    if (profile && vp_check_has_view(arguments, profile, name, error) &&
+        vp_apply_filter_options(arguments, &profile, error))
         return profile;
     vp_profile_free(profile);
     return NULL;
 }
 
 vp_write_options vp_write_options_of(const vp_arguments *arguments) {
-    return (vp_write_options){
+    vp_write_options options = {
         .wall = vp_option_value(arguments, "wall") != NULL,
         .omit_source = vp_option_value(arguments, "no-source") != NULL,
         .omit_library_source = vp_option_value(arguments, "no-library-source") != NULL,
         .title = arguments->operand_count ? vp_base_name(*arguments->operands) : VP_DEFAULT_PROFILE,
     };
+    options.heap = vp_wants_heap_view(arguments, &options.view);
+    return options;
 }
 
 bool vp_check_not_an_operand(const vp_arguments *arguments, const char *output, vp_error *error) {

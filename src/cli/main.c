@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/inputs.h"
 
 #include <string.h>
 
@@ -46,7 +46,8 @@ static int run(const vp_command *command, char **words) {
     vp_arguments arguments;
     vp_error error;
     int status;
-    if (!vp_parse_arguments(command, words, &arguments, &error))
+    if (!vp_parse_arguments(command, words, &arguments, &error) ||
+        !vp_check_one_view(&arguments, &error))
         status = vp_complain_of_usage(command, "%s", error.message);
     else if (vp_option_value(&arguments, "help"))
         status = print_help(command);

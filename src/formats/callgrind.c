@@ -157,7 +157,7 @@ static bool add_costs(writer *self, bool wall, vp_output *output, vp_error *erro
     vp_buffer_add_text(text,
                        "# callgrind format\nversion: 1\ncreator: vmprof-" VP_VERSION "\ncmd: ");
     vp_add_printable(text, profile->processes.items[profile->processes.count > 1].command);
-    const char *event = wall ? "Wall_ns" : "CPU_ns";
+    const char *event = self->profile->metric.is_bytes ? "Bytes" : wall ? "Wall_ns" : "CPU_ns";
     vp_buffer_printf(text, "\npositions: line\nevents: %s\nsummary: ", event);
     vp_buffer_add_decimal(text, total);
     vp_buffer_add_byte(text, '\n');

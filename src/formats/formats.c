@@ -7,6 +7,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "platform/files.h"
+#include "profile/heap.h"
 
 #include "formats/callgrind.h"
 #include "formats/classic/classic.h"
@@ -19,21 +20,22 @@
 
 const vp_format vp_formats[] = {
     {"vmprof", ".vmprof", "ours, which keeps everything", vp_vmprof_recognise, vp_vmprof_read,
-     vp_vmprof_write},
+     vp_vmprof_write, .heap = VP_WRITES_HEAP},
     {"classic", ".prof", "the original vmprof's", vp_classic_recognise, vp_classic_read,
      vp_classic_write},
     {"folded", ".folded", "one line a stack, for flame graph tools", vp_folded_recognise,
-     vp_folded_read, vp_folded_write},
+     vp_folded_read, vp_folded_write, .heap = VP_WRITES_ANY_METRIC},
     {"pprof", ".pb.gz", "for go tool pprof and most profile stores", .write = vp_pprof_write,
-     .signature = "\vnanoseconds"},
+     .signature = "\vnanoseconds", .heap = VP_WRITES_HEAP},
     {"speedscope", ".speedscope.json", "for speedscope", .write = vp_speedscope_write,
-     .signature = "speedscope.app/file-format-schema"},
+     .signature = "speedscope.app/file-format-schema", .heap = VP_WRITES_ANY_METRIC},
     {"firefox", ".firefox.json", "for the Firefox Profiler", .write = vp_firefox_write,
      .signature = "\"preprocessedProfileVersion\""},
     {"callgrind", ".callgrind", "for KCachegrind", .write = vp_callgrind_write,
-     .signature = "# callgrind format"},
+     .signature = "# callgrind format", .heap = VP_WRITES_ANY_METRIC},
     {"html", ".html", "the viewer: one page that needs no network", .write = vp_html_write,
-     .signature = "\"default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:;"},
+     .signature = "\"default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:;",
+     .heap = VP_WRITES_HEAP},
     {0},
 };
 
@@ -111,13 +113,30 @@ bool vp_save(const vp_profile *profile, const char *path, const vp_format *forma
            vp_save_to(profile, vp_replacement_open(path, error), format, options, error);
 }
 
+static bool write_view(const vp_profile *profile, vp_output *output, const vp_format *format,
+                       const vp_write_options *options, vp_error *error) {
+    if (!options->heap || format->heap == VP_WRITES_HEAP)
+        return format->write(profile, options, output, error);
+    if (format->heap == VP_WRITES_ONLY_TIME)
+        return vp_fail(error,
+                       "the %s format is written with times only: for --%s, choose another, such "
+                       "as folded or pprof",
+                       format->name, vp_heap_view_name(options->view));
+    vp_profile samples;
+    bool ok = vp_heap_samples(profile, options->view, &samples)
+                  ? format->write(&samples, options, output, error)
+                  : vp_fail_memory(error);
+    vp_heap_samples_free(&samples);
+    return ok;
+}
+
 bool vp_save_to(const vp_profile *profile, vp_output *replacement, const vp_format *format,
                 const vp_write_options *options, vp_error *error) {
     if (!replacement)
         return false;
     vp_progress_part("Writing", 0, 1);
     unsigned shortages = vp_shortages();
-    bool written = format->write(profile, options, replacement, error) &&
+    bool written = write_view(profile, replacement, format, options, error) &&
                    (vp_shortages() == shortages || vp_fail_memory(error));
     return vp_replacement_close(replacement, written, error);
 }

@@ -12,7 +12,15 @@ typedef struct {
     bool omit_source; /* where a format can hold source text */
     bool omit_library_source;
     const char *title; /* what the profile is called; NULL or "" if nothing */
+    bool heap;         /* the view is not one of time, but `view` */
+    vp_heap_view view;
 } vp_write_options;
+
+typedef enum {
+    VP_WRITES_ONLY_TIME,
+    VP_WRITES_ANY_METRIC, /* it is given the heap's view as samples */
+    VP_WRITES_HEAP,       /* it is given the whole profile */
+} vp_heap_support;
 
 typedef struct {
     const char *name, *ending, *summary;
@@ -26,6 +34,7 @@ typedef struct {
                   vp_error *error);
     /* For a format that we only write: text within the first bytes of our files, once gunzipped. */
     const char *signature;
+    vp_heap_support heap;
 } vp_format;
 
 /* Ends with a row that has no name. Ours is the first. */

@@ -9,6 +9,8 @@
 #include "formats/export.h"
 #include "profile/filter.h"
 
+#define NANOSECONDS "nanoseconds"
+
 /* Field numbers, by message. */
 enum {
     PROFILE_SAMPLE_TYPE = 1,
@@ -89,24 +91,46 @@ static uint64_t string(writer *self, const char *text) {
     return number - 1;
 }
 
-static void add_type(writer *self, unsigned field, const char *name) {
+static void add_type(writer *self, unsigned field, const char *name, const char *unit) {
     add_number(&self->message, TYPE_NAME, string(self, name));
-    add_number(&self->message, TYPE_UNIT, string(self, "nanoseconds"));
+    add_number(&self->message, TYPE_UNIT, string(self, unit));
     add_nested(&self->out, field, &self->message);
 }
 
-static void add_header(writer *self, const vp_pprof_content *content) {
+/* How many values of time each entry has. */
+static int count_times(const vp_pprof_content *content) {
+    return content->only_heap ? 0 : 1 + content->both_views;
+}
+
+static void add_period(writer *self, const vp_pprof_content *content) {
     const vp_profile *profile = self->profile;
-    string(self, "");
-    if (content->both_views || !content->wall)
-        add_type(self, PROFILE_SAMPLE_TYPE, "cpu");
-    if (content->both_views || content->wall)
-        add_type(self, PROFILE_SAMPLE_TYPE, "wall");
     const char *view = content->wall ? "wall" : "cpu";
-    add_type(self, PROFILE_PERIOD_TYPE, view);
+    uint64_t period = profile->processes.items[profile->processes.count - 1].period_ns;
+    if (content->only_heap) {
+        add_type(self, PROFILE_PERIOD_TYPE, "space", "bytes");
+        view = content->view == VP_VIEW_ALLOCATED ? "alloc_space" : "inuse_space";
+        period = profile->statuses.items[profile->statuses.count - 1].heap.interval_bytes;
+    } else {
+        add_type(self, PROFILE_PERIOD_TYPE, view, NANOSECONDS);
+    }
     add_number(&self->out, PROFILE_DEFAULT_TYPE, string(self, view));
-    add_number(&self->out, PROFILE_PERIOD,
-               profile->processes.items[profile->processes.count - 1].period_ns);
+    add_number(&self->out, PROFILE_PERIOD, period);
+}
+
+static void add_header(writer *self, const vp_pprof_content *content) {
+    string(self, "");
+    string(self, NANOSECONDS); /* by which we know our own files */
+    if (count_times(content) && (content->both_views || !content->wall))
+        add_type(self, PROFILE_SAMPLE_TYPE, "cpu", NANOSECONDS);
+    if (count_times(content) && (content->both_views || content->wall))
+        add_type(self, PROFILE_SAMPLE_TYPE, "wall", NANOSECONDS);
+    if (content->heap) {
+        add_type(self, PROFILE_SAMPLE_TYPE, "alloc_objects", "count");
+        add_type(self, PROFILE_SAMPLE_TYPE, "alloc_space", "bytes");
+        add_type(self, PROFILE_SAMPLE_TYPE, "inuse_objects", "count");
+        add_type(self, PROFILE_SAMPLE_TYPE, "inuse_space", "bytes");
+    }
+    add_period(self, content);
     add_number(&self->out, PROFILE_TIME, content->start_ns);
     add_number(&self->out, PROFILE_DURATION, content->end_ns - content->start_ns);
 }
@@ -182,6 +206,34 @@ static void encode_stack(writer *self, const vp_pprof_content *content, vp_id st
     add_nested(into, SAMPLE_LOCATIONS, &self->inner);
 }
 
+static void add_heap_values(writer *self, const vp_pprof_content *content,
+                            const vp_heap_site *site) {
+    vp_heap_amount amounts[] = {
+        site->in[VP_VIEW_ALLOCATED],
+        site->in[content->view == VP_VIEW_PEAK ? VP_VIEW_PEAK : VP_VIEW_LIVE]};
+    for (size_t i = 0; content->heap && i < VP_COUNT(amounts); i++) {
+        vp_buffer_add_varint(&self->inner, (uint64_t)VP_MAX(amounts[i].blocks, 0));
+        vp_buffer_add_varint(&self->inner, (uint64_t)VP_MAX(amounts[i].bytes, 0));
+    }
+}
+
+static bool add_sites(writer *self, const vp_pprof_content *content, vp_error *error) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < content->site_count; i++) {
+        const vp_heap_site *site = &content->sites[i];
+        encode_stack(self, content, site->stack, &self->message);
+        for (int left = count_times(content); left; left--)
+            vp_buffer_add_varint(&self->inner, 0);
+        add_heap_values(self, content, site);
+        add_nested(&self->message, SAMPLE_VALUES, &self->inner);
+        add_labels(self, OF_THREAD, site->thread);
+        add_labels(self, OF_SET, site->labels);
+        add_nested(&self->out, PROFILE_SAMPLE, &self->message);
+        ok = vp_drain(&self->out, false, &self->plain, error);
+    }
+    return ok;
+}
+
 static bool add_samples(writer *self, const vp_pprof_content *content, vp_error *error) {
     vp_buffer locations = {0};
     bool ok = true;
@@ -195,6 +247,7 @@ static bool add_samples(writer *self, const vp_pprof_content *content, vp_error 
         if (content->both_views)
             vp_buffer_add_varint(&self->inner, vp_in_view(sample, false) ? sample->weight_ns : 0);
         vp_buffer_add_varint(&self->inner, sample->weight_ns);
+        add_heap_values(self, content, &(vp_heap_site){0});
         add_nested(&self->message, SAMPLE_VALUES, &self->inner);
         add_labels(self, OF_THREAD, sample->thread);
         add_labels(self, OF_SET, sample->labels);
@@ -251,7 +304,7 @@ static void add_location(writer *self, vp_id id) {
 static bool add_everything(writer *self, const vp_pprof_content *content, vp_error *error) {
     add_header(self, content);
     add_mappings(self);
-    bool ok = add_samples(self, content, error);
+    bool ok = add_samples(self, content, error) && add_sites(self, content, error);
     for (vp_id id = 1; ok && id <= self->profile->frames.count; id++)
         if (self->used_frames[id]) {
             add_location(self, id);
@@ -293,13 +346,24 @@ bool vp_pprof_write_content(const vp_profile *profile, const vp_pprof_content *c
 bool vp_pprof_write(const vp_profile *profile, const vp_write_options *options, vp_output *output,
                     vp_error *error) {
     vp_samples samples = {0};
-    bool ok = (vp_samples_by_thread(profile, true, &samples) &&
-               vp_merge_samples(samples.items, &samples.count, profile->stacks.count)) ||
+    vp_heap_sums heap = {0};
+    bool ok = ((options->heap ||
+                (vp_samples_by_thread(profile, true, &samples) &&
+                 vp_merge_samples(samples.items, &samples.count, profile->stacks.count))) &&
+               vp_sum_heap(profile, &heap)) ||
               vp_fail_memory(error);
-    vp_pprof_content content = {samples.items, samples.count, .wall = options->wall,
-                                .both_views = true};
+    vp_pprof_content content = {samples.items,
+                                samples.count,
+                                .wall = options->wall,
+                                .both_views = true,
+                                .heap = vp_has_heap(profile),
+                                .only_heap = options->heap,
+                                .view = options->heap ? options->view : VP_VIEW_LIVE,
+                                .sites = heap.sites.items,
+                                .site_count = heap.sites.count};
     vp_profile_span(profile, &content.start_ns, &content.end_ns);
     ok = ok && vp_pprof_write_content(profile, &content, output, error);
     vp_array_free(&samples);
+    vp_heap_sums_free(&heap);
     return ok;
 }

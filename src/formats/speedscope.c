@@ -89,7 +89,7 @@ static bool add_thread(writer *self, vp_sample *samples, size_t count, vp_error 
     }
     vp_json_begin_object(json, NULL);
     vp_json_string(json, "type", "sampled");
-    vp_json_string(json, "unit", "nanoseconds");
+    vp_json_string(json, "unit", self->profile->metric.is_bytes ? "bytes" : "nanoseconds");
     vp_json_string(json, "name", vp_buffer_text(&self->scratch));
     vp_json_begin_array(json, "samples");
     for (size_t i = 0; i < count; i++) {

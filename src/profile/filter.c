@@ -260,6 +260,8 @@ static void copy_the_rest(copier *self) {
                          copy_text(self, note.value)};
         self->failed |= !vp_array_push(&self->to->notes, note);
     }
+    if (self->selection.drops_stacks && self->from->heap_changes.count)
+        self->failed |= !vp_array_push(&self->to->notes, (vp_note){0, VP_NOTE_SOME_STACKS, ""});
     if (self->selection.drops_samples)
         self->failed |= !vp_array_push(&self->to->notes, (vp_note){0, VP_NOTE_FILTERED, ""});
 }

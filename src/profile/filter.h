@@ -26,6 +26,8 @@ typedef struct {
 #define VP_GROUP_FILE "<group>"
 /* A note that samples were left out, so that what the OS charged no longer compares with them. */
 #define VP_NOTE_FILTERED "filtered"
+/* A note that some of a process's stacks were left out, and not only some of its time. */
+#define VP_NOTE_SOME_STACKS "some_stacks"
 /* A note of the time at which a range ends, if the recording went on after it. */
 #define VP_NOTE_CUT_AT "cut_at_ns"
 

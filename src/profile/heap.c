@@ -22,7 +22,7 @@ static int64_t sum_of(int64_t sum, int64_t part, int sign) {
     return (int64_t)((uint64_t)sum + (uint64_t)part * (uint64_t)sign);
 }
 
-static void add_amount(vp_heap_amount *sum, vp_heap_amount part, int sign) {
+void vp_add_heap_amount(vp_heap_amount *sum, vp_heap_amount part, int sign) {
     *sum = (vp_heap_amount){sum_of(sum->bytes, part.bytes, sign),
                             sum_of(sum->blocks, part.blocks, sign),
                             sum_of(sum->variance, part.variance, sign)};
@@ -107,7 +107,8 @@ static bool find_processes(const vp_profile *profile, vp_heap_sums *heap) {
 
 static bool add_changes(const vp_profile *profile, vp_heap_sums *heap) {
     vp_intern keys = {0};
-    bool ok = true;
+    heap->site_of = calloc(profile->heap_changes.count + 1, sizeof *heap->site_of);
+    bool ok = heap->site_of;
     for (size_t i = 0; ok && i < profile->heap_changes.count; i++) {
         const vp_heap_change *change = &profile->heap_changes.items[i];
         uint32_t key[] = {change->thread, change->stack, change->labels, change->allocator};
@@ -117,11 +118,12 @@ static bool add_changes(const vp_profile *profile, vp_heap_sums *heap) {
         if (!ok)
             break;
         vp_heap_site *site = &heap->sites.items[number - 1];
-        add_amount(&site->in[VP_VIEW_ALLOCATED], change->allocated, 1);
+        heap->site_of[i] = number - 1;
+        vp_add_heap_amount(&site->in[VP_VIEW_ALLOCATED], change->allocated, 1);
         if (!change->held.bytes ||
             change->time_ns >= heap->processes[process_of(profile, change->thread)].until_ns)
             continue;
-        add_amount(&site->in[VP_VIEW_LIVE], change->held, 1);
+        vp_add_heap_amount(&site->in[VP_VIEW_LIVE], change->held, 1);
         ok = vp_array_push(&heap->steps, (vp_heap_step){change->time_ns, number - 1, change->held});
     }
     vp_intern_free(&keys);
@@ -136,7 +138,7 @@ static bool end_processes(const vp_profile *profile, vp_heap_sums *heap) {
         vp_heap_site *site = &heap->sites.items[i];
         const vp_heap_process *process = &heap->processes[process_of(profile, site->thread)];
         vp_heap_step step = {process->until_ns, i};
-        add_amount(&step.held, site->in[VP_VIEW_LIVE], -1);
+        vp_add_heap_amount(&step.held, site->in[VP_VIEW_LIVE], -1);
         if (step.held.bytes && (process->next || process->until_ns < last_ns) &&
             !vp_array_push(&heap->steps, step))
             return false;
@@ -173,7 +175,7 @@ static bool find_peak(vp_heap_sums *heap) {
         }
     }
     for (size_t i = 0; i < up_to_peak; i++)
-        add_amount(&heap->sites.items[steps[i].site].in[VP_VIEW_PEAK], steps[i].held, 1);
+        vp_add_heap_amount(&heap->sites.items[steps[i].site].in[VP_VIEW_PEAK], steps[i].held, 1);
     return true;
 }
 
@@ -186,7 +188,7 @@ static void add_totals(vp_heap_sums *heap) {
                           ? (vp_heap_amount){0}
                           : (vp_heap_amount){amount->bytes, VP_MAX(amount->blocks, 1),
                                              VP_MAX(amount->variance, 0)};
-            add_amount(&heap->total[view], *amount, 1);
+            vp_add_heap_amount(&heap->total[view], *amount, 1);
         }
 }
 
@@ -203,15 +205,13 @@ void vp_heap_sums_free(vp_heap_sums *heap) {
     vp_array_free(&heap->sites);
     vp_array_free(&heap->steps);
     vp_array_free(&heap->timeline);
+    free(heap->site_of);
     free(heap->processes);
     *heap = (vp_heap_sums){0};
 }
 
-bool vp_heap_samples(const vp_profile *profile, const vp_heap_sums *heap, vp_heap_view view,
-                     vp_profile *result) {
-    *result = *profile;
-    memset(&result->samples, 0, sizeof result->samples);
-    result->metric = (vp_metric){true, view, calloc(heap->sites.count + 1, sizeof(double))};
+static bool add_samples(const vp_heap_sums *heap, vp_heap_view view, vp_profile *result) {
+    result->metric.variances = calloc(heap->sites.count + 1, sizeof(double));
     if (!result->metric.variances || !vp_array_reserve(&result->samples, heap->sites.count + 1))
         return false;
     for (size_t i = 0; i < heap->sites.count; i++) {
@@ -225,6 +225,16 @@ bool vp_heap_samples(const vp_profile *profile, const vp_heap_sums *heap, vp_hea
     return true;
 }
 
+bool vp_heap_samples(const vp_profile *profile, vp_heap_view view, vp_profile *result) {
+    *result = *profile;
+    memset(&result->samples, 0, sizeof result->samples);
+    result->metric = (vp_metric){true, view};
+    vp_heap_sums heap;
+    bool ok = vp_sum_heap(profile, &heap) && add_samples(&heap, view, result);
+    vp_heap_sums_free(&heap);
+    return ok;
+}
+
 void vp_heap_samples_free(vp_profile *samples) {
     vp_array_free(&samples->samples);
     free(samples->metric.variances);
@@ -232,12 +242,10 @@ void vp_heap_samples_free(vp_profile *samples) {
 }
 
 bool vp_switch_to_heap(vp_profile *profile, vp_heap_view view) {
-    vp_heap_sums heap;
-    vp_profile result = {0};
-    bool ok = vp_sum_heap(profile, &heap) && vp_heap_samples(profile, &heap, view, &result);
+    vp_profile result;
+    bool ok = vp_heap_samples(profile, view, &result);
     vp_heap_samples_free(ok ? profile : &result);
     if (ok)
         *profile = result;
-    vp_heap_sums_free(&heap);
     return ok;
 }

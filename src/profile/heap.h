@@ -32,6 +32,7 @@ typedef struct {
     VP_ARRAY(vp_heap_site) sites;
     VP_ARRAY(vp_heap_step) steps;     /* in order of time */
     VP_ARRAY(vp_heap_level) timeline; /* of all processes together */
+    uint32_t *site_of;                /* by the profile's changes */
     vp_heap_process *processes;       /* by the profile's numbers */
     vp_heap_amount total[VP_HEAP_VIEWS];
     uint64_t peak_ns; /* when the most was first held; 0 if nothing ever was */
@@ -47,14 +48,15 @@ void vp_heap_sums_free(vp_heap_sums *heap);
 /* Makes `result` the same profile with other samples, whose weights are the view's bytes. They are
  * running samples without a time, so whatever adds up CPU time adds up these. It shares all else
  * with `profile`, and is freed by vp_heap_samples_free(). False when memory ran out. */
-bool vp_heap_samples(const vp_profile *profile, const vp_heap_sums *heap, vp_heap_view view,
-                     vp_profile *result);
+bool vp_heap_samples(const vp_profile *profile, vp_heap_view view, vp_profile *result);
 void vp_heap_samples_free(vp_profile *samples);
 /* The same, in place. */
 bool vp_switch_to_heap(vp_profile *profile, vp_heap_view view);
 
 /* "peak", "live" or "allocated" */
 const char *vp_heap_view_name(vp_heap_view view);
+/* `sign` is 1 or -1. */
+void vp_add_heap_amount(vp_heap_amount *sum, vp_heap_amount part, int sign);
 /* In bytes squared. */
 static inline double vp_heap_variance(vp_heap_amount amount) {
     return (double)amount.variance * 1024 * 1024;

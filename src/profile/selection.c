@@ -138,8 +138,10 @@ bool vp_select(const vp_profile *profile, const vp_rule *rules, size_t count, vp
     }
     for (size_t i = 0; i < profile->label_sets.count; i++)
         self->label_sets[i] = passes_labels(profile->label_sets.items[i], rules, count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         self->drops_samples |= rules[i].kind != VP_RULE_PROCESS && rules[i].kind < VP_RULE_HIDE;
+        self->drops_stacks |= rules[i].kind <= VP_RULE_THREAD || rules[i].kind == VP_RULE_FOCUS;
+    }
     bool ok = self->processes && self->threads && self->hidden_functions && focused;
     free(focused);
     return ok && select_times(profile, rules, count, self, error);

@@ -9,6 +9,7 @@ typedef struct {
     bool *hidden_functions;
     uint64_t from_ns, to_ns;
     bool drops_samples; /* of a process that is kept */
+    bool drops_stacks;  /* and not only by their time */
 } vp_selection;
 
 /* Must be freed even on failure. */

@@ -56,7 +56,8 @@ static void choose(const vp_summary *summary, const function_list *path, const u
                        totals[id] > totals[first] / 5 * 4)) {
             first = previous = id;
             native = 0;
-        } else if (totals[id] > found->whole_ns / 2) {
+        } else if (totals[id] > found->whole_ns / 2 &&
+                   (vp_is_vm_function(function) || !summary->profile->metric.is_bytes)) {
             native = vp_is_vm_function(function) ? 0 : id;
             if (vp_is_public(function)) {
                 if (!second && explains(&functions[first], function)) {

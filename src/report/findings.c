@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "report/heap.h"
+
 /* Importing large packages alone can add tens of megabytes. */
 enum { NOTABLE_GROWTH = 100 << 20 };
 
@@ -124,17 +126,20 @@ static void notice_killed(vp_summary *summary) {
 
 static void notice_memory_growth(vp_summary *summary) {
     const vp_memory_growth *growth = &summary->memory;
-    if (growth->grown_bytes < NOTABLE_GROWTH || growth->grown_bytes < growth->first_bytes)
+    if (summary->heap || growth->grown_bytes < NOTABLE_GROWTH ||
+        growth->grown_bytes < growth->first_bytes)
         return;
     vp_add_finding(summary, "memory", 0.05, 0, vp_share_of(growth->grown_bytes, growth->peak_bytes),
-                   vp_say(summary, "Memory grew from %s to %s, and ended at %s.",
+                   vp_say(summary,
+                          "Memory grew from %s to %s, and ended at %s. Record with --heap to see "
+                          "which lines hold it.",
                           vp_say_bytes(summary, growth->first_bytes),
                           vp_say_bytes(summary, growth->peak_bytes),
                           vp_say_bytes(summary, growth->last_bytes)));
 }
 
 static void notice_emptiness(vp_summary *summary) {
-    if (!summary->profile->samples.count)
+    if (!summary->profile->samples.count && !summary->profile->heap_changes.count)
         vp_add_finding(summary, "empty", 3, 0, 0,
                        summary->trust.filtered ? "No samples match the filter."
                                                : "This profile is empty: it holds no samples.");
@@ -172,9 +177,11 @@ void vp_find_findings(vp_summary *summary) {
         vp_notice_cpu_shortage,    vp_notice_stops,
         vp_notice_hot_code,        notice_memory_growth,
         vp_notice_event_loops,     vp_notice_routes,
-        vp_notice_compiled_code,
+        vp_notice_compiled_code,   vp_notice_peak,
     };
-    for (size_t i = 0; i < VP_COUNT(notices); i++)
+    if (vp_sums_bytes(summary))
+        vp_notice_heap(summary);
+    for (size_t i = 0; !vp_sums_bytes(summary) && i < VP_COUNT(notices); i++)
         notices[i](summary);
     drop_repeats(summary);
     vp_sort(&summary->findings, compare_findings);

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "report/callees.h"
+#include "report/heap.h"
 #include "report/words.h"
 
 /* Lines past these are listed without their text, which takes reading a file. */
@@ -18,6 +19,14 @@ typedef struct {
 
 static void add_seconds(writer *self, const char *key, uint64_t ns) {
     vp_json_fixed(self->json, key, ns / 1000 + (ns % 1000 >= 500), 6);
+}
+
+/* The key ends with the view's unit, as in "self_seconds" or "self_bytes". */
+static void add_weight(writer *self, const char *prefix, uint64_t weight) {
+    if (vp_sums_bytes(self->summary))
+        vp_json_unsigned(self->json, vp_say(self->summary, "%sbytes", prefix), weight);
+    else
+        add_seconds(self, vp_say(self->summary, "%sseconds", prefix), weight);
 }
 
 static void add_if_known(writer *self, const char *key, uint64_t ns) {
@@ -43,6 +52,10 @@ static void add_frame(writer *self, vp_id id) {
     add_code(self, frame->function, frame->line);
 }
 
+void vp_add_frame_json(vp_summary *summary, vp_json *json, vp_id frame) {
+    add_frame(&(writer){summary, json}, frame);
+}
+
 static void add_states(writer *self, const uint64_t *state_ns) {
     vp_json_begin_object(self->json, "state_seconds");
     for (vp_state state = 0; state < VP_STATES; state++)
@@ -55,26 +68,26 @@ static void add_finding(writer *self, const void *item) {
     vp_json_string(self->json, "id", finding->id);
     vp_json_string(self->json, "text", finding->text);
     vp_json_double(self->json, "share", finding->share);
-    add_seconds(self, "seconds", finding->ns);
+    add_seconds(self, "seconds", finding->is_bytes ? 0 : finding->ns);
+    if (finding->is_bytes)
+        vp_json_unsigned(self->json, "bytes", finding->ns);
 }
 
 static void add_function(writer *self, const void *item) {
     const vp_hot_function *function = item;
     add_code(self, function->function, 0);
-    add_seconds(self, "self_seconds", function->self_ns);
-    add_seconds(self, "total_seconds", function->total_ns);
-    add_seconds(self, "margin_seconds",
-                vp_margin_ns(self->summary->margins.total, function->function));
-    add_seconds(self, "self_margin_seconds",
-                vp_margin_ns(self->summary->margins.self, function->function));
+    add_weight(self, "self_", function->self_ns);
+    add_weight(self, "total_", function->total_ns);
+    add_weight(self, "margin_", vp_margin_ns(self->summary->margins.total, function->function));
+    add_weight(self, "self_margin_", vp_margin_ns(self->summary->margins.self, function->function));
 }
 
 static void add_line_times(writer *self, const vp_hot_line *line, const double *variances,
                            bool quoted) {
     add_frame(self, line->frame);
-    add_seconds(self, "seconds", line->ns);
-    add_seconds(self, "margin_seconds", vp_margin_ns(variances, line->frame));
-    add_seconds(self, "native_seconds", line->native_ns);
+    add_weight(self, "", line->ns);
+    add_weight(self, "margin_", vp_margin_ns(variances, line->frame));
+    add_weight(self, "native_", line->native_ns);
     const char *text = quoted ? vp_source_line(self->summary, line->frame) : "";
     if (*text)
         vp_json_string(self->json, "source", text);
@@ -90,6 +103,10 @@ static void add_own_line(writer *self, const void *item) {
     const vp_hot_line *line = item;
     ptrdiff_t place = line - self->summary->own_lines.items;
     add_line_times(self, line, self->summary->margins.owners, place < QUOTED_LINES);
+    if (vp_sums_bytes(self->summary))
+        vp_json_signed(
+            self->json, "blocks",
+            self->summary->heap->lines[line->frame].in[self->summary->profile->metric.view].blocks);
     if (place >= EXPLAINED_LINES)
         return;
     vp_callees callees = vp_callees_of_line(self->summary, line->frame);
@@ -97,7 +114,7 @@ static void add_own_line(writer *self, const void *item) {
     for (uint32_t i = 0; i < callees.count; i++) {
         vp_json_begin_object(self->json, NULL);
         add_code(self, callees.functions[i], 0);
-        add_seconds(self, "seconds", callees.ns[i]);
+        add_weight(self, "", callees.ns[i]);
         vp_json_end_object(self->json);
     }
     vp_json_end_array(self->json);
@@ -107,20 +124,20 @@ static void add_import(writer *self, const void *item) {
     const vp_import *import = item;
     vp_json_string(self->json, "name", vp_say_import(self->summary, import->frame));
     vp_json_unsigned(self->json, "depth", import->depth);
-    add_seconds(self, "seconds", import->ns);
+    add_weight(self, "", import->ns);
 }
 
 static void add_step(writer *self, const void *item) {
     const vp_path_step *step = item;
     add_code(self, step->function, 0);
     vp_json_unsigned(self->json, "calls", step->calls);
-    add_seconds(self, "seconds", step->ns);
+    add_weight(self, "", step->ns);
 }
 
 static void add_share(writer *self, const void *item) {
     const vp_share *share = item;
     vp_json_string(self->json, "name", share->name);
-    add_seconds(self, "seconds", share->ns);
+    add_weight(self, "", share->ns);
 }
 
 static void add_wait(writer *self, const void *item) {
@@ -139,7 +156,9 @@ static void add_thread(writer *self, const void *item) {
     vp_json_unsigned(self->json, "tid", thread->tid);
     vp_json_unsigned(self->json, "pid",
                      self->summary->profile->processes.items[thread->process].pid);
-    add_seconds(self, "cpu_seconds", row->state_ns[VP_STATE_RUNNING]);
+    add_weight(self, vp_sums_bytes(self->summary) ? "" : "cpu_", row->state_ns[VP_STATE_RUNNING]);
+    if (vp_sums_bytes(self->summary))
+        return;
     add_seconds(self, "wall_seconds", row->life_ns);
     add_states(self, row->state_ns);
 }
@@ -155,7 +174,7 @@ static void add_process(writer *self, const void *item) {
     vp_json_string(self->json, "vm", process->vm);
     vp_json_string(self->json, "ending", endings[status->ending]);
     vp_json_signed(self->json, "code", status->code);
-    add_seconds(self, "cpu_seconds", row->cpu_ns);
+    add_weight(self, vp_sums_bytes(self->summary) ? "" : "cpu_", row->cpu_ns);
     add_if_known(self, "wall_seconds", row->wall_ns);
 }
 
@@ -232,6 +251,16 @@ static void add_trust(writer *self) {
     vp_json_string(self->json, "trust", trust->text);
 }
 
+static void add_heap_view(writer *self) {
+    const vp_summary *summary = self->summary;
+    vp_json_bool(self->json, "complete", summary->trust.complete);
+    add_if_known(self, "wall_seconds", summary->wall_ns);
+    vp_json_string(self->json, "trust", summary->trust.text);
+    vp_json_string(self->json, "view", vp_heap_view_name(summary->profile->metric.view));
+    add_weight(self, "view_", summary->view_ns);
+    add_weight(self, "margin_", vp_widest_margin_ns(summary));
+}
+
 static void add_memory(writer *self) {
     const vp_memory_growth *growth = &self->summary->memory;
     if (!growth->process) {
@@ -255,11 +284,15 @@ void vp_summary_add_json(vp_summary *summary, size_t limit, vp_buffer *text) {
     writer self = {summary, &json, SIZE_MAX};
     vp_json_begin_object(&json, NULL);
     vp_json_string(&json, "warning", summary->trust.warning);
-    add_trust(&self);
-    vp_json_string(&json, "view", summary->options.wall ? "wall" : "cpu");
-    add_seconds(&self, "view_seconds", summary->view_ns);
-    add_states(&self, summary->state_ns);
-    add_seconds(&self, "idle_seconds", summary->idle_ns);
+    if (vp_sums_bytes(summary)) {
+        add_heap_view(&self);
+    } else {
+        add_trust(&self);
+        vp_json_string(&json, "view", summary->options.wall ? "wall" : "cpu");
+        add_seconds(&self, "view_seconds", summary->view_ns);
+        add_states(&self, summary->state_ns);
+        add_seconds(&self, "idle_seconds", summary->idle_ns);
+    }
     ADD_LIST(&self, "findings", summary->findings, add_finding);
     ADD_LIST(&self, "kinds", summary->kinds, add_share);
     ADD_LIST(&self, "path", summary->path, add_step);
@@ -276,6 +309,7 @@ void vp_summary_add_json(vp_summary *summary, size_t limit, vp_buffer *text) {
     ADD_LIST(&self, "threads", summary->threads, add_thread);
     ADD_LIST(&self, "processes", summary->processes, add_process);
     add_memory(&self);
+    vp_add_heap_json(summary, &json, self.limit);
     vp_json_end_object(&json);
     *text = json.text;
     vp_buffer_add_byte(text, '\n');

@@ -46,11 +46,15 @@ uint64_t vp_margin_ns(const double *variances, vp_id id) {
 }
 
 uint64_t vp_known_margin_ns(const vp_summary *summary, const double *variances, vp_id id) {
-    return summary->trust.period_ns ? vp_margin_ns(variances, id) : 0;
+    return summary->trust.period_ns || summary->profile->metric.is_bytes
+               ? vp_margin_ns(variances, id)
+               : 0;
 }
 
 uint64_t vp_widest_margin_ns(const vp_summary *summary) {
     const vp_trust *trust = &summary->trust;
+    if (summary->profile->metric.is_bytes)
+        return vp_margin_ns(summary->margins.total, 0);
     return trust->period_ns && trust->samples
                ? (uint64_t)((double)summary->state_ns[VP_STATE_RUNNING] /
                             sqrt((double)trust->samples))

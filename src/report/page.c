@@ -1,5 +1,8 @@
 #include "report/page.h"
 
+#include "report/heap.h"
+#include "report/margins.h"
+
 void vp_add_section(vp_page *page, const char *style, const char *title, const char *text) {
     vp_buffer_add_byte(page->text, '\n');
     vp_add_style(page->text, style, page->options);
@@ -30,6 +33,10 @@ const char *vp_say_percent(vp_page *page, uint64_t ns, uint64_t margin_ns) {
 
 const char *vp_say_view(vp_page *page) {
     vp_summary *summary = page->summary;
+    if (vp_sums_bytes(summary))
+        return vp_say(summary, "shares of the %s %s",
+                      vp_say_rough_bytes(summary, summary->view_ns, vp_widest_margin_ns(summary)),
+                      vp_say_heap_view(summary));
     return vp_say(summary, "shares of %s of %s time%s", vp_say_time(summary, summary->view_ns),
                   summary->options.wall ? "wall" : "CPU",
                   summary->options.wall && summary->options.omit_idle && summary->idle_ns

@@ -35,5 +35,8 @@ const char *vp_say_percent(vp_page *page, uint64_t ns, uint64_t margin_ns);
 /* "shares of 1.25 s of CPU time" */
 const char *vp_say_view(vp_page *page);
 
+/* The two cells that name a row of code: "app.py:12", and that line's text. */
+const char *vp_say_line(vp_page *page, vp_id frame);
+const char *vp_say_source(vp_page *page, vp_id frame);
 /* The user's code, the imports, the hot functions and lines, and the hot path. */
 void vp_add_code_sections(vp_page *page);

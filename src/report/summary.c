@@ -4,6 +4,7 @@
 
 #include "base/progress.h"
 #include "profile/aggregate.h"
+#include "report/heap.h"
 #include "report/margins.h"
 
 void *vp_summary_alloc(vp_summary *summary, size_t count, size_t size) {
@@ -72,16 +73,24 @@ static bool has_only_wall_time(const vp_profile *profile) {
 }
 
 vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options) {
-    static void (*const steps[])(vp_summary *) = {
-        find_equal_code, vp_find_wrappers,    vp_find_owners,        vp_find_threads,
-        vp_find_roles,   vp_find_waits,       vp_find_hot_code,      vp_find_imports,
-        find_margins,    vp_find_hot_threads, vp_find_memory_growth, vp_find_requests,
-        vp_find_trust,   vp_find_findings};
+    typedef void step(vp_summary *);
+    static step *const for_time[] = {find_equal_code,     vp_find_wrappers,      vp_find_owners,
+                                     vp_find_threads,     vp_find_roles,         vp_find_waits,
+                                     vp_find_hot_code,    vp_find_imports,       find_margins,
+                                     vp_find_hot_threads, vp_find_memory_growth, vp_find_requests,
+                                     vp_summarise_peak,   vp_find_trust,         vp_find_findings};
+    static step *const for_bytes[] = {find_equal_code,       vp_find_wrappers, vp_find_owners,
+                                      vp_find_native_owners, vp_find_threads,  vp_find_hot_code,
+                                      vp_find_imports,       find_margins,     vp_find_hot_threads,
+                                      vp_find_memory_growth, vp_find_heap,     vp_find_trust,
+                                      vp_find_findings};
+    step *const *steps = profile->metric.is_bytes ? for_bytes : for_time;
+    size_t count = profile->metric.is_bytes ? VP_COUNT(for_bytes) : VP_COUNT(for_time);
     vp_summary *summary = calloc(1, sizeof *summary);
     if (!summary)
         return NULL;
     summary->profile = profile;
-    summary->only_wall_time = has_only_wall_time(profile);
+    summary->only_wall_time = !profile->metric.is_bytes && has_only_wall_time(profile);
     options.wall |= summary->only_wall_time;
     summary->options = options;
     summary->same_function = vp_summary_alloc(summary, profile->functions.count, sizeof(vp_id));
@@ -91,8 +100,8 @@ vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options) 
     summary->weights = vp_stack_weights(profile, options.wall);
     summary->origins = vp_origins_of(profile);
     summary->failed |= !summary->weights || !summary->origins;
-    for (size_t i = 0; i < VP_COUNT(steps) && !summary->failed; i++) {
-        vp_progress_part("Summing", i, VP_COUNT(steps));
+    for (size_t i = 0; i < count && !summary->failed; i++) {
+        vp_progress_part("Summing", i, count);
         steps[i](summary);
     }
     if (!summary->failed)
@@ -118,6 +127,7 @@ void vp_summary_free(vp_summary *summary) {
     vp_array_free(&summary->slowest_requests);
     vp_array_free(&summary->threads);
     vp_array_free(&summary->processes);
+    vp_heap_summary_free(summary->heap);
     free(summary->same_function);
     free(summary->same_line);
     free(summary->origins);

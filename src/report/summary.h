@@ -1,6 +1,7 @@
 /* What a profile amounts to, as data: the terminal report, the JSON and the viewer all show this.
  * Numbers of records are the profile's, which must outlive the summary. Lists are sorted with the
- * largest time first. */
+ * largest time first. If the profile's metric is bytes, so is every weight here that is named `ns`.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -40,7 +41,8 @@ typedef struct {
     /* Where to look for it. Each is 0 if the finding is about no one such thing. */
     vp_id frame, thread;
     uint64_t from_ns, to_ns;
-    bool wall; /* it is about waiting, which only the wall view shows */
+    bool wall;     /* it is about waiting, which only the wall view shows */
+    bool is_bytes; /* it is about the heap, and `ns` is bytes */
 } vp_finding;
 
 /* What a stack's frames are, each the innermost of its sort, or 0. */
@@ -166,6 +168,8 @@ typedef struct {
     uint64_t grown_bytes; /* from the first to the peak */
 } vp_memory_growth;
 
+typedef struct vp_heap_summary vp_heap_summary;
+
 typedef struct {
     const vp_profile *profile;
     vp_summary_options options;
@@ -185,6 +189,7 @@ typedef struct {
     VP_ARRAY(vp_thread_row) threads;
     VP_ARRAY(vp_process_row) processes; /* `process_row` counts in this order */
     vp_memory_growth memory;
+    vp_heap_summary *heap; /* NULL if the heap was not sampled */
     vp_request_rows routes, slowest_requests;
 
     /* Indexed by the profile's numbers. Functions that differ only in how they were recorded stand

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "report/heap.h"
 #include "report/margins.h"
 #include "report/requests_text.h"
 
@@ -48,10 +49,12 @@ static void add_heading(vp_page *self) {
                running_name(self));
     if (summary->wall_ns)
         facts = vp_join(self, facts, " in ", duration(self, summary->wall_ns));
+    if (vp_sums_bytes(summary))
+        facts = vp_say_heap_totals(summary);
     if (summary->processes.count > 1)
         facts =
             vp_join(self, facts, ", ", vp_say_count(summary, summary->processes.count, "process"));
-    if (summary->threads.count > summary->processes.count)
+    if (summary->threads.count > summary->processes.count && !vp_sums_bytes(summary))
         facts = vp_join(self, facts, ", ", vp_say_count(summary, summary->threads.count, "thread"));
     vp_add_style(self->text, VP_BOLD, self->options);
     vp_add_wrapped(self->text,
@@ -161,11 +164,12 @@ static void add_shares(vp_page *self, const char *title, const vp_share *shares,
                        size_t rows) {
     /* The names of tests and routes differ at their ends, so a long one loses its start. */
     vp_table table = {{VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_LOCATION, VP_CELL_NAME}};
-    VP_ADD_ROW(self, &table, "share", "time", "name", "hottest");
+    VP_ADD_ROW(self, &table, "share", vp_weight_name(self->summary), "name",
+               vp_sums_bytes(self->summary) ? "largest" : "hottest");
     uint64_t margin_ns = vp_widest_margin_ns(self->summary);
     for (size_t i = 0; i < VP_MIN(count, rows); i++)
         VP_ADD_ROW(self, &table, vp_say_percent(self, shares[i].ns, margin_ns),
-                   vp_say_rough_time(self->summary, shares[i].ns, margin_ns), shares[i].name,
+                   vp_say_weight(self->summary, shares[i].ns, margin_ns), shares[i].name,
                    place(self, shares[i].frame));
     vp_add_titled_table(self, title,
                         vp_join(self, say_omitted(self, rows, count), "; ", vp_say_view(self)),
@@ -175,7 +179,7 @@ static void add_shares(vp_page *self, const char *title, const vp_share *shares,
 static void add_memory(vp_page *self) {
     vp_summary *summary = self->summary;
     const vp_memory_growth *growth = &summary->memory;
-    if (growth->grown_bytes < (self->options.limit ? 1 : NOTABLE_GROWTH))
+    if (summary->heap || growth->grown_bytes < (self->options.limit ? 1 : NOTABLE_GROWTH))
         return;
     const char *text = vp_say(
         summary, "rose from %s to %s, and ended at %s", vp_say_bytes(summary, growth->first_bytes),
@@ -183,7 +187,8 @@ static void add_memory(vp_page *self) {
     if (summary->processes.count > 1)
         text = vp_say(summary, "%s in process %" PRIu32, text,
                       summary->profile->processes.items[growth->process].pid);
-    vp_add_section(self, VP_BOLD, "Memory", text);
+    vp_add_section(self, VP_BOLD, "Memory",
+                   vp_say(summary, "%s; record with --heap to see why", text));
 }
 
 static void add_routes(vp_page *self) {
@@ -198,6 +203,7 @@ static void add_page(vp_page *self) {
     add_warning(self);
     add_heading(self);
     add_findings(self);
+    vp_add_peak_section(self);
     add_routes(self);
     add_shares(self, "Groups", summary->groups.items, summary->groups.count,
                VP_MAX(self->rows, VP_MAIN_ROWS));
@@ -208,11 +214,15 @@ static void add_page(vp_page *self) {
         add_waits(self);
     if (!summary->groups.count)
         add_shares(self, "Labels", summary->labels.items, summary->labels.count, self->minor_rows);
-    if (several_processes)
-        add_processes(self);
-    if (!several_processes || self->options.limit)
-        add_threads(self);
-    add_memory(self);
+    if (vp_sums_bytes(summary)) {
+        vp_add_heap_sections(self);
+    } else {
+        if (several_processes)
+            add_processes(self);
+        if (!several_processes || self->options.limit)
+            add_threads(self);
+        add_memory(self);
+    }
     vp_add_section(self, summary->trust.complete ? VP_BOLD : VP_BOLD VP_YELLOW, "Trust",
                    summary->trust.text);
 }

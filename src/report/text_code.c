@@ -5,6 +5,7 @@
 
 #include "report/callees.h"
 #include "report/function_names.h"
+#include "report/heap.h"
 #include "report/margins.h"
 
 static bool is_users(const vp_page *page, vp_id function) {
@@ -15,7 +16,7 @@ static const char *name_of(const vp_page *page, vp_id function) {
     return page->summary->profile->functions.items[function].name;
 }
 
-static const char *say_line(vp_page *page, vp_id frame) {
+const char *vp_say_line(vp_page *page, vp_id frame) {
     const vp_frame *at = &page->summary->profile->frames.items[frame];
     const char *file = vp_short_path(vp_frame_function(page->summary->profile, frame)->file);
     /* The source needs the room more than the folders of the program's own package do. */
@@ -24,7 +25,7 @@ static const char *say_line(vp_page *page, vp_id frame) {
     return at->line ? vp_say(page->summary, "%s:%" PRIu32, file, at->line) : file;
 }
 
-static const char *say_source(vp_page *page, vp_id frame) {
+const char *vp_say_source(vp_page *page, vp_id frame) {
     const char *source = vp_source_line(page->summary, frame),
                *name = vp_frame_function(page->summary->profile, frame)->name;
     return !frame                                   ? "[native code]"
@@ -61,9 +62,8 @@ static void add_unsampled(vp_page *page, vp_table *table, uint64_t margin_ns) {
     double missing = 1 - summary->trust.accounted;
     if (summary->trust.os_cpu_ns && missing >= 0.02)
         VP_ADD_ROW(page, table, "", "",
-                   vp_say_rough_time(page->summary,
-                                     (uint64_t)(missing * (double)summary->trust.os_cpu_ns),
-                                     margin_ns),
+                   vp_say_weight(page->summary,
+                                 (uint64_t)(missing * (double)summary->trust.os_cpu_ns), margin_ns),
                    "", "[not sampled]");
 }
 
@@ -73,26 +73,30 @@ static void add_own_lines(vp_page *page, size_t rows) {
     vp_summary *summary = page->summary;
     const vp_hot_line *lines = summary->own_lines.items;
     size_t count = VP_MIN(summary->own_lines.count, rows);
+    /* A size that small is a sample or two. */
+    while (vp_sums_bytes(summary) && count > 1 && lines[count - 1].ns < page->least_ns / 2)
+        count--;
     uint64_t rest_ns = summary->view_ns,
              widest_ns = widest_margin(page, summary->margins.owners, lines, count);
     vp_table table = {{VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_EXTRA, VP_CELL_LOCATION, VP_CELL_NAME,
                        VP_CELL_NAME}};
-    VP_ADD_ROW(page, &table, "share", "±", "time", "line", "source", "time goes to");
+    VP_ADD_ROW(page, &table, "share", "±", vp_weight_name(summary), "line", "source",
+               vp_sums_bytes(summary) ? "allocated in" : "time goes to");
     bool any_is_users = false;
     for (size_t i = 0; i < count; i++) {
         uint64_t margin_ns = vp_known_margin_ns(summary, summary->margins.owners, lines[i].frame);
-        const char *source = say_source(page, lines[i].frame);
+        const char *source = vp_say_source(page, lines[i].frame);
         VP_ADD_ROW(page, &table, vp_say_percent(page, lines[i].ns, widest_ns),
                    margin_ns ? vp_say_percent(page, margin_ns, widest_ns) : NULL,
-                   vp_say_rough_time(summary, lines[i].ns, margin_ns),
-                   say_line(page, lines[i].frame), source,
+                   vp_say_weight(summary, lines[i].ns, margin_ns),
+                   vp_say_line(page, lines[i].frame), source,
                    i < EXPLAINED_ROWS ? say_callee(page, &lines[i], source) : "");
         any_is_users |= vp_is_users(summary, lines[i].frame);
         rest_ns -= lines[i].ns;
     }
     if (rest_ns)
         VP_ADD_ROW(page, &table, vp_say_percent(page, rest_ns, widest_ns), "",
-                   vp_say_rough_time(summary, rest_ns, widest_ns), "",
+                   vp_say_weight(summary, rest_ns, widest_ns), "",
                    vp_say(summary, "[%s]",
                           vp_say_count(summary, summary->own_lines.count - count, "other line")));
     add_unsampled(page, &table, widest_ns);
@@ -113,7 +117,7 @@ static void add_imports(vp_page *page) {
     for (size_t i = 0; i < VP_MIN(order.entries.count, rows); i++)
         vp_tally_add(&shown, order.entries.items[i].key, 1);
     vp_table table = {{VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_NAME}};
-    VP_ADD_ROW(page, &table, "share", "time", "module");
+    VP_ADD_ROW(page, &table, "share", vp_weight_name(summary), "module");
     uint64_t widest_ns = 0;
     for (int round = 0; round < 2; round++)
         for (size_t i = 0; i < summary->imports.count; i++) {
@@ -123,7 +127,7 @@ static void add_imports(vp_page *page) {
             widest_ns = VP_MAX(widest_ns, margin_ns);
             if (round && vp_tally_get(&shown, i))
                 VP_ADD_ROW(page, &table, vp_say_percent(page, import->ns, widest_ns),
-                           vp_say_rough_time(summary, import->ns, margin_ns),
+                           vp_say_weight(summary, import->ns, margin_ns),
                            vp_say(summary, "%*s%s", 2 * (int)import->depth, "",
                                   vp_say_import(summary, import->frame)));
         }
@@ -131,13 +135,13 @@ static void add_imports(vp_page *page) {
     vp_tally_free(&shown);
     vp_add_titled_table(page, "Imports",
                         vp_say(summary, "%s in all; each includes those under it",
-                               vp_say_time(summary, summary->import_ns)),
+                               vp_say_weight(summary, summary->import_ns, 0)),
                         &table);
 }
 
 static const char *say_kinds(vp_page *page) {
     vp_summary *summary = page->summary;
-    if (summary->options.wall)
+    if (summary->options.wall || vp_sums_bytes(summary))
         return vp_say_view(page);
     const char *kinds = "";
     for (size_t i = 0; i < VP_MIN(summary->kinds.count, 5); i++) {
@@ -208,19 +212,19 @@ static void add_functions(vp_page *page, size_t rows) {
     }
     vp_table table = {
         {VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_FIGURE, VP_CELL_NAME, VP_CELL_LOCATION}};
-    VP_ADD_ROW(page, &table, "self", "time", "total", "function", "where");
+    VP_ADD_ROW(page, &table, "self", vp_weight_name(summary), "total", "function", "where");
     for (size_t i = 0; i < chosen.entries.count; i++) {
         const vp_hot_function *hot = &summary->functions.items[chosen.entries.items[i].key];
         const vp_function *function = &summary->profile->functions.items[hot->function];
-        VP_ADD_ROW(
-            page, &table, vp_say_percent(page, hot->self_ns, widest_self_ns),
-            vp_say_rough_time(summary, hot->self_ns,
-                              vp_known_margin_ns(summary, summary->margins.self, hot->function)),
-            vp_say_percent(page, hot->total_ns, widest_total_ns), function->name,
-            vp_say_location(summary, hot->function, function->line));
+        VP_ADD_ROW(page, &table, vp_say_percent(page, hot->self_ns, widest_self_ns),
+                   vp_say_weight(summary, hot->self_ns,
+                                 vp_known_margin_ns(summary, summary->margins.self, hot->function)),
+                   vp_say_percent(page, hot->total_ns, widest_total_ns), function->name,
+                   vp_say_location(summary, hot->function, function->line));
     }
     vp_tally_free(&chosen);
-    vp_add_titled_table(page, "Hot functions", say_kinds(page), &table);
+    vp_add_titled_table(page, vp_sums_bytes(summary) ? "Functions" : "Hot functions",
+                        say_kinds(page), &table);
 }
 
 static void add_lines(vp_page *page) {
@@ -234,8 +238,9 @@ static void add_lines(vp_page *page) {
     for (size_t i = 0; i < count && lines[i].ns >= page->least_ns; i++)
         VP_ADD_ROW(page, &table, vp_say_percent(page, lines[i].ns, widest_ns),
                    lines[i].native_ns ? vp_say_percent(page, lines[i].native_ns, widest_ns) : "",
-                   say_line(page, lines[i].frame), say_source(page, lines[i].frame));
-    vp_add_titled_table(page, "Hot lines", vp_say_view(page), &table);
+                   vp_say_line(page, lines[i].frame), vp_say_source(page, lines[i].frame));
+    vp_add_titled_table(page, vp_sums_bytes(summary) ? "Lines" : "Hot lines", vp_say_view(page),
+                        &table);
 }
 
 /* Steps before `from` are left out, as are wrappers, and library code before the step `last_own`. A
@@ -285,12 +290,15 @@ static void add_path(vp_page *page) {
     const char *path = say_steps(page, from, last_own);
     for (from++; from < count && vp_text_width(path) > most; from++)
         path = say_steps(page, from, last_own);
-    vp_add_section(page, VP_BOLD, "Hot path", path);
+    vp_add_section(page, VP_BOLD, vp_sums_bytes(summary) ? "Largest path" : "Hot path", path);
 }
 
 void vp_add_code_sections(vp_page *page) {
     const vp_summary *summary = page->summary;
-    size_t main_rows = page->options.limit || page->waits_first ? page->hot_rows : VP_MAIN_ROWS;
+    size_t main_rows =
+        page->options.limit || page->waits_first || (summary->heap && !vp_sums_bytes(summary))
+            ? page->hot_rows
+            : VP_MAIN_ROWS;
     bool has_vm = summary->own_lines.count > 1 ||
                   (summary->own_lines.count && summary->own_lines.items[0].frame);
     bool functions_first = !has_vm || page->options.by_total;
@@ -299,7 +307,7 @@ void vp_add_code_sections(vp_page *page) {
     if (has_vm)
         add_own_lines(page, functions_first ? page->hot_rows : main_rows);
     add_imports(page);
-    if (!functions_first && page->left_out < 2)
+    if (!functions_first && page->left_out < 2 && (page->options.limit || !vp_sums_bytes(summary)))
         add_functions(page, page->hot_rows);
     if (!has_vm || page->options.limit)
         add_lines(page);

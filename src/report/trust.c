@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "profile/filter.h"
+#include "report/heap.h"
 #include "report/words.h"
 
 /* Processes use some CPU time before and after they are recorded, so a smaller gap is normal. */
@@ -189,12 +190,20 @@ void vp_find_trust(vp_summary *summary) {
     vp_trust *trust = &summary->trust;
     for (size_t i = 0; i < summary->profile->notes.count; i++)
         trust->filtered |= !strcmp(summary->profile->notes.items[i].key, VP_NOTE_FILTERED);
-    add_up(summary);
     vp_buffer text = {0};
-    add_coverage(summary, &text);
+    trust->clock = "";
+    if (vp_sums_bytes(summary)) {
+        vp_add_heap_coverage(summary, &text);
+    } else {
+        add_up(summary);
+        add_coverage(summary, &text);
+    }
     trust->complete = !add_incompleteness(summary, &text);
     add_losses(summary, &text);
-    add_unrecorded(summary, &text);
+    if (summary->heap)
+        vp_add_heap_losses(summary, &text);
+    if (!vp_sums_bytes(summary))
+        add_unrecorded(summary, &text);
     add_notes(summary, VP_NOTE_CAVEAT, "", " ", &text);
     text.size -= text.size > 0;
     trust->text = vp_say(summary, "%s", vp_buffer_text(&text));

@@ -55,10 +55,31 @@ const char *vp_say_share(vp_summary *summary, double share) {
     return vp_say(summary, "%.0f%%", share > 0.99 && share < 0.999 ? 99 : share * 100);
 }
 
+const char *vp_say_rough_bytes(vp_summary *summary, uint64_t bytes, uint64_t margin) {
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    double value = (double)bytes, error = (double)margin;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < VP_COUNT(units); unit++) {
+        value /= 1024;
+        error /= 1024;
+    }
+    int decimals = !unit || value >= 9.95     ? 0
+                   : unit > 2 && error < 0.05 ? 2
+                                              : error < 0.5 || unit > 2 || value < 1.95;
+    return bytes ? vp_say(summary, "%.*f %s", decimals, value, units[unit]) : "0 MiB";
+}
+
 const char *vp_say_bytes(vp_summary *summary, uint64_t bytes) {
-    double mib = (double)bytes / (1 << 20);
-    return mib < 1000 ? vp_say(summary, "%.*f MiB", mib < 9.95, mib)
-                      : vp_say(summary, "%.1f GiB", mib / 1024);
+    return vp_say_rough_bytes(summary, bytes, bytes / 19);
+}
+
+const char *vp_say_weight(vp_summary *summary, uint64_t weight, uint64_t margin) {
+    return summary->profile->metric.is_bytes ? vp_say_rough_bytes(summary, weight, margin)
+                                             : vp_say_rough_time(summary, weight, margin);
+}
+
+const char *vp_weight_name(const vp_summary *summary) {
+    return summary->profile->metric.is_bytes ? "size" : "time";
 }
 
 const char *vp_say_count(vp_summary *summary, uint64_t count, const char *noun) {

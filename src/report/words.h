@@ -12,6 +12,11 @@ const char *vp_say_rough_time(vp_summary *summary, uint64_t ns, uint64_t margin_
 const char *vp_say_share(vp_summary *summary, double share);
 /* "1.5 GiB", "12 MiB" */
 const char *vp_say_bytes(vp_summary *summary, uint64_t bytes);
+/* Likewise, down to the digit that the margin makes uncertain. */
+const char *vp_say_rough_bytes(vp_summary *summary, uint64_t bytes, uint64_t margin);
+/* A rough time or size, whichever the view adds up; and "time" or "size". */
+const char *vp_say_weight(vp_summary *summary, uint64_t weight, uint64_t margin);
+const char *vp_weight_name(const vp_summary *summary);
 /* "1 thread", "12,000 samples" */
 const char *vp_say_count(vp_summary *summary, uint64_t count, const char *noun);
 /* At most `width` columns of a text that may be long. */

@@ -292,9 +292,11 @@ static void memory_growth_is_blamed_on_no_code(void **state) {
                           (vp_memory_use){1, TEST_START_NS + step * 200 * VP_MILLISECOND,
                                           (step < 5 ? 20 + 150 * VP_MIN(step, 2) : 90) << 20}));
     summarise(self, false);
-    assert_holds(vp_buffer_text(&self->text), "rose from 20 MiB to 320 MiB, and ended at 90 MiB\n");
+    assert_holds(
+        vp_buffer_text(&self->text),
+        "rose from 20 MiB to 320 MiB, and ended at 90 MiB; record with --heap to see why\n");
     assert_holds(vp_buffer_text(&self->text),
-                 "Memory grew from 20 MiB to 320 MiB, and ended at 90 MiB.\n");
+                 "Memory grew from 20 MiB to 320 MiB, and ended at 90 MiB. Record with --heap");
 }
 
 static void trust_tells_what_went_wrong(void **state) {

@@ -2,6 +2,7 @@
 
 #include "cli/inputs.h"
 #include "platform/terminal.h"
+#include "profile/heap.h"
 #include "report/requests_text.h"
 #include "report/summary.h"
 
@@ -37,10 +38,17 @@ static int run(const vp_arguments *arguments) {
     if (!vp_option_number(arguments, "limit", 1, 1e9, &limit, &error) ||
         !vp_option_number(arguments, "slowest", 1, 1e6, &slowest, &error))
         return vp_complain_of_usage(arguments->command, "%s", error.message);
+    vp_heap_view view;
+    if (slowest > 0 && vp_wants_heap_view(arguments, &view))
+        return vp_complain_of_usage(
+            arguments->command,
+            "--slowest is about time: to divide --%s by route, add --group-by route",
+            vp_heap_view_name(view));
     vp_profile *profile =
         vp_load_inputs(arguments, arguments->operands, arguments->operand_count, &error);
-    int status = profile ? print_report(arguments, profile, (size_t)limit, (size_t)slowest)
-                         : vp_complain(&error);
+    int status = profile && vp_apply_heap_view(arguments, profile, &error)
+                     ? print_report(arguments, profile, (size_t)limit, (size_t)slowest)
+                     : vp_complain(&error);
     vp_profile_free(profile);
     return status;
 }
@@ -57,6 +65,7 @@ static const vp_option options[] = {
 static const vp_example examples[] = {
     {"vmprof report", "Summarise " VP_DEFAULT_PROFILE "."},
     {"vmprof report --wall app.vmprof", "See where the time went, waiting included."},
+    {"vmprof report --peak app.vmprof", "See which lines held the memory, after record --heap."},
     {"vmprof report --label route=/cart --from 10 --to 20 app.vmprof",
      "Look at one endpoint, over ten seconds."},
     {"vmprof report --hide site-packages --group-by thread app.vmprof",

@@ -62,6 +62,8 @@ bool vp_fit_labels(vp_profile *profile, size_t most, bool *dropped) {
         sample->labels = tamed[sample->labels];
         sample->thread = 0;
     }
+    for (size_t i = 0; ok && i < profile->heap_changes.count; i++)
+        profile->heap_changes.items[i].labels = tamed[profile->heap_changes.items[i].labels];
     vp_array_free(&labels);
     vp_buffer_free(&text);
     free(tamed);
@@ -119,4 +121,26 @@ void vp_intervals_free(vp_intervals *intervals) {
     for (size_t i = 0; i < intervals->count; i++)
         vp_array_free(&intervals->items[i].samples);
     vp_array_free(intervals);
+}
+
+size_t vp_heap_of_interval(const vp_profile *profile, const vp_heap_sums *heap,
+                           const vp_intervals *intervals, size_t index, vp_heap_site *sites) {
+    uint64_t after_ns = index ? intervals->items[index - 1].end_ns : 0;
+    uint64_t until_ns = index + 1 < intervals->count ? intervals->items[index].end_ns : UINT64_MAX;
+    for (size_t i = 0; i < heap->sites.count; i++)
+        sites[i] = (vp_heap_site){0, heap->sites.items[i].stack, heap->sites.items[i].labels};
+    for (size_t i = 0; i < profile->heap_changes.count; i++) {
+        const vp_heap_change *change = &profile->heap_changes.items[i];
+        if (change->time_ns > after_ns && change->time_ns <= until_ns)
+            vp_add_heap_amount(&sites[heap->site_of[i]].in[VP_VIEW_ALLOCATED], change->allocated,
+                               1);
+    }
+    for (size_t i = 0; i < heap->steps.count && heap->steps.items[i].time_ns <= until_ns; i++)
+        vp_add_heap_amount(&sites[heap->steps.items[i].site].in[VP_VIEW_LIVE],
+                           heap->steps.items[i].held, 1);
+    size_t count = 0;
+    for (size_t i = 0; i < heap->sites.count; i++)
+        if (sites[i].in[VP_VIEW_ALLOCATED].bytes > 0 || sites[i].in[VP_VIEW_LIVE].bytes > 0)
+            sites[count++] = sites[i];
+    return count;
 }

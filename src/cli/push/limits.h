@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/export.h"
+#include "profile/heap.h"
 
 enum {
     /* The server takes 16,000 samples at once. */
@@ -30,3 +31,8 @@ typedef VP_ARRAY(vp_interval) vp_intervals;
 /* False when memory ran out. Free the intervals even then. */
 bool vp_cut_into_intervals(const vp_profile *profile, vp_intervals *intervals);
 void vp_intervals_free(vp_intervals *intervals);
+
+/* Lists what was allocated in one interval and what was live at its end, without threads, and gives
+ * the count. `sites` has room for all of the heap's. */
+size_t vp_heap_of_interval(const vp_profile *profile, const vp_heap_sums *heap,
+                           const vp_intervals *intervals, size_t index, vp_heap_site *sites);

@@ -113,14 +113,14 @@ static uint32_t unpacked_size(const vp_buffer *gzip) {
 /* The same file always makes the same requests, so a later try can skip those that got through. */
 static vp_push_result send_samples(upload *self, vp_pprof_content content, vp_error *error) {
     vp_push_result result = VP_PUSH_SENT;
-    for (size_t left = content.count, most = VP_PUSH_MOST_SAMPLES;
-         left && result == VP_PUSH_SENT;) {
-        content.count = VP_MIN(left, most);
+    size_t *count = content.only_heap ? &content.site_count : &content.count;
+    for (size_t left = *count, most = VP_PUSH_MOST_SAMPLES; left && result == VP_PUSH_SENT;) {
+        *count = VP_MIN(left, most);
         self->body.size = 0;
         if (!vp_pprof_write_content(self->profile, &content, &self->output, error))
             return VP_PUSH_LATER;
         if (unpacked_size(&self->body) > VP_PUSH_MOST_BYTES) {
-            most = content.count / 2;
+            most = *count / 2;
             if (most)
                 continue;
             vp_fail(error, "the names of one stack take over 1 MiB, too much for the server");
@@ -128,8 +128,11 @@ static vp_push_result send_samples(upload *self, vp_pprof_content content, vp_er
         }
         if (self->requests++ >= self->sent && content.end_ns > self->too_old_until_ns)
             result = post(self, &content, error);
-        content.samples += content.count;
-        left -= content.count;
+        if (content.only_heap)
+            content.sites += *count;
+        else
+            content.samples += *count;
+        left -= *count;
     }
     return result;
 }
@@ -168,6 +171,28 @@ static vp_push_result send_views(upload *self, const vp_interval *interval, vp_i
     return result;
 }
 
+/* The server knows a heap profile by its sample types, and files it under "memory". */
+static vp_push_result send_heap(upload *self, const vp_heap_sums *heap,
+                                const vp_intervals *intervals, size_t index, vp_id cut_frame,
+                                vp_error *error) {
+    vp_heap_site *sites = calloc(heap->sites.count + 1, sizeof *sites);
+    if (!sites)
+        return fail_for_memory(error);
+    vp_pprof_content content = {
+        .start_ns = intervals->items[index].start_ns,
+        .end_ns = intervals->items[index].end_ns,
+        .most_frames = VP_PUSH_MOST_FRAMES,
+        .cut_frame = cut_frame,
+        .heap = true,
+        .only_heap = true,
+        .view = VP_VIEW_LIVE,
+        .sites = sites,
+        .site_count = vp_heap_of_interval(self->profile, heap, intervals, index, sites)};
+    vp_push_result result = send_samples(self, content, error);
+    free(sites);
+    return result;
+}
+
 static vp_push_result explain_age(const upload *self, const vp_intervals *intervals,
                                   vp_error *error) {
     static const char LIMIT[] = "which by default takes only the last hour (reject_older_than)";
@@ -198,12 +223,18 @@ static vp_push_result send_profile(upload *self, vp_error *error) {
         vp_profile_add_function(profile, (vp_function){VP_KIND_MARKER, "[truncated]", ""});
     vp_id cut_frame = marker ? vp_profile_add_frame(profile, (vp_frame){marker}) : 0;
     vp_intervals intervals = {0};
-    bool ready = cut_frame && fit_labels(self) && vp_cut_into_intervals(profile, &intervals);
+    vp_heap_sums heap = {0};
+    bool ready = cut_frame && fit_labels(self) && vp_cut_into_intervals(profile, &intervals) &&
+                 vp_sum_heap(profile, &heap);
     vp_push_result result = ready ? VP_PUSH_SENT : fail_for_memory(error);
-    for (size_t i = 0; i < intervals.count && result == VP_PUSH_SENT; i++)
+    for (size_t i = 0; i < intervals.count && result == VP_PUSH_SENT; i++) {
         result = send_views(self, &intervals.items[i], cut_frame, error);
+        if (result == VP_PUSH_SENT)
+            result = send_heap(self, &heap, &intervals, i, cut_frame, error);
+    }
     if (result == VP_PUSH_SENT && self->too_old_until_ns)
         result = explain_age(self, &intervals, error);
+    vp_heap_sums_free(&heap);
     vp_intervals_free(&intervals);
     return result;
 }

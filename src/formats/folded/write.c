@@ -93,16 +93,16 @@ bool vp_folded_write(const vp_profile *profile, const vp_write_options *options,
     folding self = {0};
     vp_buffer text = {0};
     bool ok = fold(profile, options->wall, &self) || vp_fail_memory(error);
-    uint64_t carried_ns = VP_MICROSECOND / 2;
+    uint64_t unit = profile->metric.is_bytes ? 1 : VP_MICROSECOND, carried_ns = unit / 2;
     for (uint32_t i = 0; ok && i < self.paths.count; i++) {
         if (i % 4096 == 0)
             vp_progress(i, self.paths.count);
         carried_ns += self.paths.items[i].weight_ns;
-        if (carried_ns < VP_MICROSECOND)
+        if (carried_ns < unit)
             continue;
         add_path(&self, i, &text);
-        vp_buffer_printf(&text, "%" PRIu64 "\n", (uint64_t)(carried_ns / VP_MICROSECOND));
-        carried_ns %= VP_MICROSECOND;
+        vp_buffer_printf(&text, "%" PRIu64 "\n", carried_ns / unit);
+        carried_ns %= unit;
         ok = vp_drain(&text, false, output, error);
     }
     ok = ok && vp_drain(&text, true, output, error);
