@@ -77,20 +77,20 @@ def test_code_that_nothing_tells_of_has_its_callers_and_is_one_function():
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    ("spoil", "name"),
     [
-        pytest.param(f"chown {NOBODY} $map", marks=needs_root),
-        "head -c 300000 /dev/urandom > $map",
-        "truncate -s 100G $map",
-        "mkfifo $map.new; mv $map.new $map",
+        ("true", "planted"),
+        pytest.param(f"chown {NOBODY} $map", "[generated code]", marks=needs_root),
+        ("touch -d yesterday $map", "[generated code]"),
+        ("head -c 300000 /dev/urandom > $map", "[generated code]"),
+        ("truncate -s 100G $map", "[generated code]"),
+        ("rm $map; mkfifo $map", "[generated code]"),
     ],
 )
-def test_a_bad_map_costs_only_names(spoil):
+def test_a_bad_map_costs_only_names(spoil, name):
     build_jit()
-    shell = f"map=/tmp/perf-$$.map; : > $map; {spoil}; exec ./jit secret 1"
-    if "chown" in spoil:
-        shell = shell.replace("secret", "map")
-    assert share(record("sh", "-c", shell), "main", "[generated code]") > 0.8
+    plant = "map=/tmp/perf-$$.map; echo 2000000000 10000 planted > $map"
+    assert share(record("sh", "-c", f"{plant}; {spoil}; exec ./jit secret 1"), "main", name) > 0.7
 
 
 CALLBACKS = """

@@ -173,11 +173,14 @@ static int by_caller_and_time(const void *left, const void *right) {
 static void list_callers(joiner *self) {
     if (self->calls.count)
         qsort(self->calls.items, self->calls.count, sizeof(call), by_caller_and_time);
-    const call *calls = self->calls.items;
+    call *calls = self->calls.items;
     for (size_t first = 0, end = 0; first < self->calls.count; first = end) {
         while (end < self->calls.count && calls[end].key == calls[first].key &&
                calls[end].thread == calls[first].thread)
             end++;
+        /* One sampled wait stands for many, and may seem to reach back past other calls. */
+        for (size_t i = first + 1; i < end; i++)
+            calls[i].from_ns = VP_MAX(calls[i].from_ns, calls[i - 1].to_ns);
         self->failed |= !vp_array_push(&self->callers, (caller){calls[first].key, first, end});
         if (!vp_map_get(&self->first_callers, calls[first].key))
             self->failed |=

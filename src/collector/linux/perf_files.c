@@ -30,8 +30,10 @@ void vp_perf_files_open(vp_perf_files *self, uint32_t inner_pid) {
     self->inner_pid = inner_pid;
     clock_gettime(CLOCK_BOOTTIME, &since_boot);
     uint64_t ticks = vp_remote_stat_number(self->remote, VP_STAT_START_TIME);
-    self->started_ns = vp_unix_ns() - nanoseconds(since_boot) - rounding_ns +
-                       ticks * (VP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    /* Of one that has ended meanwhile, we can trust only what was written just now. */
+    self->started_ns = !ticks ? vp_unix_ns() - VP_SECOND
+                              : vp_unix_ns() - nanoseconds(since_boot) - rounding_ns +
+                                    ticks * (VP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 void vp_perf_files_free(vp_perf_files *self) {
