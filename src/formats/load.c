@@ -132,10 +132,10 @@ static vp_profile *finish(vp_profile *profile, bool ok, vp_buffer *content, vp_e
     vp_buffer_free(content);
     if (ok && ((vp_label_request_samples(profile) && vp_place_shipped_functions(profile)) ||
                vp_fail_memory(error))) {
+        profile = vp_measure_stalls(profile, error);
         /* Refining matches the threads of a pool with their caller, and needs their true times. */
-        profile = vp_profile_refine(profile, error);
-        if (!profile || (vp_measure_stalls(profile) && vp_tile_samples(profile)) ||
-            vp_fail_memory(error))
+        profile = profile ? vp_profile_refine(profile, error) : NULL;
+        if (!profile || vp_tile_samples(profile) || vp_fail_memory(error))
             return profile;
     }
     vp_profile_free(profile);

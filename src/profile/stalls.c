@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/tally.h"
+#include "profile/filter.h"
 
 /* NULL unless the set holds the number of a step. */
 static const char *step_in(const vp_profile *profile, vp_id labels) {
@@ -27,13 +28,8 @@ static uint64_t round_to_ms(uint64_t ns) {
     return (ms + unit / 2) / unit * unit;
 }
 
-bool vp_measure_stalls(vp_profile *profile) {
-    bool failed = false, has_steps = false;
-    size_t sets = profile->label_sets.count;
-    for (vp_id id = 1; id < sets && !has_steps; id++)
-        has_steps = step_in(profile, id);
-    if (!has_steps)
-        return true;
+static bool relabel(vp_profile *profile) {
+    bool failed = false;
     /* One brief wait can stand for many that were not sampled, and so weigh more than it lasted. */
     vp_tally lengths = {&failed}, evidence = {&failed};
     for (size_t i = 0; i < profile->samples.count; i++) {
@@ -58,11 +54,21 @@ bool vp_measure_stalls(vp_profile *profile) {
                                                (vp_label){VP_LABEL_LOOP_BLOCKED, value});
         failed = !sample->labels;
     }
-    /* No sample has these sets now, but writers list them all. */
-    for (vp_id id = 1; id < sets; id++)
-        if (step_in(profile, id))
-            profile->label_sets.items[id] = (vp_label_set){0};
     vp_tally_free(&lengths);
     vp_tally_free(&evidence);
     return !failed;
+}
+
+vp_profile *vp_measure_stalls(vp_profile *profile, vp_error *error) {
+    bool has_steps = false;
+    for (vp_id id = 1; id < profile->label_sets.count && !has_steps; id++)
+        has_steps = step_in(profile, id);
+    if (!has_steps)
+        return profile;
+    /* A copy leaves out the sets with numbers, which no sample has any more. */
+    vp_profile *measured = relabel(profile) || vp_fail_memory(error)
+                               ? vp_profile_filter(profile, NULL, 0, error)
+                               : NULL;
+    vp_profile_free(profile);
+    return measured;
 }

@@ -11,6 +11,5 @@
 /* The value for one that is shorter. After a number, it says that the sample's own wait was. */
 #define VP_BRIEF_STALL "briefly"
 
-/* The sets that held numbers are left empty, so a replay no longer keeps the numbers of the sets.
- * False when memory ran out. */
-bool vp_measure_stalls(vp_profile *profile);
+/* Consumes the profile, and gives one with the lengths. NULL on failure. */
+vp_profile *vp_measure_stalls(vp_profile *profile, vp_error *error);

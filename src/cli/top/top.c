@@ -13,6 +13,7 @@
 #include "platform/screen.h"
 #include "platform/terminal.h"
 #include "profile/filter.h"
+#include "profile/stalls.h"
 #include "symbols/refine.h"
 
 /* Figures that change faster cannot be read. The first page waits only for the first write. */
@@ -41,6 +42,7 @@ static void add_screenful(vp_buffer *out, const char *text, const viewer *self) 
 static bool draw(viewer *self, vp_error *error) {
     const vp_follower *follower = &self->follower;
     vp_profile *shown = vp_profile_filter(follower->profile, NULL, 0, error);
+    shown = shown ? vp_measure_stalls(shown, error) : NULL;
     shown = shown ? vp_profile_refine(shown, error) : NULL;
     if (!shown || !vp_apply_filter_options(self->arguments, &shown, error)) {
         vp_profile_free(shown);
