@@ -149,13 +149,24 @@ def test_garbage_collection_and_shutdown_are_blamed_on_no_line():
         }
     )
     findings = [" ".join(part.split()) for part in text.split("\n\n")[1].split("•")[1:]]
-    assert [finding[:47] for finding in findings] == [
-        "Interpreter shutdown takes 34% of the CPU time ",
-        "Garbage collection takes 30% of the CPU time. 1",
-        "20% of the CPU time goes to load (app.py:7). It",
-        "16% of the CPU time goes to main (app.py:3), mo",
+    assert [finding[:45] for finding in findings] == [
+        "Interpreter shutdown takes 34% of the CPU tim",
+        "Garbage collection takes 30% of the CPU time.",
+        "20% of the CPU time goes to load (app.py:7). ",
+        "16% of the CPU time goes to main (app.py:3), ",
     ]
-    assert "made under load (app.py" in findings[1]
+    assert "load" not in findings[1]
+
+
+def test_the_function_that_sets_off_many_collections_is_named(python):
+    source = """
+        def build():
+            return [[[i]] for i in range(600_000)]
+        kept = build()
+        """
+    findings = record(python, write_script(source))["findings"]
+    [text] = [finding["text"] for finding in findings if finding["id"] == "garbage_collection"]
+    assert "made under build (app.py:2)" in text
 
 
 def test_a_slow_start_is_a_tree_of_imports():

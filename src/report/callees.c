@@ -59,7 +59,8 @@ static void choose(const vp_summary *summary, const function_list *path, const u
         } else if (totals[id] > found->whole_ns / 2 &&
                    (vp_is_vm_function(function) || !summary->profile->metric.is_bytes)) {
             native = vp_is_vm_function(function) ? 0 : id;
-            if (vp_is_public(function)) {
+            if (vp_is_public(function) && strcmp(vp_unqualified(function->name),
+                                                 vp_unqualified(functions[first].name)) != 0) {
                 if (!second && explains(&functions[first], function)) {
                     second = id;
                     memset(last, 0, sizeof last);

@@ -87,11 +87,12 @@ static void notice_children(vp_summary *summary) {
     if (wait && vp_is_users(summary, wait->frame))
         text = vp_say(summary, "%s, for which the parent waits in %s", text,
                       vp_say_frame(summary, wait->frame));
-    vp_add_finding(summary, "children", 0.08, cpu_ns, share,
-                   vp_say(summary, "%s; process %" PRIu32 "%s is hottest in %s.", text,
-                          summary->profile->processes.items[busiest->process].pid,
-                          count > 1 ? ", the busiest," : "",
-                          vp_say_frame(summary, busiest->frame)));
+    /* A pool's own line would only hide the finding that says what the workers do. */
+    if (vp_is_users(summary, busiest->frame) || vp_is_marker(summary, busiest->frame, ""))
+        text = vp_say(summary, "%s; process %" PRIu32 "%s is hottest in %s", text,
+                      summary->profile->processes.items[busiest->process].pid,
+                      count > 1 ? ", the busiest," : "", vp_say_frame(summary, busiest->frame));
+    vp_add_finding(summary, "children", 0.08, cpu_ns, share, vp_say(summary, "%s.", text));
     vp_locate_finding(summary, busiest->frame, VP_ON_CPU);
 }
 

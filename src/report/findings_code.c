@@ -305,34 +305,69 @@ static const vp_hot_line *row_of_marker(const vp_summary *summary, const char *n
     return NULL;
 }
 
-/* A collection comes with whichever allocation fills the count, and costs by all that is alive. So
- * the code that was running is named only as the occasion, and never by a line. */
-static void notice_garbage_collection(vp_summary *summary) {
-    const vp_hot_line *row = row_of_marker(summary, VP_GARBAGE_MARKER);
-    if (!row)
-        return;
-    vp_tally occasions = {&summary->failed};
-    uint64_t import_ns = 0;
-    for (vp_id id = 1; id < summary->profile->stacks.count; id++) {
-        if (!summary->weights[id] || vp_owner_of_stack(summary, id) != row->frame)
+/* Counts the collections by the stack that set each off. Gives their number. */
+static uint64_t count_collections(vp_summary *summary, vp_id marker, uint64_t *counts) {
+    const vp_profile *profile = summary->profile;
+    vp_id *latest = vp_summary_alloc(summary, profile->threads.count, sizeof *latest);
+    uint64_t count = 0;
+    for (size_t i = 0; latest && i < profile->samples.count; i++) {
+        const vp_sample *sample = &profile->samples.items[i];
+        if (sample->state != VP_STATE_RUNNING)
             continue;
-        vp_id caller = caller_of(summary, id), owner = vp_owner_of_stack(summary, caller);
-        if (vp_owner_imports(summary, caller))
-            import_ns += summary->weights[id];
-        else if (vp_is_users(summary, owner))
-            vp_tally_add(&occasions, vp_function_of_frame(summary, owner), summary->weights[id]);
+        vp_id caller = vp_owner_of_stack(summary, sample->stack) == marker
+                           ? caller_of(summary, sample->stack)
+                           : 0;
+        if (caller && caller != latest[sample->thread]) {
+            counts[caller]++;
+            count++;
+        }
+        latest[sample->thread] = caller;
     }
-    vp_tally_entry most = vp_tally_largest(&occasions);
-    vp_tally_free(&occasions);
-    uint64_t ns = VP_MAX(most.amount, import_ns);
-    const char *occasion =
-        ns < row->ns / 4
-            ? ""
-            : vp_say(summary, " %s of that is set off by the objects that are made under %s.",
-                     vp_say_share(summary, vp_share_of(ns, row->ns)),
-                     ns == import_ns ? "imports" : vp_say_function(summary, (vp_id)most.key));
+    free(latest);
+    return count;
+}
+
+/* Where one long collection falls is chance, but their number follows what is allocated. */
+static const char *say_allocator(vp_summary *summary, const uint64_t *counts, uint64_t count) {
+    vp_tally functions = {&summary->failed};
+    uint64_t imports = 0;
+    for (vp_id id = 1; id < summary->profile->stacks.count; id++) {
+        vp_id owner = counts[id] ? vp_owner_of_stack(summary, id) : 0;
+        imports += vp_owner_imports(summary, id) ? counts[id] : 0;
+        if (vp_is_users(summary, owner))
+            vp_tally_add(&functions, vp_function_of_frame(summary, owner), counts[id]);
+    }
+    vp_tally_entry most = vp_tally_largest(&functions);
+    vp_tally_free(&functions);
+    if (imports > count / 2)
+        return "imports";
+    if (most.amount > count / 2)
+        return vp_say_function(summary, (vp_id)most.key);
+    vp_callees callees = vp_find_callees(summary, counts);
+    while (callees.count--)
+        if (callees.ns[callees.count] > count / 2)
+            return vp_say_function(summary, callees.functions[callees.count]);
+    return NULL;
+}
+
+static void notice_garbage_collection(vp_summary *summary) {
+    enum { ENOUGH_COLLECTIONS = 5 };
+    const vp_hot_line *row = row_of_marker(summary, VP_GARBAGE_MARKER);
+    uint64_t *counts =
+        row ? vp_summary_alloc(summary, summary->profile->stacks.count, sizeof *counts) : NULL;
+    if (!counts)
+        return;
+    uint64_t count = count_collections(summary, row->frame, counts);
+    const char *allocator =
+        count >= ENOUGH_COLLECTIONS ? say_allocator(summary, counts, count) : NULL;
+    free(counts);
     add(summary, "garbage_collection", row->ns, row->ns, row->frame,
-        vp_say(summary, "Garbage collection takes %s.%s", say_part(summary, row->ns), occasion));
+        vp_say(summary, "Garbage collection takes %s.%s", say_part(summary, row->ns),
+               allocator
+                   ? vp_say(summary,
+                            " Most collections are set off by the objects that are made under %s.",
+                            allocator)
+                   : ""));
 }
 
 static void notice_shutdown(vp_summary *summary) {

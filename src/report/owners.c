@@ -25,7 +25,7 @@ bool vp_starts_worker(const vp_function *function) {
 static role role_of(const vp_function *function) {
     static const char *const markers[] = {[IMPORT] = VP_IMPORT_MARKER,
                                           [TASK] = "[task ",
-                                          [WORKER] = "[worker thread]",
+                                          [WORKER] = VP_WORKER_MARKER,
                                           [GARBAGE] = VP_GARBAGE_MARKER,
                                           [SHUTDOWN] = VP_SHUTDOWN_MARKER};
     const char *name = vp_unqualified(function->name);
