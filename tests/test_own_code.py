@@ -161,7 +161,8 @@ def test_garbage_collection_and_shutdown_are_blamed_on_no_line():
 def test_the_function_that_sets_off_many_collections_is_named(python):
     source = """
         def build():
-            return [[[i]] for i in range(600_000)]
+            return [[[i]] for i in range(300_000)]
+        __import__("gc").set_threshold(100, 1)
         kept = build()
         """
     findings = record(python, write_script(source))["findings"]

@@ -75,6 +75,8 @@ static void add_change(estimator *self, sighting before, sighting after) {
         add_exclusive(partition.variances, partition.part_of[before.stack],
                       partition.part_of[after.stack], sides);
     }
+    if (!self->result->total)
+        return;
     if (!before.stack || !after.stack)
         self->result->total[0] += before.variance + after.variance;
     /* The first round marks the functions above the frames that the two have in common. */

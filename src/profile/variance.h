@@ -13,8 +13,9 @@ typedef struct {
 /* The caller provides zeroed arrays. Functions with the same number in `group_of` count as one. */
 typedef struct {
     const vp_id *group_of;
-    size_t groups;        /* the highest such number */
-    double *self, *total; /* by group; the total of group 0 is the whole run's */
+    size_t groups; /* the highest such number */
+    double *self,
+        *total; /* by group; the total of group 0 is the whole run's. `total` may be NULL */
     const vp_partition *partitions;
     size_t partition_count;
 } vp_variances;

@@ -106,6 +106,9 @@ vp_callees vp_find_callees(vp_summary *summary, const uint64_t *weights) {
 }
 
 vp_callees vp_callees_of_line(vp_summary *summary, vp_id owner) {
+    uint64_t place = vp_map_get(&summary->callees_by_owner, owner);
+    if (place)
+        return summary->known_callees.items[place - 1];
     size_t count = summary->profile->stacks.count;
     uint64_t *weights = vp_summary_alloc(summary, count, sizeof *weights);
     for (vp_id id = 1; weights && id < count; id++)
@@ -113,6 +116,9 @@ vp_callees vp_callees_of_line(vp_summary *summary, vp_id owner) {
             weights[id] = summary->weights[id];
     vp_callees found = weights ? vp_find_callees(summary, weights) : (vp_callees){0};
     free(weights);
+    vp_summary_push(summary, &summary->known_callees, found);
+    summary->failed = summary->failed ||
+                      !vp_map_put(&summary->callees_by_owner, owner, summary->known_callees.count);
     return found;
 }
 

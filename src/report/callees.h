@@ -3,15 +3,6 @@
 
 #include "report/summary.h"
 
-enum { VP_MOST_CALLEES = 4 };
-
-/* The call that was made, and then what takes most of its time further in, outermost first. */
-typedef struct {
-    uint32_t count;
-    vp_id functions[VP_MOST_CALLEES];
-    uint64_t ns[VP_MOST_CALLEES], whole_ns;
-} vp_callees;
-
 /* `weights` is the time to explain, by stack. Only what lies under each stack's owner is named. */
 vp_callees vp_find_callees(vp_summary *summary, const uint64_t *weights);
 /* The same for the view's time in one row of `own_lines`. */

@@ -8,9 +8,6 @@
 #include "profile/origin.h"
 #include "report/wait_reason.h"
 
-/* One cause that has this share of a time is spoken of as the only one. */
-#define NEARLY_ALL 0.9
-
 typedef struct {
     uint64_t first_ns, last_ns;
     uint64_t busy_ns; /* on a CPU, or blocking the loop */
@@ -22,6 +19,7 @@ typedef struct {
     bool *in_task;            /* by stack */
     const char **step_length; /* by label set; NULL unless it blocked a loop */
     loop *loops;              /* by thread row */
+    vp_id culprit;            /* the line that blocked them most */
 } loop_analysis;
 
 static const vp_function *function_at(const vp_summary *summary, vp_id stack) {
@@ -101,6 +99,7 @@ static const char *say_culprit(loop_analysis *self, vp_id function) {
     }
     vp_id place = (vp_id)vp_tally_largest(&places).key;
     vp_tally_free(&places);
+    self->culprit = self->culprit ? self->culprit : place;
     return vp_say(summary, "%s, %s%s", vp_quote_frame(summary, place),
                   ns[1] > ns[0] ? "in a blocking call" : "computing",
                   longest_ms
@@ -130,7 +129,7 @@ static void notice_blockage(loop_analysis *self, loop total, uint64_t span_ns, u
     for (size_t i = 0; i < VP_MIN(functions.entries.count, 2); i++) {
         vp_tally_entry entry = functions.entries.items[i];
         double part = vp_share_of(entry.amount, total.blocked_ns);
-        if (part >= NEARLY_ALL)
+        if (part >= VP_NEARLY_ALL)
             text = vp_say(summary, "%s, by %s", text, say_culprit(self, (vp_id)entry.key));
         else if (!i || part >= VP_LARGE_SHARE)
             text = vp_say(summary, "%s%s %s of that by %s", text, i ? ";" : ":",
@@ -142,6 +141,7 @@ static void notice_blockage(loop_analysis *self, loop total, uint64_t span_ns, u
     vp_add_finding(summary, "loop_blocked",
                    total.awaited_ns && share >= VP_NOTABLE_SHARE ? 1 + share : 0.04,
                    total.blocked_ns, share, vp_say(summary, "%s.", text));
+    vp_locate_finding(summary, self->culprit, VP_ANY_STATE);
 }
 
 /* Moves `*text` to the first word of the nearest line above that is less indented. False if there
@@ -238,7 +238,7 @@ static series find_series(loop_analysis *self, uint64_t awaited_ns) {
     for (size_t i = 0; i < VP_MIN(lines.entries.count, CANDIDATES); i++) {
         vp_tally_entry entry = lines.entries.items[i];
         /* A task that sleeps in a loop while others work is pacing itself on purpose. */
-        bool paces = entry.key >> 32 && vp_share_of(entry.amount, awaited_ns) < NEARLY_ALL;
+        bool paces = entry.key >> 32 && vp_share_of(entry.amount, awaited_ns) < VP_NEARLY_ALL;
         series found = !paces && awaits_in_for_loop(summary, (vp_id)entry.key)
                            ? (series){(vp_id)entry.key, entry.amount, 1}
                            : lines_in_a_row(summary, &lines, i);
@@ -273,6 +273,7 @@ static void notice_serial_awaits(loop_analysis *self, loop total, uint64_t span_
                found.lines > 1 ? vp_say(summary, "on %" PRIu32 " lines such as", found.lines)
                                : "in",
                vp_quote_frame(summary, found.frame), vp_say_share(summary, idle)));
+    vp_locate_finding(summary, found.frame, 1 << VP_STATE_AWAITING);
 }
 
 void vp_notice_event_loops(vp_summary *summary) {

@@ -13,10 +13,12 @@ static vp_id *list_parts(vp_summary *summary, vp_id (*part_of)(const vp_summary 
     return parts;
 }
 
-vp_margins vp_find_margins(vp_summary *summary) {
+void vp_find_margins(vp_summary *summary) {
     const vp_profile *profile = summary->profile;
     vp_margins margins = {vp_summary_alloc(summary, profile->functions.count, sizeof(double)),
-                          vp_summary_alloc(summary, profile->functions.count, sizeof(double)),
+                          summary->options.margins_of_totals
+                              ? vp_summary_alloc(summary, profile->functions.count, sizeof(double))
+                              : NULL,
                           vp_summary_alloc(summary, profile->frames.count, sizeof(double)),
                           vp_summary_alloc(summary, profile->frames.count, sizeof(double))};
     vp_partition partitions[] = {{list_parts(summary, vp_line_of_stack), margins.lines},
@@ -28,9 +30,7 @@ vp_margins vp_find_margins(vp_summary *summary) {
         summary->failed || !vp_estimate_variances(profile, summary->options.wall, &variances);
     for (size_t i = 0; i < VP_COUNT(partitions); i++)
         free((void *)partitions[i].part_of);
-    if (summary->failed)
-        vp_margins_free(&margins);
-    return margins;
+    summary->margins = margins;
 }
 
 void vp_margins_free(vp_margins *margins) {

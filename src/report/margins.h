@@ -3,8 +3,8 @@
 
 #include "report/summary.h"
 
-/* On failure the arrays are NULL, and the summary has failed. */
-vp_margins vp_find_margins(vp_summary *summary);
+/* Fills `margins`. Those of totals are NULL unless the options ask for them. */
+void vp_find_margins(vp_summary *summary);
 void vp_margins_free(vp_margins *margins);
 uint64_t vp_margin_ns(const double *variances, vp_id id);
 /* The same, but 0 for an input that does not say how it was sampled. */

@@ -53,7 +53,7 @@ static vp_id frame_of(const vp_summary *summary, vp_id stack) {
 }
 
 static void add_vm_frame(const vp_summary *summary, vp_stack_facts *facts, vp_id stack, role is) {
-    vp_id frame = facts->vm = frame_of(summary, stack), owner = frame_of(summary, facts->owner);
+    vp_id frame = facts->vm = frame_of(summary, stack), owner = facts->owner_frame;
     vp_origin origin = origin_of_frame(summary, frame);
     if (origin == VP_ORIGIN_USER &&
         (summary->wrappers[vp_function_of_stack(summary, stack)] ||
@@ -93,7 +93,7 @@ void vp_find_owners(vp_summary *summary) {
     for (vp_id id = 1; !summary->failed && id < profile->stacks.count; id++) {
         vp_stack stack = profile->stacks.items[id];
         vp_stack_facts facts = summary->stacks[stack.parent];
-        vp_id frame = frame_of(summary, id), owner = frame_of(summary, facts.owner);
+        vp_id frame = frame_of(summary, id), owner = facts.owner_frame;
         role is = roles[profile->frames.items[frame].function],
              owner_is = roles[profile->frames.items[owner].function];
         if (is == GROUP) {
@@ -115,6 +115,7 @@ void vp_find_owners(vp_summary *summary) {
             facts = is == WORKER_START ? (vp_stack_facts){.group = facts.group} : facts;
             add_vm_frame(summary, &facts, id, is);
         }
+        facts.owner_frame = facts.owner == id ? frame : facts.owner ? owner : 0;
         summary->stacks[id] = facts;
     }
     vp_map_free(&asking);

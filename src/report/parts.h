@@ -54,7 +54,7 @@ static inline bool vp_is_marker(const vp_summary *summary, vp_id frame, const ch
 
 /* The frame of the stack's row in `own_lines`. It is 0 where no VM ran. */
 static inline vp_id vp_owner_of_stack(const vp_summary *summary, vp_id stack) {
-    return summary->same_line[summary->profile->stacks.items[summary->stacks[stack].owner].frame];
+    return summary->stacks[stack].owner_frame;
 }
 
 /* Whether the owner's time in this stack goes to an import. A parent's number is the lower. */

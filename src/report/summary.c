@@ -54,10 +54,6 @@ static void find_equal_code(vp_summary *summary) {
     free_table(&known);
 }
 
-static void find_margins(vp_summary *summary) {
-    summary->margins = vp_find_margins(summary);
-}
-
 bool vp_mostly_waits(const vp_summary *summary) {
     return summary->state_ns[VP_STATE_RUNNING] + summary->state_ns[VP_STATE_RUNNABLE] <
                summary->wall_ns / 2 &&
@@ -76,12 +72,12 @@ vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options) 
     typedef void step(vp_summary *);
     static step *const for_time[] = {find_equal_code,     vp_find_wrappers,      vp_find_owners,
                                      vp_find_threads,     vp_find_roles,         vp_find_waits,
-                                     vp_find_hot_code,    vp_find_imports,       find_margins,
+                                     vp_find_hot_code,    vp_find_imports,       vp_find_margins,
                                      vp_find_hot_threads, vp_find_memory_growth, vp_find_requests,
                                      vp_summarise_peak,   vp_find_trust,         vp_find_findings};
     static step *const for_bytes[] = {find_equal_code,       vp_find_wrappers, vp_find_owners,
                                       vp_find_native_owners, vp_find_threads,  vp_find_hot_code,
-                                      vp_find_imports,       find_margins,     vp_find_hot_threads,
+                                      vp_find_imports,       vp_find_margins,  vp_find_hot_threads,
                                       vp_find_memory_growth, vp_find_heap,     vp_find_trust,
                                       vp_find_findings};
     step *const *steps = profile->metric.is_bytes ? for_bytes : for_time;
@@ -138,6 +134,8 @@ void vp_summary_free(vp_summary *summary) {
     free(summary->stacks);
     free(summary->weights);
     free(summary->thread_rows);
+    vp_array_free(&summary->known_callees);
+    vp_map_free(&summary->callees_by_owner);
     vp_intern_free(&summary->texts);
     vp_buffer_free(&summary->source);
     free(summary);

@@ -13,6 +13,7 @@ typedef struct {
     bool wall;      /* the view that functions, lines, the path, kinds, groups and labels show */
     bool omit_idle; /* leave idle waits out of that view */
     bool omit_source;
+    bool margins_of_totals; /* which JSON needs, and which take longer to find than all else */
     bool trim_waits; /* in that view, charge a wait to its VM line, and not to the system call */
     size_t slowest;  /* how many single requests to list */
 } vp_summary_options;
@@ -51,6 +52,7 @@ typedef struct {
     /* A frame of the user's code that is no wrapper; failing that, a package's; failing that, any
      * VM's. For garbage collection and shutdown it is their marker. */
     vp_id own;
+    vp_id owner_frame; /* the frame that `owner` ends with */
     /* The rest are not frames, but the stacks that end with them. */
     vp_id owner;    /* as `own`, except that the outermost of a package's frames stands in */
     vp_id import;   /* a marker of an import */
@@ -62,6 +64,15 @@ typedef struct {
     vp_id function;
     uint64_t self_ns, total_ns;
 } vp_hot_function;
+
+enum { VP_MOST_CALLEES = 4 };
+
+/* The call that was made, and then what takes most of its time further in, outermost first. */
+typedef struct {
+    uint32_t count;
+    vp_id functions[VP_MOST_CALLEES];
+    uint64_t ns[VP_MOST_CALLEES], whole_ns;
+} vp_callees;
 
 /* An import, with those that it set off. */
 typedef struct {
@@ -204,6 +215,11 @@ typedef struct {
     uint64_t *weights; /* the view's, by stack */
     uint32_t *thread_rows;
 
+    /* The text is laid out several times, until it fits. The map gives places in the list, plus
+     * one.
+     */
+    VP_ARRAY(vp_callees) known_callees;
+    vp_map callees_by_owner;
     vp_intern texts;
     vp_buffer source; /* the file last quoted */
     uint64_t source_hash;

@@ -118,24 +118,20 @@ static void add_imports(vp_page *page) {
         vp_tally_add(&shown, order.entries.items[i].key, 1);
     vp_table table = {{VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_NAME}};
     VP_ADD_ROW(page, &table, "share", vp_weight_name(summary), "module");
-    uint64_t widest_ns = 0;
-    for (int round = 0; round < 2; round++)
-        for (size_t i = 0; i < summary->imports.count; i++) {
-            const vp_import *import = &summary->imports.items[i];
-            uint64_t margin_ns = vp_known_margin_ns(summary, summary->margins.total,
-                                                    vp_function_of_frame(summary, import->frame));
-            widest_ns = VP_MAX(widest_ns, margin_ns);
-            if (round && vp_tally_get(&shown, i))
-                VP_ADD_ROW(page, &table, vp_say_percent(page, import->ns, widest_ns),
-                           vp_say_weight(summary, import->ns, margin_ns),
-                           vp_say(summary, "%*s%s", 2 * (int)import->depth, "",
-                                  vp_say_import(summary, import->frame)));
-        }
+    uint64_t margin_ns = vp_widest_margin_ns(summary);
+    for (size_t i = 0; i < summary->imports.count; i++) {
+        const vp_import *import = &summary->imports.items[i];
+        if (vp_tally_get(&shown, i))
+            VP_ADD_ROW(page, &table, vp_say_percent(page, import->ns, margin_ns),
+                       vp_say_weight(summary, import->ns, margin_ns),
+                       vp_say(summary, "%*s%s", 2 * (int)import->depth, "",
+                              vp_say_import(summary, import->frame)));
+    }
     vp_tally_free(&order);
     vp_tally_free(&shown);
     vp_add_titled_table(page, "Imports",
                         vp_say(summary, "%s in all; each includes those under it",
-                               vp_say_weight(summary, summary->import_ns, 0)),
+                               vp_say_weight(summary, summary->import_ns, margin_ns)),
                         &table);
 }
 
@@ -202,14 +198,13 @@ static void add_functions(vp_page *page, size_t rows) {
     vp_summary *summary = page->summary;
     vp_tally chosen = {&summary->failed};
     choose_functions(page, rows, &chosen);
-    uint64_t widest_self_ns = 0, widest_total_ns = 0;
+    uint64_t widest_self_ns = 0;
     for (size_t i = 0; i < chosen.entries.count; i++) {
         vp_id function = summary->functions.items[chosen.entries.items[i].key].function;
         widest_self_ns =
             VP_MAX(widest_self_ns, vp_known_margin_ns(summary, summary->margins.self, function));
-        widest_total_ns =
-            VP_MAX(widest_total_ns, vp_known_margin_ns(summary, summary->margins.total, function));
     }
+    uint64_t widest_total_ns = VP_MAX(widest_self_ns, vp_widest_margin_ns(summary));
     vp_table table = {
         {VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_FIGURE, VP_CELL_NAME, VP_CELL_LOCATION}};
     VP_ADD_ROW(page, &table, "self", vp_weight_name(summary), "total", "function", "where");

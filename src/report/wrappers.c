@@ -40,7 +40,9 @@ typedef struct {
     uint64_t entered_ns; /* under calls from the user's code, or from another part of a library */
 } main_call;
 
-static void find_main_calls(vp_summary *summary, const uint64_t *totals, main_call *calls) {
+/* Fills `passes_on` too. */
+static void find_main_calls(vp_summary *summary, const vp_aggregate *sums, main_call *calls) {
+    const uint64_t *totals = sums->by_stack, *function_totals = sums->total;
     const vp_function *functions = summary->profile->functions.items;
     vp_tally edges = {&summary->failed};
     for (vp_id id = 1; id < summary->profile->stacks.count; id++) {
@@ -56,10 +58,12 @@ static void find_main_calls(vp_summary *summary, const uint64_t *totals, main_ca
             calls[caller].stack = id;
         }
     }
+    for (size_t id = 1; id < summary->profile->functions.count; id++)
+        summary->passes_on[id] = vp_share_of(calls[id].ns, function_totals[id]) >= PASSED_ON;
     for (size_t i = 0; i < edges.entries.count; i++) {
         vp_id caller = edges.entries.items[i].key >> 32, callee = (vp_id)edges.entries.items[i].key;
         if (summary->origins[caller] == VP_ORIGIN_USER ||
-            (vp_is_public(&functions[callee]) &&
+            (summary->passes_on[callee] && vp_is_public(&functions[callee]) &&
              vp_distance_between(&functions[caller], &functions[callee]) == VP_OTHER_PART))
             calls[callee].entered_ns += edges.entries.items[i].amount;
     }
@@ -94,16 +98,14 @@ void vp_find_wrappers(vp_summary *summary) {
     sums.outermost = NULL;
     if (!summary->failed) {
         const uint64_t *totals = sums.total;
-        find_main_calls(summary, sums.by_stack, calls);
+        find_main_calls(summary, &sums, calls);
         /* To judge one may take reading its file, so those too small to matter are passed over. */
         uint64_t least_ns = 0;
         for (size_t id = 0; id < profile->stacks.count; id++)
             least_ns += summary->weights[id] / 1000;
-        for (vp_id id = 1; id < profile->functions.count; id++) {
-            summary->passes_on[id] = vp_share_of(calls[id].ns, totals[id]) >= PASSED_ON;
+        for (vp_id id = 1; id < profile->functions.count; id++)
             summary->wrappers[id] = summary->passes_on[id] && totals[id] > least_ns &&
                                     is_wrapper(summary, id, calls[id], totals[id]);
-        }
     }
     vp_aggregate_free(&sums);
     free(calls);

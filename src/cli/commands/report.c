@@ -10,6 +10,7 @@ static int print_report(const vp_arguments *arguments, const vp_profile *profile
                         size_t slowest) {
     bool json = vp_option_value(arguments, "json") != NULL;
     vp_summary_options wanted = {.wall = vp_option_value(arguments, "wall") != NULL,
+                                 .margins_of_totals = json,
                                  .trim_waits = !json,
                                  .slowest = slowest,
                                  .omit_idle = !json && !vp_option_value(arguments, "idle")};
