@@ -70,24 +70,20 @@ static void add_vm_frame(const vp_summary *summary, vp_stack_facts *facts, vp_id
         facts->owner = stack;
 }
 
-/* A line that calls the collector by name does not just happen to set it off. */
-static bool asks_for_collection(vp_summary *summary, vp_map *known, vp_id caller) {
-    enum { NO = 1, YES };
+/* A line that calls the collector by name does not just happen to set it off. Without native frames
+ * only its source tells, which is not worth reading for a trifle. */
+static bool was_asked_for(vp_summary *summary, vp_id collection, uint64_t trifle_ns) {
+    vp_id caller = frame_of(summary, summary->profile->stacks.items[collection].parent);
     const char *name = vp_frame_function(summary->profile, caller)->name;
-    if (!strcmp(name, "gc_collect") || !strcmp(name, "gc.collect"))
-        return true;
-    if (!vp_is_users(summary, caller))
-        return false;
-    if (!vp_map_get(known, caller))
-        summary->failed |= !vp_map_put(
-            known, caller, strstr(vp_source_line(summary, caller), "gc.collect(") ? YES : NO);
-    return vp_map_get(known, caller) == YES;
+    return !strcmp(name, "gc_collect") || !strcmp(name, "gc.collect") ||
+           (summary->weights[collection] > trifle_ns && vp_is_users(summary, caller) &&
+            strstr(vp_source_line(summary, caller), "gc.collect("));
 }
 
 void vp_find_owners(vp_summary *summary) {
     const vp_profile *profile = summary->profile;
     uint8_t *roles = vp_summary_alloc(summary, profile->functions.count, 1);
-    vp_map asking = {0};
+    uint64_t trifle_ns = vp_trifle_ns(summary);
     for (size_t id = 1; roles && id < profile->functions.count; id++)
         roles[id] = (uint8_t)role_of(&profile->functions.items[id]);
     for (vp_id id = 1; !summary->failed && id < profile->stacks.count; id++) {
@@ -105,9 +101,8 @@ void vp_find_owners(vp_summary *summary) {
             facts.on_worker = true;
         } else if (is == TASK) {
             facts.owner = vp_is_users(summary, owner) ? facts.owner : 0;
-        } else if (is == SHUTDOWN ||
-                   (is == GARBAGE && owner_is != SHUTDOWN &&
-                    !asks_for_collection(summary, &asking, frame_of(summary, stack.parent)))) {
+        } else if (is == SHUTDOWN || (is == GARBAGE && owner_is != SHUTDOWN &&
+                                      !was_asked_for(summary, id, trifle_ns))) {
             facts.vm = frame;
             facts.own = frame;
             facts.owner = id;
@@ -118,6 +113,5 @@ void vp_find_owners(vp_summary *summary) {
         facts.owner_frame = facts.owner == id ? frame : facts.owner ? owner : 0;
         summary->stacks[id] = facts;
     }
-    vp_map_free(&asking);
     free(roles);
 }

@@ -92,5 +92,7 @@ bool vp_imports_matter(const vp_summary *summary);
 enum { VP_TERMINATE = 15 };
 bool vp_ended_in_order(const vp_status *status);
 
+/* A thousandth of the view's time, which is known before the steps have found that. */
+uint64_t vp_trifle_ns(const vp_summary *summary);
 /* Whether the program used a CPU for less than half of its time, and waiting was recorded. */
 bool vp_mostly_waits(const vp_summary *summary);

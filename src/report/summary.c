@@ -54,6 +54,13 @@ static void find_equal_code(vp_summary *summary) {
     free_table(&known);
 }
 
+uint64_t vp_trifle_ns(const vp_summary *summary) {
+    uint64_t ns = 0;
+    for (size_t id = 0; id < summary->profile->stacks.count; id++)
+        ns += summary->weights[id];
+    return ns / 1000;
+}
+
 bool vp_mostly_waits(const vp_summary *summary) {
     return summary->state_ns[VP_STATE_RUNNING] + summary->state_ns[VP_STATE_RUNNABLE] <
                summary->wall_ns / 2 &&

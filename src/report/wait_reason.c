@@ -7,6 +7,9 @@
 #include "profile/origin.h"
 #include "report/function_names.h"
 
+/* A library waits within a few calls of its entry point, and deep stacks must stay cheap. */
+enum { FRAMES_TO_SEARCH = 32 };
+
 typedef struct {
     const char *file;
     const char *function; /* without its class; NULL for any */
@@ -93,8 +96,6 @@ static bool only_passes_on(const vp_function *function) {
 }
 
 vp_wait_reason vp_reason_for_wait(const vp_summary *summary, vp_id stack, vp_state state) {
-    /* A library waits within a few calls of its entry point, and deep stacks must stay cheap. */
-    enum { FRAMES_TO_SEARCH = 32 };
     const vp_profile *profile = summary->profile;
     if (state == VP_STATE_GIL || state == VP_STATE_RUNNABLE || state == VP_STATE_STOPPED)
         return VP_WAIT_CONTENDED;
@@ -121,7 +122,8 @@ vp_wait_reason vp_reason_for_wait(const vp_summary *summary, vp_id stack, vp_sta
 
 bool vp_waits_for_events(const vp_summary *summary, vp_id stack) {
     const vp_profile *profile = summary->profile;
-    for (; stack; stack = profile->stacks.items[stack].parent) {
+    for (int left = FRAMES_TO_SEARCH; stack && left;
+         stack = profile->stacks.items[stack].parent, left--) {
         const vp_function *function =
             vp_frame_function(profile, profile->stacks.items[stack].frame);
         if (vp_is_vm_function(function))

@@ -100,9 +100,7 @@ void vp_find_wrappers(vp_summary *summary) {
         const uint64_t *totals = sums.total;
         find_main_calls(summary, &sums, calls);
         /* To judge one may take reading its file, so those too small to matter are passed over. */
-        uint64_t least_ns = 0;
-        for (size_t id = 0; id < profile->stacks.count; id++)
-            least_ns += summary->weights[id] / 1000;
+        uint64_t least_ns = vp_trifle_ns(summary);
         for (vp_id id = 1; id < profile->functions.count; id++)
             summary->wrappers[id] = summary->passes_on[id] && totals[id] > least_ns &&
                                     is_wrapper(summary, id, calls[id], totals[id]);
