@@ -8,6 +8,8 @@
  * the least gain that stands out from the noise between runs, and a fifth is plain to see. */
 #define VP_NOTABLE_SHARE 0.1
 #define VP_LARGE_SHARE 0.2
+/* A cause that need not be the main one is worth a finding from this share on. */
+#define VP_SECOND_SHARE 0.15
 /* One cause that has this share of a time is spoken of as the only one. */
 #define VP_NEARLY_ALL 0.9
 

@@ -7,8 +7,6 @@
 
 /* With fewer samples, a share of one half is uncertain by over 30 points. */
 enum { ENOUGH_SAMPLES = 10 };
-/* Beside the costliest line, another is worth a finding from this share on. */
-#define SECOND_SHARE 0.15
 /* Every interpreter takes some time to end, and nobody notices less than this. */
 #define NOTICEABLE_NS (50 * VP_MILLISECOND)
 
@@ -205,7 +203,7 @@ static void notice_owners(vp_summary *summary) {
             line->ns < summary->view_ns / 3)
             continue;
         users_cost_more |= vp_is_users(summary, line->frame) && line->import_ns < line->ns / 2;
-        if (notice_call(summary, line, i ? SECOND_SHARE : VP_NOTABLE_SHARE) || !line->frame ||
+        if (notice_call(summary, line, i ? VP_SECOND_SHARE : VP_NOTABLE_SHARE) || !line->frame ||
             is_activity(summary, line->frame) || line->import_ns > line->ns / 2)
             continue;
         vp_tally_add(&functions, function, without_imports(line));
@@ -219,7 +217,7 @@ static void notice_owners(vp_summary *summary) {
         /* The lines of a script's top level have nothing in common. */
         uint64_t ns = is_script(summary, line->frame) ? without_imports(line) : entry.amount;
         if (stands_out(summary, ns, margin_of(summary, line),
-                       summary->findings.count > before ? SECOND_SHARE : VP_NOTABLE_SHARE))
+                       summary->findings.count > before ? VP_SECOND_SHARE : VP_NOTABLE_SHARE))
             notice_function(summary, line, ns);
     }
     vp_tally_free(&functions);
@@ -341,13 +339,14 @@ static const char *say_allocator(vp_summary *summary, const uint64_t *counts, ui
     vp_tally_free(&functions);
     if (imports > count / 2)
         return "imports";
-    if (most.amount > count / 2)
-        return vp_say_function(summary, (vp_id)most.key);
-    vp_callees callees = vp_find_callees(summary, counts);
-    while (callees.count--)
-        if (callees.ns[callees.count] > count / 2)
-            return vp_say_function(summary, callees.functions[callees.count]);
-    return NULL;
+    /* The top level of a script is all of the program, so what it calls says more. */
+    vp_id function = most.amount > count / 2 ? (vp_id)most.key : 0;
+    if (!function || !strcmp(summary->profile->functions.items[function].name, "<module>")) {
+        vp_callees callees = vp_find_callees(summary, counts);
+        for (uint32_t i = 0; i < callees.count && callees.ns[i] > count / 2; i++)
+            function = callees.functions[i];
+    }
+    return function ? vp_say_function(summary, function) : NULL;
 }
 
 static void notice_garbage_collection(vp_summary *summary) {

@@ -302,7 +302,7 @@ void vp_notice_waiting(vp_summary *summary) {
                                         : NULL};
     for (size_t i = 0; i < VP_COUNT(waits) && waits[i]; i++, before = "") {
         double share = VP_MIN(vp_share_of(cost_of(waits[i]), vp_working_ns(summary)), 1);
-        if (*before || (share >= VP_LARGE_SHARE && (!i || summary->stacks[waits[i]->stack].vm)))
+        if (*before || (share >= VP_SECOND_SHARE && (!i || summary->stacks[waits[i]->stack].vm)))
             add_wait(summary, waits[i], *before ? 0.99 : share * 0.9, before);
     }
 }

@@ -39,8 +39,9 @@ void vp_find_native_owners(vp_summary *summary) {
     for (vp_id id = 1; id < profile->stacks.count; id++) {
         vp_stack stack = profile->stacks.items[id];
         vp_id caller = summary->stacks[stack.parent].owner;
-        summary->stacks[id].owner =
-            caller && allocates_for_others(profile, stack.frame) ? caller : id;
+        vp_id owner = caller && allocates_for_others(profile, stack.frame) ? caller : id;
+        summary->stacks[id].owner = owner;
+        summary->stacks[id].owner_frame = summary->same_line[profile->stacks.items[owner].frame];
     }
 }
 

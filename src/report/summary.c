@@ -95,6 +95,7 @@ vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options) 
     summary->profile = profile;
     summary->only_wall_time = !profile->metric.is_bytes && has_only_wall_time(profile);
     options.wall |= summary->only_wall_time;
+    options.margins_of_totals |= profile->metric.is_bytes;
     summary->options = options;
     summary->same_function = vp_summary_alloc(summary, profile->functions.count, sizeof(vp_id));
     summary->same_line = vp_summary_alloc(summary, profile->frames.count, sizeof(vp_id));

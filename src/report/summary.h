@@ -13,7 +13,7 @@ typedef struct {
     bool wall;      /* the view that functions, lines, the path, kinds, groups and labels show */
     bool omit_idle; /* leave idle waits out of that view */
     bool omit_source;
-    bool margins_of_totals; /* which JSON needs, and which take longer to find than all else */
+    bool margins_of_totals; /* JSON and the heap need them; they take longer than all else */
     bool trim_waits; /* in that view, charge a wait to its VM line, and not to the system call */
     size_t slowest;  /* how many single requests to list */
 } vp_summary_options;

@@ -60,7 +60,7 @@ static uint64_t widest_margin(const vp_page *page, const double *variances,
 static void add_unsampled(vp_page *page, vp_table *table, uint64_t margin_ns) {
     const vp_summary *summary = page->summary;
     double missing = 1 - summary->trust.accounted;
-    if (summary->trust.os_cpu_ns && missing >= 0.02)
+    if (!summary->options.wall && summary->trust.os_cpu_ns && missing >= 0.02)
         VP_ADD_ROW(page, table, "", "",
                    vp_say_weight(page->summary,
                                  (uint64_t)(missing * (double)summary->trust.os_cpu_ns), margin_ns),
@@ -113,7 +113,7 @@ static void add_imports(vp_page *page) {
         vp_tally_add(&order, i, summary->imports.items[i].ns);
     vp_tally_sort(&order);
     bool dominate = summary->import_ns > summary->view_ns / 2;
-    size_t rows = dominate ? VP_MAX(page->rows, 8U) : page->minor_rows + !page->options.limit;
+    size_t rows = dominate ? VP_MAX(page->rows, 6U) : page->minor_rows + !page->options.limit;
     for (size_t i = 0; i < VP_MIN(order.entries.count, rows); i++)
         vp_tally_add(&shown, order.entries.items[i].key, 1);
     vp_table table = {{VP_CELL_FIGURE, VP_CELL_EXTRA, VP_CELL_NAME}};
