@@ -115,7 +115,8 @@ FRAMEWORKS = {
     "starlette/applications.py": """
         from .routing import Route
         class Starlette(Route):
-            async def __call__(self, scope, receive, send): await self.handle(scope, receive, send)""",
+            async def __call__(self, scope, receive, send):
+                await self.handle(scope, receive, send)""",
 }
 REQUESTS = """
 import time
@@ -183,7 +184,8 @@ def requests() -> None:
                 Python(executable).record("-Sc", REQUESTS, flags=flags, cwd=folder).stdout.split()
                 for flags in ([], ["--requests"])
             )
-            rows.append((name, *(f"{float(b) - float(a):.1f} µs" for a, b in zip(plain, timed))))
+            added = (float(b) - float(a) for a, b in zip(plain, timed, strict=True))
+            rows.append((name, *(f"{microseconds:.1f} µs" for microseconds in added)))
     print_table(rows)
 
 

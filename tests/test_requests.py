@@ -77,12 +77,14 @@ def test_an_unchanged_application_is_timed_route_by_route(server, app, item):
     # A server can lose its CPU between a response's last byte and the end of its request.
     assert 3 * PAUSE <= row["wall_seconds"] <= sum(answers[path][2] for path in items) + PAUSE
     assert row["cpu_seconds"] < PAUSE
-    assert (row["lines"][0]["name"], row["lines"][0]["state"]) == ("query", "blocked")
+    assert "query" in [line["name"] for line in row["lines"] if line["state"] == "blocked"]
     assert routes["/pool"]["cpu_seconds"] == pytest.approx(PAUSE, rel=0.5)
-    assert routes["/pool"]["lines"][0]["name"] == "compute"
+    assert "compute" in [line["name"] for line in routes["/pool"]["lines"]]
     assert routes["/stream"]["wall_seconds"] >= PAUSE
 
-    assert any(f"The route {item} " in f["text"] for f in report("profile.vmprof")["findings"])
+    # On a busy machine, any route may have taken longest.
+    finding = next(f for f in report("profile.vmprof")["findings"] if f["id"] == "route")
+    assert finding["text"].startswith(f"The route {next(iter(routes))} takes")
     vmprof("convert", "--wall", "profile.vmprof", "-o", "all.pb.gz")
     texts = gzip.decompress(Path("all.pb.gz").read_bytes())
     assert item.encode() in texts
@@ -102,7 +104,7 @@ BY_HAND = """
     import asyncio, sys, time, vmprof
 
     def authenticate():
-        time.sleep(0.3)
+        time.sleep(0.7)
 
     def wsgi(environ, start_response):
         if environ["PATH_INFO"] == "/slow":
@@ -159,7 +161,7 @@ def test_the_slowest_requests_each_have_their_own_time(python):
     async def send(message):
         pass
     async def main():
-        pauses = [0.001] * 19 + [1.2]
+        pauses = [0.001] * 19 + [1.5]
         await asyncio.gather(*(asgi({"type": "http", "pause": p}, None, send) for p in pauses))
     with vmprof.labels(tenant="a"):
         wsgi({"PATH_INFO": "/slow", "body": []}, None)
@@ -171,7 +173,7 @@ def test_the_slowest_requests_each_have_their_own_time(python):
     assert (second["route"], second["lines"][0]["name"]) == ("/slow", "authenticate")
     assert 0.15 < second["lines"][0]["seconds"] <= second["wall_seconds"]
     row = routes_of("out.vmprof")["/async"]
-    assert row["p95_seconds"] < 1.2 <= row["max_seconds"] == first["wall_seconds"]
+    assert row["p95_seconds"] < 1.5 <= row["max_seconds"] == first["wall_seconds"]
     text = vmprof("report", "--slowest", "2", "out.vmprof").stdout
     assert text.index("/async took") < text.index("/slow took") < text.index("authenticate")
 

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     Router = Callable[[Any], str | None]
     Hook = tuple[str, str, Callable[[Function], Function]]
 
-    # src/recorder/requests.c provides these.
-    LABELS: ContextVar[object]
-    begin_request: Callable[[], object | None]  # None inside another request
-    enter_mount: Callable[[str], None]
-    set_route: Callable[[object], None]
-    end_request: Callable[[object], None]
+# src/recorder/requests.c has put these here. begin_request() gives None inside another request.
+LABELS: "ContextVar[object]" = globals()["LABELS"]
+begin_request: "Callable[[], object | None]" = globals()["begin_request"]
+enter_mount: "Callable[[str], None]" = globals()["enter_mount"]
+set_route: "Callable[[object], None]" = globals()["set_route"]
+end_request: "Callable[[object], None]" = globals()["end_request"]
 
 
 # ---- WSGI and ASGI ----
@@ -66,7 +66,7 @@ class StreamedBody:
 
 
 def is_streamed(body: object, environ: "Any") -> bool:
-    """Servers treat a body with a length, or a file, in a way of its own, so those stay as they are."""
+    """Servers have their own ways with a file or a body of known length, so those stay whole."""
     if hasattr(body, "__len__") or not getattr(body, "streaming", True):
         return False
     wrapper = environ.get("wsgi.file_wrapper")
