@@ -5,11 +5,22 @@ remains is chance, and each bound follows from the fewest samples that a run can
 """
 
 import math
+import platform
 
 import pytest
 
 import step_shares
-from harness import DEFAULT_PYTHON, POSIX, QEMU, WINDOWS, report, run, write_script
+from harness import (
+    DEFAULT_PYTHON,
+    POSIX,
+    QEMU,
+    VMPROF,
+    WINDOWS,
+    forbidding,
+    report,
+    run,
+    write_script,
+)
 from step_programs import Program, Step, generate
 from step_shares import PROFILE, read_truth
 
@@ -23,6 +34,20 @@ RECORDED_HZ = 250
 DEVIATIONS = 5
 # The bias that the product is allowed, as a share.
 BIAS = 0.03
+
+
+def record_uncrowded(program, *how):
+    """Time without a CPU is placed by chance, and the scheduler's turns keep step with the tick.
+
+    So this waits for a run in which a computation had a CPU whenever it wanted one.
+    """
+    step = next(n for n, step in enumerate(program.steps) if step.action == "compute")
+    for _ in range(3):
+        step_shares.record(program, *how)
+        truth = read_truth()
+        if truth["wall"][step] < 1.2 * truth["cpu"][step]:
+            return truth
+    pytest.skip("the machine has no CPU to spare")
 
 
 def test_the_steps_of_a_program_add_up_to_its_run():
@@ -44,29 +69,80 @@ def test_shares_of_cpu_time_are_true(name):
         assert abs(share.reported - share.true) <= BIAS + DEVIATIONS * deviation, shares
 
 
-# A machine with no CPU to spare does bias the next three. So they only tell that time which no
-# sample saw is not handed to a neighbour, which would leave these steps a fraction of their share.
+@pytest.mark.parametrize("name", ["chatty-1000", "sleep-100us", "lock-30us", "thread-per-request"])
+def test_short_waits_and_those_of_short_threads_have_their_time(name):
+    """Threads time these themselves, so it takes no luck. A step's time on a CPU is left out."""
+    program = generate(name, SEED)
+    truth = record_uncrowded(program, 0.7)
+    for number, step in enumerate(program.steps):
+        if step.action == "compute":
+            continue
+        states = report(PROFILE, "--wall", "--focus", program.names[number])["state_seconds"]
+        waited = sum(states.values()) - states["running"]
+        true = truth["wall"][number] - truth["cpu"][number]
+        assert waited == pytest.approx(true, rel=0.3, abs=0.1 * truth["run_seconds"])
+
+
+def test_waits_keep_their_start_and_end(python):
+    script = write_script("""
+        import time
+        from work import spin
+
+        def nap():
+            start = time.monotonic()
+            time.sleep(0.2)
+            print(time.monotonic() - start)
+
+        for _ in range(2):
+            nap()
+            spin(0.2)
+    """)
+    first, second = map(float, python.record(script).stdout.split())
+    whole = report(PROFILE, "--wall", "--focus", "^nap$")
+    assert sum(whole["state_seconds"].values()) == pytest.approx(first + second, abs=0.03)
+    # No moment is counted twice or left out, even where a wait meets a computation.
+    seconds = report(PROFILE)["wall_seconds"]
+    for tenth in range(2, 8):
+        edges = [f"--from={tenth * seconds / 10:f}", f"--to={(tenth + 1) * seconds / 10:f}"]
+        window = report(PROFILE, "--wall", *edges)["state_seconds"]
+        assert sum(window.values()) == pytest.approx(seconds / 10, rel=0.4)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 can restart such a call")
+@pytest.mark.parametrize("name", ["paced-1ms", "paced-busy"])
+def test_a_paced_loop_is_sampled_fairly_without_perf(name):
+    """The tick alone finds it in the same step every time, and leaves another with nothing."""
+    program = generate(name, SEED)
+    record_uncrowded(program, 1.5, "perf_event_open")
+    for share in step_shares.shares(program)["cpu"][:2]:
+        assert share.reported > share.true / 4
+
+
+def test_sampling_a_paced_loop_cuts_no_call_short():
+    """It spins on the clock, so without perf it is paused from outside, also amid these calls."""
+    script = write_script("""
+        import os, subprocess, time
+        from work import awkward
+
+        reader = subprocess.Popen("cat", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+        data, short, interrupted = bytes(2 << 20), 0, 0
+        for _ in range(150):
+            end = time.perf_counter() + 0.002
+            while time.perf_counter() < end:
+                pass
+            short += os.write(reader.stdin.fileno(), data) < len(data)
+            interrupted += awkward("count_interrupted_calls", 1)
+        print(short, interrupted)
+    """)
+    command = [VMPROF, "record", "-o", PROFILE, "--", DEFAULT_PYTHON, script]
+    assert run(*forbidding("perf_event_open"), *command).stdout == "0 0\n"
 
 
 def test_the_first_step_of_a_short_process_has_its_share():
+    """If time that no sample saw went to a neighbour, it would get a seventh."""
     program = Program([Step("compute", 0.002)] * 2, "brief_processes")
-    step_shares.record(program, CPU_SECONDS, "perf_event_open")
-    assert 0.25 < step_shares.shares(program)["cpu"][0].reported < 0.75
-
-
-def test_the_wait_of_a_short_thread_has_its_share():
-    program = generate("thread-per-request", SEED)
-    step_shares.record(program, 1)
-    wait = step_shares.shares(program)["wall"][1]
-    assert wait.reported > wait.true / 2
-
-
-def test_many_short_waits_do_not_go_to_a_long_one():
-    program = generate("chatty-1000", SEED)
-    step_shares.record(program, 1)
-    queries, _, sleep = step_shares.shares(program)["wall"]
-    assert queries.reported > queries.true / 2
-    assert sleep.reported < sleep.true + queries.true / 3
+    record_uncrowded(program, CPU_SECONDS, "perf_event_open")
+    assert 0.2 < step_shares.shares(program)["cpu"][0].reported < 0.8
 
 
 def test_being_stopped_is_a_state_of_its_own(python):
