@@ -116,6 +116,16 @@ def test_an_installed_programs_package_is_the_users_code(python, command):
     assert "goes to check (linter/__init__.py:6) `busy.spin(0.3)`" in " ".join(texts(summary))
 
 
+def test_the_server_that_hosts_the_users_code_is_passed_over():
+    host = "<module> env/bin/serve:8;run /server/main.py:1"
+    stacks = {
+        "<module> env/bin/serve:3;[import server]": 5,
+        f"{host};view app.py:2": 15,
+        f"{host};App.handle /web/app.py:4;render /web/pages.py:1": 80,
+    }
+    assert "goes to render (web/pages.py), under App.handle (web/app.py:4)" in folded_report(stacks)
+
+
 def test_forked_workers_do_not_belong_to_the_line_that_forked_them(python):
     source = """
         import busy, multiprocessing

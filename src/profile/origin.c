@@ -117,15 +117,16 @@ bool vp_is_installed_module(const char *path) {
     return found;
 }
 
-/* Makes the package that `name` begins with the user's. False if none of its functions ran. */
-static bool adopt_package(const vp_profile *profile, const char *name, uint8_t *origins) {
+/* Gives the package that `name` begins with a new origin. False if none of its functions ran. */
+static bool mark_package(const vp_profile *profile, const char *name, vp_origin origin,
+                         uint8_t *origins) {
     size_t length = strcspn(name, ".]");
     bool found = false;
     for (size_t id = 1; id < profile->functions.count; id++) {
         const char *path = vp_short_path(profile->functions.items[id].file);
         if (origins[id] == VP_ORIGIN_PACKAGE && strcspn(path, "./\\") == length && path[length] &&
             !strncmp(path, name, length)) {
-            origins[id] = VP_ORIGIN_USER;
+            origins[id] = (uint8_t)origin;
             found = true;
         }
     }
@@ -133,7 +134,7 @@ static bool adopt_package(const vp_profile *profile, const char *name, uint8_t *
 }
 
 /* A command need not have its package's name, but its launcher imports little else. */
-static void adopt_program(const vp_profile *profile, uint8_t *origins) {
+static void mark_program(const vp_profile *profile, vp_origin origin, uint8_t *origins) {
     /* Each try looks at every function, and the program is among the first to start. */
     enum { MOST_TRIES = 16 };
     const vp_stack *stacks = profile->stacks.items;
@@ -143,14 +144,14 @@ static void adopt_program(const vp_profile *profile, uint8_t *origins) {
         if (stacks[id].parent && vp_starts_with(name, VP_IMPORT_MARKER) &&
             is_launcher(vp_frame_function(profile, stacks[stacks[id].parent].frame))) {
             tries++;
-            if (adopt_package(profile, name + strlen(VP_IMPORT_MARKER), origins))
+            if (mark_package(profile, name + strlen(VP_IMPORT_MARKER), origin, origins))
                 return;
         }
     }
     for (size_t id = 1; id < VP_MIN(profile->processes.count, (size_t)MOST_TRIES); id++) {
         const char *command = profile->processes.items[id].command, *space = strrchr(command, ' ');
         if (!vp_ends_with(command, ".py") &&
-            adopt_package(profile, space ? space + 1 : command, origins))
+            mark_package(profile, space ? space + 1 : command, origin, origins))
             return;
     }
 }
@@ -188,8 +189,11 @@ uint8_t *vp_origins_of(const vp_profile *profile) {
         for (size_t id = 1; id < profile->functions.count; id++)
             origins[id] = (uint8_t)vp_origin_of(&profile->functions.items[id]);
         adopt_typed_code(profile, origins);
-        if (!runs_users_code(profile, origins, in_users))
-            adopt_program(profile, origins);
+        bool is_host = runs_users_code(profile, origins, in_users);
+        mark_program(profile, is_host ? VP_ORIGIN_HOST : VP_ORIGIN_USER, origins);
+        for (size_t id = 1; id < profile->functions.count; id++)
+            if (origins[id] == VP_ORIGIN_PACKAGE && is_launcher(&profile->functions.items[id]))
+                origins[id] = VP_ORIGIN_STANDARD;
     } else {
         free(origins);
         origins = NULL;

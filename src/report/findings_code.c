@@ -63,9 +63,10 @@ static vp_id caller_of(const vp_summary *summary, vp_id stack) {
 static uint32_t library_calls_in(const vp_summary *summary, vp_id stack, uint32_t most) {
     uint32_t calls = 0;
     for (; calls < most && stack != summary->stacks[stack].owner;
-         stack = summary->profile->stacks.items[stack].parent)
-        calls += summary->origins[vp_function_of_stack(summary, stack)] == VP_ORIGIN_PACKAGE ||
-                 summary->origins[vp_function_of_stack(summary, stack)] == VP_ORIGIN_STANDARD;
+         stack = summary->profile->stacks.items[stack].parent) {
+        vp_origin origin = summary->origins[vp_function_of_stack(summary, stack)];
+        calls += origin != VP_ORIGIN_OTHER && origin != VP_ORIGIN_USER;
+    }
     return calls;
 }
 
@@ -143,7 +144,7 @@ static bool notice_call(vp_summary *summary, const vp_hot_line *line, double lea
     bool leads_with_callee =
         !is_users && *chain &&
         (summary->origins[callees.functions[0]] != VP_ORIGIN_OTHER ||
-         summary->origins[vp_function_of_frame(summary, line->frame)] != VP_ORIGIN_PACKAGE);
+         summary->origins[vp_function_of_frame(summary, line->frame)] == VP_ORIGIN_STANDARD);
     if (leads_with_callee) {
         ns = callees.ns[0];
         text = vp_say(summary, "%s goes to %s, under %s", say_part(summary, ns), chain,
@@ -343,8 +344,8 @@ static const char *say_allocator(vp_summary *summary, const uint64_t *counts, ui
     vp_id function = most.amount > count / 2 ? (vp_id)most.key : 0;
     if (!function || !strcmp(summary->profile->functions.items[function].name, "<module>")) {
         vp_callees callees = vp_find_callees(summary, counts);
-        for (uint32_t i = 0; i < callees.count && callees.ns[i] > count / 2; i++)
-            function = callees.functions[i];
+        for (uint32_t i = 0; i < callees.count; i++)
+            function = callees.ns[i] > count / 2 ? callees.functions[i] : function;
     }
     return function ? vp_say_function(summary, function) : NULL;
 }

@@ -62,11 +62,10 @@ static void add_vm_frame(const vp_summary *summary, vp_stack_facts *facts, vp_id
     if (origin >= origin_of_frame(summary, facts->own))
         facts->own = frame;
     /* Without the user's code, a package's entry point stands for all that it calls, as does an
-     * import or the shutdown. The standard library has too many layers for that. */
+     * import or the shutdown. The standard library and a host only lead to such code. */
     vp_origin before = origin_of_frame(summary, owner);
-    bool only_launches = before == VP_ORIGIN_PACKAGE && origin == VP_ORIGIN_PACKAGE &&
-                         !strcmp(vp_frame_function(summary->profile, owner)->name, "<module>");
-    if (origin == VP_ORIGIN_USER || !owner || before == VP_ORIGIN_STANDARD || only_launches)
+    bool only_leads = before == VP_ORIGIN_STANDARD || before == VP_ORIGIN_HOST;
+    if (origin == VP_ORIGIN_USER || !owner || (only_leads && origin >= before))
         facts->owner = stack;
 }
 

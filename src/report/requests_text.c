@@ -32,9 +32,11 @@ static const char *say_cause(vp_summary *summary, const vp_request_row *row) {
     const vp_request_part *part = dominant_part(summary, row);
     if (!part)
         return "";
+    const char *place = vp_is_users(summary, part->frame) ? vp_quote_frame(summary, part->frame)
+                                                          : vp_say_frame(summary, part->frame);
     return vp_say(summary, " %s of that is in %s, mostly %s%s%s.",
-                  say_part_share(summary, row, part->ns), vp_quote_frame(summary, part->frame),
-                  DOINGS[part->state], *part->calls ? " in " : "", part->calls);
+                  say_part_share(summary, row, part->ns), place, DOINGS[part->state],
+                  *part->calls ? " in " : "", part->calls);
 }
 
 void vp_notice_routes(vp_summary *summary) {

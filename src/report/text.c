@@ -212,7 +212,8 @@ static void add_page(vp_page *self) {
     vp_add_code_sections(self);
     if (!self->waits_first)
         add_waits(self);
-    if (!summary->groups.count)
+    /* Each route is a label too. */
+    if (!summary->groups.count && summary->labels.count > summary->routes.count)
         add_shares(self, "Labels", summary->labels.items, summary->labels.count, self->minor_rows);
     if (vp_sums_bytes(summary)) {
         vp_add_heap_sections(self);
