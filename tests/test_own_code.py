@@ -63,6 +63,13 @@ def test_each_costly_line_is_named_with_its_call():
     assert sum(float(row.split("%")[0]) for row in rows) == 100
 
 
+def test_a_call_that_many_lines_make_is_named():
+    logs = "Logger.info /log.py:1;Handler.emit /log.py:9"
+    stacks = {f"main app.py:2;step{i} app.py:{10 + i};{logs}": 4 for i in range(12)}
+    stacks |= {f"main app.py:2;step{i} app.py:{30 + i}": 4 for i in range(13)}
+    assert "• 48% of the CPU time goes to Logger.info (log.py), under" in folded_report(stacks)
+
+
 def test_the_library_call_that_dominates_is_found_under_a_framework():
     page = "main app.py:9;Client.get /web/test.py:1;wrap.<locals>.inner /web/core.py:1;"
     page += "Template.render /web/template/base.py:1;Node.render /web/template/base.py:2"

@@ -57,6 +57,11 @@ static inline vp_id vp_owner_of_stack(const vp_summary *summary, vp_id stack) {
     return summary->stacks[stack].owner_frame;
 }
 
+/* The stack from which this one's owner was called. */
+static inline vp_id vp_caller_of_owner(const vp_summary *summary, vp_id stack) {
+    return summary->profile->stacks.items[summary->stacks[stack].owner].parent;
+}
+
 /* Whether the owner's time in this stack goes to an import. A parent's number is the lower. */
 static inline bool vp_owner_imports(const vp_summary *summary, vp_id stack) {
     vp_stack_facts facts = summary->stacks[stack];
