@@ -144,10 +144,11 @@ class TimeChart {
     const whose = request
       ? `A request for ${request.route} that took ${formatTime(request.wall)}`
       : threadTitle(profile, this.thread);
-    const gaps =
-      weights.clock === "cpu" ? "off the CPU" : request && "awaiting, or without samples";
-    byId("chart-caption").textContent =
-      `${whose}, in order of time.${gaps ? ` Gaps are time ${gaps}.` : ""}`;
+    const sentences = [`${whose}, in order of time.`];
+    if (weights.clock === "cpu") sentences.push("Gaps are time off the CPU.");
+    else if (request) sentences.push("Gaps are time awaiting, or without samples.");
+    if (!request && profile.threads.length > 2) sentences.push("A lane's name chooses the thread.");
+    byId("chart-caption").textContent = sentences.join(" ");
     const width = byId("flame").clientWidth;
     const canvas = /** @type {HTMLCanvasElement} */ (byId("chart-axis"));
     drawAxis(startDrawing(canvas, width, AXIS_HEIGHT), this.root.from, this.root.to, width);

@@ -78,7 +78,7 @@ class LineTally {
 }
 
 /**
- * Ranks lines as the terminal's report does. A line of the user's has the time in which it was the
+ * Ranks lines. A line of the user's has the time in which it was the
  * innermost of theirs, so that a wrapper does not get what it only passes on. Any other line has
  * that in which it was the innermost of a VM, or if there was no VM, of all.
  * @param {Analysis} analysis @param {Matches} [matches] to count only the time in these, and in
