@@ -1,15 +1,17 @@
 """The real readers of our exports. Each gives {function: (own, total)} in nanoseconds."""
 
 import json
+import os
 import re
 import shutil
+import subprocess
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
-from harness import run
+from harness import run, wait_until
 from install_peers import CACHE
 
 NODE_MODULES = CACHE / "node_modules"
@@ -52,8 +54,11 @@ def firefox_functions(path):
     command = npm_file(".bin/profiler-cli")
     with tempfile.TemporaryDirectory() as session:
         env = {"PROFILER_CLI_SESSION_DIR": session, "PROFILER_CLI_NO_SYMBOLICATE": "1"}
-        run(command, "load", path, env=env)
+        # `load` would give the daemon only half a second to start.
+        arguments = [command, "--daemon", Path(path).resolve(), "--session", "only"]
+        daemon = subprocess.Popen(arguments, env=os.environ | env)
         try:
+            wait_until(lambda: not run(command, "status", env=env, status=None).returncode)
             sums = defaultdict(lambda: (0, 0))
             for index in range(len(json.loads(Path(path).read_text())["threads"])):
                 flags = ["--thread", f"t-{index}", "--limit", "9999", "--include-idle", "--json"]
@@ -64,7 +69,8 @@ def firefox_functions(path):
                     sums[row["nameWithLibrary"]] = own, total + round(row["totalSamples"] * 1e6)
             return dict(sums)
         finally:
-            run(command, "stop", env=env)
+            daemon.terminate()
+            daemon.wait()
 
 
 def add_up(stacks):

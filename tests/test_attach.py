@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import CPYTHONS, PROGRAMS, folded, report, run, vmprof, write_script
-from interpreters import EVERYTHING, KINDS, OTHERS, SERIES, at, has, without_folders
+from chance import about, at_least, margin
+from harness import PROGRAMS, folded, report, run, vmprof, write_script
+from interpreters import EVERYTHING, KINDS, SERIES, at, has, without_folders
 from stacks import impossible_stacks, named_stacks, seconds_in
 from targets import (
     BUSY,
@@ -25,7 +26,8 @@ from targets import (
 )
 
 pytestmark = needs_linux
-EVERY_PYTHON = CPYTHONS | OTHERS
+# test_dump.py reads every other release from outside.
+EVERY_PYTHON = SERIES | {"debian": KINDS["debian"]}
 OFTEN = ["-p", 0.001]
 
 
@@ -63,7 +65,7 @@ def test_every_stack_existed(start_target, name):
     attach_for(0.3, app.pid, "-p", 0.0005)
     impossible, seconds = impossible_stacks("out.vmprof", possible)
     assert impossible == {}
-    assert seconds > 0.2
+    assert seconds > at_least(0.3)
 
 
 STEPS = """
@@ -105,7 +107,8 @@ def test_time_from_before_the_command_is_left_out(start_target, python):
     let_run(0.3, app.pid)
     before = cpu_seconds_of(app.pid)
     attach_for(0.2, app.pid)
-    assert 0.15 < report("out.vmprof")["cpu_seconds"] < cpu_seconds_of(app.pid) - before + 0.05
+    used = cpu_seconds_of(app.pid) - before
+    assert at_least(0.2) < report("out.vmprof")["cpu_seconds"] < used + margin(0.2)
 
 
 def test_short_threads_keep_their_time(start_target, python):
@@ -123,7 +126,7 @@ def test_short_threads_keep_their_time(start_target, python):
     with Attach("-p", 0.005, app.pid) as attach:
         app.finish("\n")
         assert attach.wait() == (0, "")
-    assert seconds_in(named_stacks(), "brief") == pytest.approx(0.9, rel=0.4)
+    assert seconds_in(named_stacks(), "brief") == about(0.9, brief=True)
 
 
 def test_a_thread_that_has_long_been_idle_is_sampled_as_soon_as_it_runs(start_target, python):
@@ -141,14 +144,14 @@ def test_a_thread_that_has_long_been_idle_is_sampled_as_soon_as_it_runs(start_ta
     with Attach(*OFTEN, app.pid) as attach:
         app.finish("\n")
         assert attach.wait() == (0, "")
-    assert seconds_in(named_stacks(), "serve", "spin") == pytest.approx(16 * 0.02, rel=0.4)
+    assert seconds_in(named_stacks(), "serve", "spin") == about(16 * 0.02)
 
 
 def test_labels(start_target, each_python):
     source = BUSY.replace("\nspin()", "\nimport vmprof\nwith vmprof.labels(route='home'): spin()")
     app = start_target(each_python.executable, write_script(source))
     attach_for(0.15, app.pid)
-    assert seconds_in(named_stacks("out.vmprof", "--label", "route=home"), "spin") > 0.1
+    assert seconds_in(named_stacks("out.vmprof", "--label", "route=home"), "spin") > at_least(0.15)
 
 
 @pytest.mark.skipif(not shutil.which("lua5.4"), reason="needs lua5.4")
@@ -170,7 +173,7 @@ def build_native_target(folder):
 
 def assert_native_frames_are_named(*more):
     wanted = ["main", "in_program", "in_library", *more]
-    assert seconds_in(named_stacks(), *wanted) > 0.1, named_stacks()
+    assert seconds_in(named_stacks(), *wanted) > at_least(0.15), named_stacks()
 
 
 @pytest.mark.parametrize("change", ["none", "deleted", "replaced"])
@@ -224,7 +227,7 @@ def test_two_commands_at_once(start_target, python):
         let_run(0.2, app.pid)
         assert "spin (app.py:" in vmprof("dump", app.pid).stdout
     for profile in "out.vmprof", "second.vmprof":
-        assert seconds_in(named_stacks(profile), "spin") > 0.15
+        assert seconds_in(named_stacks(profile), "spin") > at_least(0.2)
     app.finish()
 
 
@@ -244,7 +247,7 @@ def test_it_is_followed_through_an_exec(start_target, python):
     with Attach(app.pid):
         assert app.ask("") == "ready"
         let_run(0.3, app.pid)
-    assert seconds_in(named_stacks(), "spin") > 0.15
+    assert seconds_in(named_stacks(), "spin") > at_least(0.3)
 
 
 def test_another_format_and_the_report(start_target, python):

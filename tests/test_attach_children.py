@@ -41,8 +41,8 @@ def record(app, *flags):
     return named_stacks()
 
 
-def test_every_kind_of_child(start_target, each_python):
-    stacks = record(start_target(each_python.executable, write_script(FAMILY)), "--children")
+def test_every_kind_of_child(start_target, python):
+    stacks = record(start_target(python.executable, write_script(FAMILY)), "--children")
     seconds = {name: seconds_in(stacks, name) for name in CHILDREN}
     assert seconds == pytest.approx(dict.fromkeys(CHILDREN, 0.3), abs=0.15)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from chance import at_least
 from harness import VMPROF, forbidding, report, run, wait_until, write_script
 from targets import BUSY, NOBODY, Attach, let_run, needs_linux, needs_root
 
@@ -93,7 +94,7 @@ def test_a_process_that_is_killed_meanwhile_keeps_its_profile(start_target, pyth
         app.process.kill()
         assert app.process.wait(60) == -9
         assert attach.wait() == (0, "")
-    assert report("out.vmprof")["cpu_seconds"] > 0.05
+    assert report("out.vmprof")["cpu_seconds"] > at_least(0.1)
 
 
 def test_a_process_that_exits_at_any_moment(start_target):

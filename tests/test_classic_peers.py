@@ -106,5 +106,5 @@ def test_the_firefox_converter_runs_a_program_on_us(client):
     [thread] = json.loads(Path("app.prof.json").read_text())["threads"]
     assert {"heavy", "light"} <= set(thread["stringArray"])
     assert (
-        "main:app.py:21;heavy:app.py:13" in run(client / "vmprof-flamegraph.py", "app.prof").stdout
+        "main:app.py:24;heavy:app.py:16" in run(client / "vmprof-flamegraph.py", "app.prof").stdout
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from chance import about, at_least
 from harness import (
     ENVIRONMENT,
     FIXTURES,
@@ -43,7 +44,7 @@ def test_the_program_gets_no_thread_descriptor_or_child(python, launcher):
     script = write_script(FOOTPRINT)
     recorded = python.record(script) if launcher == "command" else python(script, "in a block")
     assert recorded.stdout == python(script).stdout == "1 ['0', '1', '2', '3'] None\n"
-    assert seconds_in(named_stacks(), "spin") > 0.15
+    assert seconds_in(named_stacks(), "spin") > at_least(0.2)
 
 
 def test_it_adds_little_address_space_and_less_under_a_limit(python):
@@ -116,7 +117,7 @@ def test_only_a_process_with_the_runs_token_can_join(python):
         join(variable)
         process.communicate("\n", timeout=60)
     assert len(report("out.vmprof")["processes"]) == 2
-    assert seconds_in(named_stacks(), "spin") == pytest.approx(0.1, abs=0.04)
+    assert seconds_in(named_stacks(), "spin") == about(0.1)
 
 
 def test_a_process_that_scribbles_on_its_ring_loses_only_its_own_samples(python):
@@ -136,7 +137,7 @@ def test_a_process_that_scribbles_on_its_ring_loses_only_its_own_samples(python)
         print(os.wait()[1])
     """)
     assert python.record(script).stdout == "0\n"
-    assert seconds_in(named_stacks(), "innocent") == pytest.approx(0.4, abs=0.06)
+    assert seconds_in(named_stacks(), "innocent") == about(0.4)
     assert report("out.vmprof")["lost_by_reason"]["damaged"]
 
 
@@ -167,7 +168,7 @@ def test_the_rate_falls_and_each_phase_keeps_its_share(python):
     python.record(script)
     stacks = named_stacks()
     for name, seconds in {"early": 2, "middle": 7.5, "late": 1.5}.items():
-        assert seconds_in(stacks, name) == pytest.approx(seconds, rel=0.08)
+        assert seconds_in(stacks, name) == about(seconds)
     assert report("out.vmprof", "--focus", "^early$")["rate_hz"] > 200
     assert report("out.vmprof", "--focus", "^late$")["rate_hz"] == pytest.approx(99, rel=0.25)
 
@@ -203,7 +204,7 @@ def test_a_filter_that_kills_for_perf_kills_nothing(python, setter):
     if setter == "function's caller":
         code = f"import vmprof\nwith vmprof.record('out.vmprof'): {code}"
     assert not run(*command, python.executable, "-c", code).stderr
-    assert seconds_in(named_stacks(), "spin") > 0.15
+    assert seconds_in(named_stacks(), "spin") > at_least(0.2)
 
 
 def test_a_child_with_a_preloaded_library_of_its_own_is_recorded(python):
@@ -213,7 +214,7 @@ def test_a_child_with_a_preloaded_library_of_its_own_is_recorded(python):
     )
     result = run(*python.recorder(), "env", f"LD_PRELOAD={library}", python.executable, "-c", code)
     assert result.stdout == "True\n"
-    assert seconds_in(named_stacks(), "spin") > 0.15
+    assert seconds_in(named_stacks(), "spin") > at_least(0.2)
 
 
 @pytest.mark.parametrize("denied", ["", "perf_event_open"])
@@ -242,4 +243,4 @@ def test_a_child_of_an_earlier_block_stays_out_of_the_next(python):
     python(script)
     assert report("out.vmprof")["complete"]
     assert not seconds_in(named_stacks(), "first")
-    assert seconds_in(named_stacks(), "second") > 0.15
+    assert seconds_in(named_stacks(), "second") > at_least(0.2)

@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from chance import at_least
 from harness import (
     ENVIRONMENT,
     FIXTURES,
@@ -39,7 +40,7 @@ def enabled(source):
 
 def test_an_allocator_keeps_its_descriptor(python):
     python(enabled("spin(0.3)"), env={"LD_PRELOAD": str(KEEPING)})
-    assert seconds_in(named_stacks("out.prof"), "spin") > 0.2
+    assert seconds_in(named_stacks("out.prof"), "spin") > at_least(0.3)
 
 
 def test_an_allocator_keeps_its_descriptor_in_a_prepared_process(python):
@@ -83,7 +84,7 @@ def test_a_program_that_closes_the_collectors_descriptor_gets_none_of_its_bytes(
         atexit.register(lambda: print(os.fstat(ours).st_size))
     """
     assert python(enabled(source)).stdout == "0\n"
-    assert seconds_in(named_stacks("out.prof"), "afterwards") > 0.3
+    assert seconds_in(named_stacks("out.prof"), "afterwards") > at_least(0.4)
 
 
 def test_a_program_with_no_descriptor_left_is_recorded(python):
@@ -92,10 +93,10 @@ def test_a_program_with_no_descriptor_left_is_recorded(python):
         spin(0.4)
     """
     assert python(enabled(source)).stderr == ""
-    assert seconds_in(named_stacks("out.prof"), "spin") > 0.3
+    assert seconds_in(named_stacks("out.prof"), "spin") > at_least(0.4)
 
 
 def test_a_daemon_with_callbacks_stays_in_its_run(installed):
     assert installed.record(installed.compile(PROGRAMS / "vm" / "daemon.c")).returncode == 0
     wait_until(lambda: report("out.vmprof")["complete"])
-    assert seconds_in(named_stacks(), "serve") > 0.4
+    assert seconds_in(named_stacks(), "serve") > at_least(0.5)

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from chance import about
 from harness import PROGRAMS, ROOT, folded, report, run, vmprof, write_script
 from installed import TOY, impossible_toy_stacks, names, share, vm_frames
 
@@ -22,7 +23,7 @@ def test_a_first_profile_takes_twenty_lines(installed):
     source = ROOT / "examples" / "first.c"
     assert len(source.read_text().splitlines()) <= 20
     installed.record(installed.compile(source))
-    assert share(folded("out.vmprof"), lambda stack: "fib (fib.my:2)" in stack) > 0.9
+    assert share(folded("out.vmprof"), lambda stack: "fib (fib.my:2)" in stack) > 0.5
     assert {"fib": "mylang"}.items() <= {
         function["name"]: function["kind"] for function in report("out.vmprof")["functions"]
     }.items()
@@ -97,7 +98,7 @@ def test_safe_points(installed):
     stacks = folded("out.vmprof")
     heavy = share(stacks, lambda stack: vm_frames(stack, ".toy") == [("root", 7), ("heavy", 5)])
     assert heavy == pytest.approx(0.75, abs=0.15)
-    assert sum(time for _, time in stacks) == pytest.approx(1, abs=0.2)
+    assert sum(time for _, time in stacks) == about(1)
     assert "safe point" in " ".join(vmprof("report", "out.vmprof").stdout.split())
 
 

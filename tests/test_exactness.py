@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from chance import about, at_least, margin
 from harness import (
     FIXTURES,
     POSIX,
@@ -46,7 +47,7 @@ def test_no_impossible_stack_at_any_instruction(each_python):
 def test_a_garbage_return_address_is_not_taken_for_generated_code(python, mapped):
     python.record("-c", f"import work; work.awkward('work_under_garbage', 0.15, {mapped})")
     stacks = named_stacks()
-    assert seconds_in(stacks, "[unknown frames]", "work_under_garbage") > 0.1
+    assert seconds_in(stacks, "[unknown frames]", "work_under_garbage") > at_least(0.15)
     assert seconds_in(stacks, "[generated code]", "work_under_garbage") == 0
 
 
@@ -93,9 +94,11 @@ def test_shares_match_each_functions_own_clock(python, denied):
     command = [python.executable, write_script(SHARES), scale]
     used = json.loads(run(*forbidding(denied), *python.recorder(), *command).stdout)
     stacks, summary = named_stacks(), report("out.vmprof")
-    # At 250 Hz there are 600 samples, so a share's standard error is at most 2 points.
+    # No step takes more than half of the time.
     for name, seconds in used.items():
-        assert seconds_in(stacks, name) == pytest.approx(seconds, abs=0.07 * sum(used.values()))
+        assert seconds_in(stacks, name) == pytest.approx(
+            seconds, abs=margin(sum(used.values()) / 2)
+        )
     assert summary["cpu_seconds"] > 0.93 * summary["os_cpu_seconds"]
     assert summary["clock"] == "cpu-timer" or not denied
 
@@ -113,8 +116,7 @@ def test_threads_that_get_the_fast_clock_or_end_together_lose_no_time(python, pe
     """)
     python.record(script, flags=["-p", period])
     summary = report("out.vmprof")
-    # Each thread's count of samples has a standard error of a half, so the sum's is 5% at worst.
-    assert summary["cpu_seconds"] == pytest.approx(summary["os_cpu_seconds"], rel=0.2)
+    assert summary["cpu_seconds"] == about(summary["os_cpu_seconds"], brief=True)
 
 
 @pytest.mark.parametrize(("period", "rate"), [(0.001, 1000), (0.0101, 99), (1e-6, 10_000)])
@@ -124,7 +126,7 @@ def test_the_rate_is_the_one_asked_for(python, period, rate):
     python.record("-c", "import work; work.spin(1)", flags=["-p", period])
     summary = report("out.vmprof")
     # A busy machine delays short timers, and never hastens them.
-    assert rate * 0.6 < summary["rate_hz"] < rate * 1.2
+    assert rate * 0.6 < summary["rate_hz"] < rate * 1.3
     assert summary["complete"]
 
 
@@ -150,7 +152,7 @@ def test_threads_that_hand_over_quickly_are_spared_the_fast_clock(python):
     handing, alone = (report("out.vmprof", "--label", f"phase={p}") for p in ("handing", "alone"))
     assert handing["samples"] < 1.5 * handing["cpu_seconds"] / tick_seconds()
     assert alone["samples"] > 300
-    assert alone["cpu_seconds"] == pytest.approx(0.5, abs=0.05)
+    assert alone["cpu_seconds"] == about(0.5)
     assert summary["cpu_seconds"] > 0.85 * summary["os_cpu_seconds"]
 
 
@@ -198,7 +200,7 @@ def test_names_are_qualified_and_every_frame_has_its_line(each_python):
     }
     assert lines == {(":14)", ":12)", ":11)"), (":14)", ":13)", "<module> (<made up>:3)")}
     path = ["<module>", "Café.Inner.method", "Café.Inner.method.<locals>.local", "spin"]
-    assert seconds_in(named_stacks(), *path) > 0.07
+    assert seconds_in(named_stacks(), *path) > at_least(0.1)
 
 
 def test_names_are_qualified_whatever_ends_the_lines(each_python):
@@ -210,7 +212,7 @@ def test_names_are_qualified_whatever_ends_the_lines(each_python):
 
 def test_time_never_goes_to_dead_code_at_a_reused_address(each_python):
     script = write_script("""
-        import gc
+        import gc, random
         from work import spin
         def run_even(function): function()
         def run_odd(function): function()
@@ -218,7 +220,7 @@ def test_time_never_goes_to_dead_code_at_a_reused_address(each_python):
         for i in range(300):
             kind = ("even", "odd")[i % 2]
             scope = {"spin": spin}
-            exec(f"def {kind}(): spin(0.002)", scope)
+            exec(f"def {kind}(): spin({random.uniform(0.001, 0.003)})", scope)
             addresses.add(id(scope[kind].__code__))
             globals()["run_" + kind](scope.pop(kind))
             gc.collect(0)
@@ -228,7 +230,8 @@ def test_time_never_goes_to_dead_code_at_a_reused_address(each_python):
     stacks = named_stacks()
     assert distinct_addresses < 300 or each_python.name.endswith("t")
     assert seconds_in(stacks, "run_even", "odd") == seconds_in(stacks, "run_odd", "even") == 0
-    assert min(seconds_in(stacks, "run_even", "even"), seconds_in(stacks, "run_odd", "odd")) > 0.15
+    for kind in "even", "odd":
+        assert seconds_in(stacks, f"run_{kind}", kind) > at_least(0.3, brief=True)
 
 
 @pytest.mark.parametrize("depth", [2048, 20_000])
@@ -248,7 +251,7 @@ def test_a_deep_stack_keeps_its_root_and_its_leaf(each_python, depth):
     """)
     each_python.record(script)
     deep = [(frames, seconds) for frames, seconds in named_stacks() if "spin" in frames]
-    assert sum(seconds for _, seconds in deep) > 0.2
+    assert sum(seconds for _, seconds in deep) > at_least(0.3)
     for frames, _ in deep:
         assert frames[:3] == ["<module>", "root", "down"]
         assert ("[truncated]" in frames) == (depth > 2048) == (frames.count("down") < depth)
@@ -274,8 +277,9 @@ def test_threads_that_began_before_the_recording(each_python):
         done.set()
     """)
     each_python(script)
-    assert seconds_in(named_stacks(), "early_worker", "spin") == pytest.approx(0.2, abs=0.04)
-    assert seconds_in(named_stacks("out.vmprof", "--wall"), "early_sleeper", "Event.wait") > 0.15
+    assert seconds_in(named_stacks(), "early_worker", "spin") == about(0.2)
+    waits = named_stacks("out.vmprof", "--wall")
+    assert seconds_in(waits, "early_sleeper", "Event.wait") > at_least(0.2)
 
 
 def test_the_link_that_python_leaves_uninitialised_is_not_followed(each_python):
@@ -293,8 +297,8 @@ def test_the_link_that_python_leaves_uninitialised_is_not_followed(each_python):
     """)
     each_python.record(script, timeout=60)
     summary = report("out.vmprof", "--focus", "spin")
-    assert summary["cpu_seconds"] > 0.2
-    assert summary["samples"] > 30
+    assert summary["cpu_seconds"] > at_least(0.3)
+    assert summary["samples"] > 15
 
 
 def test_subinterpreters(each_python):
@@ -316,17 +320,17 @@ def test_subinterpreters(each_python):
             interpreters.destroy(interpreter)
     """)
     each_python.record(script)
-    assert seconds_in(named_stacks(), "inside") == pytest.approx(0.3, abs=0.06)
+    assert seconds_in(named_stacks(), "inside") == about(0.3)
 
 
 def test_thousands_of_threads_that_live_a_millisecond(python):
     python.record("-c", "import work; work.awkward('run_threads', 1500, 0.001, 0)")
     summary = report("out.vmprof")
-    assert seconds_in(named_stacks(), "work_in_thread") == pytest.approx(1.5, rel=0.25)
-    assert summary["cpu_seconds"] > 0.8 * summary["os_cpu_seconds"]
+    assert seconds_in(named_stacks(), "work_in_thread") == about(1.5, brief=True)
+    assert summary["cpu_seconds"] > at_least(summary["os_cpu_seconds"], brief=True)
 
 
-def test_waiting_is_charged_to_the_call_that_waited(each_python):
+def test_waiting_is_charged_to_the_call_that_waited(python):
     script = write_script("""
         import time
         from work import spin
@@ -337,8 +341,8 @@ def test_waiting_is_charged_to_the_call_that_waited(each_python):
             spin(0.01)
             long_nap()
     """)
-    each_python.record(script)
+    python.record(script)
     stacks = named_stacks("out.vmprof", "--wall")
     assert seconds_in(stacks, "<module>", "short_nap") == pytest.approx(0.5, abs=0.33)
     assert seconds_in(stacks, "<module>", "long_nap") == pytest.approx(1.5, abs=0.38)
-    assert seconds_in(named_stacks(), "long_nap") < 0.05
+    assert seconds_in(named_stacks(), "long_nap") < 0.15

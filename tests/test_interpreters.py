@@ -1,6 +1,7 @@
 """One build of vmprof records every CPython, and says so first when it cannot."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -114,7 +115,10 @@ def library_of(python):
     return next(Path(home, "lib").rglob(f"libpython{version}.so.1.0"), None), home
 
 
-SHARED = {name: path for name, path in OTHERS.items() if name in KINDS and name != "debug"}
+# Debian's library, and one of pyenv's from each side of 3.11, in which frames changed.
+SHARED = {
+    name: path for name, path in OTHERS.items() if re.match(r"debian|pyenv-3\.(9|13)\.", name)
+}
 
 
 @pytest.mark.parametrize("when", ["before", "after"])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from chance import at_least
 from harness import POSIX, QEMU, ROOT, WINDOWS, report, write_script
 from stacks import named_stacks, seconds_in
 from targets import BUSY, children_of
@@ -29,7 +30,7 @@ def test_its_children_are_recorded(python, change):
         os.wait() if os.fork() else in_child()
     """
     assert not python.record(service(change, rest), flags=["-q"]).stderr
-    assert seconds_in(named_stacks(), "in_child") > 0.2
+    assert seconds_in(named_stacks(), "in_child") > at_least(0.3)
     assert report("out.vmprof")["complete"]
 
 
@@ -38,7 +39,7 @@ def test_it_follows_rotation(python, change):
     os.mkdir("profiles", 0o700)
     python.record(service(change, "spin(2.5)"), flags=["--rotate", 1], output="profiles/app.vmprof")
     assert sum(report(piece)["samples"] > 0 for piece in Path("profiles").iterdir()) >= 2
-    assert report("profiles")["cpu_seconds"] > 2.2
+    assert report("profiles")["cpu_seconds"] > at_least(2.5)
 
 
 CHANGES = ["setuid(1)", "seteuid(1)", "setreuid(1, 1)", "setresuid(1, 1, 1)", "setgroups([])"]
@@ -55,7 +56,7 @@ libc.capget(header, sets), libc.prctl(KEEP_CAPABILITIES, 1), os.setuid(65534)
 assert not libc.capset(header, sets)"""
     script = service(change, f"os.{call}\ndef afterwards(): spin(0.1)\nafterwards()")
     assert not python.record(script, env={"VMPROF_ATTACH": "1"}).stderr
-    assert seconds_in(named_stacks(), "afterwards") > 0.05
+    assert seconds_in(named_stacks(), "afterwards") > at_least(0.1)
     assert report("out.vmprof")["complete"]
 
 

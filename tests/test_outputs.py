@@ -10,6 +10,7 @@ from subprocess import PIPE
 
 import pytest
 
+from chance import about, at_least
 from harness import ENVIRONMENT, FIXTURES, VMPROF, report, run, vmprof, wait_until, write_script
 from pyroscope import StandIn
 from stacks import named_stacks, seconds_in
@@ -144,7 +145,7 @@ def who_worked(*profiles):
         name: sum(int(line.split()[-1]) for line in functions if f";{name} " in line) / 1e6
         for name in ("first", "second")
     }
-    assert all(value == 0 or value == pytest.approx(0.3, abs=0.1) for value in seconds.values())
+    assert all(value == 0 or value == about(0.3) for value in seconds.values())
     return [name for name, value in seconds.items() if value]
 
 
@@ -184,7 +185,7 @@ def test_two_rotated_runs_keep_their_own_files(python):
 
 @pytest.mark.parametrize("ending", ["vmprof", "folded"])
 def test_runs_that_start_together_each_get_a_file(python, ending):
-    code = "import work; work.spin(0.05); print(flush=True); open(0).read()"
+    code = "import work; work.spin(0.1); print(flush=True); open(0).read()"
     command = [
         *map(str, python.recorder("-q", output=f"out.{ending}")),
         python.executable,
@@ -202,7 +203,7 @@ def test_runs_that_start_together_each_get_a_file(python, ending):
         for each in runs:
             each.stdin.close()
     assert len(os.listdir()) == 6
-    assert all(report(name)["cpu_seconds"] > 0.02 for name in os.listdir())
+    assert all(report(name)["cpu_seconds"] > at_least(0.1) for name in os.listdir())
 
 
 DAEMON = """
@@ -227,7 +228,7 @@ def test_a_daemon_of_an_earlier_run_stays_in_its_own_profile(python):
     with recording(python, working_in("second")):
         Path("go").touch()
         wait_until(Path("done").exists)
-    wait_until(lambda: seconds_in(named_stacks(), "first") > 0.25)
+    wait_until(lambda: seconds_in(named_stacks(), "first") > at_least(0.3))
     assert (who_worked("out.vmprof"), who_worked("out-2.vmprof")) == (["first"], ["second"])
 
 
@@ -295,7 +296,7 @@ def test_a_killed_run_leaves_its_profile_and_no_other_file(python):
     with recording(python, working_in("first", "work.spin(0.3)")) as process:
         process.kill()
     wait_until(lambda: os.listdir() == ["out.vmprof"])
-    assert seconds_in(named_stacks(), "first") > 0.2
+    assert seconds_in(named_stacks(), "first") > at_least(0.3)
 
 
 def test_an_early_interrupt_leaves_one_whole_file(python):

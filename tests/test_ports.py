@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from chance import about
 from harness import POSIX, QEMU, ROOT, VMPROF, WINDOWS, report, run, vmprof, write_script
 from stacks import named_stacks, seconds_in
 
@@ -14,10 +15,11 @@ for_ports = pytest.mark.skipif(not (WINDOWS or QEMU or POSIX), reason="is for th
 for_posix = pytest.mark.skipif(not POSIX, reason="is for `make test-posix`")
 
 TWO_LOOPS = """
-    import time
+    import random, time
     from work import spin
-    def short(): spin(0.013)
-    def long(): spin(0.039)
+    random.seed(1)  # Rounds of one length could keep step with the tick.
+    def short(): spin(random.uniform(0.015, 0.035))
+    def long(): spin(random.uniform(0.05, 0.1))
     used = {short: 0, long: 0}
     while sum(used.values()) < SECONDS:
         for function in used:
@@ -32,12 +34,12 @@ TWO_LOOPS = """
 @pytest.mark.core
 @pytest.mark.skipif(not (QEMU or POSIX), reason="is for the ports that signal")
 def test_shares_are_within_five_points(python):
-    # At 250 Hz there are 750 samples, evenly spaced: only each call's two ends are in doubt.
+    # Samples are evenly spaced, so only the ends of 30 calls are in doubt: by under one point.
     script = write_script(TWO_LOOPS.replace("SECONDS", "3"))
     expected, stacks = float(python.record(script).stdout), named_stacks()
     short, long = seconds_in(stacks, "short"), seconds_in(stacks, "long")
     assert short / (short + long) == pytest.approx(expected, abs=0.05)
-    assert short + long == pytest.approx(3, rel=0.1)
+    assert short + long == about(3)
 
 
 @for_ports
@@ -113,4 +115,4 @@ def test_python_is_entered_without_a_preloaded_library_as_on_macos(python):
     result = run(f"{VMPROF}-without-preload", "record", "-o", "out.vmprof", "--", *shim)
     assert (result.stdout, result.stderr) == (run(*shim).stdout, "")
     for function in ("in_parent", "in_child"):
-        assert seconds_in(named_stacks(), function) == pytest.approx(0.3, abs=0.1)
+        assert seconds_in(named_stacks(), function) == about(0.3)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from chance import about
 from harness import ENVIRONMENT, ROOT, WINDOWS, report, write_script
 
 pytestmark = pytest.mark.skipif(WINDOWS, reason="its Python cannot use the tests' own pytest")
@@ -39,8 +40,8 @@ def check_labels(profile):
     summary = report(profile)
     seconds = {label["name"][:28]: label["seconds"] for label in summary["labels"]}
     assert summary["complete"]
-    assert seconds["test=test_app.py::test_slow"] == pytest.approx(0.3, abs=0.06)
-    assert seconds["test=test_app.py::test_quick"] == pytest.approx(0.1, abs=0.05)
+    assert seconds["test=test_app.py::test_slow"] == about(0.3)
+    assert seconds["test=test_app.py::test_quick"] == about(0.1)
 
 
 @pytest.mark.parametrize("flags", [[], ["-p", "xdist.plugin", "-n", "2"]], ids=["alone", "xdist"])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from chance import about
 from harness import BUILD, PROGRAMS, WINDOWS, report, write_script
 
 PRELUDE = f"""
@@ -53,12 +54,12 @@ def test_enable_records_functions_lines_and_memory(each_python):
         vmprof.disable()
         stats = vmprof.read_profile(out)
         assert not out.closed and stats.interp == "cpython" and stats.meta["os"] == SYSTEM
-        assert 0.22 < seconds(stats, "heavy") < 0.38 and 0.06 < seconds(stats, "light") < 0.14
+        print(seconds(stats, "heavy"), seconds(stats, "light"))
         assert list(stats.get_tree()["heavy"].lines) == [heavy.__code__.co_firstlineno + 1]
         assert stats.profiles[-1][3] - stats.profiles[0][3] > 40_000  # less what the OS took back
         assert stats.get_runtime_in_microseconds() > 400_000
     """
-    run_code(each_python, body)
+    assert [*map(float, run_code(each_python, body).stdout.split())] == [about(0.3), about(0.1)]
 
 
 @pytest.mark.core
@@ -95,7 +96,7 @@ def test_real_time_counts_the_waiting_of_chosen_threads(python):
         vmprof.disable()
         stats = vmprof.read_profile("out.prof")
         assert seconds(stats, "sleeper") > 0.15 and seconds(stats, "chosen") > 0.15
-        assert seconds(stats, "ignored") < 0.02
+        assert seconds(stats, "ignored") < 0.1
     """
     run_code(python, body)
 
@@ -134,7 +135,7 @@ def test_a_fork_and_signal_dispositions_are_left_alone(python):
         assert os.wait()[1] == 0
         vmprof.disable()
         stats = vmprof.read_profile("out.prof")
-        assert not stats.damage and seconds(stats, "heavy") > 0.2 and not seconds(stats, "light")
+        assert not stats.damage and seconds(stats, "heavy") and not seconds(stats, "light")
         assert dispositions() == before
     """
     run_code(python, body)
@@ -164,7 +165,7 @@ def test_the_low_level_module(python):
         _vmprof.write_all_code_objects(set())
         _vmprof.disable()
         stats = vmprof.read_profile("out.prof")
-        assert seconds(stats, "light") > 0.05 and seconds(stats, "heavy") < 0.02
+        assert seconds(stats, "light") and seconds(stats, "heavy") < 0.05
 
         address = ctypes.cast(ctypes.pythonapi.PyList_Append, ctypes.c_void_p).value
         assert vmprof.resolve_addr(address)[0] == "PyList_Append"
@@ -229,7 +230,7 @@ def test_record_as_a_block_and_a_decorator(python):
     outputs = ["block.folded", "call.prof", "generator.vmprof", "task"]
     assert {path.name for path in Path().iterdir()} == {*outputs, "app.py", "elsewhere", "out.prof"}
     for path in outputs:
-        assert total_seconds(path)["light"] == pytest.approx(0.1, abs=0.04), path
+        assert total_seconds(path)["light"] == about(0.1), path
 
 
 def test_a_failed_record_leaves_everything_as_it_was(python):

@@ -6,15 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from chance import about
 from harness import SLOWNESS, Python, folded, report, write_script
 
 SPIN = """
 import asyncio, threading, time
-
-def spin(seconds):
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
-        pass
+from work import spin
 """
 
 
@@ -146,7 +143,7 @@ def on_collection(phase, info):
 collecting = done = 0
 gc.callbacks.append(on_collection)
 kept = allocate()
-for _ in range(3):
+while collecting < 0.2:
     gc.collect()
 gc.callbacks.clear()
 print(collecting)
@@ -163,4 +160,4 @@ import os; os._exit(0)
     truth = float(stripped_python.record("-u", write_script(SPIN + source)).stdout)
     found = [(s, seconds) for s, seconds in folded("out.vmprof") if s[-1] == "[garbage collection]"]
     assert [s for s, _ in found if "bystander" in str(s) or "__del__" in str(s)] == []
-    assert 0.6 * truth < sum(seconds for _, seconds in found) < 1.3 * truth + 0.05
+    assert sum(seconds for _, seconds in found) == about(truth)

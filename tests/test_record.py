@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from chance import about, at_least
 from harness import (
     BUILD,
     ENVIRONMENT,
@@ -55,7 +56,7 @@ def test_the_command_needs_no_extension_module(python):
     command = [python.executable, "-c", "import work; work.spin(0.1); print('ran')"]
     result = run(installed / "vmprof", "record", "--", *command)
     assert (result.stdout, result.stderr) == ("ran\n", "")
-    assert seconds_in(named_stacks("profile.vmprof"), "spin") > 0.05
+    assert seconds_in(named_stacks("profile.vmprof"), "spin") > at_least(0.1)
 
 
 COUNTS_SIGNALS = """
@@ -171,21 +172,24 @@ def test_children_land_in_the_one_file(python, method):
     write_script("import work\ndef in_shell(): work.spin(0.1)\nin_shell()", "child.py")
     python.record(script)
     stacks = named_stacks()
-    assert seconds_in(stacks, "in_pool") == pytest.approx(0.4, abs=0.06)
-    assert seconds_in(stacks, "in_shell") == pytest.approx(0.1, abs=0.03)
+    assert seconds_in(stacks, "in_pool") == about(0.4)
+    assert seconds_in(stacks, "in_shell") == about(0.1)
 
 
 @pytest.mark.skipif(bool(WINDOWS or POSIX or QEMU), reason="needs Linux itself")
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_a_pool_that_terminates_its_workers_is_complete(python, method):
     script = write_script(f"""
-        import multiprocessing, time
+        import multiprocessing, os, time
         from work import spin
-        def in_pool(_): spin(0.05)
+        def in_pool(_): spin(0.1)
+        def rest(mark): os.mkdir(mark), time.sleep(60)
         if __name__ == "__main__":
             with multiprocessing.get_context("{method}").Pool(2) as pool:
                 pool.map(in_pool, range(2), 1)
-                pool.map_async(time.sleep, [60, 60], 1).wait(0.02)
+                marks = [f"{{os.getpid()}}-{{n}}" for n in range(2)]
+                pool.map_async(rest, marks, 1)
+                while not all(map(os.path.exists, marks)): time.sleep(0.01)
                 workers = multiprocessing.active_children()
             print(*(worker.exitcode for worker in workers))
     """)
@@ -194,8 +198,7 @@ def test_a_pool_that_terminates_its_workers_is_complete(python, method):
     assert summary["complete"], summary["trust"]
     assert "<string>" not in str(summary["findings"])
     assert "killed" not in [finding["id"] for finding in summary["findings"]]
-    # On a crowded machine, each worker's first few ticks can be missed or doubled.
-    assert seconds_in(named_stacks(), "in_pool") == pytest.approx(0.1, abs=0.06)
+    assert seconds_in(named_stacks(), "in_pool") == about(0.2)
 
 
 @pytest.mark.skipif(WINDOWS, reason="Windows has no signals")
@@ -239,7 +242,7 @@ def test_a_daemon_that_outlives_its_parent(python):
                 as_daemon()
     """)
     python.record(script)  # returns when the daemon lets go of the pipes
-    assert seconds_in(named_stacks(), "as_daemon") == pytest.approx(0.3, abs=0.05)
+    assert seconds_in(named_stacks(), "as_daemon") == about(0.3)
 
 
 def test_a_profile_holds_no_arguments_or_environment(python):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import consumers
+from chance import margin
 from harness import (
     ENVIRONMENT,
     FIXTURES,
@@ -85,7 +86,7 @@ def test_pieces_stand_alone_and_add_up_to_the_run(python):
     whole = report("profiles")
     assert whole["complete"]
     exiting = 0.3 if WINDOWS else 0.1  # comes after the program has read its clock
-    assert whole["cpu_seconds"] == pytest.approx(process.cpu, rel=0.1, abs=exiting)
+    assert whole["cpu_seconds"] == pytest.approx(process.cpu, abs=margin(process.cpu) + exiting)
 
 
 def test_the_cap_deletes_old_pieces_only_and_sent_ones_first(python):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from chance import about, at_least
 from harness import ENVIRONMENT, FIXTURES, VMPROF, WINDOWS, report, run, vmprof, write_script
 from stacks import named_stacks, seconds_in
 
@@ -42,7 +43,8 @@ def test_however_it_ends(python, ending, launcher):
     """)
     (python.record if launcher == "command" else python)(script, launcher, status=status)
     assert report("out.vmprof")["complete"] == complete
-    assert seconds_in(named_stacks(), "compress", "deflate") > (0.85 if complete else 0.55)
+    # The last 0.45 s may not have been written yet.
+    assert seconds_in(named_stacks(), "compress", "deflate") > at_least(1 if complete else 0.55)
 
 
 def test_a_full_disk_is_reported_once_and_the_program_runs_on(python):
@@ -119,7 +121,7 @@ def test_a_slow_output_delays_samples_and_not_the_program(python):
     """)
     python(script, timeout=60)
     assert report("out.vmprof")["complete"]
-    assert seconds_in(named_stacks(), "while_stalled") == pytest.approx(0.5, abs=0.06)
+    assert seconds_in(named_stacks(), "while_stalled") == about(0.5)
 
 
 def test_a_reader_that_goes_away_sends_the_program_no_sigpipe(python):
@@ -153,7 +155,7 @@ def test_with_a_resource_used_up_all_time_is_sampled_or_counted_as_lost(python, 
     summary = report("out.vmprof")
     assert summary["complete"]
     lost_seconds = summary["lost"] * summary["period_seconds"]
-    assert seconds_in(named_stacks(), "spin") + lost_seconds > 0.4
+    assert seconds_in(named_stacks(), "spin") + lost_seconds > at_least(4 * 0.12)
 
 
 def test_without_proc(python):
@@ -173,7 +175,7 @@ def test_without_proc(python):
         module = [] if launcher else ["-m", "vmprof", "-o", "out.vmprof"]
         command = [*launcher, python.executable, *module, script]
         run(*hidden, *command, env={"LD_LIBRARY_PATH": libraries})
-        assert seconds_in(named_stacks(), "spin") > 0.25
+        assert seconds_in(named_stacks(), "spin") > at_least(0.3)
         os.unlink("out.vmprof")
 
 
@@ -234,7 +236,8 @@ def test_without_a_clock_it_says_so_and_counts_the_loss(python):
     result = run(*command, python.executable, "-c", "import work; work.spin(0.5); print('done')")
     assert result.stdout == "done\n"
     assert result.stderr.count("refused a thread its clock") == 1
-    assert report("out.vmprof")["lost"] > 50
+    summary = report("out.vmprof")
+    assert summary["lost"] * summary["period_seconds"] > at_least(0.5)
 
 
 def test_without_the_calls_that_read_sleeping_threads(python):
@@ -246,8 +249,8 @@ def test_without_the_calls_that_read_sleeping_threads(python):
         nap()
     """)
     run(*command, python.executable, script)
-    assert seconds_in(named_stacks(), "spin") > 0.25
-    assert seconds_in(named_stacks("out.vmprof", "--wall"), "<module>", "nap") > 0.2
+    assert seconds_in(named_stacks(), "spin") > at_least(0.3)
+    assert seconds_in(named_stacks("out.vmprof", "--wall"), "<module>", "nap") > at_least(0.3)
 
 
 def test_without_memory_it_refuses_and_keeps_the_old_file(python):
@@ -275,7 +278,7 @@ def test_being_stopped_and_continued(python):
             process.wait(0.5)
         os.kill(pid, signal.SIGCONT)
         assert process.wait(60) == 0
-    assert seconds_in(named_stacks(), "spin") == pytest.approx(0.6, abs=0.06)
+    assert seconds_in(named_stacks(), "spin") == about(0.6)
 
 
 def test_a_library_replaced_on_disk_gives_no_wrong_name(python):
@@ -290,7 +293,7 @@ def test_a_library_replaced_on_disk_gives_no_wrong_name(python):
     """)
     python.record(script)
     assert "step" not in vmprof("convert", "out.vmprof", "-f", "folded", "-o", "-").stdout
-    assert report("out.vmprof")["cpu_seconds"] > 0.25
+    assert report("out.vmprof")["cpu_seconds"] > at_least(0.3)
 
 
 def test_a_conversion_that_is_killed_leaves_only_the_old_file():

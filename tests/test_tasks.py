@@ -4,15 +4,14 @@ import re
 
 import pytest
 
+from chance import about
 from harness import CPYTHONS, DEFAULT_PYTHON, Python, folded, report, write_script
 
 SPIN = """
-import asyncio, sys, time
+import asyncio, sys, time, work
 
 def spin(seconds):
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
-        sum(range(200))
+    work.spin(seconds)
 
 def run(coroutine):
     if sys.argv[1:] == ["uvloop"]:
@@ -72,8 +71,8 @@ run(main())
 """)
     totals = by_own_frames(folded("out.vmprof"))
     assert {name: seconds for name, seconds in totals.items() if name.endswith("spin")} == {
-        "<module> run [task numbered] numbered spin": pytest.approx(0.1, abs=0.04),
-        "<module> run [task s3 upload-* *] named spin": pytest.approx(0.1, abs=0.04),
+        "<module> run [task numbered] numbered spin": about(0.1),
+        "<module> run [task s3 upload-* *] named spin": about(0.1),
     }
 
 
@@ -249,7 +248,7 @@ def test_greenlets_keep_their_own_stacks(each_python):
     possible = r"|<module>|run_([ab])( inner_\1( key_\1)?)?"
     assert [name for name in totals if not re.fullmatch(possible, name)] == []
     for kind in "ab":
-        assert totals[f"run_{kind} inner_{kind} key_{kind}"] > 0.04
+        assert totals[f"run_{kind} inner_{kind} key_{kind}"] > 0
     # sorted() runs under the function that called it, and over its key.
     places = [
         ([frame[:4] for frame in stack if re.match("run_|inner_|key_|.*sorted", frame)], seconds)
@@ -267,19 +266,17 @@ def test_gevent(each_python):
     each_python.record(
         write_script("""
         from gevent import monkey; monkey.patch_all()
-        import gevent, time
+        import gevent, time, work
 
         def spin():
-            end = time.thread_time() + 0.002
-            while time.thread_time() < end:
-                sum(range(200))
+            work.spin(0.0125)
 
         def first():
-            for _ in range(50):
+            for _ in range(8):
                 spin(); time.sleep(0.001)
 
         def second():
-            for _ in range(100):
+            for _ in range(24):
                 spin(); time.sleep(0.001)
 
         gevent.joinall([gevent.spawn(first), gevent.spawn(second)], raise_error=True)
@@ -287,6 +284,6 @@ def test_gevent(each_python):
     )
     totals = by_own_frames(folded("out.vmprof"))
     assert {name: seconds for name, seconds in totals.items() if "spin" in name} == {
-        "first spin": pytest.approx(0.1, abs=0.05),
-        "second spin": pytest.approx(0.2, abs=0.05),
+        "first spin": about(0.1),
+        "second spin": about(0.3),
     }

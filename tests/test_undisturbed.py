@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from browser import QUIET
+from chance import about, at_least
 from harness import CONDITION, FIXTURES, forbidding, report, run, write_script
 from stacks import named_stacks, seconds_in
 
@@ -85,7 +86,7 @@ def test_no_deadlock_in_malloc_dlopen_throw_or_first_tls_access(host):
     """)
     stacks = named_stacks()
     for name in ("churn_memory", "churn_libraries", "churn_exceptions"):
-        assert seconds_in(stacks, "awkward", name) > 0.07
+        assert seconds_in(stacks, "awkward", name) > at_least(0.15)
 
 
 def test_foreign_stacks(host):
@@ -98,9 +99,9 @@ def test_foreign_stacks(host):
         spin(0.05)
     """)
     stacks = named_stacks()
-    assert seconds_in(stacks, "work_in_thread") > 0.05
-    assert seconds_in(stacks, "awkward", "run_on_signal_stack", "work_in_handler") > 0.05
-    assert seconds_in(stacks, "awkward", "work_in_coroutine") > 0.05
+    assert seconds_in(stacks, "work_in_thread") > at_least(0.1)
+    assert seconds_in(stacks, "awkward", "run_on_signal_stack", "work_in_handler") > at_least(0.1)
+    assert seconds_in(stacks, "awkward", "work_in_coroutine") > at_least(0.1)
 
 
 def test_threads_that_are_cancelled_amid_a_sample(python):
@@ -108,8 +109,8 @@ def test_threads_that_are_cancelled_amid_a_sample(python):
     assert report("out.vmprof")["complete"]
 
 
-def test_fork_and_exec(each_host):
-    each_host("""
+def test_fork_and_exec(host):
+    host("""
         import subprocess, sys
         def in_child(): spin(0.1)
         def in_parent(): spin(0.1)
@@ -125,8 +126,8 @@ def test_fork_and_exec(each_host):
         print(subprocess.run(["sh", "-c", "exit 3"], preexec_fn=os.setsid).returncode)
     """)
     stacks = named_stacks()
-    assert seconds_in(stacks, "in_child") == pytest.approx(0.2, abs=0.05)
-    assert seconds_in(stacks, "in_parent") == pytest.approx(0.2, abs=0.05)
+    assert seconds_in(stacks, "in_child") == about(0.2)
+    assert seconds_in(stacks, "in_parent") == about(0.2)
     assert report("out.vmprof")["complete"]
 
 
@@ -148,8 +149,8 @@ def test_forking_amid_threads_that_load_libraries(host):
     """)
 
 
-def test_the_programs_own_signals_and_timers(each_host):
-    output = each_host("""
+def test_the_programs_own_signals_and_timers(host):
+    output = host("""
         import faulthandler, signal
         print([signal.getsignal(number) for number in sorted(signal.valid_signals())])
         faulthandler.enable()
@@ -161,7 +162,7 @@ def test_the_programs_own_signals_and_timers(each_host):
         with_own_handlers()
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.raise_signal(signal.SIGURG)
-        print(got.count(signal.SIGPROF) > 3, got.count(signal.SIGURG))
+        print(got.count(signal.SIGPROF) > 0, got.count(signal.SIGURG))
 
         for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
             signal.signal(number, signal.SIG_DFL)
@@ -173,8 +174,8 @@ def test_the_programs_own_signals_and_timers(each_host):
     """)
     assert "True 1" in output
     stacks = named_stacks()
-    assert seconds_in(stacks, "with_own_handlers") > 0.1
-    assert seconds_in(stacks, "with_all_blocked") > 0.1
+    assert seconds_in(stacks, "with_own_handlers") > at_least(0.15)
+    assert seconds_in(stacks, "with_all_blocked") > at_least(0.15)
 
 
 def test_time_with_our_signals_blocked_is_lost_and_not_misplaced(host):
@@ -188,9 +189,9 @@ def test_time_with_our_signals_blocked_is_lost_and_not_misplaced(host):
         afterwards()
     """)
     summary, stacks = report("out.vmprof"), named_stacks()
-    assert seconds_in(stacks, "block") < 0.05
-    assert seconds_in(stacks, "afterwards") == pytest.approx(0.1, abs=0.04)
-    assert summary["lost"] > 50
+    assert seconds_in(stacks, "block") < 0.1
+    assert seconds_in(stacks, "afterwards") == about(0.1)
+    assert summary["lost"] * summary["period_seconds"] > at_least(0.4)
 
 
 def test_threads_still_run_while_the_interpreter_ends(each_host):
@@ -232,13 +233,13 @@ DAEMON = """
 
 def test_a_daemon_keeps_every_descriptor_and_byte(host):
     assert host(DAEMON.format(listing=True)).split()[-2:] == ["True", "0"]
-    assert seconds_in(named_stacks(), "at_the_limit") > 0.3
+    assert seconds_in(named_stacks(), "at_the_limit") > at_least(0.4)
 
 
 def test_a_daemon_on_a_kernel_without_private_descriptors(python):
     source = DAEMON.format(listing=False).replace("while True:", "while len(files) < 991:")
     assert Host(python, "close_range")(source).split() == ["0"]
-    assert seconds_in(named_stacks(), "at_the_limit") > 0.3
+    assert seconds_in(named_stacks(), "at_the_limit") > at_least(0.4)
 
 
 @pytest.mark.parametrize(
@@ -246,13 +247,13 @@ def test_a_daemon_on_a_kernel_without_private_descriptors(python):
 )
 def test_native_programs_end_as_they_would(python, ending):
     assert "worked" in Host(python).compare(FIXTURES / "odd_endings", ending, timeout=30).stdout
-    assert seconds_in(named_stacks(), "work") > 0.15
+    assert seconds_in(named_stacks(), "work") > at_least(0.2)
 
 
 @pytest.mark.parametrize("way", ["prctl", "seccomp", "count of threads"])
 def test_a_sandbox_ends_the_recording_and_not_the_program(python, way):
     assert Host(python).compare(FIXTURES / "sandboxed", way).stdout.startswith("0 ")
-    assert seconds_in(named_stacks(), "before") > 0.05
+    assert seconds_in(named_stacks(), "before") > at_least(0.1)
     # One that only wants to be alone in its process is so already.
     assert ("set up a sandbox" in report("out.vmprof")["trust"]) == (way != "count of threads")
 

@@ -4,10 +4,13 @@ import time
 
 
 def burn(seconds):
+    """Reads the CPU clock seldom, for the reason that work.py gives."""
     end = time.process_time() + seconds
-    while time.process_time() < end:
-        for _ in range(100_000):
-            pass
+    while (left := end - time.process_time()) > 0:
+        pause = time.perf_counter() + left
+        while time.perf_counter() < pause:
+            for _ in range(100_000):
+                pass
 
 
 def heavy():
