@@ -57,10 +57,11 @@ cross-compile: pythons
 	scripts/cross-compile $(CACHE) $(FIRST_PYTHON) $(TARGETS)
 	$(if $(wildcard $(CACHE)/pythons/3.15),scripts/check-free-threading $(CACHE)/pythons/3.15/bin/python)
 
-# With SHORT=1, the packages are built without optimisation.
+# With SHORT=1, only the checkout and the sdist's wheel are built, and without optimisation.
 test-packaging: build
 	$(TOOLS)/pip install --quiet -r tests/requirements-packaging.txt
-	$(if $(SHORT),SKBUILD_CMAKE_BUILD_TYPE=None) $(TOOLS)/pytest -q -rs -n $(JOBS) tests/test_packaging.py
+	$(if $(SHORT),SKBUILD_CMAKE_BUILD_TYPE=None) $(TOOLS)/pytest -q -rs -n $(JOBS) tests/test_packaging.py \
+	    $(if $(SHORT),-k "not from_an_sdist and not git_address")
 
 # Hours of it. RUNS="soak kills" picks some.
 stress: build

@@ -1,8 +1,8 @@
 """How far sampled time may lie from the truth by chance. Tests take their bounds from here.
 
-In the worst ordinary case a thread is sampled only by the kernel's tick, and a busy machine cuts its
-work into pieces. A piece gets one sample more or one less than is its due, which is a variance of at
-most a quarter of a sample squared. Steps that are shorter than a tick are hit or missed at random.
+In the worst ordinary case a thread is sampled only by the kernel's tick, and a busy machine cuts
+its work into pieces. Each piece's count of samples is rounded up or down, which gives it a variance
+of at most a quarter. Steps that are shorter than a tick are hit or missed at random.
 """
 
 import math

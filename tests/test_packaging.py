@@ -52,15 +52,19 @@ def check(commands):
     assert "<script" in Path("page.html").read_text()
 
 
+def make_sdist():
+    use(sys.executable, "-m", "build", "--sdist", "--outdir", "dist", ROOT)
+    [sdist] = Path("dist").iterdir()
+    assert sdist.stat().st_size < 5 << 20
+    return sdist
+
+
 def test_from_the_checkout():
     check(install(ROOT))
 
 
 def test_from_an_sdist():
-    use(sys.executable, "-m", "build", "--sdist", "--outdir", "dist", ROOT)
-    [sdist] = Path("dist").iterdir()
-    assert sdist.stat().st_size < 5 << 20
-    check(install(sdist))
+    check(install(make_sdist()))
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="the checkout is no git repository")
@@ -69,8 +73,9 @@ def test_from_a_git_address():
 
 
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba, to fetch glibc 2.17")
-def test_from_a_manylinux_wheel_which_runs_on_the_glibc_that_it_claims():
-    use(ROOT / "scripts" / "build-linux-wheel", CACHE, DEFAULT_PYTHON, Path("dist").absolute())
+def test_from_a_manylinux_wheel_of_the_sdist_which_runs_on_the_glibc_that_it_claims():
+    builder, folder = ROOT / "scripts" / "build-linux-wheel", Path("dist").absolute()
+    use(builder, CACHE, DEFAULT_PYTHON, folder, make_sdist().absolute())
     [wheel] = Path("dist").glob("*manylinux_2_17_x86_64*.whl")
     commands = install(wheel)
     check(commands)

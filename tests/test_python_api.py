@@ -49,6 +49,7 @@ def test_enable_records_functions_lines_and_memory(each_python):
         assert vmprof.is_enabled() and vmprof.get_profile_path() == os.path.abspath("out.prof")
         heavy()
         ballast = b"x" * (64 << 20)
+        time.sleep(0.5)  # The collector may look at the memory only that often.
         light()
         vmprof.disable()
         vmprof.disable()
