@@ -34,7 +34,8 @@ test-python: build
 	$(TOOLS)/python tests/install_peers.py
 	$(TOOLS)/pytest -q -rs -n $(JOBS)
 
-# With SHORT=1, a port runs the C tests and only those of the others that are marked `core`.
+# With SHORT=1, a port is built with little optimisation, which is quicker, and runs the C tests and
+# only those of the others that are marked `core`.
 test-windows: tools
 	@scripts/install-packages windows
 	$(if $(SHORT),VMPROF_CYCLES=50) scripts/test-windows $(CACHE) $(if $(SHORT),-m core)
