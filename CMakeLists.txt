@@ -33,7 +33,7 @@ set_target_properties(vmprof_static vmprof_shared PROPERTIES OUTPUT_NAME vmprof)
 set_target_properties(vmprof_shared PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}
                       LIBRARY_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR} SKIP_BUILD_RPATH ON
                       RUNTIME_OUTPUT_DIRECTORY ${VMPROF_PACKAGE_DIR})
-# With MSVC, the command's import library would otherwise take the place of the DLL's.
+# With MSVC, the DLL's import library would otherwise have the name of the static one.
 set_target_properties(vmprof_shared PROPERTIES IMPORT_PREFIX lib
                       IMPORT_SUFFIX .dll${CMAKE_STATIC_LIBRARY_SUFFIX})
 if(SKBUILD)
