@@ -32,9 +32,8 @@ def test_how_to(python, title):
     with socket.create_server(("127.0.0.1", 0)) as free:
         text = HOW_TOS[title].replace("8000", str(free.getsockname()[1]))
     # The pause is for a machine that is not busy.
-    text = text.replace(
-        "\nsleep 1\n", "\nfor _ in $(seq 99); do vmprof dump $! | grep -q Deadlock && break; done\n"
-    )
+    patient = "for _ in $(seq 300); do vmprof dump $! | grep -q Deadlock && break; sleep 0.1; done"
+    text = text.replace("\nsleep 1\n", f"\n{patient}\n")
     path = [VMPROF.parent, Path(python.executable).parent, os.environ["PATH"]]
     env = {"PATH": os.pathsep.join(map(str, path)), "no_proxy": "127.0.0.1"}
     assert {"python", "sh", "text"} == {language for language, _ in blocks(text)}

@@ -5,8 +5,8 @@ import time
 
 def burn(seconds):
     """Reads the CPU clock seldom, for the reason that work.py gives."""
-    end = time.process_time() + seconds
-    while (left := end - time.process_time()) > 0:
+    end = time.thread_time() + seconds
+    while (left := end - time.thread_time()) > 0:
         pause = time.perf_counter() + left
         while time.perf_counter() < pause:
             for _ in range(100_000):
