@@ -88,15 +88,25 @@ def test_a_stripped_extension_without_unwind_tables(python):
         APART inner(void) { for (volatile int i = getpid() & 1; i < 99999; i++); }
         APART outer(void) { inner(); getpid(); inner(); __asm__(""); }
         static PyObject *resize(PyObject *self, PyObject *none) { outer(); Py_RETURN_NONE; }
+        static PyObject *blur(PyObject *self, PyObject *none) { inner(); Py_RETURN_NONE; }
         static PyMethodDef methods[] = {{"resize", resize, METH_NOARGS}, {0}};
         static PyModuleDef module = {PyModuleDef_HEAD_INIT, "pictures", 0, -1, methods};
-        PyMODINIT_FUNC PyInit_pictures(void) { return PyModule_Create(&module); }
+        PyMODINIT_FUNC PyInit_pictures(void) {
+            PyMethodDef *on_heap = calloc(2, sizeof *on_heap); /* as with pybind11 and PyO3 */
+            *on_heap = (PyMethodDef){"blur", blur, METH_NOARGS};
+            PyObject *made = PyModule_Create(&module);
+            PyModule_AddFunctions(made, on_heap);
+            return made;
+        }
     """
     include = python("-c", "import sysconfig; print(sysconfig.get_path('include'))").stdout.strip()
     flags = ["-O2", "-s", "-shared", "-fPIC", "-fno-asynchronous-unwind-tables", f"-I{include}"]
     run("cc", *flags, write_script(source, "pictures.c"), "-o", "pictures.so")
-    python.record(write_script(REPEAT + "    import pictures; repeat(pictures.resize)"))
-    names, seconds = max(named_stacks(), key=lambda stack: stack[1])
+    script = "    import pictures; repeat(pictures.blur); repeat(pictures.resize)"
+    python.record(write_script(REPEAT + script))
+    stacks = named_stacks()
+    assert seconds_in(stacks, "repeat", "pictures.blur") > 0.05
+    names, seconds = max((s for s in stacks if "pictures.blur" not in s[0]), key=lambda s: s[1])
     assert seconds > 0.05
     assert names[-4:-2] == ["repeat", "pictures.resize"]
     assert names[-2] != names[-1]

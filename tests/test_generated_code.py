@@ -119,7 +119,7 @@ def test_cpythons_own_generated_code_is_the_functions_time(python, words):
 
 JAVASCRIPT = """
     console.log(process.pid);
-    function heavy(n) { let x = 1; for (let i = 0; i < n; i++) x = (x * 31 + i) % 1000003; return x; }
+    function heavy(n) { let x = 1; while (n--) x = (x * 31 + n) % 1000003; return x; }
     function main() { while (process.cpuUsage().user < 700000) heavy(3000000); }
     main();
 """

@@ -20,5 +20,6 @@ vp_wrapping vp_add_generated_name(vp_buffer *name, const char *symbol);
 
 /* Whether two source names stand for one function, as far as symbols can tell. */
 bool vp_is_same_source_name(const char *a, const char *b);
-/* Whether `callee` is the body that Argument Clinic has split off a built-in function. */
+/* Whether `callee` is the body of a built-in function: a method of that name in C++ or Rust, or
+ * what Argument Clinic has split off. */
 bool vp_is_body_of(const char *callee, const char *built_in);

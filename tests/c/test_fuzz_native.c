@@ -116,8 +116,7 @@ static void source_names(void **state) {
         "__pyx_fuse_0__pyx_pw_3pkg_1m_5Class_7method", "CPyPy_m___visit_Lines_gen_____next__",
         "cfunc._ZN7cpython4shop6Basket5total12_3clocals_3e7a_c3_b6B2v1E",
         "<a::B as c<d>>::__pymethod_e__",
-        "pybind11::cpp_function::initialize<init(m&)::{lambda(int)#1}, "
-        "int>(a)::{lambda()#3}::_FUN"};
+        "pybind11::cpp_function::initialize<init(m&)::{lambda(int)#1}, int>(a)"};
     for (size_t i = 0; i < VP_COUNT(seeds); i++)
         mutate("source_names", fuzz_source_names, seeds[i], strlen(seeds[i]));
     assert_true(source_names_given > fuzz_rounds());

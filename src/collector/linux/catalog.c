@@ -75,14 +75,15 @@ void vp_catalog_examine(vp_catalog *catalog, vp_known_file *file, const vp_mappi
     file->is_examined = is_still_loaded(catalog, mapping, source);
 }
 
-const char *vp_catalog_python_name(vp_catalog *catalog, vp_known_file *file,
-                                   const vp_mapping *mapping, vp_memory_source *source,
-                                   uint32_t function, const char *symbol) {
+void vp_catalog_find_methods(vp_catalog *catalog, vp_known_file *file, const vp_mapping *mapping,
+                             vp_memory_source *source, vp_walker *python, uint32_t function) {
+    vp_extension *extension = &file->extension;
     vp_loaded_image image;
-    if (vp_extension_needs_scan(&file->extension, function) &&
-        is_still_loaded(catalog, mapping, source) && read_image(&image, catalog->walk, mapping))
-        vp_extension_scan(&file->extension, &image, source);
-    return vp_extension_name(&file->extension, function, symbol);
+    if (!extension->name[0] || !python || !is_still_loaded(catalog, mapping, source))
+        return;
+    if (!extension->has_read_data && read_image(&image, catalog->walk, mapping))
+        vp_extension_read_data(extension, &image, source);
+    vp_extension_search_heap(extension, mapping, python, &catalog->walk->given, function);
 }
 
 vp_walker *vp_catalog_make_walker(vp_catalog *catalog, vp_known_file *file,

@@ -42,10 +42,9 @@ vp_walk *vp_catalog_begin_walk(vp_catalog *catalog, vp_memory_source *source);
 /* Reads the file's exports from a process that has it loaded, unless they are known. */
 void vp_catalog_examine(vp_catalog *catalog, vp_known_file *file, const vp_mapping *mapping,
                         vp_memory_source *source);
-/* The Python name of the function at that address in the file, or else `symbol`. */
-const char *vp_catalog_python_name(vp_catalog *catalog, vp_known_file *file,
-                                   const vp_mapping *mapping, vp_memory_source *source,
-                                   uint32_t function, const char *symbol);
+/* Learns what `python`, which may be NULL, calls the function at that address in the file. */
+void vp_catalog_find_methods(vp_catalog *catalog, vp_known_file *file, const vp_mapping *mapping,
+                             vp_memory_source *source, vp_walker *python, uint32_t function);
 /* As vp_walker_for(), for a module of that process. */
 vp_walker *vp_catalog_make_walker(vp_catalog *catalog, vp_known_file *file,
                                   const vp_mapping *mapping, vp_memory_source *source,

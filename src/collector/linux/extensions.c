@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "platform/system.h"
 
 void vp_extension_recognise(vp_extension *self, const vp_loaded_image *image,
                             vp_memory_reader *memory) {
@@ -18,36 +17,34 @@ void vp_extension_recognise(vp_extension *self, const vp_loaded_image *image,
     }
 }
 
-/* A module that was first met while it was being imported may not have had its types ready. */
-bool vp_extension_needs_scan(const vp_extension *self, uint32_t function) {
-    enum { MOST_SCANS = 3 };
-    if (!self->name[0] || !self->scans)
-        return self->name[0];
-    vp_py_method method = vp_py_method_at(&self->methods, function);
-    return self->scans < MOST_SCANS &&
-           (!self->methods.by_function.count || (method.name && !method.has_owner)) &&
-           vp_monotonic_ns() - self->scanned_ns > 100 * VP_MILLISECOND;
+void vp_extension_read_data(vp_extension *self, const vp_loaded_image *image,
+                            vp_memory_source *source) {
+    self->in_data = vp_py_methods_find(image, source, self->name);
+    self->has_read_data = true;
 }
 
-void vp_extension_scan(vp_extension *self, const vp_loaded_image *image, vp_memory_source *source) {
-    vp_py_methods found = vp_py_methods_find(image, source, self->name);
-    if (found.by_function.count) {
-        vp_py_methods_free(&self->methods);
-        self->methods = found;
-    } else {
-        vp_py_methods_free(&found);
-    }
-    self->scans++;
-    self->scanned_ns = vp_monotonic_ns();
+void vp_extension_search_heap(vp_extension *self, const vp_mapping *mapping, vp_walker *python,
+                              vmprof_walk *walk, uint32_t function) {
+    enum { MOST_SEARCHES = 8 };
+    if (self->heap_searches == MOST_SEARCHES ||
+        vp_py_method_at(&self->in_data, function).has_owner ||
+        vp_py_method_at(&self->on_heap, function).name)
+        return;
+    vp_py_extension loaded = {mapping->name,  self->name,   mapping->bias,
+                              mapping->start, mapping->end, self->searched_size};
+    self->heap_searches += vp_py_find_live_methods(python, walk, &loaded, &self->on_heap);
+    self->searched_size = loaded.searched_size;
 }
 
 const char *vp_extension_name(const vp_extension *self, uint32_t function, const char *symbol) {
-    vp_py_method method = vp_py_method_at(&self->methods, function);
-    /* A part that the compiler has moved out of a function has its symbol, but not its address. */
-    if (!method.name && symbol && self->name[0] && vp_starts_with(symbol, self->name))
-        method.name = vp_py_method_spelled(&self->methods, symbol, strlen(symbol));
     /* The symbols of Cython and mypyc tell a reader more: the class, and what wraps what. */
-    bool prefers_symbol =
-        symbol && (method.is_shared || strstr(symbol, "__pyx_") || vp_starts_with(symbol, "CPy"));
-    return method.name && !prefers_symbol ? method.name : symbol;
+    if (!self->name[0] || (symbol && (strstr(symbol, "__pyx_") || vp_starts_with(symbol, "CPy"))))
+        return symbol;
+    vp_py_method method = vp_py_method_at(&self->in_data, function),
+                 live = vp_py_method_at(&self->on_heap, function);
+    method = method.has_owner || !live.name ? method : live;
+    /* A part that the compiler has moved out of a function has its symbol, but not its address. */
+    if (!method.name && symbol && vp_starts_with(symbol, self->name))
+        method.name = vp_py_method_spelled(&self->in_data, symbol, strlen(symbol));
+    return method.name && !method.is_shared ? method.name : symbol;
 }

@@ -386,8 +386,12 @@ static vp_image open_module(vp_remote_modules *self, uint32_t number) {
 vp_symbol vp_remote_modules_symbol(vp_remote_modules *self, vp_place place) {
     remote_file file = remote_file_of(self, place.module);
     vp_symbol symbol = vp_symbols_find_in(self->catalog->symbols, &file.base, place.address);
-    symbol.name =
-        vp_catalog_python_name(self->catalog, file_of(self, place.module), file.base.mapping,
-                               file.base.source, symbol.start, symbol.name);
+    vp_known_file *known = file_of(self, place.module);
+    /* The heap is searched only for the functions whose names are likely to be there. */
+    if (!known->extension.has_read_data || !symbol.name || strstr(symbol.name, "pybind11") ||
+        strstr(symbol.name, "pyo3"))
+        vp_catalog_find_methods(self->catalog, known, file.base.mapping, file.base.source,
+                                vp_walker_named(&self->walkers, VP_KIND_PYTHON), symbol.start);
+    symbol.name = vp_extension_name(&known->extension, symbol.start, symbol.name);
     return symbol;
 }

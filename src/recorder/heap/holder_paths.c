@@ -5,18 +5,6 @@
 enum { WORD = sizeof(uintptr_t), LONGEST_NAME = 64 };
 typedef char name_text[LONGEST_NAME];
 
-vp_dict_entries vp_entries_of(const vp_py *py, uintptr_t keys) {
-    const vp_py_layout *at = py->at;
-    size_t slots = vp_py_word(py, keys, at->keys.size);
-    if (py->minor >= 11)
-        slots = (size_t)1 << (slots & 63);
-    size_t width = slots <= 0xff ? 1 : slots <= 0xffff ? 2 : slots <= 0xffffffff ? 4 : 8;
-    bool has_hashes = py->minor < 11 || !(uint8_t)vp_py_int(py, keys, at->keys.kind);
-    return (vp_dict_entries){keys + (uintptr_t)at->keys.indices + slots * width,
-                             vp_py_word(py, keys, at->keys.indices - WORD),
-                             has_hashes ? 3 * WORD : 2 * WORD};
-}
-
 /* The tuple lies just before the file's name, or a few words before it until 3.10. */
 uintptr_t vp_variable_names(const vp_py *py, const vp_py_frame *frame) {
     bool is_python_call = py->minor < 11 || frame->owner <= py->at->frame.owned_by_object;
@@ -100,10 +88,10 @@ static bool find_member(const vp_py *py, uintptr_t object, uintptr_t value, name
 static bool find_attribute(const vp_py *py, uintptr_t object, uintptr_t value, name_text name) {
     const vp_py_layout *at = py->at;
     uintptr_t values, dict = dict_of(py, object, &values);
-    uintptr_t keys =
-        values ? vp_py_word(py, vp_py_type_of(py, object), at->type.shared_keys)
-               : vp_py_word(py, dict, at->dict.keys);
-    uintptr_t key = key_of(py, keys, values ? values : vp_py_word(py, dict, at->dict.values), value);
+    uintptr_t keys = values ? vp_py_word(py, vp_py_type_of(py, object), at->type.shared_keys)
+                            : vp_py_word(py, dict, at->dict.keys);
+    uintptr_t key =
+        key_of(py, keys, values ? values : vp_py_word(py, dict, at->dict.values), value);
     return read_identifier(py, key, name) || find_member(py, object, value, name);
 }
 

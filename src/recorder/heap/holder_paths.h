@@ -15,22 +15,6 @@ void vp_describe_chain(const vp_py *py, vp_root_kind kind, const uintptr_t *chai
 /* The tuple of the names of a frame's variables; 0 if it has none. */
 uintptr_t vp_variable_names(const vp_py *py, const vp_py_frame *frame);
 
-/* A dict's entries. Each ends with its key, and a value that is 0 if the dict is split. */
-typedef struct {
-    uintptr_t first;
-    size_t count, size;
-} vp_dict_entries;
-
-vp_dict_entries vp_entries_of(const vp_py *py, uintptr_t keys);
-
-static inline uintptr_t vp_entry_key(const vp_py *py, vp_dict_entries entries, size_t index) {
-    return vp_py_word(py, entries.first + (index + 1) * entries.size, -2 * (int)sizeof(uintptr_t));
-}
-
-static inline uintptr_t vp_entry_value(const vp_py *py, vp_dict_entries entries, size_t index) {
-    return vp_py_word(py, entries.first + (index + 1) * entries.size, -(int)sizeof(uintptr_t));
-}
-
 /* Flags of a type, which are part of the stable ABI. */
 #define VP_IS_HEAP_TYPE (1U << 9)
 #define VP_HAS_GC (1U << 14)

@@ -139,28 +139,33 @@ static void find_specifications(scan *self, const uintptr_t *words, size_t count
     }
 }
 
+void vp_py_methods_add(vp_py_methods *methods, uintptr_t function, const char *owner,
+                       const char *name, bool is_listed) {
+    /* Special methods are left out, since a user reaches them through operators. */
+    if (vp_starts_with(name, "__"))
+        return;
+    vp_py_method old = vp_py_method_at(methods, function);
+    const char *dot = old.name ? strrchr(old.name, '.') : NULL;
+    if (old.name && strcmp(dot ? dot + 1 : old.name, name) != 0)
+        vp_map_put(&methods->by_function, function,
+                   vp_map_get(&methods->by_function, function) | IS_SHARED);
+    if (old.name)
+        return;
+    size_t place = methods->text.size;
+    if (*owner && strcmp(owner, "builtins") != 0)
+        vp_buffer_printf(&methods->text, "%s.", owner);
+    vp_buffer_add(&methods->text, name, strlen(name) + 1);
+    if (!methods->text.failed)
+        vp_map_put(&methods->by_function, function, place << FLAG_BITS | IS_USED | is_listed);
+}
+
 static void add_method(scan *self, const found_method *method, const char *module_name,
                        vp_py_methods *into) {
     char name[LONGEST_NAME], owner[LONGEST_NAME];
-    /* Special methods are left out, since a user reaches them through operators. */
-    if (!read_name(self, method->name, name) || vp_starts_with(name, "__"))
-        return;
-    bool has_owner = read_name(self, vp_map_get(&self->owners, method->table), owner);
-    uint64_t key = method->function - self->image->bias, old = vp_map_get(&into->by_function, key);
-    if (old) {
-        const char *known = (const char *)into->text.bytes + (old >> FLAG_BITS);
-        const char *dot = strrchr(known, '.');
-        if (strcmp(dot ? dot + 1 : known, name) != 0)
-            vp_map_put(&into->by_function, key, old | IS_SHARED);
-        return;
-    }
-    const char *prefix = has_owner ? owner : module_name;
-    size_t place = into->text.size;
-    if (*prefix && strcmp(prefix, "builtins") != 0)
-        vp_buffer_printf(&into->text, "%s.", prefix);
-    vp_buffer_add(&into->text, name, strlen(name) + 1);
-    if (!into->text.failed)
-        vp_map_put(&into->by_function, key, place << FLAG_BITS | IS_USED | has_owner);
+    bool is_listed = read_name(self, vp_map_get(&self->owners, method->table), owner);
+    if (read_name(self, method->name, name))
+        vp_py_methods_add(into, method->function - self->image->bias,
+                          is_listed ? owner : module_name, name, is_listed);
 }
 
 vp_py_methods vp_py_methods_find(const vp_loaded_image *image, vp_memory_source *source,
@@ -190,7 +195,9 @@ vp_py_methods vp_py_methods_find(const vp_loaded_image *image, vp_memory_source 
 
 vp_py_method vp_py_method_at(const vp_py_methods *methods, uintptr_t function) {
     uint64_t known = vp_map_get(&methods->by_function, function);
-    return (vp_py_method){known ? (const char *)methods->text.bytes + (known >> FLAG_BITS) : NULL,
+    return (vp_py_method){known && methods->text.bytes
+                              ? (const char *)methods->text.bytes + (known >> FLAG_BITS)
+                              : NULL,
                           known & HAS_OWNER, known & IS_SHARED};
 }
 

@@ -23,6 +23,8 @@ typedef struct {
 vp_py_methods vp_py_methods_find(const vp_loaded_image *image, vp_memory_source *source,
                                  const char *module_name);
 /* `function` is an address without the module's bias. */
+void vp_py_methods_add(vp_py_methods *methods, uintptr_t function, const char *owner,
+                       const char *name, bool is_listed);
 vp_py_method vp_py_method_at(const vp_py_methods *methods, uintptr_t function);
 /* The method whose name Argument Clinic spells so, as "list_sort" for "list.sort"; or NULL. */
 const char *vp_py_method_spelled(const vp_py_methods *methods, const char *symbol, size_t length);

@@ -161,6 +161,19 @@ static uintptr_t look_up(const vp_py *py, uintptr_t keys, uintptr_t values, uint
     return 0;
 }
 
+vp_dict_entries vp_entries_of(const vp_py *py, uintptr_t keys) {
+    enum { WORD = sizeof(uintptr_t) };
+    const vp_py_layout *at = py->at;
+    size_t slots = vp_py_word(py, keys, at->keys.size);
+    if (py->minor >= 11)
+        slots = (size_t)1 << (slots & 63);
+    size_t width = slots <= 0xff ? 1 : slots <= 0xffff ? 2 : slots <= 0xffffffff ? 4 : 8;
+    bool has_hashes = py->minor < 11 || !(uint8_t)vp_py_int(py, keys, at->keys.kind);
+    return (vp_dict_entries){keys + (uintptr_t)at->keys.indices + slots * width,
+                             vp_py_word(py, keys, at->keys.indices - WORD),
+                             has_hashes ? 3 * WORD : 2 * WORD};
+}
+
 static uintptr_t first_value(const vp_py *py, uintptr_t values) {
     return values ? values + (uintptr_t)py->at->dict.first_value : 0;
 }

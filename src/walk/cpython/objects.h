@@ -36,6 +36,22 @@ bool vp_py_type_is(const vp_py *py, uintptr_t type, const char *name);
 bool vp_py_text_is(const vp_py *py, uintptr_t object, const char *text);
 bool vp_py_is_instance(const vp_py *py, uintptr_t object, uintptr_t type);
 
+/* A dict's entries. Each ends with its key, and a value that is 0 if the dict is split. */
+typedef struct {
+    uintptr_t first;
+    size_t count, size;
+} vp_dict_entries;
+
+vp_dict_entries vp_entries_of(const vp_py *py, uintptr_t keys);
+
+static inline uintptr_t vp_entry_key(const vp_py *py, vp_dict_entries entries, size_t index) {
+    return vp_py_word(py, entries.first + (index + 1) * entries.size, -2 * (int)sizeof(uintptr_t));
+}
+
+static inline uintptr_t vp_entry_value(const vp_py *py, vp_dict_entries entries, size_t index) {
+    return vp_py_word(py, entries.first + (index + 1) * entries.size, -(int)sizeof(uintptr_t));
+}
+
 /* A dict's keys are told apart by their hashes alone. */
 uintptr_t vp_py_item_by_hash(const vp_py *py, uintptr_t dict, uint64_t hash);
 uintptr_t vp_py_item(const vp_py *py, uintptr_t dict, const char *key);
