@@ -307,15 +307,18 @@ static bool measure_run(comparer *self, const vp_comparison *result, size_t run,
     return ok;
 }
 
+/* The first round only numbers the calls, since each run has a measure for those of all runs. */
 static bool measure_calls(comparer *self, const vp_comparison *result) {
-    vp_id **calls = (vp_id **)calloc(self->runs, sizeof *calls);
-    for (size_t i = 0; calls && i < self->runs; i++)
-        calls[i] = vp_number_calls(&self->calls, self->profiles[i], result->matching.of[i],
-                                   self->is_users);
-    bool ok = calls;
-    for (size_t i = 0; calls && i < self->runs; i++)
-        ok &= measure_run(self, result, i, calls[i], self->calls.list.count);
-    free((void *)calls);
+    bool ok = true;
+    for (int round = 0; round < 2; round++)
+        for (size_t i = 0; ok && i < self->runs; i++) {
+            vp_id *calls = vp_number_calls(&self->calls, self->profiles[i], result->matching.of[i],
+                                           self->is_users);
+            ok =
+                round ? measure_run(self, result, i, calls, self->calls.list.count) : calls != NULL;
+            if (!round)
+                free(calls);
+        }
     return ok;
 }
 

@@ -32,10 +32,12 @@ static inline uintptr_t vp_cpython_function(const vp_cpython *python, const char
 
 typedef struct vp_python_object vp_python_object;
 
+enum { VP_NO_ARGUMENT = 4, VP_ONE_ARGUMENT = 8 };
+
 /* A PyMethodDef. */
 typedef struct {
     const char *name;
     vp_python_object *(*function)(vp_python_object *self, vp_python_object *argument);
-    enum { VP_NO_ARGUMENT = 4, VP_ONE_ARGUMENT = 8 } flags;
+    int flags;
     const char *documentation;
 } vp_python_method;
