@@ -8,6 +8,7 @@ from jupyter_client.manager import start_new_kernel
 
 from browser import chromium
 from harness import CPYTHONS, ENVIRONMENT, QEMU, WINDOWS, Python, report, run
+from targets import needs_linux
 
 pytestmark = pytest.mark.skipif(
     bool(WINDOWS or QEMU) or Python(sys.executable).name not in CPYTHONS,
@@ -90,3 +91,11 @@ def test_an_output_that_is_no_profile_is_refused_before_the_cell_runs():
     assert "notes, which is not a profile" in result.stderr
     assert Path("notes").read_text() == "precious"
     assert not Path("ran").exists()
+
+
+@needs_linux
+def test_the_heap_of_a_statement():
+    Path("session.ipy").write_text("%load_ext vmprof\n%vmprof --heap table = bytearray(90 << 20)\n")
+    env = {"IPYTHONDIR": str(Path.cwd()), "TMPDIR": str(Path.cwd()), "BROWSER": "true"}
+    output = " ".join(run(sys.executable, "-m", "IPython", "session.ipy", env=env).stdout.split())
+    assert "The heap peaked at 9" in output and "`table = bytearray(90 << 20)`" in output

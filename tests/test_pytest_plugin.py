@@ -8,6 +8,7 @@ import pytest
 
 from chance import about
 from harness import ENVIRONMENT, ROOT, WINDOWS, report, write_script
+from targets import needs_linux
 
 pytestmark = pytest.mark.skipif(WINDOWS, reason="its Python cannot use the tests' own pytest")
 
@@ -83,3 +84,35 @@ def test_unused_it_loads_no_profiler(run_pytest):
 )
 def test_a_bad_option_is_a_usage_error(run_pytest, flag, complaint):
     assert complaint in run_pytest("--vmprof", f"--vmprof-{flag}", status=4).stderr
+
+
+LIMITED = """
+    import pytest
+    @pytest.fixture
+    def table(): return bytearray(80 << 20)
+    def hoard(): return len(bytearray(40 << 20))
+    @pytest.mark.vmprof_peak("30 MB")
+    def test_over(): hoard()
+    @pytest.mark.vmprof_peak("60 MiB")
+    def test_under(table): hoard(), hoard()
+    @pytest.mark.vmprof_peak("much")
+    def test_vague(): pass
+    def test_unmarked(): assert bytearray(200 << 20)
+"""
+
+
+@needs_linux
+@pytest.mark.parametrize("how", ["alone", "--vmprof-heap", "under record"])
+def test_a_mark_limits_the_peak(run_pytest, python, how):
+    write_script(LIMITED, "test_app.py")
+    launch = python.record if how == "under record" else python
+    flags = [how] if how.startswith("--") else []
+    output = run_pytest("--strict-markers", *flags, launch=launch).stdout
+    assert "2 failed, 2 passed" in output
+    assert "over its limit of 30 MB" in output and "came from hoard" in " ".join(output.split())
+    assert "takes a size such as '100 MiB', not 'much'" in output
+    if flags:
+        assert re.search(r"\nGroups.*\n.*\n.*200 MiB.*test_unmarked", output)
+    if how != "alone":
+        summary = report("profile.vmprof" if flags else "out.vmprof", "--allocated")
+        assert summary["complete"] and "hoard" in [line["name"] for line in summary["own_lines"]]

@@ -64,12 +64,13 @@ class ProfilerMagics(Magics):
     def vmprof(self, line: str, cell: str | None = None) -> Any:
         """Profiles a statement or a cell, and shows the viewer.
 
-        %vmprof [-o FILE] [-p SECONDS] [--wall] statement
-        %%vmprof [-o FILE] [-p SECONDS] [--wall]
+        %vmprof [-o FILE] [-p SECONDS] [--wall] [--heap] statement
+        %%vmprof [-o FILE] [-p SECONDS] [--wall] [--heap]
 
         -o FILE     also keep the profile; the ending picks the format
         -p SECONDS  CPU time between samples
         --wall      begin with wall time, waiting included
+        --heap      also sample allocations, and begin with what was held at the peak
         """
         options, source = self._parse(line, cell)
         if "o" in options:
@@ -112,7 +113,7 @@ class ProfilerMagics(Magics):
 
     def _parse(self, line: str, cell: str | None = None) -> tuple[dict[str, str], str]:
         options, rest = self.parse_options(
-            line, "o:p:", "wall", posix=False, preserve_non_opts=True
+            line, "o:p:", "wall", "heap", posix=False, preserve_non_opts=True
         )
         if bool(cell) == bool(rest.strip()):
             raise UsageError("give a statement after %vmprof, or a cell under %%vmprof")
@@ -137,6 +138,7 @@ class ProfilerMagics(Magics):
         # Any cell that does not await blocks the kernel's loop, which is no fault of the cell's.
         flags = _capture.NO_LOOPS if self._is_kernel() and not awaits else 0
         flags |= 0 if "p" in options else _capture.FALLING_RATE
+        flags |= _capture.HEAP if "heap" in options else 0
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "recorded.vmprof")
             try:
@@ -170,7 +172,7 @@ class ProfilerMagics(Magics):
             print(_command.output_of("convert", str(path), "-o", options["o"]), end="")
         hidden = SHELL + KERNEL + ([] if awaits else LOOP) if self._is_kernel() else SHELL
         shown = [str(path), "--hide", "|".join(hidden)]
-        shown += ["--wall"] if "wall" in options else []
+        shown += ["--wall"] if "wall" in options else ["--peak"] if "heap" in options else []
         report = _command.output_of("report", *shown)
         if not self._is_kernel():
             print(report, _command.output_of("view", *shown), sep="\n", end="")

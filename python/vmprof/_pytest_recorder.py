@@ -14,12 +14,13 @@ from vmprof import _command
 LONGEST_LABEL = 500  # characters: the id of a test holds its parameters
 
 
-def _join(path: str, period: float | None) -> None:
+def _join(path: str, period: float | None, heap: bool) -> None:
     """Appends to a recording that another process has begun, as under `vmprof record`."""
     from vmprof import _capture
 
     microseconds = (period or vmprof.DEFAULT_PERIOD) * 1e6
     flags = 0 if period else _capture.FALLING_RATE
+    flags |= _capture.HEAP if heap else 0
     os.environ["VMPROF_RECORD"] = f"{microseconds:.0f}e-6 {flags} 0 0:0:0:0:0 {path}"
     _capture.join_run()
     del os.environ["VMPROF_RECORD"]
@@ -30,6 +31,7 @@ class Recorder:
         self.name: str = config.option.vmprof_output
         self.path = str(config.invocation_params.dir / self.name)
         self.period: float | None = config.option.vmprof_period
+        self.heap: bool = config.option.vmprof_heap
         self.is_worker = hasattr(config, "workerinput")  # of pytest-xdist
         self.records = False
         self.failure: OSError | None = None
@@ -40,15 +42,18 @@ class Recorder:
                 "--vmprof-output must end in .vmprof; `vmprof convert` makes the other formats"
             )
 
+    def join(self) -> None:
+        _join(self.path, self.period, self.heap)
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         if vmprof.is_enabled():  # under `vmprof record`, the labels are all that is missing
             return
         try:
             if self.is_worker:
-                _join(self.path, self.period)
+                self.join()
             else:
-                vmprof.record(self.path, self.period).__enter__()
+                vmprof.record(self.path, self.period, heap=self.heap).__enter__()
         except (OSError, ValueError) as error:
             raise pytest.UsageError(f"--vmprof: {error}") from None
         self.records = True
@@ -74,7 +79,9 @@ class Recorder:
             terminalreporter.line(str(self.failure))
         # A test lasts as long as its own thread takes, whatever that waits for.
         by_duration = ["--wall", "--idle", "--label", "test", "--group-by", "test"]
-        terminalreporter.write(_command.output_of("report", *by_duration, self.path))
+        view = "--peak" if self.heap else "--wall"
+        shown = [view, "--group-by", "test"] if self.heap else by_duration
+        terminalreporter.write(_command.output_of("report", *shown, self.path))
         terminalreporter.line(
-            f"\nMore: vmprof view --wall --group-by test {shlex.quote(self.name)}"
+            f"\nMore: vmprof view {view} --group-by test {shlex.quote(self.name)}"
         )

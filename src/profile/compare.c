@@ -18,6 +18,8 @@
 #define UNEVEN_DRIFT 0.2
 /* An interrupt or a stall of the whole machine is charged to whatever happened to run. */
 #define STRAY_SECONDS 0.004
+/* A function of which one run sampled no block may still have had this many mebibytes. */
+#define STRAY_MEBIBYTES 0.25
 /* The chance that a comparison of unchanged runs names anything. */
 #define FALSE_ALARMS 0.02
 /* So many whole votes, or more than two functions, must agree on a drift. */
@@ -35,6 +37,7 @@ typedef struct {
     bool drift_is_sure;    /* enough functions agree on it */
     double doubtful_drift; /* the logarithm of one that too few agree on */
     bool shares_only, wall;
+    bool of_bytes; /* which do not depend on the machine's speed */
     const vp_profile *const *profiles;
     bool *is_users, *has_changed; /* by matched function */
     vp_calls calls;
@@ -62,6 +65,10 @@ static sides sides_of(const comparer *self) {
 /* What the variance of one run is multiplied by, in the difference of the two means. */
 static double run_factor(const comparer *self) {
     return 1.0 / (double)self->before + 1.0 / (double)(self->runs - self->before);
+}
+
+static double stray_variance(const comparer *self) {
+    return pow(self->of_bytes ? STRAY_MEBIBYTES : STRAY_SECONDS, 2);
 }
 
 static double blend_variance(const comparer *self, double assumed, double squares) {
@@ -153,7 +160,9 @@ static bool find_drift(comparer *self, vp_comparison *result) {
     double *by_caller = calloc(result->matching.count + 1, sizeof *by_caller);
     bool ok = votes && by_caller;
     for (size_t i = 1; ok && i < self->runs; i++)
-        self->values[i] = log(find_scale(self, &self->measures[i], votes, by_caller));
+        self->values[i] = self->of_bytes && !self->shares_only
+                              ? 0
+                              : log(find_scale(self, &self->measures[i], votes, by_caller));
     self->values[0] = 0;
     free(votes);
     free(by_caller);
@@ -191,7 +200,7 @@ static vp_change judge(comparer *self, const vp_comparison *result, vp_id id, vp
     double scatter =
         pow(FUNCTION_SCATTER, 2) + pow(MACHINE_SCATTER * burstiness, 2) +
         pow(UNEVEN_DRIFT * (self->shares_only ? MACHINE_SCATTER : log(result->drift)), 2);
-    double assumed = sampling + pow(STRAY_SECONDS, 2) + scatter * steady.before * steady.after;
+    double assumed = sampling + stray_variance(self) + scatter * steady.before * steady.after;
     double variance = fmax(sampling, blend_variance(self, assumed, steady.squares));
     vp_change change = {raw.before, raw.after, steady.after - steady.before,
                         critical * sqrt(variance * run_factor(self)), vp_margin_of(of_difference)};
@@ -212,7 +221,8 @@ static void judge_whole(comparer *self, vp_comparison *result) {
     }
     sides whole = sides_of(self);
     double assumed =
-        sampling + pow(STRAY_SECONDS, 2) + pow(MACHINE_SCATTER, 2) * whole.before * whole.after;
+        sampling + stray_variance(self) +
+        pow(self->of_bytes ? FUNCTION_SCATTER : MACHINE_SCATTER, 2) * whole.before * whole.after;
     double variance = blend_variance(self, assumed, whole.squares) * run_factor(self);
     result->whole =
         (vp_change){whole.before, whole.after, whole.after - whole.before,
@@ -408,13 +418,15 @@ static void conclude(vp_comparison *result) {
     }
     result->functions.count = kept;
     qsort(changes, kept, sizeof *changes, compare_changes);
-    if (result->whole.before > 0)
-        result->slowdown =
-            (result->whole.significant ? result->whole.excess : net) / result->whole.before;
+    /* A heap's view may be empty, and a limit must then still catch growth. */
+    double base = result->metric.is_bytes ? fmax(result->whole.before, STRAY_MEBIBYTES)
+                                          : result->whole.before;
+    if (base > 0)
+        result->slowdown = (result->whole.significant ? result->whole.excess : net) / base;
 }
 
 bool vp_compare(const vp_profile *const *runs, vp_compare_options options, vp_comparison *result) {
-    *result = (vp_comparison){0};
+    *result = (vp_comparison){.metric = runs[0]->metric};
     size_t count = options.before + options.after;
     comparer self = {options.before,
                      count,
@@ -424,6 +436,7 @@ bool vp_compare(const vp_profile *const *runs, vp_compare_options options, vp_co
                      .drift_is_sure = true,
                      .shares_only = options.shares_only,
                      .wall = options.wall,
+                     .of_bytes = runs[0]->metric.is_bytes,
                      .profiles = runs};
     bool ok = self.measures && self.scales && self.values &&
               vp_match_functions(runs, count, &result->matching) && list_functions(&self, result) &&

@@ -4,7 +4,7 @@
 
 #include "profile/match.h" /* vp_match_functions(), which pairs functions across profiles */
 
-/* Times are seconds, averaged over the runs of a side. */
+/* Times are seconds, and sizes are mebibytes, averaged over the runs of a side. */
 typedef struct {
     double before, after;
     double excess; /* the change that is left when the machine's drift is taken out */
@@ -33,6 +33,7 @@ typedef struct {
 
 typedef struct {
     vp_matching matching;
+    vp_metric metric;
     vp_change whole;
     double drift;    /* the factor by which the machine seems to have scaled every time; or 1 */
     double slowdown; /* the net change that is beyond noise, as a share of `whole.before` */

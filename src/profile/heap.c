@@ -105,14 +105,18 @@ static bool find_processes(const vp_profile *profile, vp_heap_sums *heap) {
     return ok;
 }
 
+static uint32_t number_site(vp_intern *keys, const vp_heap_change *change) {
+    uint32_t key[] = {change->thread, change->stack, change->labels, change->allocator};
+    return vp_intern_add(keys, key, sizeof key);
+}
+
 static bool add_changes(const vp_profile *profile, vp_heap_sums *heap) {
     vp_intern keys = {0};
     heap->site_of = calloc(profile->heap_changes.count + 1, sizeof *heap->site_of);
     bool ok = heap->site_of;
     for (size_t i = 0; ok && i < profile->heap_changes.count; i++) {
         const vp_heap_change *change = &profile->heap_changes.items[i];
-        uint32_t key[] = {change->thread, change->stack, change->labels, change->allocator};
-        uint32_t number = vp_intern_add(&keys, key, sizeof key);
+        uint32_t number = number_site(&keys, change);
         vp_heap_site fresh = {change->thread, change->stack, change->labels, change->allocator};
         ok = number && (number <= heap->sites.count || vp_array_push(&heap->sites, fresh));
         if (!ok)
@@ -247,5 +251,36 @@ bool vp_switch_to_heap(vp_profile *profile, vp_heap_view view) {
     vp_heap_samples_free(ok ? profile : &result);
     if (ok)
         *profile = result;
+    return ok;
+}
+
+bool vp_forget_heap_before(vp_profile *profile, uint64_t time_ns) {
+    vp_heap_change *changes = profile->heap_changes.items;
+    vp_intern keys = {0};
+    VP_ARRAY(size_t) places = {0};
+    size_t kept = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < profile->heap_changes.count; i++) {
+        vp_heap_change change = changes[i];
+        const vp_status *status = &profile->statuses.items[process_of(profile, change.thread)];
+        if (change.time_ns >= time_ns) {
+            changes[kept++] = change;
+            continue;
+        }
+        if (!change.held.bytes || (status->ending != VP_ENDING_NONE && status->time_ns < time_ns))
+            continue;
+        uint32_t number = number_site(&keys, &change);
+        if (number && number <= places.count) {
+            vp_add_heap_amount(&changes[places.items[number - 1]].held, change.held, 1);
+            continue;
+        }
+        ok = number && vp_array_push(&places, kept);
+        change.time_ns = time_ns - 1;
+        change.allocated = (vp_heap_amount){0};
+        changes[kept++] = change;
+    }
+    profile->heap_changes.count = kept;
+    vp_intern_free(&keys);
+    vp_array_free(&places);
     return ok;
 }

@@ -53,6 +53,10 @@ void vp_heap_samples_free(vp_profile *samples);
 /* The same, in place. */
 bool vp_switch_to_heap(vp_profile *profile, vp_heap_view view);
 
+/* Bounds a profile that keeps growing. Changes before `time_ns` become one for each site, which
+ * allocates nothing, or none if the process had ended. False when memory ran out. */
+bool vp_forget_heap_before(vp_profile *profile, uint64_t time_ns);
+
 /* "peak", "live" or "allocated" */
 const char *vp_heap_view_name(vp_heap_view view);
 /* `sign` is 1 or -1. */

@@ -30,7 +30,7 @@ static double seconds_of(const sum *part) {
 }
 
 static vp_measure measure(const sum *part, double variance, const sum *whole, bool timed) {
-    vp_measure result = {seconds_of(part), variance / 1e18, timed ? 0 : BURSTINESS_IF_UNTIMED};
+    vp_measure result = {seconds_of(part), variance, timed ? 0 : BURSTINESS_IF_UNTIMED};
     for (size_t i = 0; timed && result.seconds > 0 && i < PHASES; i++)
         result.burstiness +=
             fabs(part->phases[i] / result.seconds - whole->phases[i] / seconds_of(whole)) / 2;
@@ -50,8 +50,9 @@ static void sum_samples(const vp_profile *profile, bool wall, const vp_id *part_
                             ? (double)(sample->time_ns - start_ns) / (double)(end_ns - start_ns + 1)
                             : 0;
         size_t phase = (size_t)fmin(moment * PHASES, PHASES - 1);
-        stacks[sample->stack].phases[phase] += (double)sample->weight_ns / 1e9;
-        parts[part_of[sample->stack]].phases[phase] += (double)sample->weight_ns / 1e9;
+        stacks[sample->stack].phases[phase] += (double)sample->weight_ns / vp_weight_unit(profile);
+        parts[part_of[sample->stack]].phases[phase] +=
+            (double)sample->weight_ns / vp_weight_unit(profile);
     }
 }
 
@@ -82,11 +83,14 @@ bool vp_measure_run(const vp_profile *profile, bool wall, vp_numbering groups, v
     ok &= vp_aggregate_stacks(profile, (vp_sum_type){sizeof(sum), add_sum}, stacks, groups.of,
                               groups.highest, &sums);
     const sum *whole = sums.by_stack, *times[VP_MEASURE_KINDS] = {sums.self, sums.total, part_sums};
+    double square_unit = pow(vp_weight_unit(profile), 2);
     if (ok)
-        measures->whole = measure(whole, variances[VP_MEASURE_TOTAL][0], whole, timed);
+        measures->whole =
+            measure(whole, variances[VP_MEASURE_TOTAL][0] / square_unit, whole, timed);
     for (vp_measure_kind kind = 0; kind < VP_MEASURE_KINDS; kind++) {
         for (size_t i = 0; ok && i < counts[kind]; i++)
-            measures->of[kind][i] = measure(&times[kind][i], variances[kind][i], whole, timed);
+            measures->of[kind][i] =
+                measure(&times[kind][i], variances[kind][i] / square_unit, whole, timed);
         free(variances[kind]);
     }
     vp_aggregate_free(&sums);

@@ -3,6 +3,7 @@
 
 #include "profile/profile.h"
 
+/* For a view of the heap, "seconds" are mebibytes. */
 typedef struct {
     double seconds;
     double variance; /* that sampling gives to `seconds` */

@@ -97,6 +97,11 @@ static inline uint64_t vp_sample_duration_ns(const vp_sample *sample) {
     return sample->state == VP_STATE_AWAITING ? 0 : sample->weight_ns;
 }
 
+/* How much weight makes the unit in which people count it: a second, or a mebibyte. */
+static inline double vp_weight_unit(const vp_profile *profile) {
+    return profile->metric.is_bytes ? 1 << 20 : 1e9;
+}
+
 /* Such as "running" or "gil". */
 const char *vp_state_name(vp_state state);
 /* Whether this is code of a VM, Python included, and not native, JIT or a marker. */

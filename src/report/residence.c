@@ -4,8 +4,9 @@
 #include "profile/filter.h"
 
 /* The heap's steps and the readings of resident memory are not made at the same moments. So a
- * reading is set against the most that was held this near to it. */
-#define NEAR_NS (50 * VP_MILLISECOND)
+ * reading is set against the most that was held this near to it. Mappings are measured late. */
+#define BEFORE_NS (50 * VP_MILLISECOND)
+#define AFTER_NS (500 * VP_MILLISECOND)
 /* The last readings can fall into the teardown, which the heap's sampling does not see. */
 #define ENDING_NS (250 * VP_MILLISECOND)
 
@@ -35,11 +36,20 @@ static void choose_readings(vp_summary *summary, process_readings *readings) {
     }
 }
 
+/* A size that has not changed is not written again, so the last one stands until the end. */
+static void extend_last_readings(const vp_summary *summary, process_readings *readings) {
+    for (size_t id = 1; id < summary->profile->processes.count; id++) {
+        vp_residence *last = &readings[id].last;
+        uint64_t until_ns = summary->heap->sums.processes[last->process].until_ns;
+        last->time_ns = VP_MAX(last->time_ns, until_ns - VP_MIN(until_ns, ENDING_NS));
+    }
+}
+
 static void note_level(vp_residence *reading, uint64_t time_ns, uint64_t held) {
-    if (time_ns > reading->time_ns + NEAR_NS)
+    if (time_ns > reading->time_ns + AFTER_NS)
         return;
     reading->held_bytes =
-        time_ns + NEAR_NS < reading->time_ns ? held : VP_MAX(reading->held_bytes, held);
+        time_ns + BEFORE_NS < reading->time_ns ? held : VP_MAX(reading->held_bytes, held);
     reading->most_held_bytes = VP_MAX(reading->most_held_bytes, held);
 }
 
@@ -82,6 +92,7 @@ void vp_find_residence(vp_summary *summary) {
     if (!readings)
         return;
     choose_readings(summary, readings);
+    extend_last_readings(summary, readings);
     find_levels(summary, readings);
     for (size_t id = 1; id < profile->processes.count; id++) {
         keep_worse(summary, readings[id].highest, &summary->heap->at_highest);

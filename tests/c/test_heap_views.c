@@ -2,7 +2,7 @@
 
 #include "building.h"
 #include "profile/filter.h"
-#include "profile/heap.h"
+#include "report/heap.h"
 
 #define LOAD "main app.py:3;load app.py:9"
 #define KEEP "main app.py:4;keep app.py:20"
@@ -10,6 +10,7 @@
 typedef struct {
     vp_profile *profile;
     vp_heap_sums heap;
+    vp_summary *summary;
 } fixture;
 
 static vp_id add_process(fixture *self, uint32_t pid, uint64_t from_ms, uint64_t to_ms) {
@@ -28,6 +29,7 @@ static int set_up(void **state) {
 static int tear_down(void **state) {
     fixture *self = *state;
     vp_heap_sums_free(&self->heap);
+    vp_summary_free(self->summary);
     vp_profile_free(self->profile);
     free(self);
     return 0;
@@ -93,6 +95,132 @@ static void a_free_without_its_block_counts_for_nothing(void **state) {
     assert_mib(self, 100, 100, 100);
 }
 
+/* NULL if the live view has no such finding. */
+static const char *finding(fixture *self, const char *id) {
+    vp_summary_free(self->summary);
+    assert_true(vp_switch_to_heap(self->profile, VP_VIEW_LIVE));
+    self->summary = vp_summarise(self->profile, (vp_summary_options){0});
+    assert_non_null(self->summary);
+    for (size_t i = 0; i < self->summary->findings.count; i++)
+        if (!strcmp(self->summary->findings.items[i].id, id))
+            return self->summary->findings.items[i].text;
+    return NULL;
+}
+
+/* Steps are a tenth of a second apart. The program is busy in each. */
+static void hold(fixture *self, int64_t (*mib_at)(int step), int steps) {
+    for (int step = 1; step <= steps; step++) {
+        int64_t change = mib_at(step) - (step > 1 ? mib_at(step - 1) : 0);
+        build_heap_change(self->profile, 1, KEEP, 100ULL * step, VP_MAX(change, 0), change);
+        build_heap_change(self->profile, 1, LOAD, 100ULL * step, 50, 0);
+    }
+}
+
+static int64_t steadily(int step) {
+    return 2LL * step;
+}
+static int64_t after_a_warm_up(int step) {
+    return 300 + steadily(step);
+}
+static int64_t from_the_middle(int step) {
+    return steadily(VP_MAX(step - 50, 0));
+}
+static int64_t under_temporaries(int step) {
+    return steadily(step) + 500LL * (step % 2);
+}
+static int64_t until_full(int step) {
+    return steadily(VP_MIN(step, 85));
+}
+static int64_t ever_more_slowly(int step) {
+    return 300LL * step / (step + 15);
+}
+static int64_t until_collected(int step) {
+    return steadily(step % 51);
+}
+static int64_t in_a_last_phase(int step) {
+    return 10 * steadily(VP_MAX(step - 75, 0));
+}
+static int64_t all_at_once(int step) {
+    return step > 60 ? 500 : 0;
+}
+
+static void only_lasting_growth_is_a_leak(void **state) {
+    const struct {
+        int64_t (*shape)(int);
+        int steps;
+        bool leaks;
+    } cases[] = {
+        {steadily, 100, true},         {steadily, 70, true},
+        {steadily, 20, false},         {after_a_warm_up, 100, true},
+        {from_the_middle, 100, true},  {under_temporaries, 100, true},
+        {until_full, 100, false},      {ever_more_slowly, 100, false},
+        {until_collected, 100, false}, {in_a_last_phase, 100, false},
+        {all_at_once, 100, false},
+    };
+    fixture *self = *state;
+    for (size_t i = 0; i < VP_COUNT(cases); i++) {
+        self->profile->heap_changes.count = 0;
+        hold(self, cases[i].shape, cases[i].steps);
+        if (!finding(self, "leak") == cases[i].leaks)
+            fail_msg("case %zu", i);
+        if (cases[i].leaks)
+            assert_in_range(self->summary->heap->leaks.items[0].bytes_per_second, 19 << 20,
+                            21 << 20);
+    }
+}
+
+static void a_leak_runs_across_rotated_files(void **state) {
+    fixture *self = *state;
+    self->profile->statuses.items[1].time_ns = TEST_START_NS + 300 * VP_MILLISECOND;
+    for (uint64_t file = 0; file < 10; file++) {
+        vp_id thread = file ? add_process(self, 50, 300 * file, 300 * (file + 1)) : 1;
+        build_heap_change(self->profile, thread, KEEP, 300 * file, 0, 30 * (int64_t)file);
+        for (uint64_t step = 0; step < 30; step++)
+            build_heap_change(self->profile, thread, KEEP, 300 * file + 10 * step + 5, 1, 1);
+    }
+    assert_holds(finding(self, "leak"), "keep (app.py:20) holds 300 MiB");
+    assert_in_range(self->summary->heap->leaks.items[0].bytes_per_second, 95 << 20, 105 << 20);
+}
+
+static void nothing_is_a_leak_once_a_block_or_a_free_is_lost(void **state) {
+    fixture *self = *state;
+    vp_heap_status *status = &self->profile->statuses.items[1].heap;
+    hold(self, steadily, 100);
+    status->dropped_frees = 3;
+    assert_null(finding(self, "leak"));
+    assert_holds(self->summary->trust.text, "dropped 3 frees");
+    status->dropped_frees = 0;
+    status->dropped_blocks = 1;
+    assert_null(finding(self, "leak"));
+    assert_holds(self->summary->trust.text, "dropped 1 sampled block,");
+    status->dropped_blocks = 0;
+    assert_true(vp_array_push(&self->profile->notes, (vp_note){0, VP_NOTE_INCOMPLETE, "damaged"}));
+    assert_null(finding(self, "leak"));
+}
+
+static void churn_is_what_lives_briefly(void **state) {
+    fixture *self = *state;
+    build_heap_change(self->profile, 1, KEEP, 1, 9000, 9000);
+    hold(self, steadily, 100);
+    assert_holds(finding(self, "churn"), "load (app.py:9) allocated 4.9 GiB (500 MiB a second)");
+}
+
+static void freed_memory_that_stays_resident_is_told_from_a_leak(void **state) {
+    fixture *self = *state;
+    build_heap_change(self->profile, 1, KEEP, 1000, 500, 500);
+    build_heap_change(self->profile, 1, LOAD, 1000, 20, 20);
+    self->profile->statuses.items[1].heap.resident_bytes = 10 << 20;
+    assert_true(
+        vp_array_push(&self->profile->memory,
+                      (vp_memory_use){1, TEST_START_NS + 1100 * VP_MILLISECOND, 540 << 20}));
+    assert_null(finding(self, "unexplained"));
+    build_heap_change(self->profile, 1, KEEP, 5000, 0, -500);
+    assert_holds(finding(self, "unexplained"), "no live block explains 510 MiB of the 540 MiB");
+    assert_holds(finding(self, "unexplained"), "freed memory that the allocator keeps");
+    select_by(self, VP_RULE_FOCUS, "keep");
+    assert_null(finding(self, "unexplained"));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -101,6 +229,11 @@ int main(void) {
         TEST(a_process_holds_nothing_after_its_end),
         TEST(a_later_file_replaces_what_an_earlier_one_held),
         TEST(a_free_without_its_block_counts_for_nothing),
+        TEST(only_lasting_growth_is_a_leak),
+        TEST(a_leak_runs_across_rotated_files),
+        TEST(nothing_is_a_leak_once_a_block_or_a_free_is_lost),
+        TEST(churn_is_what_lives_briefly),
+        TEST(freed_memory_that_stays_resident_is_told_from_a_leak),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,11 +47,12 @@ static bool load_runs(const vp_arguments *arguments, bool wall, vp_profile **run
         if (arguments->operand_count > 2 && !strcmp(*path, "vs"))
             continue;
         *runs = vp_load_inputs(arguments, path, 1, error);
-        if (!*runs)
+        if (!*runs || !vp_apply_heap_view(arguments, *runs, error))
             return false;
         if (!drop_ids_from_groups(*runs))
             return vp_fail_memory(error);
-        if (!has_time(*runs++, wall))
+        const vp_profile *run = *runs++;
+        if (run->metric.is_bytes ? !run->heap_changes.count : !has_time(run, wall))
             return vp_fail(error, "%s has no samples to compare", *path);
     }
     return true;
@@ -98,8 +99,8 @@ static int present(const vp_arguments *arguments, const vp_comparison *compariso
     if (status || limit < 0 || 100 * comparison->slowdown <= limit)
         return status;
     vp_error error;
-    vp_fail(&error, "%.1f%% slower, which is above the limit of %g%%", 100 * comparison->slowdown,
-            limit);
+    vp_fail(&error, "%.1f%% %s, which is above the limit of %g%%", 100 * comparison->slowdown,
+            comparison->metric.is_bytes ? "larger" : "slower", limit);
     vp_complain(&error);
     return EXIT_REGRESSION;
 }
@@ -161,6 +162,8 @@ static const vp_option options[] = {
 static const vp_example examples[] = {
     {"vmprof diff old.vmprof new.vmprof", "See what got slower or faster."},
     {"vmprof diff old.vmprof new.vmprof -o diff.html", "See it in a flame graph too."},
+    {"vmprof diff --peak old.vmprof new.vmprof",
+     "See what takes more memory, after record --heap."},
     {"vmprof diff --fail-above 5 main-*.vmprof vs branch-*.vmprof",
      "Fail a CI job, with several runs a side to measure the noise between runs."},
     {0},

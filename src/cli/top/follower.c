@@ -5,13 +5,14 @@
 #include "platform/files.h"
 #include "platform/live_file.h"
 #include "profile/filter.h"
+#include "profile/heap.h"
 
 /* Samples outside the window are dropped after each read, so this bounds the memory used. */
 enum { READ_SIZE = 1 << 20 };
 /* A recorder writes several times a second, so a file that is silent for this long has ended. */
 enum { LONGEST_SILENCE_SECONDS = 3 };
 
-static void cut_to_window(vp_follower *self) {
+static bool cut_to_window(vp_follower *self, vp_error *error) {
     vp_profile *profile = self->profile;
     uint64_t first_ns;
     vp_profile_span(profile, &first_ns, &self->end_ns);
@@ -27,6 +28,7 @@ static void cut_to_window(vp_follower *self) {
     }
     profile->samples.count = kept;
     profile->memory.count = profile->requests.count = 0;
+    return vp_forget_heap_before(profile, self->start_ns) || vp_fail_memory(error);
 }
 
 static void close_file(vp_follower *self) {
@@ -70,9 +72,7 @@ static bool load_whole(vp_follower *self, vp_error *error) {
     vp_profile_free(self->profile);
     self->profile = vp_load(&self->path, 1, error);
     self->other_size = size;
-    if (self->profile)
-        cut_to_window(self);
-    return self->profile;
+    return self->profile && cut_to_window(self, error);
 }
 
 static bool read_new(vp_follower *self, vp_error *error) {
@@ -96,7 +96,8 @@ static bool read_new(vp_follower *self, vp_error *error) {
             return false;
         pending->size -= used;
         memmove(pending->bytes, pending->bytes + used, pending->size);
-        cut_to_window(self);
+        if (!cut_to_window(self, error))
+            return false;
     }
     return true;
 }

@@ -13,6 +13,7 @@
 #include "platform/screen.h"
 #include "platform/terminal.h"
 #include "profile/filter.h"
+#include "profile/heap.h"
 #include "profile/stalls.h"
 #include "symbols/refine.h"
 
@@ -24,6 +25,8 @@ typedef struct {
     vp_follower follower;
     vp_top_page page;
     bool on_screen, paused, command_ended;
+    bool has_heap, shows_heap;
+    vp_heap_view heap_view;
     vp_attachment attachment;
 } viewer;
 
@@ -35,8 +38,39 @@ static void add_screenful(vp_buffer *out, const char *text, const viewer *self) 
     vp_buffer_printf(out, "\033[J\033[%zuH", self->page.rows + 1);
     vp_add_fitted(out,
                   self->paused ? "Paused: space goes on"
-                               : "q quit   w CPU or wall   t own or total   space pause",
+                  : self->has_heap
+                      ? "q quit   w CPU or wall   m heap   t own or total   space pause"
+                      : "q quit   w CPU or wall   t own or total   space pause",
                   self->page.columns, false);
+}
+
+/* While any process runs, what is live is what those hold. */
+static void leave_out_ended(vp_profile *profile) {
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        vp_sample sample = profile->samples.items[i];
+        vp_ending ending =
+            profile->statuses.items[profile->threads.items[sample.thread].process].ending;
+        if (ending == VP_ENDING_NONE || ending == VP_ENDING_STOPPED)
+            profile->samples.items[kept++] = sample;
+    }
+    profile->samples.count = kept;
+}
+
+static bool choose_view(viewer *self, vp_profile *shown, vp_error *error) {
+    const vp_profile *all = self->follower.profile;
+    self->has_heap = vp_has_heap(all);
+    if (!self->shows_heap)
+        return true;
+    /* A process's status says whether its heap is sampled, and the first may be still to come. */
+    if ((self->page.ended || all->statuses.items[all->statuses.count - 1].time_ns) &&
+        !vp_check_has_view(self->arguments, all, self->page.title, error))
+        return false;
+    if (!vp_switch_to_heap(shown, self->heap_view))
+        return vp_fail_memory(error);
+    if (self->heap_view == VP_VIEW_LIVE && !self->page.ended)
+        leave_out_ended(shown);
+    return true;
 }
 
 static bool draw(viewer *self, vp_error *error) {
@@ -44,7 +78,9 @@ static bool draw(viewer *self, vp_error *error) {
     vp_profile *shown = vp_profile_filter(follower->profile, NULL, 0, error);
     shown = shown ? vp_measure_stalls(shown, error) : NULL;
     shown = shown ? vp_profile_refine(shown, error) : NULL;
-    if (!shown || !vp_apply_filter_options(self->arguments, &shown, error)) {
+    self->page.ended = follower->ended || self->command_ended;
+    if (!shown || !vp_apply_filter_options(self->arguments, &shown, error) ||
+        !choose_view(self, shown, error)) {
         vp_profile_free(shown);
         return false;
     }
@@ -52,7 +88,6 @@ static bool draw(viewer *self, vp_error *error) {
     self->page.columns = terminal.columns ? terminal.columns : 100;
     self->page.rows = VP_MAX(terminal.rows ? terminal.rows : 24, 2) - 1;
     self->page.seconds = (double)(follower->end_ns - follower->start_ns) / 1e9;
-    self->page.ended = follower->ended || self->command_ended;
     vp_buffer text = {0}, out = {0};
     vp_add_top_page(&text, shown, &self->page);
     if (self->on_screen)
@@ -70,7 +105,12 @@ static bool draw(viewer *self, vp_error *error) {
 
 /* False when the user wants to leave. */
 static bool take_key(viewer *self, int key) {
-    self->page.wall ^= key == 'w';
+    if (key == 'm' && self->has_heap) {
+        self->heap_view = self->shows_heap ? (self->heap_view + 1) % VP_HEAP_VIEWS : VP_VIEW_LIVE;
+        self->shows_heap = true;
+    }
+    self->page.wall ^= key == 'w' && !self->shows_heap;
+    self->shows_heap &= key != 'w';
     self->page.by_total ^= key == 't';
     self->paused ^= key == ' ';
     return key != 'q' && key != VP_KEYS_ENDED && !atomic_load(&vp_interrupted);
@@ -212,6 +252,13 @@ static int run(const vp_arguments *arguments) {
     viewer self = {arguments,
                    {name, (uint64_t)(window * 1e9)},
                    {name, .wall = vp_option_value(arguments, "wall") != NULL}};
+    self.heap_view = VP_VIEW_LIVE;
+    bool records_heap = vp_option_value(arguments, "heap");
+    self.shows_heap = vp_wants_heap_view(arguments, &self.heap_view);
+    if (self.shows_heap && launches && !records_heap)
+        return vp_complain_of_usage(arguments->command, "--%s needs heap samples: add --heap",
+                                    vp_heap_view_name(self.heap_view));
+    self.shows_heap |= records_heap && !self.page.wall;
     int status = launches ? launch(&self) : watch(&self, name, &error) ? 0 : vp_complain(&error);
     vp_follower_free(&self.follower);
     return status;
@@ -226,6 +273,7 @@ static const vp_option options[] = {
 
 static const vp_example examples[] = {
     {"vmprof top -- python app.py", "Run a program and watch it; its output follows at the end."},
+    {"vmprof top --heap -- python app.py", "Watch which functions hold its memory."},
     {"vmprof top 4321", "Watch a running process, as `vmprof attach` records it."},
     {"vmprof top app.vmprof", "Watch a recording that another terminal is making."},
     {0},

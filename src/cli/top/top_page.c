@@ -59,6 +59,14 @@ static bool list_threads(const vp_profile *profile, rows *threads) {
     return ok;
 }
 
+/* Frees `line`. */
+static void end_heading(vp_buffer *text, vp_buffer *line, const vp_top_page *page) {
+    vp_buffer_printf(line, "%s - %s", page->ended ? ", ended" : "", vp_base_name(page->title));
+    vp_add_fitted(text, vp_buffer_text(line), page->columns, false);
+    vp_buffer_add_byte(text, '\n');
+    vp_buffer_free(line);
+}
+
 static void add_heading(vp_buffer *text, const rows *threads, const vp_top_page *page) {
     double cpu = 0;
     for (size_t i = 0; i < threads->count; i++)
@@ -73,10 +81,19 @@ static void add_heading(vp_buffer *text, const rows *threads, const vp_top_page 
         vp_buffer_printf(&line, "All %.1f s of CPU time", cpu);
     if (threads->count > 1)
         vp_buffer_printf(&line, ", %zu threads", threads->count);
-    vp_buffer_printf(&line, "%s - %s", page->ended ? ", ended" : "", vp_base_name(page->title));
-    vp_add_fitted(text, vp_buffer_text(&line), page->columns, false);
-    vp_buffer_add_byte(text, '\n');
-    vp_buffer_free(&line);
+    end_heading(text, &line, page);
+}
+
+static void add_heap_heading(vp_buffer *text, const vp_profile *profile, uint64_t bytes,
+                             const vp_top_page *page) {
+    vp_buffer line = {0};
+    double mib = (double)bytes / vp_weight_unit(profile);
+    if (profile->metric.view == VP_VIEW_LIVE)
+        vp_buffer_printf(&line, "Heap: %.1f MiB live", mib);
+    else
+        vp_buffer_printf(&line, "Last %.1f s: %.1f MiB %s", page->seconds, mib,
+                         profile->metric.view == VP_VIEW_PEAK ? "held at the peak" : "allocated");
+    end_heading(text, &line, page);
 }
 
 /* Gives the lines that it used. */
@@ -138,8 +155,12 @@ static void add_functions(vp_buffer *text, const vp_profile *profile, const uint
     }
     sort_rows(&functions);
     char titles[80];
-    snprintf(titles, sizeof titles, "%7s %8s %8s %8s  function, by %s %s time", "own", "+native",
-             "total", "own s", page->by_total ? "total" : "own", page->wall ? "wall" : "CPU");
+    bool of_bytes = profile->metric.is_bytes;
+    snprintf(titles, sizeof titles, "%7s %8s %8s %8s  function, by %s %s", "own", "+native",
+             "total", of_bytes ? "MiB" : "own s", page->by_total ? "total" : "own",
+             of_bytes     ? "size"
+             : page->wall ? "wall time"
+                          : "CPU time");
     if (functions.count) {
         vp_buffer_add_byte(text, '\n');
         vp_add_fitted(text, titles, page->columns, false);
@@ -149,9 +170,11 @@ static void add_functions(vp_buffer *text, const vp_profile *profile, const uint
         vp_id id = functions.items[i].id;
         double own = (double)self_ns[id], percent = 100 / (double)*whole_ns;
         size_t start = text->size;
-        vp_buffer_printf(text, "%6.1f%% %7.1f%% %7.1f%% %8.2f  ", percent * own,
+        vp_buffer_printf(text, "%6.1f%% %7.1f%% %7.1f%% %8.*f  ", percent * own,
                          percent * VP_MAX(own, (double)with_native[id]),
-                         percent * (double)total_ns[id], own / 1e9);
+                         percent * (double)total_ns[id], of_bytes ? 1 : 2,
+                         (of_bytes ? VP_MAX(own, (double)with_native[id]) : own) /
+                             vp_weight_unit(profile));
         vp_add_function_label(text, profile, id, room_after(text, start, page));
         vp_buffer_add_byte(text, '\n');
     }
@@ -166,8 +189,12 @@ void vp_add_top_page(vp_buffer *text, const vp_profile *profile, const vp_top_pa
     if (vp_aggregate_stacks(profile, vp_uint64_sums, vp_stack_weights(profile, page->wall), NULL,
                             profile->functions.count, &sums) &&
         weights && list_threads(profile, &threads)) {
-        add_heading(text, &threads, page);
-        size_t used = 3 + add_threads(text, profile, &threads, page);
+        bool of_bytes = profile->metric.is_bytes;
+        if (of_bytes)
+            add_heap_heading(text, profile, *(const uint64_t *)sums.by_stack, page);
+        else
+            add_heading(text, &threads, page);
+        size_t used = 3 + (of_bytes ? 0 : add_threads(text, profile, &threads, page));
         if (page->rows > used)
             add_functions(text, profile, weights, &sums, page->rows - used, page);
     } else {
