@@ -13,6 +13,11 @@
 #define ASIDE_RANK 0.05
 
 static const char *say_place(vp_summary *summary, vp_id frame, bool with_source) {
+    const vp_function *function = vp_frame_function(summary->profile, frame);
+    uint32_t line = summary->profile->frames.items[frame].line;
+    if (function->module && line)
+        return vp_say(summary, "%s (%s:%" PRIu32 ")", vp_say_briefly(summary, function->name, 70),
+                      vp_base_name(function->file), line);
     return !frame        ? "native code"
            : with_source ? vp_quote_frame(summary, frame)
                          : vp_say_frame(summary, frame);
@@ -28,7 +33,8 @@ static const char *say_holder(vp_summary *summary, vp_id frame) {
         const vp_line_holder *holder = &heap->holders.items[i];
         double share =
             vp_share_of(holder->bytes, (uint64_t)heap->lines[frame].in[VP_VIEW_LIVE].bytes);
-        if (holder->frame == frame && share >= VP_LARGE_SHARE)
+        if (holder->frame == frame && !vp_mostly_imports(&heap->lines[frame]) &&
+            share >= VP_LARGE_SHARE)
             return vp_say(
                 summary, " %s is kept alive by %s.",
                 share > 0.6 ? "It"
@@ -67,7 +73,7 @@ static void notice_leaks(vp_summary *summary) {
                         leak->live_bytes < (uint64_t)heap->sums.total[VP_VIEW_PEAK].bytes / 10;
         bool leads = !is_minor && summary->profile->metric.view != VP_VIEW_ALLOCATED;
         const char *text =
-            vp_say(summary, "Likely leak: %s holds %s%s, and kept growing by %s for %s.%s",
+            vp_say(summary, "Likely leak: %s holds %s%s, and kept growing by about %s for %s.%s",
                    say_place(summary, leak->frame, true),
                    say_size(summary, heap->lines[leak->frame].in[VP_VIEW_LIVE]),
                    leak->processes > 1 ? vp_say(summary, " in %s",
@@ -154,8 +160,8 @@ static void notice_churn(vp_summary *summary) {
     vp_id found = 0;
     for (vp_id frame = 1; frame < summary->profile->frames.count; frame++) {
         vp_heap_amount allocated = heap->lines[frame].in[VP_VIEW_ALLOCATED];
-        if (allocated.bytes > most.bytes && allocated.blocks >= LEAST_BLOCKS &&
-            heap->lines[frame].import_bytes < (double)allocated.bytes / 2 &&
+        if (allocated.bytes > most.bytes && !leaks(summary, frame) &&
+            allocated.blocks >= LEAST_BLOCKS && !vp_mostly_imports(&heap->lines[frame]) &&
             heap->lines[frame].in[VP_VIEW_PEAK].bytes < allocated.bytes / 5 &&
             heap->lines[frame].byte_seconds / (double)allocated.bytes < seconds / LIVES_IN_A_RUN) {
             most = allocated;
@@ -206,8 +212,10 @@ static void notice_unexplained(vp_summary *summary) {
                      "allocator keeps.",
                      vp_say_bytes(summary, reading.most_held_bytes))
             : "It may be libraries' code, mapped files, shared memory, or gaps between blocks.");
-    add(summary, (vp_finding){"unexplained", text, reading.unexplained_bytes,
-                              vp_share_of(reading.unexplained_bytes, reading.resident_bytes), 1.1});
+    add(summary,
+        (vp_finding){"unexplained", text, reading.unexplained_bytes,
+                     vp_share_of(reading.unexplained_bytes, reading.resident_bytes),
+                     reading.unexplained_bytes > summary->view_ns ? VIEW_RANK + 0.1 : 1.1});
 }
 
 static void notice_kill(vp_summary *summary) {
@@ -266,11 +274,12 @@ void vp_add_heap_coverage(vp_summary *summary, vp_buffer *text) {
         interval_bytes = VP_MAX(interval_bytes, profile->statuses.items[id].heap.interval_bytes);
         unsampled += !profile->statuses.items[id].heap.interval_bytes;
     }
-    vp_buffer_printf(
-        text, "One allocation was sampled for each %s%s, so the total is good to ±%s. ",
-        vp_say_bytes(summary, interval_bytes),
-        summary->trust.filtered ? ", and a filter selected some" : "",
-        vp_say_bytes(summary, vp_heap_margin(summary->heap->sums.total[profile->metric.view])));
+    uint64_t margin = vp_heap_margin(summary->heap->sums.total[profile->metric.view]);
+    vp_buffer_printf(text, "One allocation was sampled for each %s%s. ",
+                     vp_say_bytes(summary, interval_bytes),
+                     summary->trust.filtered ? ", and a filter selected some" : "");
+    if (margin)
+        vp_buffer_printf(text, "The total's margin is %s. ", vp_say_bytes(summary, margin));
     if (unsampled)
         vp_buffer_printf(text, "The heap of %s was not sampled. ",
                          vp_say_count(summary, unsampled, "process"));

@@ -12,6 +12,10 @@ typedef struct {
     double byte_seconds; /* what it held, summed over time */
 } vp_heap_line;
 
+static inline bool vp_mostly_imports(const vp_heap_line *line) {
+    return line->import_bytes > (double)line->in[VP_VIEW_ALLOCATED].bytes / 2;
+}
+
 /* A line whose held bytes kept growing, in one process or several. */
 typedef struct {
     vp_id frame;

@@ -34,7 +34,8 @@ static void add_holders(vp_page *page) {
     VP_ADD_ROW(page, &table, "size", "line", "path from a root");
     for (size_t i = 0; i < VP_MIN(heap->holders.count, page->minor_rows); i++) {
         const vp_line_holder *holder = &heap->holders.items[i];
-        if (holder->bytes >= least)
+        if (holder->bytes >= least &&
+            (page->options.limit || !vp_mostly_imports(&heap->lines[holder->frame])))
             VP_ADD_ROW(page, &table, vp_say_bytes(summary, holder->bytes),
                        vp_say_line(page, holder->frame), holder->path);
     }
@@ -85,6 +86,8 @@ static void add_residence(vp_page *page) {
         reading.held_bytes > reading.resident_bytes / 4 * 5
             ? vp_say(summary, "less than the %s in live blocks, since pages count only once used",
                      vp_say_bytes(summary, reading.held_bytes))
+        : !reading.unexplained_bytes
+            ? "the live blocks explain all of it"
             : vp_say(summary, "%s in live blocks, %s from before sampling, %s unexplained",
                      vp_say_bytes(summary, reading.held_bytes),
                      vp_say_bytes(summary,

@@ -149,11 +149,17 @@ static double variance_of_growth(const series *line, int from, int to) {
         0);
 }
 
-/* A cache stops growing when it is full, which shows as less than half of the usual growth. */
+/* A cache grows ever more slowly as it fills, or stops when it is full. */
 static bool has_levelled_off(const series *line, int first) {
     int last = SLICES - 1;
     double block = (double)line->floors[last].bytes / (double)VP_MAX(line->floors[last].blocks, 1);
-    for (int parts = 2; parts <= 8; parts *= 2) {
+    int half = (last - first) / 2;
+    if (growth(line, last - half, last) +
+                SIGNIFICANT * sqrt(variance_of_growth(line, first, last)) + block <
+            growth(line, first, first + half) * 0.7 ||
+        growth(line, first, last) < growth(line, 1, last) / 4)
+        return true;
+    for (int parts = 4; parts <= 8; parts *= 2) {
         int length = VP_MAX((last - first) / parts, 2);
         double share = (double)length / (last - first);
         double error = sqrt(variance_of_growth(line, first, last) * share / 2);
@@ -209,6 +215,10 @@ static void judge(search *self, series *line) {
             continue;
         /* The first quarter can hold a warm-up, or a time before the leak began. */
         int steady = first + (last - first) / 4;
+        double unevenness = growth(line, first, steady) -
+                            growth(line, first, last) * (steady - first) / (last - first);
+        if (fabs(unevenness) < SIGNIFICANT * sqrt(variance_of_growth(line, first, steady)) / 2)
+            steady = first;
         double seconds = (double)(last - steady) * (double)slice_ns / 1e9;
         add_leak(self->summary,
                  (vp_leak){line->frame, 1, span->end_ns - length_ns, span->end_ns,

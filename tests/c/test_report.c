@@ -52,11 +52,6 @@ static vp_summary *summarise(fixture *self, bool wall) {
     return self->summary;
 }
 
-static void assert_holds(const char *text, const char *part) {
-    if (!strstr(text, part))
-        fail_msg("no '%s' in: %s", part, text);
-}
-
 static void assert_first_finding(fixture *self, const char *text) {
     assert_true(summarise(self, false)->findings.count > 0);
     assert_string_equal(self->summary->findings.items[0].text, text);

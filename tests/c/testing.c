@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/map.h"
 
@@ -26,4 +27,9 @@ void skip_test(const char *test, const char *reason) {
     log_skip(test, reason);
     skip();
     abort(); /* cmocka does not declare that it never returns */
+}
+
+void assert_holds(const char *text, const char *part) {
+    if (!text || !strstr(text, part))
+        fail_msg("no '%s' in: %s", part, text ? text : "");
 }
