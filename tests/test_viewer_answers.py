@@ -220,9 +220,9 @@ def test_names_are_told_apart(tab):
 def test_dozens_of_processes_leave_room_for_the_graph(tab):
     visit(tab, page_of(synthesize("processes=48", "threads=96")))
     assert point(tab, 0, 5)[1] < 900
-    tab.click("text=more threads")
+    tab.click("#lane-names >> text=more threads")
     assert tab.locator("#lane-names .process").count() == 48
-    tab.click("text=Fewer threads")
+    tab.click("#lane-names >> text=Fewer threads")
     tab.select_option("#process", label="python shop47.py (147)")
     assert tab.locator("#lane-names .thread").count() == 2
     assert tab.locator("#thread option").count() == 3
@@ -257,6 +257,6 @@ def test_routes_and_slowest_requests_lead_to_their_stacks(tab, python):
     assert "A request for /shop" in tab.inner_text("#chart-caption")
     # The quicker request that ran beside it is left out.
     assert set(function_times(tab)) & {"query", "render", "quick"} == {"query", "render"}
-    tab.click("text=Time order")
+    tab.click("#views >> text=Time order")
     depth = next(depth for depth in range(1, 9) if frame_at(tab, 0.25, depth)[0] == "query")
     assert frame_at(tab, 0.75, depth)[0] == "render"

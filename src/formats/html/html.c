@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <zlib.h>
 
 #include "base/base64.h"
@@ -30,22 +31,32 @@ static void start_header(vp_json *json, const char *title, const char *clock,
     vp_json_string(json, "warning", trust ? trust->warning : "");
 }
 
+static const char *clock_of(const vp_finding *finding) {
+    if (!finding->is_bytes)
+        return finding->wall ? "wall" : "cpu";
+    if (!strcmp(finding->id, "leak") || !strcmp(finding->id, "live"))
+        return "live";
+    return !strcmp(finding->id, "churn") || !strcmp(finding->id, "allocated") ? "allocated"
+                                                                              : "peak";
+}
+
 static void add_link(vp_json *json, const vp_html_page *page, const vp_finding *finding) {
     vp_frame frame = page->profiles[0]->frames.items[finding->frame];
     vp_json_begin_object(json, "link");
-    vp_json_string(json, "clock", finding->wall ? "wall" : "cpu");
+    vp_json_string(json, "clock", clock_of(finding));
     vp_json_unsigned(json, "thread", page->same_thread[finding->thread]);
-    vp_json_unsigned(json, "from", vp_html_time(page, finding->from_ns));
-    vp_json_unsigned(json, "to", vp_html_time(page, finding->to_ns));
+    /* What keeps a leak alive is known only for the end of the run, so no time is selected. */
+    vp_json_unsigned(json, "from", finding->is_bytes ? 0 : vp_html_time(page, finding->from_ns));
+    vp_json_unsigned(json, "to", finding->is_bytes ? 0 : vp_html_time(page, finding->to_ns));
     vp_json_unsigned(json, "func", frame.function ? vp_html_function(page, 0, frame.function) : 0);
     vp_json_unsigned(json, "line", frame.line);
     vp_json_end_object(json);
 }
 
-static void add_findings(vp_json *json, const vp_html_page *page) {
+static void add_findings(vp_json *json, const vp_html_page *page, const vp_summary *summary) {
     vp_json_begin_array(json, "findings");
-    for (size_t i = 0; i < VP_MIN(page->summary->findings.count, MOST_FINDINGS); i++) {
-        const vp_finding *finding = &page->summary->findings.items[i];
+    for (size_t i = 0; i < VP_MIN(summary->findings.count, MOST_FINDINGS); i++) {
+        const vp_finding *finding = &summary->findings.items[i];
         vp_json_begin_object(json, NULL);
         vp_json_string(json, "text", finding->text);
         if (finding->frame || finding->thread || finding->to_ns)
@@ -172,6 +183,27 @@ static void join_records(vp_html_page *page, const vp_summary *summary, vp_id *f
     }
 }
 
+/* The findings and the line on trust are those of the view that the page opens on. */
+static void start_with_view(vp_json *header, const vp_html_page *page,
+                            const vp_write_options *options) {
+    if (!options->heap) {
+        start_header(header, options->title, options->wall ? "wall" : "cpu", &page->summary->trust);
+        add_findings(header, page, page->summary);
+        return;
+    }
+    vp_profile bytes;
+    vp_summary *summary = vp_heap_samples(page->profiles[0], options->view, &bytes)
+                              ? vp_summarise(&bytes, page->summary->options)
+                              : NULL;
+    header->text.failed |= !summary;
+    if (summary) {
+        start_header(header, options->title, vp_heap_view_name(options->view), &summary->trust);
+        add_findings(header, page, summary);
+    }
+    vp_summary_free(summary);
+    vp_heap_samples_free(&bytes);
+}
+
 bool vp_html_write(const vp_profile *profile, const vp_write_options *options, vp_output *output,
                    vp_error *error) {
     vp_summary *summary =
@@ -196,8 +228,7 @@ bool vp_html_write(const vp_profile *profile, const vp_write_options *options, v
         set_timeline(&page);
         join_records(&page, summary, functions);
         vp_json header = {0};
-        start_header(&header, options->title, options->wall ? "wall" : "cpu", &summary->trust);
-        add_findings(&header, &page);
+        start_with_view(&header, &page, options);
         ok = finish_page(&page, &header, output, error);
     } else {
         vp_fail_memory(error);
