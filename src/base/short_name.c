@@ -13,7 +13,7 @@ static void add_without_arguments(vp_buffer *bare, const char *name) {
             vp_buffer_add_text(bare, next);
             break;
         }
-        bool closes = *next == '>' && next[-1] != '-';
+        bool closes = *next == '>' && next > name && next[-1] != '-';
         if (!depth && is_in_brackets && (closes || vp_starts_with(next, " as "))) {
             is_in_brackets = false;
             depth = !closes;
