@@ -101,9 +101,10 @@ static void interrupt(vp_tracked_process *process, vp_tracked_thread *thread,
                 ? 1 + (cpu_ns - VP_MIN(thread->cpu_ns, cpu_ns)) / process->collector->period_ns
                 : 0;
     }
-    if (thread->perf.is_on)
-        vp_pause_signal(paused, target->outer_pid, process->signal,
-                        VP_TIMER_MARK << 32 | (uint32_t)periods);
+    /* Even one that takes no sample tells the thread that a write may have been cut short. */
+    periods *= thread->perf.is_on;
+    vp_pause_signal(paused, target->outer_pid, atomic_load(&target->shared.header->signal),
+                    VP_TIMER_MARK << 32 | (uint32_t)periods);
     vp_pause_resume(paused);
 }
 

@@ -19,7 +19,7 @@ typedef struct {
     /* Both clocks, as last read together, and the time in calls since. */
     uint64_t read_ns, read_cpu_ns, in_calls_ns;
     long sleeps;              /* the OS's count, at the last sample */
-    volatile unsigned pauses; /* how often the collector has interrupted it from outside */
+    volatile unsigned pauses; /* how often the collector may have paused it */
 } vp_call_timer;
 
 extern VMPROF_THREAD_LOCAL_ vp_call_timer vp_own_call_timer;

@@ -5,7 +5,6 @@
 #include <ucontext.h>
 
 #include "recorder/hooks/imports.h"
-#include "recorder/linux/call_timer.h"
 
 vp_interrupts_state vp_interrupts;
 
@@ -35,7 +34,6 @@ void vp_handle_signal(int signal, siginfo_t *info, void *context) {
     } else if (info->si_code == SI_QUEUE && value >> 32 == VP_TIMER_MARK) {
         interrupt.from_perf = interrupt.from_pause = true;
         interrupt.periods = (uint32_t)value;
-        vp_own_call_timer.pauses++;
     } else {
         pass_to_program(signal, info, context);
         return;

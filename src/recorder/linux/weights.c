@@ -12,6 +12,7 @@
 #include "base/map.h"
 #include "platform/linux/kernel.h"
 #include "platform/posix/time.h"
+#include "recorder/linux/call_timer.h"
 #include "recorder/linux/interrupt.h"
 #include "recorder/shared.h"
 
@@ -170,6 +171,10 @@ static vp_charge charge_tick(vp_clock *clock, bool perf_is_on) {
 }
 
 vp_charge vp_clock_charge(vp_clock *clock, const vp_interrupt *interrupt) {
+    /* A pause's signal merges with a tick's that is pending. Only a real perf clock has a period.
+     */
+    if (interrupt->from_pause || (interrupt->perf_is_on && !interrupt->perf_period_ns))
+        vp_own_call_timer.pauses++;
     return interrupt->from_pause  ? charge_pause(clock, interrupt->periods)
            : interrupt->from_perf ? charge_perf(clock, interrupt->perf_period_ns)
                                   : charge_tick(clock, interrupt->perf_is_on);
