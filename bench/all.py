@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 USUAL = ["twins", "cost", "crowds", "native", "compiled", "vm", "services", "servers"]
-USUAL += ["accuracy", "classic", "analysis", "viewer"]
+USUAL += ["accuracy", "heap", "classic", "analysis", "viewer"]
 # `diff` takes seven minutes, so it runs only when named.
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ CPYTHON = """threading thread threading_local signal subprocess os posix gc gene
     faulthandler ctypes fork1 wait4 sys code exceptions asyncio multiprocessing_fork
     multiprocessing_spawn mmap tracemalloc"""
 # What the test sees, that it cannot see in a plain run.
-EXPECTED = {}
+EXPECTED = {"test_debugmallocstats": "CPython prints less of a hooked allocator, as with --heap"}
 
 
 def outcomes(suite, name, *recorder):
