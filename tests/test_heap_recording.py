@@ -284,3 +284,41 @@ def test_attach_says_what_to_do_for_an_unprepared_process(start_target):
     target = start_target("sh", "-c", "echo ready; read line")
     refused = vmprof("attach", "--heap", "-d", "1", "-o", "out.vmprof", target.pid, status=1)
     assert "vmprof attachable" in refused.stderr and not os.path.exists("out.vmprof")
+
+
+def test_what_a_stuck_collector_misses_is_counted(python):
+    heap = record(
+        python,
+        """
+    import os, signal
+    collector = int(os.environ["VMPROF_RECORD"].split()[3].split(":")[3], 16)
+    def descend(depth):
+        return descend(depth - 1) if depth else [bytes(1 << 20) for _ in range(400)]
+    keep(16)
+    os.kill(collector, signal.SIGSTOP)
+    try:
+        descend(900), KEPT.clear()
+    finally:
+        os.kill(collector, signal.SIGCONT)
+    """,
+    )
+    assert heap.statuses[0].dropped_blocks > 100 and heap.statuses[0].dropped_frees > 0
+
+
+def test_a_holder_is_found_at_the_end_of_a_long_chain(python):
+    heap = record(
+        python,
+        """
+    class Node:
+        def __init__(self, next):
+            self.next, self.payload = next, None
+    def fill(node):
+        node.payload = bytes(8 << 20)
+    last = HEAD = Node(None)
+    fill(last)
+    for _ in range(10000):
+        HEAD = Node(HEAD)
+    del last
+    """,
+    )
+    assert heap.holder("fill").startswith("module __main__ → HEAD (Node) → Node.")

@@ -151,8 +151,11 @@ bool vp_run_wait(vp_run *run, uint64_t timeout_ns) {
     run->recorded = was_recorded(run, NULL);
     if (run->recorded && run->wall_ns >= FALSE_START_NS)
         vp_shared_file_keep(&run->file);
-    if (ended && !(run->settings.flags & VMPROF_CLASSIC))
-        run->recorded |= vp_append_pypy_parts(&run->file, run->exit.pid);
+    bool ran_pypy = ended && !(run->settings.flags & VMPROF_CLASSIC) &&
+                    vp_append_pypy_parts(&run->file, run->exit.pid);
+    run->recorded |= ran_pypy;
+    if (ran_pypy && run->settings.flags & VMPROF_HEAP)
+        vp_remark("PyPy's heap cannot be sampled, so the profile has only its time");
     return ended;
 }
 

@@ -119,6 +119,7 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
 static bool receive_block(const delivery *from, vp_block_message *message, size_t size) {
     if (size < sizeof *message || message->kind >= VP_BLOCK_KINDS || !message->size ||
         message->size > LARGEST_BLOCK || message->interval < VP_HEAP_INTERVAL ||
+        message->interval > 64 * VP_HEAP_INTERVAL ||
         message->depth >
             VP_MIN((size - sizeof *message) / sizeof(vp_raw_frame), (size_t)VP_MAX_FRAMES) ||
         (message->kind >= VP_BLOCK_MAPPING && message->address > LARGEST_BLOCK) ||

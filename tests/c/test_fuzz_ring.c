@@ -63,6 +63,25 @@ static void send_sample(const vp_shared *to, vp_state state, uint64_t *seed) {
     free(sample);
 }
 
+static void send_heap(const vp_shared *to, uint64_t *seed) {
+    for (int i = 0; i < 24; i++) {
+        vp_block_message block = {.time_ns = vp_monotonic_ns(),
+                                  .tid = vp_thread_id(),
+                                  .address = random_below(seed, 16) << 18,
+                                  .size = (1 + random_below(seed, 6)) << 17,
+                                  .interval = VP_HEAP_INTERVAL << random_below(seed, 3),
+                                  .kind = (uint32_t)random_below(seed, VP_BLOCK_KINDS),
+                                  .module = 1};
+        vp_heap_event_message event = {.time_ns = block.time_ns,
+                                       .address = random_below(seed, 16) << 18,
+                                       .size = block.size,
+                                       .resident_bytes = block.size};
+        send(to, VP_MESSAGE_BLOCK, &block, sizeof block, seed);
+        send(to, VP_MESSAGE_FREE + (int)random_below(seed, 3), &event, sizeof event, seed);
+        vp_send_bytes(&to->ring, VP_MESSAGE_HOLDER, block.address, "module", 6);
+    }
+}
+
 static void send_each_kind(const vp_shared *to, uint64_t *seed) {
     static const char CODE[] = "\1\2\3\4name\0file.py\0python\0python", LABELS[] = "key\0value";
     void *words = calloc(1, 512);
@@ -84,6 +103,7 @@ static void send_each_kind(const vp_shared *to, uint64_t *seed) {
         send_sample(to, (vp_state)random_below(seed, VP_STATES), seed);
     }
     free(words);
+    send_heap(to, seed);
 }
 
 static void run_round(uint64_t seed) {
@@ -91,7 +111,7 @@ static void run_round(uint64_t seed) {
     vp_error error;
     file.size = 0;
     context.collector =
-        vp_collector_new(&(vp_settings){0.001}, &context.clock, &(vp_output){append});
+        vp_collector_new(&(vp_settings){0.001, VMPROF_HEAP}, &context.clock, &(vp_output){append});
     vp_shared sound = join(SOUND), damaged = join(DAMAGED);
     for (int pass = 0; pass < 2; pass++) {
         send_each_kind(&damaged, &seed);

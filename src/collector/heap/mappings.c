@@ -192,6 +192,7 @@ void vp_anonymous_poll(vp_anonymous_mappings *self, vp_sites *sites, vp_tracked_
     if (!last && !self->have_changed &&
         llabs((int64_t)(resident_bytes - self->resident_bytes)) < NOISE)
         return;
+    uint64_t start_cpu_ns = vp_thread_cpu_ns(vp_thread_id());
     int page_map = target->methods->open_page_map(target);
     if (page_map < 0 && resident_bytes && !target->methods->has_ended(target))
         vp_stream_caveat(process, "Anonymous mappings are missing from the heap, since the "
@@ -199,8 +200,11 @@ void vp_anonymous_poll(vp_anonymous_mappings *self, vp_sites *sites, vp_tracked_
     if (page_map < 0)
         return;
     size_t events = sites->events.count;
-    for (size_t i = 0; i < self->all.count; i++) {
-        vp_anonymous_mapping *mapping = &self->all.items[i];
+    /* Thousands of huge reservations take seconds to read, so the rest waits for the next poll. */
+    uint64_t stop_ns = start_ns + (last ? 500 : 20) * VP_MILLISECOND;
+    size_t left = self->all.count;
+    for (; left && vp_monotonic_ns() < stop_ns; left--) {
+        vp_anonymous_mapping *mapping = &self->all.items[self->next_polled++ % self->all.count];
         uint64_t bytes;
         if (vp_page_map_count(page_map, mapping->start, mapping->end, &bytes))
             set_resident(sites, mapping, bytes, site_to_charge(self, mapping), time_ns);
@@ -208,9 +212,9 @@ void vp_anonymous_poll(vp_anonymous_mappings *self, vp_sites *sites, vp_tracked_
     vp_page_map_close(page_map);
     if (sites->events.count > events || self->have_changed)
         process->collector->mappings_until_ns = start_ns + 5 * VP_SECOND;
-    self->have_changed = false;
+    self->have_changed = left;
     self->resident_bytes = resident_bytes;
-    self->due_ns = start_ns + BUDGET * (vp_monotonic_ns() - start_ns);
+    self->due_ns = start_ns + BUDGET * (vp_thread_cpu_ns(vp_thread_id()) - start_cpu_ns);
 }
 
 void vp_anonymous_release(vp_anonymous_mappings *self) {

@@ -30,6 +30,7 @@ typedef struct {
     VP_ARRAY(vp_anonymous_mapping) all; /* in order of address */
     VP_ARRAY(vp_pool_user) users;
     uint64_t due_ns, resident_bytes;
+    size_t next_polled;
     bool have_changed;
 } vp_anonymous_mappings;
 

@@ -47,15 +47,13 @@ vp_site *vp_site_at(vp_sites *sites, vp_tracked_process *process, vp_raw_place p
 /* Threads send their messages a little out of order. */
 void vp_sites_log(vp_sites *sites, vp_heap_event event) {
     if (sites->events.count)
-        event.time_ns =
-            VP_MAX(event.time_ns, sites->events.items[sites->events.count - 1].time_ns);
+        event.time_ns = VP_MAX(event.time_ns, sites->events.items[sites->events.count - 1].time_ns);
     sites->dropped += !vp_array_push(&sites->events, event);
 }
 
 void vp_sites_write(vp_sites *sites, vp_tracked_process *process) {
-    if (!sites->events.count)
-        return;
-    vp_write_steps(sites, process);
+    if (sites->events.count)
+        vp_write_steps(sites, process);
     sites->events.count = 0;
     size_t kept = 0;
     for (size_t i = 0; i < sites->all.count; i++) {

@@ -87,7 +87,7 @@ static step_ends choose_ends(const vp_sites *sites, size_t most_moves) {
         ends.trough = SIZE_MAX;
         ends.peak = highest > sites->peak_bytes ? ends.peak : SIZE_MAX;
     }
-    while (count_moves(sites, ends.least_move) > most_moves)
+    while (ends.least_move < INT64_MAX / 2 && count_moves(sites, ends.least_move) > most_moves)
         ends.least_move *= 2;
     return ends;
 }

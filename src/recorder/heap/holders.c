@@ -11,8 +11,9 @@
 #include "recorder/recorder.h"
 
 enum { WORD = sizeof(uintptr_t), ALIGNMENT = 16 };
-/* Once the queue is full, the search goes on depth first, in the nodes that are kept for that. */
-enum { QUEUE_SIZE = 1 << 20, DEEPEST_RECURSION = 32 };
+/* Once the queue is crowded, the search goes on depth first, in the nodes that are kept for that.
+ */
+enum { QUEUE_SIZE = 1 << 20, CROWDED = QUEUE_SIZE / 2, DEEPEST_RECURSION = 32 };
 /* The objects that have been seen have a bit each, in a bitmap for each region that has any. */
 enum { REGION_SIZE = 1 << 26, MOST_REGIONS = 1 << 13, BITMAP_SIZE = REGION_SIZE / ALIGNMENT / 8 };
 
@@ -27,7 +28,7 @@ typedef struct {
     vp_py py;
     uint64_t deadline_ns;
     uint32_t visits;
-    bool is_cut_short;
+    bool is_cut_short, has_skipped;
     node current; /* whose references are being followed */
     uint32_t current_index, queued, expanded, recursion;
     node nodes[QUEUE_SIZE + DEEPEST_RECURSION];
@@ -141,13 +142,26 @@ static void expand(search *self, uint32_t index) {
     self->current_index = outer_index;
 }
 
+/* Past the longest chain, an object takes its parent's place in it. */
+static node child_of(node parent, uint32_t index, uintptr_t object) {
+    bool has_room = parent.depth < VP_LONGEST_CHAIN - 1;
+    return (node){object, has_room ? index : parent.parent, (uint16_t)(parent.depth + has_room),
+                  parent.root_kind};
+}
+
 static void enqueue(search *self, node found) {
-    if (self->queued < QUEUE_SIZE) {
+    if (self->queued < CROWDED) {
         self->nodes[self->queued++] = found;
     } else if (self->recursion < DEEPEST_RECURSION) {
         self->nodes[QUEUE_SIZE + self->recursion] = found;
         expand(self, QUEUE_SIZE + self->recursion++);
         self->recursion--;
+    } else if (self->queued < QUEUE_SIZE) {
+        /* The nodes in between will be gone, so it hangs from the last one that is in the queue. */
+        node above = self->nodes[self->expanded - 1];
+        self->nodes[self->queued++] = child_of(above, self->expanded - 1, found.object);
+    } else {
+        self->has_skipped = true;
     }
 }
 
@@ -165,13 +179,7 @@ static int visit(uintptr_t object, search *self) {
         return 0;
     if (flags & VP_HAS_GC && !is_first_visit(self, object))
         return 0;
-    /* Past the longest chain, an object takes its parent's place in it. */
-    node found = self->current;
-    found.object = object;
-    if (found.depth < VP_LONGEST_CHAIN - 1) {
-        found.parent = self->current_index;
-        found.depth++;
-    }
+    node found = child_of(self->current, self->current_index, object);
     claim(self, block_of(py, object, flags), found);
     if (flags & VP_HAS_GC)
         enqueue(self, found);
@@ -197,7 +205,7 @@ static void search_modules(search *self, uintptr_t modules) {
         uintptr_t module = i < entries.count ? vp_entry_value(py, entries, i) : main;
         uint32_t flags = vp_type_flags(py, vp_py_type_of(py, module));
         if ((module != main || i == entries.count) && flags & VP_HAS_GC &&
-            !(flags & VP_IS_METATYPE) && is_first_visit(self, module))
+            !(flags & VP_IS_METATYPE) && self->queued < CROWDED && is_first_visit(self, module))
             enqueue(self, (node){module, .root_kind = VP_ROOT_MODULE});
     }
     expand_queue(self);
@@ -279,7 +287,7 @@ void vp_send_holders(vp_cpython *python, uintptr_t thread_state, uint64_t limit_
     if (!search_alone(self, thread_state))
         vp_send_caveat_now("What keeps objects alive is not known, since other threads were "
                            "running without a GIL.");
-    else if (self->is_cut_short)
+    else if (self->is_cut_short || self->has_skipped)
         vp_send_caveat_now("There were too many objects to find what keeps all of them alive.");
     for (size_t i = 0; i < MOST_REGIONS; i++)
         vp_pages_unmap(self->regions[i].bitmap, BITMAP_SIZE);
