@@ -35,7 +35,7 @@ def record(python, source, **options):
 
 def check_holding(heap):
     allocators = {"keep_malloc": "malloc", "keep_mapped": "mmap"}
-    for function in "small large grown malloc mapped local".split():
+    for function in "small", "large", "grown", "malloc", "mapped", "local":
         name = f"keep_{function}"
         assert heap.held(name) == about(16), name
         assert heap.held(name, allocator=allocators.get(name, "vm")) == about(16), name

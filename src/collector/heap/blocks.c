@@ -248,11 +248,14 @@ static void write_holders(vp_heap *heap, vp_sink *sink) {
             continue;
         const vp_heap_change *site = &block->site->change;
         uint64_t key = vp_hash((uintptr_t)block->site) + block->path;
-        vp_heap_holder holder = {site->thread, site->stack, site->labels, 0,
+        vp_heap_holder holder = {site->thread, site->stack, site->labels,
+                                 (uint64_t)block->held.bytes,
                                  vp_intern_get(&heap->paths, block->path)->bytes};
-        if (vp_map_get(&places, key) ||
-            (vp_array_push(&holders, holder) && vp_map_put(&places, key, holders.count)))
-            holders.items[vp_map_get(&places, key) - 1].bytes += (uint64_t)block->held.bytes;
+        size_t place = vp_map_get(&places, key);
+        if (place && place <= holders.count)
+            holders.items[place - 1].bytes += holder.bytes;
+        else if (vp_array_push(&holders, holder))
+            vp_map_put(&places, key, holders.count);
     }
     for (size_t i = 0; i < holders.count; i++)
         sink->methods->heap_holder(sink, &holders.items[i]);

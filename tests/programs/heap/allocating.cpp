@@ -60,6 +60,7 @@ extern "C" void pass_exception() {
     try {
         blocks[0] = new char[(size_t)getpid() << 47];
     } catch (const std::bad_alloc &) {
+        blocks[0] = nullptr;
     }
 }
 

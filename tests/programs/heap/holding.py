@@ -16,7 +16,9 @@ class Session:
 
 class Slotted:
     __slots__ = ("payload",)
-    registry = []
+
+
+Slotted.registry = []
 
 
 def sized(size):
