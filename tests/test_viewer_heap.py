@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from browser import drag, visit
-from harness import write_script
+from harness import vmprof, write_script
 from viewing import as_shown, converted_total, hover, page_of, rows, synthesize
 
 
@@ -84,3 +84,12 @@ def test_heap_agrees_with_the_command_across_processes_and_rotated_files(tab, py
             window = [f"--from={start}", f"--to={end}"] if end else []
             expected = converted_total("all.vmprof", f"--{view}", *window) * 1e6 / 2**20
             assert mebibytes(tab.inner_text("#total")) == as_shown(expected), (view, window)
+
+
+def test_comparison_of_heaps_is_in_bytes(tab):
+    profile = Path(synthesize("heap=1", "processes=1"))
+    vmprof("convert", "--label", "route=/page/0", profile, "-o", "leak.vmprof")
+    vmprof("diff", "--peak", "leak.vmprof", profile, "-o", "diff.html")
+    visit(tab, "diff.html", "view=table")
+    assert tab.inner_text("#total") == "Peak heap 100 MiB → 349 MiB (+249 MiB)"
+    assert rows(tab, "#details") == [["grow", "+300 MiB"], ["remember", "−51.0 MiB"]]  # noqa: RUF001

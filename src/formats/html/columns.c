@@ -176,7 +176,9 @@ static bool write_samples(const columns *self, vp_buffer *out) {
     ADD_COLUMN(out, self->rows.count, rows[i].labels);
     ADD_COLUMN(out, self->rows.count, rows[i].holder_thread);
     ADD_COLUMN(out, self->rows.count, rows[i].holder_node);
-    ADD_COLUMN(out, self->rows.count, microseconds(rows[i].weight_ns));
+    bool is_bytes = self->page->profiles[0]->metric.is_bytes;
+    ADD_COLUMN(out, self->rows.count,
+               is_bytes ? rows[i].weight_ns : microseconds(rows[i].weight_ns));
     size_t timed = self->page->duration ? self->rows.count : 0;
     ADD_COLUMN(out, timed, rows[i].tasks);
     ADD_COLUMN(out, timed, code_end(&rows[i], latest_ends));

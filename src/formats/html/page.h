@@ -14,7 +14,8 @@
  *            same for held bytes, all zigzag-coded
  *   holders  node, thread, label set, process, bytes
  *
- * Weights and times are microseconds, and times count from the profile's start. */
+ * Weights and times are microseconds, and times count from the profile's start. In a
+ * comparison of heaps, weights are bytes. */
 #pragma once
 
 #include "base/json.h"
