@@ -52,6 +52,11 @@ new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).text(
 </script>"""
 
 
+def _is_the_shells(thread: threading.Thread) -> bool:
+    """A kernel marks its own threads, for debuggers to leave alone."""
+    return getattr(thread, "pydev_do_not_trace", False) or thread.name.startswith("IPython")
+
+
 @magics_class
 class ProfilerMagics(Magics):
     def __init__(self, shell: Any) -> None:
@@ -146,9 +151,8 @@ class ProfilerMagics(Magics):
             except (OSError, ValueError) as error:
                 raise UsageError(str(error)) from None
             try:
-                for thread in threading.enumerate():
-                    if getattr(thread, "pydev_do_not_trace", False):  # one of the kernel's own
-                        _capture.watch_thread(thread.ident or 0, False)
+                for thread in filter(_is_the_shells, threading.enumerate()):
+                    _capture.watch_thread(thread.ident or 0, False)
                 yield
             finally:  # a cell that was interrupted for being slow is the one most worth seeing
                 vmprof.disable()

@@ -40,7 +40,7 @@ typedef struct {
     bool of_bytes; /* which do not depend on the machine's speed */
     const vp_profile *const *profiles;
     bool *is_users, *has_changed; /* by matched function */
-    vp_calls calls;
+    vp_calls *calls;
 } comparer;
 
 typedef struct {
@@ -104,10 +104,10 @@ static size_t collect_votes(const comparer *self, const vp_measures *run, vote *
                             double *by_caller) {
     const double whole_vote = 1 / pow(MACHINE_SCATTER, 2);
     size_t count = 0;
-    for (size_t id = 1; id <= self->calls.list.count; id++) {
+    for (size_t id = 1; id <= self->calls->list.count; id++) {
         vp_measure first = self->measures->of[VP_MEASURE_PART][id],
                    other = run->of[VP_MEASURE_PART][id];
-        vp_id caller = self->calls.list.items[id - 1].caller;
+        vp_id caller = self->calls->list.items[id - 1].caller;
         by_caller[caller] = 0;
         if (first.seconds <= 0 || other.seconds <= 0)
             continue;
@@ -156,7 +156,7 @@ static double find_scale(comparer *self, const vp_measures *run, vote *votes, do
 /* Estimates how much the machine changed speed. A shift that is too large for that is blamed on the
  * functions. */
 static bool find_drift(comparer *self, vp_comparison *result) {
-    vote *votes = malloc((self->calls.list.count + 1) * sizeof *votes);
+    vote *votes = malloc((self->calls->list.count + 1) * sizeof *votes);
     double *by_caller = calloc(result->matching.count + 1, sizeof *by_caller);
     bool ok = votes && by_caller;
     for (size_t i = 1; ok && i < self->runs; i++)
@@ -322,10 +322,10 @@ static bool measure_calls(comparer *self, const vp_comparison *result) {
     bool ok = true;
     for (int round = 0; round < 2; round++)
         for (size_t i = 0; ok && i < self->runs; i++) {
-            vp_id *calls = vp_number_calls(&self->calls, self->profiles[i], result->matching.of[i],
+            vp_id *calls = vp_number_calls(self->calls, self->profiles[i], result->matching.of[i],
                                            self->is_users);
-            ok =
-                round ? measure_run(self, result, i, calls, self->calls.list.count) : calls != NULL;
+            ok = round ? measure_run(self, result, i, calls, self->calls->list.count)
+                       : calls != NULL;
             if (!round)
                 free(calls);
         }
@@ -363,8 +363,8 @@ typedef struct {
 /* A function has also changed if a call of its own rose while another of its callees fell. */
 static void judge_calls(comparer *self, const vp_comparison *result, double critical,
                         extremes *by_caller) {
-    for (vp_id id = 1; id <= self->calls.list.count; id++) {
-        vp_call call = self->calls.list.items[id - 1];
+    for (vp_id id = 1; id <= self->calls->list.count; id++) {
+        vp_call call = self->calls->list.items[id - 1];
         if (!call.caller)
             continue;
         vp_change change = judge(self, result, id, VP_MEASURE_PART, critical);
@@ -428,6 +428,7 @@ static void conclude(vp_comparison *result) {
 bool vp_compare(const vp_profile *const *runs, vp_compare_options options, vp_comparison *result) {
     *result = (vp_comparison){.metric = runs[0]->metric};
     size_t count = options.before + options.after;
+    vp_calls calls = {0};
     comparer self = {options.before,
                      count,
                      calloc(count, sizeof(vp_measures)),
@@ -437,7 +438,8 @@ bool vp_compare(const vp_profile *const *runs, vp_compare_options options, vp_co
                      .shares_only = options.shares_only,
                      .wall = options.wall,
                      .of_bytes = runs[0]->metric.is_bytes,
-                     .profiles = runs};
+                     .profiles = runs,
+                     .calls = &calls};
     bool ok = self.measures && self.scales && self.values &&
               vp_match_functions(runs, count, &result->matching) && list_functions(&self, result) &&
               measure_calls(&self, result);
@@ -453,7 +455,7 @@ bool vp_compare(const vp_profile *const *runs, vp_compare_options options, vp_co
     free(self.values);
     free(self.is_users);
     free(self.has_changed);
-    vp_calls_free(&self.calls);
+    vp_calls_free(&calls);
     if (!ok)
         vp_comparison_free(result);
     return ok;
