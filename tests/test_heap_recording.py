@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import FIXTURES, PROGRAMS, VMPROF, run, vmprof, write_script
+from harness import FIXTURES, PROGRAMS, VMPROF, report, run, vmprof, write_script
 from heap_records import MIB, Heap
 from targets import ANSWERING, Attach, needs_linux
 
@@ -163,6 +163,19 @@ def test_a_child_is_not_charged_for_its_parents_blocks(python):
     assert heap.held("keep") - heap.held("work") == about(32)
     assert heap.statuses[child - 1].resident > 32 * MIB
     assert heap.holder("work") == "module __main__ → KEPT (list)"
+
+
+def test_resident_memory_is_last_read_before_the_teardown(python):
+    source = """
+    import time
+    class Slow:
+        def __del__(self, kept=KEPT, sleep=time.sleep):
+            kept.clear(), sleep(0.5)
+    KEPT.append(b"x" * (64 << 20))
+    slow = Slow()
+    """
+    record(python, source)
+    assert report("out.vmprof")["heap"]["last_resident"]["bytes"] > 64 * MIB
 
 
 def test_a_kill_leaves_what_was_held(python):

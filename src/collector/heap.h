@@ -19,6 +19,8 @@ void vp_heap_note_sample(vp_tracked_process *process, vp_tracked_thread *thread,
 
 /* Looks at the mappings if that is due, and writes the changes unless the pass is an active one. */
 void vp_heap_pass(vp_tracked_process *process, vp_pass_kind kind);
+/* From then on, the resident size no longer compares with the heap. */
+bool vp_heap_is_frozen(const vp_tracked_process *process);
 /* Tells a new sink what is held. */
 void vp_heap_restart(vp_tracked_process *process);
 vp_heap_status vp_heap_status_of(const vp_tracked_process *process);

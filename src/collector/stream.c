@@ -134,7 +134,7 @@ void vp_stream_memory(vp_tracked_process *process, bool due) {
         flags & VMPROF_CLASSIC
             ? flags & VMPROF_MEMORY
             : output->id && (due || now >= output->resident_read_ns + shortest_interval_ns);
-    if (!wanted)
+    if (!wanted || vp_heap_is_frozen(process))
         return;
     output->resident_read_ns = now;
     uint64_t bytes = process->target->methods->resident_bytes(process->target);

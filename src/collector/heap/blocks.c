@@ -219,6 +219,8 @@ void vp_heap_receive(vp_tracked_process *process, vp_message_kind kind,
         vp_anonymous_unmap(&heap->mappings, &heap->sites, event);
     } else {
         vp_anonymous_poll(&heap->mappings, &heap->sites, process, event->time_ns, true);
+        if (!process->has_ended)
+            vp_stream_memory(process, true);
         heap->frozen_ns = event->time_ns;
     }
 }
@@ -292,6 +294,10 @@ void vp_heap_pass(vp_tracked_process *process, vp_pass_kind kind) {
     vp_sites_write(&heap->sites, process);
     if (kind == VP_PASS_LAST)
         write_holders(heap, process->collector->stream.sink);
+}
+
+bool vp_heap_is_frozen(const vp_tracked_process *process) {
+    return process->heap && process->heap->frozen_ns;
 }
 
 void vp_heap_restart(vp_tracked_process *process) {

@@ -50,14 +50,18 @@ void vp_heap_meet_cpython(vp_cpython *python, bool has_allocators) {
     vp_lock_release(&vp_session_lock);
 }
 
+/* A smaller heap is not worth a moment of the program's time. */
+enum { FEWEST_SAMPLES = 4 };
+
 /* False if it was frozen already, or this is the child of a vfork. */
 static bool freeze(void) {
     if (!vp_is_recording_process() || !atomic_exchange(&vp_heap_is_on, false))
         return false;
     vp_send_heap_event(VP_MESSAGE_HEAP_END, (vp_heap_event_message){0});
-    /* The collector has a last look at the mappings, while they are still there. */
+    /* The collector has a last look at what is resident, before the teardown begins. */
     vp_read_section section;
-    if (vp_has_mapped() && vp_read_section_enter(&section)) {
+    if ((vp_has_mapped() || vp_blocks_count() >= FEWEST_SAMPLES) &&
+        vp_read_section_enter(&section)) {
         vp_ask_collector(VP_SECOND);
         vp_read_section_leave(&section);
     }
@@ -69,7 +73,6 @@ void vp_heap_freeze(void) {
 }
 
 void vp_heap_freeze_with_holders(void) {
-    enum { FEWEST_SAMPLES = 4 };
     /* A service that was attached to has work waiting. */
     uint64_t limit_ns = vp_session.settings.flags & VP_ATTACHED ? VP_SECOND / 4 : VP_SECOND;
     uintptr_t state = atomic_load(&vp_heap_is_on) ? vp_python_thread_state() : 0;
