@@ -6,7 +6,7 @@ from pathlib import Path
 
 USUAL = ["twins", "cost", "crowds", "native", "compiled", "vm", "services", "servers"]
 USUAL += ["accuracy", "heap", "classic", "analysis", "viewer"]
-# `diff` takes seven minutes, so it runs only when named.
+# `diff` takes seven minutes and `findings` installs PyTorch, so they run only when named.
 
 if __name__ == "__main__":
     for subject in sys.argv[1:] or USUAL:

@@ -169,7 +169,7 @@ def test_garbage_collection_and_shutdown_are_blamed_on_no_line():
     assert [finding[:45] for finding in findings] == [
         "Interpreter shutdown takes 34% of the CPU tim",
         "Garbage collection takes 30% of the CPU time.",
-        "20% of the CPU time goes to load (app.py:7). ",
+        "20% of the CPU time goes to load (app.py:7).",
         "16% of the CPU time goes to main (app.py:3), ",
     ]
     assert "load" not in findings[1]

@@ -152,20 +152,28 @@ static int compare_findings(const void *a, const void *b) {
     return order ? order : strcmp(first->id, second->id);
 }
 
-/* In the wall view, a line that waits is also hot code. The finding that was made first says why.
- */
+static vp_finding *wait_at(vp_summary *summary, vp_id frame, size_t count) {
+    for (vp_finding *finding = summary->findings.items; frame && count--; finding++)
+        if (finding->frame == frame &&
+            (!strcmp(finding->id, "waiting") || !strcmp(finding->id, "lock")))
+            return finding;
+    return NULL;
+}
+
+/* In the wall view a line that waits is also hot code, and the finding about its wait says more.
+ * One about the event loop that it blocks says more still. */
 static void drop_repeats(vp_summary *summary) {
-    vp_finding *findings = summary->findings.items;
     size_t kept = 0;
     for (size_t i = 0; i < summary->findings.count; i++) {
-        vp_finding *same = NULL;
-        for (size_t j = 0; j < kept && findings[i].frame && findings[i].wall; j++)
-            if (findings[j].wall && findings[j].frame == findings[i].frame)
-                same = &findings[j];
-        if (same && findings[i].rank <= 1)
-            same->rank = VP_MAX(same->rank, findings[i].rank);
-        else
-            findings[kept++] = findings[i];
+        vp_finding finding = summary->findings.items[i];
+        vp_finding *wait = finding.wall ? wait_at(summary, finding.frame, kept) : NULL;
+        if (wait && vp_starts_with(finding.id, "hot_")) {
+            wait->rank = VP_MAX(wait->rank, finding.rank);
+            continue;
+        }
+        if (wait && !strcmp(finding.id, "loop_blocked") && finding.rank > wait->rank)
+            wait->rank = 0;
+        summary->findings.items[kept++] = finding;
     }
     summary->findings.count = kept;
 }

@@ -24,7 +24,7 @@ static uint32_t library_calls_in(const vp_summary *summary, vp_id stack, uint32_
 }
 
 /* Names the line of the user's from which nearly all the calls of a function come. */
-static const char *say_caller(vp_summary *summary, vp_id function) {
+static const char *say_caller(vp_summary *summary, vp_id function, uint64_t found_ns) {
     /* A recursion is followed only so far, to keep deep stacks cheap. */
     enum { DEEPEST_RECURSION = 64 };
     /* A line that is further away than this only starts a framework. */
@@ -42,9 +42,11 @@ static const char *say_caller(vp_summary *summary, vp_id function) {
         ns += summary->weights[id];
         uint32_t calls = library_calls_in(summary, at, FARTHEST);
         vp_id caller = vp_owner_of_stack(summary, at);
-        /* That a script calls its own functions goes without saying. */
+        /* A direct call is easy to find, so it is named only for the main cause, and not in a
+         * script.
+         */
         if (calls < FARTHEST && !vp_owner_imports(summary, at) &&
-            (calls || !is_script(summary, caller)))
+            (calls || (found_ns > summary->view_ns / 3 && !is_script(summary, caller))))
             vp_tally_add(&callers, caller, summary->weights[id]);
     }
     vp_tally_entry caller = vp_tally_largest(&callers);
@@ -118,7 +120,7 @@ static bool notice_call(vp_summary *summary, const vp_hot_line *line, double lea
     const char *detail = native ? vp_say(summary, " %s of that is native code.",
                                          vp_say_share(summary, vp_share_of(line->native_ns, ns)))
                          : is_users
-                             ? say_caller(summary, vp_function_of_frame(summary, line->frame))
+                             ? say_caller(summary, vp_function_of_frame(summary, line->frame), ns)
                              : "";
     vp_add_share_finding(summary, native ? "native_hot_spot" : "hot_call", ns, ns, line->frame,
                          vp_say(summary, "%s.%s", text, detail));
@@ -139,7 +141,7 @@ static void notice_function(vp_summary *summary, const vp_hot_line *line, uint64
                       vp_quote_line(summary, line->frame), *chain ? ", in " : "", chain);
     }
     vp_add_share_finding(summary, "hot_function", ns, ns, line->frame,
-                         vp_say(summary, "%s.%s", text, say_caller(summary, function)));
+                         vp_say(summary, "%s.%s", text, say_caller(summary, function, ns)));
 }
 
 /* First the lines that make a costly call, then the functions whose other lines add up to much. */

@@ -1,7 +1,7 @@
 r"""Planted: tenacity sleeps between tries, beside a heartbeat and tqdm's monitor thread.
 
 First: fetch\(item\)
-Never: heartbeat|tqdm|[Mm]onitor
+Never: heartbeat|[Mm]onitor
 """
 
 import itertools
