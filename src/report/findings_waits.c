@@ -292,11 +292,27 @@ static const char *notice_little_cpu(vp_summary *summary, const vp_wait *wait) {
     return "";
 }
 
+/* Tasks can keep their loop idle for much of a run that otherwise computes. */
+static void notice_awaiting(vp_summary *summary) {
+    const vp_wait *idle = costliest_wait(summary, VP_WAIT_NO_WORK, NULL);
+    const vp_wait *awaited = idle ? longest_await(summary) : NULL;
+    if (!awaited || !vp_share_a_process(summary, idle->thread, awaited->thread) ||
+        !is_notable(summary, idle->ns, VP_SECOND_SHARE))
+        return;
+    double share = share_of_run(summary, idle->ns);
+    vp_add_finding(summary, "waiting", share * 0.9, idle->ns, share,
+                   vp_say(summary, "The event loop was idle for %s of the run. %s",
+                          vp_say_share(summary, share), say_awaited(summary, awaited)));
+    vp_locate_finding(summary, awaited->frame, 1 << VP_STATE_AWAITING);
+}
+
 void vp_notice_waiting(vp_summary *summary) {
     const vp_wait *wait = main_wait(summary);
-    const char *before = vp_mostly_waits(summary) && !summary->trust.filtered
-                             ? notice_little_cpu(summary, wait)
-                             : "";
+    const char *before = "";
+    if (!summary->trust.filtered && vp_mostly_waits(summary))
+        before = notice_little_cpu(summary, wait);
+    else if (!summary->trust.filtered)
+        notice_awaiting(summary);
     const vp_wait *waits[] = {wait, wait && wait->reason == VP_WAIT_EXTERNAL
                                         ? costliest_wait(summary, VP_WAIT_EXTERNAL, wait)
                                         : NULL};

@@ -157,7 +157,14 @@ static bool waits_for_workers(const judge *self, const sleep_site *site) {
         return !vp_is_users(summary, summary->stacks[site->stack].vm);
     uint64_t other_ns = row->life_ns - site->ns,
              beside_other_ns = self->threads[site->row].beside_work_ns - site->beside_work_ns;
-    return other_ns > row->life_ns / 100 && vp_share_of(beside_other_ns, other_ns) < beside / 2;
+    /* Workers also start and end while their parent is busy. That is no evidence against a library
+     * that sleeps, which it seldom does but to poll for them. */
+    const vp_function *call =
+        &summary->profile->functions.items[vp_function_of_stack(summary, site->stack)];
+    bool polls =
+        strstr(call->name, "sleep") && !vp_is_users(summary, summary->stacks[site->stack].vm);
+    return other_ns > row->life_ns / 100 &&
+           vp_share_of(beside_other_ns, other_ns) < beside * (polls ? 0.9 : 0.5);
 }
 
 /* The lines under which a library calls the user's code back, as a server's loop does. */

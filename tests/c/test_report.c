@@ -214,6 +214,19 @@ static void a_wait_while_workers_run_is_a_wait_for_them(void **state) {
     assert_no_finding_holds(self, "pool.py");
 }
 
+static void a_parent_that_polls_waits_for_workers_that_overlap_its_own_work(void **state) {
+    fixture *self = *state;
+    run_for(self, 1, "main app.py:2", 300);
+    build_sample(self->profile, 1, "main app.py:3;poll /site-packages/pool.py:2;nanosleep libc.so",
+                 VP_STATE_BLOCKED, 700);
+    vp_id worker = build_main_thread(self, 51, "python -c");
+    build_sample(self->profile, worker, POOL, VP_STATE_BLOCKED, 100);
+    run_for(self, worker, POOL ";job app.py:9", 900);
+    summarise(self, false);
+    assert_holds(vp_buffer_text(&self->text), "for which the parent waits in main");
+    assert_no_finding_holds(self, "blocked");
+}
+
 static void a_sleep_beside_unrelated_work_is_no_wait_for_it(void **state) {
     fixture *self = *state;
     run_for(self, 1, "main app.py:2", 100);
@@ -364,6 +377,7 @@ int main(void) {
         TEST(helpers_are_idle_while_the_program_waits_for_something_else),
         TEST(of_two_sleepers_the_one_that_the_program_waits_for_is_named),
         TEST(a_wait_while_workers_run_is_a_wait_for_them),
+        TEST(a_parent_that_polls_waits_for_workers_that_overlap_its_own_work),
         TEST(a_sleep_beside_unrelated_work_is_no_wait_for_it),
         TEST(a_launcher_is_neither_the_program_nor_its_parent),
         TEST(a_servers_work_comes_before_its_idleness),
