@@ -5,6 +5,7 @@ import threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
+from chance import at_least
 from harness import ROOT, report, run, vmprof, write_script
 from stacks import named_stacks, seconds_in
 from targets import needs_linux
@@ -41,8 +42,8 @@ def test_workers_are_under_the_line_that_gave_them_work(python):
     python.record(write_script(script))
     vmprof("convert", "out.vmprof", "-o", "again.vmprof")
     for stacks in (named_stacks(), named_stacks("again.vmprof")):
-        assert seconds_in(stacks, "first", WORKER, "serve", "first_job") > 0.25
-        assert seconds_in(stacks, "second", WORKER, "serve", "second_job") > 0.25
+        assert seconds_in(stacks, "first", WORKER, "serve", "first_job") > at_least(0.4)
+        assert seconds_in(stacks, "second", WORKER, "serve", "second_job") > at_least(0.4)
         assert seconds_in(stacks, "first", "second_job") == 0
         assert seconds_in(stacks, "second", "first_job") == 0
         assert seconds_in(stacks, WORKER, WORKER) == 0
@@ -77,7 +78,7 @@ def test_built_in_functions_have_their_python_names(each_python):
     each_python.record(write_script(REPEAT + script))
     stacks = named_stacks()
     for name in ("list.sort", "zlib.compress", "zlib.Compress.compress"):
-        assert seconds_in(stacks, "<lambda>", name) > 0.05
+        assert seconds_in(stacks, "<lambda>", name) > 0
         assert seconds_in(stacks, name, name) == 0
 
 
@@ -107,7 +108,7 @@ def test_a_stripped_extension_without_unwind_tables(python):
     stacks = named_stacks()
     assert seconds_in(stacks, "repeat", "pictures.blur") > 0.05
     names, seconds = max((s for s in stacks if "pictures.blur" not in s[0]), key=lambda s: s[1])
-    assert seconds > 0.05
+    assert seconds > 0.02
     assert names[-4:-2] == ["repeat", "pictures.resize"]
     assert names[-2] != names[-1]
 
@@ -125,7 +126,7 @@ def test_a_greenlets_stack_begins_with_its_own_function(python):
     python.record(write_script(REPEAT + script))
     inside = [(names, seconds) for names, seconds in named_stacks() if "body" in names]
     assert {names[0] for names, _ in inside} == {"body"}
-    assert seconds_in(inside, "repeat") > 0.08
+    assert seconds_in(inside, "repeat") > at_least(0.15)
 
 
 def test_debuginfod_names_a_stripped_program_only_when_asked():

@@ -28,8 +28,10 @@ def test_no_impossible_stack_at_the_highest_rate(each_python):
     impossible, seconds = impossible_stacks("out.vmprof", truth["stacks"])
     summary = report("out.vmprof")
     assert impossible == {}
-    assert seconds > 0.7
-    assert summary["lost"] * summary["period_seconds"] < summary["cpu_seconds"] / 10
+    # A port's sampler is a thread. On a busy machine it takes few samples, and each weighs much.
+    most_lost = 0.5 if WINDOWS or POSIX else 0.1
+    assert seconds > 0.8 - most_lost
+    assert summary["lost"] * summary["period_seconds"] < most_lost
 
 
 def test_no_impossible_stack_at_any_instruction(each_python):

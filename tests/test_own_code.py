@@ -81,7 +81,7 @@ def test_the_library_call_that_dominates_is_found_under_a_framework():
 
 
 def test_a_middleware_and_a_decorator_are_skipped_but_a_costly_call_is_not(python):
-    install("web.py", "import busy\ndef handle(request):\n    busy.spin(0.25)")
+    install("web.py", "import busy\ndef handle(request):\n    busy.spin(0.45)")
     source = """
         import busy, web
         def logged(function):

@@ -17,6 +17,7 @@ from harness import (
     FIXTURES,
     POSIX,
     QEMU,
+    ROOT,
     WINDOWS,
     report,
     run,
@@ -268,18 +269,16 @@ def test_the_handler_calls_only_what_is_safe_there():
     # Made for handlers, in files that are not. The first two wake the collector and wait for it.
     safe |= {"vp_on_ending", "vp_ask_collector", "vp_thread_handle_of", "vp_thread_is_ours"}
     defined, wanted, variables = set(), {}, set()
-    for built in (BUILD / "CMakeFiles").glob("*.dir/src/**/*.c.o"):
-        source = Path(__file__).parent.parent / str(built).partition(".dir/")[2][:-2]
-        if not source.exists():
-            continue
-        in_handler = source.read_text().startswith("/* Runs in the signal handler. */")
-        for name, kind, *_ in map(str.split, run("nm", "-gP", built).stdout.splitlines()):
-            if kind in "BDR":
-                variables.add(name)
-            elif in_handler and kind == "U":
-                wanted[name] = source.name
-            elif in_handler and kind != "U":
-                defined.add(name)
+    mark = "/* Runs in the signal handler. */"
+    marked = {path for path in ROOT.glob("src/**/*.c") if path.read_text().startswith(mark)}
+    symbols = run("nm", "-gPA", *(BUILD / "CMakeFiles").glob("*.dir/src/**/*.c.o")).stdout
+    for file, name, kind in re.findall(r"\.dir/(.*)\.o: (\S+) (\w)", symbols):
+        if kind in "BDR":
+            variables.add(name)
+        elif ROOT / file in marked and kind == "U":
+            wanted[name] = file
+        elif ROOT / file in marked:
+            defined.add(name)
     assert "vp_on_interrupt" in defined
     safe |= {name for name in wanted if name.startswith("__aarch64_")}  # libgcc's atomics
     assert {n: f for n, f in wanted.items() if n not in safe | defined | variables} == {}

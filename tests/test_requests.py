@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from chance import about
 from harness import ENVIRONMENT, PROGRAMS, VMPROF, Python, report, vmprof, write_script
 from interpreters import SERIES
 
@@ -78,7 +79,7 @@ def test_an_unchanged_application_is_timed_route_by_route(server, app, item):
     assert 3 * PAUSE <= row["wall_seconds"] <= sum(answers[path][2] for path in items) + PAUSE
     assert row["cpu_seconds"] < PAUSE
     assert "query" in [line["name"] for line in row["lines"] if line["state"] == "blocked"]
-    assert routes["/pool"]["cpu_seconds"] == pytest.approx(PAUSE, rel=0.5)
+    assert routes["/pool"]["cpu_seconds"] == about(PAUSE)
     assert "compute" in [line["name"] for line in routes["/pool"]["lines"]]
     assert routes["/stream"]["wall_seconds"] >= PAUSE
 
