@@ -184,6 +184,30 @@ static bool grows_from(const series *line, int first) {
            !has_levelled_off(line, first);
 }
 
+/* Blocks from before sampling began, as in an attached process, are freed unseen. So a cache that
+ * replaces them seems to grow, while resident memory does not. Large blocks prove nothing in that
+ * way, since their pages may never be used. */
+static bool replaces_older_blocks(const search *self, const series *line, int first,
+                                  uint64_t from_ns) {
+    enum { LARGE_BLOCK = 64 << 10 };
+    const vp_profile *profile = self->summary->profile;
+    vp_heap_amount held = line->floors[SLICES - 1];
+    double grown = growth(line, first, SLICES - 1);
+    if (grown > (double)profile->statuses.items[line->process].heap.resident_bytes ||
+        held.bytes / LARGE_BLOCK >= held.blocks)
+        return false;
+    uint64_t before = 0, after = 0;
+    for (size_t i = 0; i < profile->memory.count; i++) {
+        vp_memory_use use = profile->memory.items[i];
+        if (self->sums->processes[use.process].first != line->process ||
+            use.time_ns > self->lives[line->process].end_ns)
+            continue;
+        before = !before || use.time_ns <= from_ns ? use.resident_bytes : before;
+        after = use.resident_bytes;
+    }
+    return before && (double)after - (double)before < grown / 3;
+}
+
 static void add_leak(vp_summary *summary, vp_leak found) {
     for (size_t i = 0; i < summary->heap->leaks.count; i++) {
         vp_leak *leak = &summary->heap->leaks.items[i];
@@ -213,6 +237,8 @@ static void judge(search *self, series *line) {
             return;
         if (!grows_from(line, first))
             continue;
+        if (replaces_older_blocks(self, line, first, span->end_ns - length_ns))
+            return;
         /* The first quarter can hold a warm-up, or a time before the leak began. */
         int steady = first + (last - first) / 4;
         double unevenness = growth(line, first, steady) -

@@ -39,7 +39,8 @@ static void behind_the_checksum(void **state) {
     (void)state;
     profiles_found = 0;
     for (uint64_t seed = 1; seed <= 2; seed++) {
-        vp_buffer file = example("vmprof", (synthetic_shape){seed, 40, 4, 3, 2, 2, true, seed > 1});
+        vp_buffer file = example(
+            "vmprof", (synthetic_shape){seed, 40, 4, 3, 2, 2, true, seed > 1, .heap = seed % 2});
         static uint8_t payload[UINT16_MAX];
         z_stream inflater = {file.bytes + VP_CHUNK_HEADER, (uInt)file.size - VP_CHUNK_HEADER,
                              .next_out = payload, .avail_out = sizeof payload};

@@ -198,6 +198,18 @@ static void nothing_is_a_leak_once_a_block_or_a_free_is_lost(void **state) {
     assert_null(finding(self, "leak"));
 }
 
+static void after_attaching_a_leak_must_show_in_resident_memory(void **state) {
+    fixture *self = *state;
+    hold(self, steadily, 100);
+    self->profile->statuses.items[1].heap.resident_bytes = 500 << 20;
+    assert_true(
+        vp_array_push(&self->profile->memory, (vp_memory_use){1, TEST_START_NS, 500 << 20}));
+    assert_null(finding(self, "leak"));
+    assert_true(vp_array_push(&self->profile->memory,
+                              (vp_memory_use){1, TEST_START_NS + 9 * VP_SECOND, 680 << 20}));
+    assert_non_null(finding(self, "leak"));
+}
+
 static void churn_is_what_lives_briefly(void **state) {
     fixture *self = *state;
     build_heap_change(self->profile, 1, KEEP, 1, 9000, 9000);
@@ -232,6 +244,7 @@ int main(void) {
         TEST(only_lasting_growth_is_a_leak),
         TEST(a_leak_runs_across_rotated_files),
         TEST(nothing_is_a_leak_once_a_block_or_a_free_is_lost),
+        TEST(after_attaching_a_leak_must_show_in_resident_memory),
         TEST(churn_is_what_lives_briefly),
         TEST(freed_memory_that_stays_resident_is_told_from_a_leak),
     };
