@@ -29,7 +29,7 @@ void vp_heap_begin(const vp_block_table *inherited) {
         atomic_store(&header->heap.resident_bytes, vp_resident_bytes());
     vp_heap_sampling_reset();
     /* A block must not be sampled before its free would be seen. */
-    vp_hook_allocators();
+    vp_hook_allocators(inherited != NULL);
     vp_hook_python();
     atomic_store(&vp_heap_is_on, true);
 }

@@ -250,8 +250,9 @@ bool vp_malloc_is_hooked(void) {
     return next_malloc;
 }
 
-void vp_hook_allocators(void) {
+void vp_hook_allocators(bool goes_on) {
     static search found;
+    atomic_store(&has_mapped, goes_on);
     if (atomic_exchange(&is_hooked, true))
         return;
     vp_lock_take(&vp_loader_lock);

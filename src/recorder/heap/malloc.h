@@ -3,8 +3,9 @@
 
 #include <stdbool.h>
 
-/* These need the session's lock, and take the loader's. */
-void vp_hook_allocators(void);
+/* These need the session's lock, and take the loader's. A recording that `goes_on` may have
+ * mappings already. */
+void vp_hook_allocators(bool goes_on);
 void vp_unhook_allocators(void);
 
 /* False in a program that has a malloc of its own. */
