@@ -71,7 +71,7 @@ def measure_viewer(browser, page):
             one = {"draw": [tab.evaluate("drawn")], "zoom": zooms(tab)}
             one["search"] = [timed(tab, tab.fill, "#search", text) for text in SEARCHES]
             tab.fill("#search", "")
-            views = ["Functions", "Source", "Inverted"]
+            views = ["Functions", "Source", "Time order", "Inverted"]
             one["switch view"] = [timed(tab, tab.click, f"#views >> text={name}") for name in views]
             one["zoom, inverted"] = zooms(tab)
             one["select a time"] = [timed(tab, drag, tab, at, at + 0.4) for at in (0.1, 0.3, 0.5)]
