@@ -77,9 +77,7 @@ class Controls {
     );
 
     const processes = [...new Set(threads.map((t) => profile.threads[t].process))];
-    const labels = [...new Set(profile.labelSets.flat())].sort(
-      new Intl.Collator("en", { numeric: true }).compare,
-    );
+    const labels = [...new Set(profile.labelSets.flat())];
     /** @param {number} t */
     const processOf = (t) => profile.threads[t].process;
     this.addMenu("process", "All processes", processes.length > 1, () =>

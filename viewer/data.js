@@ -120,6 +120,14 @@ class ColumnReader {
     return this.fill(new Uint32Array(this.length()));
   }
 
+  /** A column that lists only what is not 0. @param {number} length */
+  sparse(length) {
+    const pairs = this.integers();
+    const column = new Uint32Array(length);
+    for (let i = 0, at = 0; i < pairs.length; i += 2) column[(at += pairs[i])] = pairs[i + 1];
+    return column;
+  }
+
   amounts() {
     return this.fill(new Float64Array(this.length()));
   }
@@ -178,17 +186,17 @@ function findWaiters({ count, parent, caller, func, state }, functions) {
 
 /** @param {ColumnReader} reader @param {Nodes} nodes @param {number} threadCount @returns {Samples} */
 function readSamples(reader, nodes, threadCount) {
-  const [node, thread, labels, holderThread, holderNode] = Array.from({ length: 5 }, () =>
-    reader.integers(),
-  );
+  const [node, thread, labels] = [reader.integers(), reader.integers(), reader.integers()];
+  const [holderThread, holderNode] = [reader.sparse(node.length), reader.sparse(node.length)];
   const weight = reader.amounts();
-  // These two are decoded in place: `start` arrives as the number of tasks.
-  const start = reader.amounts();
+  const tasks = reader.sparse(node.length);
   const end = reader.amounts();
+  const start = new Float64Array(end.length);
   const latestEnds = new Float64Array(threadCount);
   for (let s = 0; s < end.length; s++) {
     end[s] = latestEnds[thread[s]] += weight[s] + unzigzag(end[s]);
-    start[s] = start[s] ? end[s] - weight[s] / start[s] : end[s];
+    start[s] = end[s] - weight[s];
+    if (tasks[s]) start[s] = tasks[s] > 1 ? end[s] - weight[s] / (tasks[s] - 1) : end[s];
   }
   const state = new Uint8Array(node.length);
   for (let s = 0; s < node.length; s++) state[s] = nodes.state[node[s]];

@@ -16,7 +16,7 @@ function rankedList(title, entries, cellsOf) {
     for (const entry of entries.slice(body.rows.length, count))
       body.append(element("tr", {}, ...cellsOf(entry)));
     more.hidden = count >= entries.length;
-    more.textContent = `${(entries.length - count).toLocaleString("en")} more`;
+    more.textContent = `${formatInteger(entries.length - count)} more`;
     more.onclick = () => extend(count * 8);
   };
   extend(DETAILS_ROWS);

@@ -19,13 +19,19 @@ const KIND_NAMES = [
   ["waiting", "Waiting"],
 ];
 
+/** The browser's own way would first load its locales, which delays the first drawing.
+ * @param {number} value */
+function formatInteger(value) {
+  return `${value}`.replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
 /** @param {number} microseconds */
 function formatTime(microseconds) {
   if (microseconds < 0.5) return "0";
   if (microseconds < 999.5) return `${Math.round(microseconds)} µs`;
   if (microseconds < 999.5e3) return `${(microseconds / 1e3).toPrecision(3)} ms`;
   if (microseconds < 999.5e6) return `${(microseconds / 1e6).toPrecision(3)} s`;
-  return `${Math.round(microseconds / 1e6).toLocaleString("en")} s`;
+  return `${formatInteger(Math.round(microseconds / 1e6))} s`;
 }
 
 /** @param {number} part @param {number} whole */
@@ -55,7 +61,7 @@ function formatAmount({ clock }, amount) {
 
 /** @param {number} count @param {string} noun */
 function formatCount(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${formatInteger(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /**
@@ -108,6 +114,14 @@ function formatMoment(microseconds, precision) {
 function formatRange({ from, to }) {
   const precision = Math.max(1, to - from) / 1000;
   return `${formatMoment(from, precision)} to ${formatMoment(to, precision)}`;
+}
+
+/** Compares texts so that "#2" comes before "#10". @param {string} a @param {string} b */
+function inNaturalOrder(a, b) {
+  const [first, second] = [a, b].map((text) =>
+    text.replace(/\d+/g, (digits) => digits.padStart(20, "0")),
+  );
+  return +(first > second) - +(first < second);
 }
 
 /** @param {string} path */

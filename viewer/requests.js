@@ -87,7 +87,7 @@ function showRequests(store, profile) {
     "Route",
     profile.routes,
     {
-      Count: (row) => row.count.toLocaleString("en"),
+      Count: (row) => formatInteger(row.count),
       p50: (row) => formatTime(row.p50),
       p95: (row) => formatTime(row.p95),
       Longest: (row) => formatTime(row.longest),

@@ -149,6 +149,22 @@ static uint64_t zigzag(uint64_t value, uint64_t before) {
             vp_buffer_add_varint(out, value);                                                      \
     } while (0)
 
+/* For a column that is mostly 0: each other value, after its distance from the one before. */
+#define ADD_SPARSE_COLUMN(out, count, value)                                                       \
+    do {                                                                                           \
+        size_t listed = 0;                                                                         \
+        for (size_t i = 0; i < (count); i++)                                                       \
+            listed += (value) != 0;                                                                \
+        vp_buffer_add_varint(out, 2 * listed);                                                     \
+        for (size_t i = 0, before = 0; i < (count); i++) {                                         \
+            if (!(value))                                                                          \
+                continue;                                                                          \
+            vp_buffer_add_varint(out, i - before);                                                 \
+            vp_buffer_add_varint(out, value);                                                      \
+            before = i;                                                                            \
+        }                                                                                          \
+    } while (0)
+
 static void write_stacks(const columns *self, vp_buffer *out) {
     const vp_frame *frames = self->frames.items;
     const node *nodes = self->nodes.items;
@@ -174,13 +190,13 @@ static bool write_samples(const columns *self, vp_buffer *out) {
     ADD_COLUMN(out, self->rows.count, rows[i].node);
     ADD_COLUMN(out, self->rows.count, rows[i].thread);
     ADD_COLUMN(out, self->rows.count, rows[i].labels);
-    ADD_COLUMN(out, self->rows.count, rows[i].holder_thread);
-    ADD_COLUMN(out, self->rows.count, rows[i].holder_node);
+    ADD_SPARSE_COLUMN(out, self->rows.count, rows[i].holder_thread);
+    ADD_SPARSE_COLUMN(out, self->rows.count, rows[i].holder_node);
     bool is_bytes = self->page->profiles[0]->metric.is_bytes;
     ADD_COLUMN(out, self->rows.count,
                is_bytes ? rows[i].weight_ns : microseconds(rows[i].weight_ns));
     size_t timed = self->page->duration ? self->rows.count : 0;
-    ADD_COLUMN(out, timed, rows[i].tasks);
+    ADD_SPARSE_COLUMN(out, timed, rows[i].tasks == 1 ? 0 : rows[i].tasks + 1);
     ADD_COLUMN(out, timed, code_end(&rows[i], latest_ends));
     free(latest_ends);
     return true;

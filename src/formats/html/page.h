@@ -5,9 +5,10 @@
  *
  *   frames   function, line, whether it ran as JIT code
  *   nodes    steps up from the node before to this one's parent, frame
- *   samples  node, thread, label set, the holder's thread and node, weight
- *   times    for each sample, if they have times: how many tasks share its weight (0 if unknown);
- *            its end, as a zigzag difference from the thread's previous end plus its weight
+ *   samples  node, thread, label set, the holder's thread and node (both sparse), weight
+ *   times    for each sample, if they have times: one more than the tasks that share its weight
+ *            (sparse: 0 for one task, 1 if unknown); its end, as a zigzag difference from the
+ *            thread's previous end plus its weight
  *   ranks    for each sample, if there are requests: its request's place among the slowest
  *   memory   process, time, KiB
  *   heap     node, thread, label set, process, time; allocated bytes and their variance, then the
