@@ -93,7 +93,7 @@ class Controls {
         }),
     );
     this.addMenu("label", "All labels", labels.length > 0, () =>
-      labels.map((label) => [label, label]),
+      labels.sort(inNaturalOrder).map((label) => [label, label]),
     );
 
     /** @param {number} kind */
