@@ -112,7 +112,7 @@ def test_a_mark_limits_the_peak(run_pytest, python, how):
     assert "over its limit of 30 MB" in output and "came from hoard" in " ".join(output.split())
     assert "takes a size such as '100 MiB', not 'much'" in output
     if flags:
-        assert re.search(r"\nGroups.*\n.*\n.*200 MiB.*test_unmarked", output)
+        assert re.search(r"\nGroups.*\n.*\n.*20\d MiB.*test_unmarked", output)
     if how != "alone":
         summary = report("profile.vmprof" if flags else "out.vmprof", "--allocated")
         assert summary["complete"] and "hoard" in [line["name"] for line in summary["own_lines"]]

@@ -105,7 +105,10 @@ static const char *say_opening(vp_summary *summary) {
         ended += summary->processes.items[i].cpu_ns > 0;
     if (view == VP_VIEW_PEAK)
         return vp_say(
-            summary, "The heap peaked at %s, after %s", size,
+            summary,
+            summary->trust.filtered ? "What was selected peaked at %s, %s after its start"
+                                    : "The heap peaked at %s, after %s",
+            size,
             vp_say_time(summary, heap->sums.peak_ns - VP_MIN(heap->sums.peak_ns, heap->start_ns)));
     if (view == VP_VIEW_ALLOCATED)
         return vp_say(summary, "%s was allocated in all", size);

@@ -24,22 +24,27 @@ static const char *place(vp_summary *summary, vp_id frame) {
 }
 
 static void add_holders(vp_page *page) {
+    enum { SIZE_COLUMNS = 7 };
     vp_summary *summary = page->summary;
     const vp_heap_summary *heap = summary->heap;
     uint64_t live_bytes = (uint64_t)heap->sums.total[VP_VIEW_LIVE].bytes;
     /* One sample says little, and neither does a sliver of what is shown. */
     uint64_t least =
         page->options.limit ? 0 : VP_MAX(VP_MAX(summary->view_ns, live_bytes) / 50, 2 << 20);
-    vp_table table = {{VP_CELL_FIGURE, VP_CELL_LOCATION, VP_CELL_NAME}};
-    VP_ADD_ROW(page, &table, "size", "line", "path from a root");
-    for (size_t i = 0; i < VP_MIN(heap->holders.count, page->minor_rows); i++) {
+    for (size_t i = 0, shown = 0; i < heap->holders.count && shown < page->minor_rows; i++) {
         const vp_line_holder *holder = &heap->holders.items[i];
-        if (holder->bytes >= least &&
-            (page->options.limit || !vp_mostly_imports(&heap->lines[holder->frame])))
-            VP_ADD_ROW(page, &table, vp_say_bytes(summary, holder->bytes),
-                       vp_say_line(page, holder->frame), holder->path);
+        if (holder->bytes < least ||
+            (!page->options.limit && vp_mostly_imports(&heap->lines[holder->frame])))
+            continue;
+        if (!shown++)
+            vp_add_section(page, VP_BOLD, "Kept alive", "at the end, with a path from a root");
+        /* A path says most at its end, so it wraps where a table would cut it. */
+        vp_buffer_printf(page->text, "  %*s  ", SIZE_COLUMNS, vp_say_bytes(summary, holder->bytes));
+        const char *line = holder->frame ? vp_say_line(page, holder->frame) : "";
+        vp_add_wrapped(page->text,
+                       vp_join(page, line, ": ", vp_say_briefly(summary, holder->path, 300)),
+                       SIZE_COLUMNS + 4, page->options.width);
     }
-    vp_add_titled_table(page, "Kept alive", "at the end", &table);
 }
 
 static void add_processes(vp_page *page) {
