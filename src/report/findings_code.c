@@ -132,11 +132,16 @@ static void notice_function(vp_summary *summary, const vp_hot_line *line, uint64
     vp_id function = vp_function_of_frame(summary, line->frame);
     const char *text = vp_say(summary, "%s goes to %s", vp_say_part(summary, ns),
                               vp_quote_frame(summary, line->frame));
+    bool is_rest = false;
+    for (size_t i = 0; i < summary->findings.count; i++)
+        is_rest |= strstr(summary->findings.items[i].id, "hot_") &&
+                   vp_function_of_frame(summary, summary->findings.items[i].frame) == function;
     if (vp_share_of(without_imports(line), ns) < VP_NEARLY_ALL) {
         vp_callees callees = vp_callees_of_line(summary, line->frame);
         const char *chain = vp_say_callees(summary, &callees);
-        text = vp_say(summary, "%s goes to %s. Its costliest line, with %s of that, is %s%s%s",
-                      vp_say_part(summary, ns), vp_say_function(summary, function),
+        text = vp_say(summary, "%s goes to %s%s. Its costliest line, with %s of that, is %s%s%s",
+                      vp_say_part(summary, ns), is_rest ? "the rest of " : "",
+                      vp_say_function(summary, function),
                       vp_say_share(summary, vp_share_of(without_imports(line), ns)),
                       vp_quote_line(summary, line->frame), *chain ? ", in " : "", chain);
     }

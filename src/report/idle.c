@@ -197,15 +197,15 @@ static void correct_reasons(judge *self) {
                              (row->drives && has_handler_threads && site->ns > row->life_ns / 2))
                       : !row->drives);
         /* A thread that sleeps with no VM frame is a native worker, such as those of BLAS. */
-        if (is_servers_loop || summary->processes.items[row->process_row].is_launcher ||
-            (!line && !vp_is_main_thread(summary, row)))
+        bool is_native_worker = !line && !vp_is_main_thread(summary, row);
+        /* What a library's thread waits for on a lock that nobody holds is to be handed work. */
+        bool awaits_job = site->reason == VP_WAIT_CONTENDED && !site->has_holder && !in_users &&
+                          line && !row->drives;
+        if (is_servers_loop || is_native_worker || awaits_job ||
+            summary->processes.items[row->process_row].is_launcher)
             site->reason = VP_WAIT_NO_WORK;
         else if (site->reason <= VP_WAIT_EXTERNAL && waits_for_workers(self, site))
             site->reason = VP_WAIT_JOINING;
-        /* What a library's thread waits for on a lock that nobody holds is to be handed work. */
-        else if (site->reason == VP_WAIT_CONTENDED && !site->has_holder && !in_users && line &&
-                 !row->drives)
-            site->reason = VP_WAIT_NO_WORK;
     }
     free(calls_back);
 }

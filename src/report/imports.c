@@ -27,8 +27,9 @@ static void add_up(vp_summary *summary, import_list *nodes) {
             summary->failed |= summary->failed ||
                                !vp_map_put(&by_stack, id, vp_map_get(&by_parent_and_frame, key));
         }
-        if (import && !summary->failed) {
-            nodes->items[vp_map_get(&by_stack, import) - 1].ns += summary->weights[id];
+        uint64_t place = vp_map_get(&by_stack, import);
+        if (place && place <= nodes->count) {
+            nodes->items[place - 1].ns += summary->weights[id];
             summary->import_ns += summary->weights[id];
         }
     }
@@ -48,23 +49,20 @@ static bool adds_nothing(vp_summary *summary, const vp_import *node, const vp_im
            node->ns > parent->ns / 5 * 4;
 }
 
-/* `order` holds the nodes that are large enough, the largest first. */
+/* `order` holds the nodes that are large enough, the largest first. `above` is the nearest of their
+ * ancestors that is listed, or NULL. */
 static void list_under(vp_summary *summary, const import_list *nodes, const vp_tally *order,
-                       uint64_t parent, uint32_t listed_parent) {
+                       uint64_t parent, const vp_import *above) {
     for (size_t i = 0; i < order->entries.count && !summary->failed; i++) {
         uint64_t place = order->entries.items[i].key;
         vp_import node = nodes->items[place - 1];
         if (node.parent != parent)
             continue;
-        const vp_import *above = listed_parent ? &summary->imports.items[listed_parent - 1] : NULL;
-        if (above && adds_nothing(summary, &node, above)) {
-            list_under(summary, nodes, order, place, listed_parent);
-            continue;
-        }
-        node.parent = listed_parent;
         node.depth = above ? above->depth + 1 : 0;
-        vp_summary_push(summary, &summary->imports, node);
-        list_under(summary, nodes, order, place, (uint32_t)summary->imports.count);
+        bool is_listed = !above || !adds_nothing(summary, &node, above);
+        if (is_listed)
+            vp_summary_push(summary, &summary->imports, node);
+        list_under(summary, nodes, order, place, is_listed ? &node : above);
     }
 }
 
@@ -86,7 +84,8 @@ void vp_find_imports(vp_summary *summary) {
             vp_tally_add(&order, i + 1, nodes.items[i].ns);
     vp_tally_sort(&order);
     order.entries.count = VP_MIN(order.entries.count, (size_t)MOST_NODES);
-    list_under(summary, &nodes, &order, 0, 0);
+    if (nodes.count)
+        list_under(summary, &nodes, &order, 0, NULL);
     vp_tally_free(&order);
     vp_array_free(&nodes);
 }

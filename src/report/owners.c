@@ -85,7 +85,7 @@ void vp_find_owners(vp_summary *summary) {
     uint64_t trifle_ns = vp_trifle_ns(summary);
     for (size_t id = 1; roles && id < profile->functions.count; id++)
         roles[id] = (uint8_t)role_of(&profile->functions.items[id]);
-    for (vp_id id = 1; !summary->failed && id < profile->stacks.count; id++) {
+    for (vp_id id = 1; roles && id < profile->stacks.count; id++) {
         vp_stack stack = profile->stacks.items[id];
         vp_stack_facts facts = summary->stacks[stack.parent];
         vp_id frame = frame_of(summary, id), owner = facts.owner_frame;

@@ -77,7 +77,7 @@ typedef struct {
 /* An import, with those that it set off. */
 typedef struct {
     vp_id frame;
-    uint32_t parent; /* its place in the list, plus one */
+    uint32_t parent; /* while the tree is built, its place among all the nodes, plus one */
     uint32_t depth;
     uint64_t ns;
 } vp_import;

@@ -30,7 +30,7 @@ static uint32_t *collect(vp_summary *summary, vp_thread_waits *waits) {
             place = waits->count;
             summary->failed |= summary->failed || !vp_map_put(&places[wait.state], key, place);
         }
-        if (!summary->failed) {
+        if (place && place <= waits->count) {
             of_sample[i] = (uint32_t)place - 1;
             waits->items[place - 1].ns += sample->weight_ns;
         }
