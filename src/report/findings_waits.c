@@ -218,7 +218,7 @@ uint64_t vp_working_ns(const vp_summary *summary) {
         return summary->wall_ns;
     uint64_t ns = summary->state_ns[VP_STATE_RUNNING] + summary->state_ns[VP_STATE_RUNNABLE];
     for (size_t i = 0; i < summary->waits.count; i++)
-        ns += summary->waits.items[i].held_ns;
+        ns += summary->waits.items[i].idle ? 0 : summary->waits.items[i].held_ns;
     return VP_MIN(ns, summary->wall_ns);
 }
 
@@ -292,15 +292,16 @@ static const char *notice_little_cpu(vp_summary *summary, const vp_wait *wait) {
     return "";
 }
 
-/* Tasks can keep their loop idle for much of a run that otherwise computes. */
+/* Tasks can keep their loop idle for much of a run that otherwise computes. That costs
+ * nothing while what they await is the program's own workers. */
 static void notice_awaiting(vp_summary *summary) {
     const vp_wait *idle = costliest_wait(summary, VP_WAIT_NO_WORK, NULL);
     const vp_wait *awaited = idle ? longest_await(summary) : NULL;
     if (!awaited || !vp_share_a_process(summary, idle->thread, awaited->thread) ||
-        !is_notable(summary, idle->ns, VP_SECOND_SHARE))
+        !is_notable(summary, idle->held_ns, VP_SECOND_SHARE))
         return;
     double share = share_of_run(summary, idle->ns);
-    vp_add_finding(summary, "waiting", share * 0.9, idle->ns, share,
+    vp_add_finding(summary, "waiting", share_of_run(summary, idle->held_ns) * 0.9, idle->ns, share,
                    vp_say(summary, "The event loop was idle for %s of the run. %s",
                           vp_say_share(summary, share), say_awaited(summary, awaited)));
     vp_locate_finding(summary, awaited->frame, 1 << VP_STATE_AWAITING);

@@ -301,11 +301,11 @@ static void finish_costly_waits(judge *self) {
 }
 
 static void weigh_holding(judge *self, const vp_sample *sample, uint32_t row, sleep_site *site) {
-    if (!site || site->idle)
+    if (!site)
         return;
     size_t place = (size_t)(sample - self->summary->profile->samples.items);
     uint64_t *held_ns = &self->waits->items[self->wait_of_sample[place]].held_ns;
-    if (row_at(self, row)->drives && site->reason != VP_WAIT_JOINING)
+    if (row_at(self, row)->drives && site->reason < VP_WAIT_JOINING)
         *held_ns += sample->weight_ns;
     else if (row_at(self, row)->drives)
         *held_ns += sample->weight_ns - vp_timeline_weigh(&self->timelines[WORK], sample);

@@ -227,6 +227,21 @@ static void a_parent_that_polls_waits_for_workers_that_overlap_its_own_work(void
     assert_no_finding_holds(self, "blocked");
 }
 
+static void awaiting_is_a_finding_unless_workers_run_meanwhile(void **state) {
+    fixture *self = *state;
+    run_for(self, 1, "main app.py:2", 600);
+    build_sample(self->profile, 1, "main app.py:3;_run_once " LIB "asyncio/base_events.py:1",
+                 VP_STATE_BLOCKED, 400);
+    vp_sample *task =
+        build_sample(self->profile, 1, "[task a];ask app.py:7", VP_STATE_AWAITING, 400);
+    task->time_ns -= task->weight_ns;
+    assert_holds(summarise(self, false)->findings.items[1].text,
+                 "idle for 40% of the run. Its tasks spent 100% of their waiting (400 ms) in ask");
+    run_for(self, build_main_thread(self, 51, "python -c"), "job app.py:9", 1000);
+    summarise(self, false);
+    assert_no_finding_holds(self, "idle");
+}
+
 static void a_sleep_beside_unrelated_work_is_no_wait_for_it(void **state) {
     fixture *self = *state;
     run_for(self, 1, "main app.py:2", 100);
@@ -378,6 +393,7 @@ int main(void) {
         TEST(of_two_sleepers_the_one_that_the_program_waits_for_is_named),
         TEST(a_wait_while_workers_run_is_a_wait_for_them),
         TEST(a_parent_that_polls_waits_for_workers_that_overlap_its_own_work),
+        TEST(awaiting_is_a_finding_unless_workers_run_meanwhile),
         TEST(a_sleep_beside_unrelated_work_is_no_wait_for_it),
         TEST(a_launcher_is_neither_the_program_nor_its_parent),
         TEST(a_servers_work_comes_before_its_idleness),
