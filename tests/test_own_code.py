@@ -1,4 +1,4 @@
-"""The report answers in the user's own code. These are small versions of the jobs in bench/corpus."""
+"""The report answers in the user's own code. These are small versions of bench/corpus."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-r"""Planted: a Flask view compiles its template for each request, under a decorator and a middleware.
+r"""Planted: under a decorator and a middleware, a Flask view compiles its template each time.
 
 First: render_template_string.*(compile|from_string)
 Never: start_response|\*args
