@@ -76,6 +76,7 @@ const HELD_THINGS = [
  * @property {Uint32Array} labels
  * @property {Uint32Array} holderThread who held the GIL or lock that it waited for; 0 if unknown
  * @property {Uint32Array} holderNode
+ * @property {Uint32Array} timed 1 for a wait whose length was measured
  * @property {Float64Array} weight more than from start to end, where tasks awaited side by side
  * @property {Float64Array} start
  * @property {Float64Array} end
@@ -188,6 +189,7 @@ function findWaiters({ count, parent, caller, func, state }, functions) {
 function readSamples(reader, nodes, threadCount) {
   const [node, thread, labels] = [reader.integers(), reader.integers(), reader.integers()];
   const [holderThread, holderNode] = [reader.sparse(node.length), reader.sparse(node.length)];
+  const timed = reader.sparse(node.length);
   const weight = reader.amounts();
   const tasks = reader.sparse(node.length);
   const end = reader.amounts();
@@ -200,7 +202,7 @@ function readSamples(reader, nodes, threadCount) {
   }
   const state = new Uint8Array(node.length);
   for (let s = 0; s < node.length; s++) state[s] = nodes.state[node[s]];
-  return { node, state, thread, labels, holderThread, holderNode, weight, start, end };
+  return { node, state, thread, labels, holderThread, holderNode, timed, weight, start, end };
 }
 
 /** @param {string} base64 @returns {Promise<Profile>} */

@@ -2,6 +2,7 @@
 // it out again, because its figures are for whatever the reader has selected.
 
 const USUAL_POLL = 7000;
+const TIMING_ERROR = 300;
 const STANDARD_ERRORS = 1.96;
 
 /** Half the 95% interval of a portion's figure; 0 if it is not known.
@@ -17,7 +18,7 @@ function marginOf({ samples, threads, duration }, { weights, inside }) {
   const open = new Float64Array(2 * threads.length);
   const ends = new Float64Array(open.length);
   let variance = 0;
-  const { node, state, thread, start, end } = samples;
+  const { node, state, thread, start, end, timed } = samples;
   const kept = weights.samples;
   for (let s = 0; s < kept.length; s++) {
     if (!kept[s]) continue;
@@ -30,7 +31,7 @@ function marginOf({ samples, threads, duration }, { weights, inside }) {
     }
     if (!isInside) continue;
     ends[series] = end[s];
-    const weight = waits ? Math.min(kept[s], USUAL_POLL) : kept[s];
+    const weight = waits ? Math.min(kept[s], timed[s] ? TIMING_ERROR : USUAL_POLL) : kept[s];
     const own = (weight * weight) / 2;
     if (!open[series]) variance += own;
     open[series] = own;

@@ -55,6 +55,7 @@ void vp_timed_wait_charge(vp_tracked_thread *thread, uint64_t end_ns) {
                       (int64_t)(timed->call.period_ns + end_ns - VP_MIN(thread->seen_ns, end_ns));
     uint64_t ns = VP_MIN(end_ns - from_ns, (uint64_t)most_ns);
     wait->weight_ns += ns;
+    wait->is_timed = true;
     wait->time_ns = timed->written_until_ns = end_ns;
     thread->step.asleep_since_ns = VP_MIN(thread->step.asleep_since_ns, timed->call.began_ns);
     thread->step.asleep_until_ns = end_ns;
@@ -113,6 +114,8 @@ void vp_timed_wait_ended(vp_tracked_process *process, vp_tracked_thread *thread,
     timed->written_until_ns = VP_MAX(timed->written_until_ns, wait.time_ns);
     timed->unspent_ns += wait.weight_ns;
     wait.state = (vp_state)message->state;
+    /* A wait that stands for others too weighs more than it lasted. */
+    wait.is_timed = wait.weight_ns <= message->time_ns - message->began_ns;
     split_off_delay(process, thread, &wait);
     /* Whoever held the lock has let go by now, so we go by what polls last found in this place. */
     uint64_t site = site_of(message);

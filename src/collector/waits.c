@@ -191,6 +191,7 @@ void vp_wait_write(vp_tracked_process *process, vp_tracked_thread *thread) {
     if (thread->wait.weight_ns && thread->wait.stack)
         vp_step_write_wait(process, thread, thread->wait);
     thread->wait.weight_ns = 0;
+    thread->wait.is_timed = false;
 }
 
 void vp_wait_found(vp_tracked_process *process, vp_tracked_thread *thread, vp_state state,

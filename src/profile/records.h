@@ -160,7 +160,8 @@ typedef struct {
     uint64_t time_ns, weight_ns;
     vp_id thread, stack, labels;
     vp_id cause_thread, cause_stack; /* who held what was waited for; 0 if unknown */
-    vp_state state : 8;
+    vp_state state : 7;
+    uint32_t is_timed : 1; /* a wait whose length was measured, and is no estimate */
     /* So many tasks awaited side by side, each for that part of the weight; 0 if unknown. */
     uint32_t tasks : 24;
     uint32_t request; /* the number of the request that it served; 0 if none */

@@ -10,6 +10,8 @@
 
 /* A longer wait was seen by several polls, so only its ends are uncertain, by about a poll each. */
 #define USUAL_POLL_NS (7 * VP_MILLISECOND)
+/* A wait that its thread has timed is uncertain only by the CPU time of the call. */
+#define TIMING_ERROR_NS (300 * VP_MICROSECOND)
 /* This bounds the work for a deep recursion, whose outer functions hardly ever change. */
 enum { MOST_FRAMES = 1024 };
 
@@ -101,7 +103,8 @@ static void add_change(estimator *self, sighting before, sighting after) {
  * so each stretch of waiting counts by itself. */
 static void add_sample(estimator *self, const vp_sample *sample, sighting *latest) {
     bool runs = sample->state == VP_STATE_RUNNING;
-    double ns = (double)(runs ? sample->weight_ns : VP_MIN(sample->weight_ns, USUAL_POLL_NS));
+    uint64_t most_ns = sample->is_timed ? TIMING_ERROR_NS : USUAL_POLL_NS;
+    double ns = (double)(runs ? sample->weight_ns : VP_MIN(sample->weight_ns, most_ns));
     sighting next = {sample->stack, ns * ns / 2, sample->time_ns};
     if (!runs && sample->time_ns - sample->weight_ns > latest->end_ns + VP_MICROSECOND * 10) {
         add_change(self, *latest, (sighting){0});

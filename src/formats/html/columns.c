@@ -9,7 +9,7 @@ typedef struct {
 } node;
 
 typedef struct {
-    uint32_t node, thread, labels, tasks, holder_thread, holder_node;
+    uint32_t node, thread, labels, tasks, holder_thread, holder_node, is_timed;
     uint64_t end, weight_ns;
 } row;
 
@@ -92,6 +92,7 @@ static row row_of(const vp_html_page *page, const vp_sample *sample, const place
     if (!page->same_thread)
         return made;
     made.thread = page->same_thread[sample->thread];
+    made.is_timed = sample->is_timed;
     made.labels = sample->labels;
     made.tasks = vp_sample_duration_ns(sample) ? VP_MAX(sample->tasks, 1U) : 0;
     made.holder_thread = page->same_thread[sample->cause_thread];
@@ -192,6 +193,7 @@ static bool write_samples(const columns *self, vp_buffer *out) {
     ADD_COLUMN(out, self->rows.count, rows[i].labels);
     ADD_SPARSE_COLUMN(out, self->rows.count, rows[i].holder_thread);
     ADD_SPARSE_COLUMN(out, self->rows.count, rows[i].holder_node);
+    ADD_SPARSE_COLUMN(out, self->rows.count, rows[i].is_timed);
     bool is_bytes = self->page->profiles[0]->metric.is_bytes;
     ADD_COLUMN(out, self->rows.count,
                is_bytes ? rows[i].weight_ns : microseconds(rows[i].weight_ns));

@@ -55,14 +55,15 @@ enum {
     VP_COLUMNS
 };
 
-/* A sample's head is its state, and a flag for each field that follows. */
+/* A sample's head is its state, a flag for each field that follows, and whether it is timed. */
 enum {
     VP_HEAD_STATE = 7,
     VP_HEAD_THREAD = 8,
     VP_HEAD_LABELS = 16,
     VP_HEAD_CAUSE = 32,
     VP_HEAD_TASKS = 64,
-    VP_HEAD_REQUEST = 128
+    VP_HEAD_REQUEST = 128,
+    VP_HEAD_TIMED = 256
 };
 
 /* A heap change's head is its allocator, and a flag for each group of fields that follows. */

@@ -305,7 +305,7 @@ static void read_samples(vp_stream *self, cursor *columns, vp_chunk_history *his
                          vp_sink *sink) {
     for (cursor *heads = &columns[VP_COLUMN_SAMPLE_HEADS]; has_more(heads);) {
         uint64_t head = get(heads);
-        vp_sample sample = {.state = head & VP_HEAD_STATE};
+        vp_sample sample = {.state = head & VP_HEAD_STATE, .is_timed = (head & VP_HEAD_TIMED) != 0};
         if (head & VP_HEAD_THREAD)
             history->thread = (vp_id)get(heads);
         vp_thread_history *thread = vp_history_of(history, history->thread);

@@ -257,7 +257,8 @@ static void add_sample(vp_sink *sink, const vp_sample *sample) {
     unsigned head = state | (sample->thread != history->thread ? VP_HEAD_THREAD : 0) |
                     (sample->labels != thread->labels ? VP_HEAD_LABELS : 0) |
                     (sample->cause_thread || sample->cause_stack ? VP_HEAD_CAUSE : 0) |
-                    (sample->tasks ? VP_HEAD_TASKS : 0) | (sample->request ? VP_HEAD_REQUEST : 0);
+                    (sample->tasks ? VP_HEAD_TASKS : 0) | (sample->request ? VP_HEAD_REQUEST : 0) |
+                    (sample->is_timed ? VP_HEAD_TIMED : 0);
     put(self, VP_COLUMN_SAMPLE_HEADS, head);
     if (head & VP_HEAD_THREAD)
         put(self, VP_COLUMN_SAMPLE_HEADS, history->thread = sample->thread);

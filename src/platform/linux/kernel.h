@@ -11,6 +11,7 @@ enum {
     VP_FUTEX_PRIVATE = 128,
     VP_FUTEX_WAIT = 0,
     VP_FUTEX_WAKE = 1,
+    VP_FUTEX_WAIT_BITSET = 9,
     VP_FUTEX_WAKE_OP = 5 | VP_FUTEX_PRIVATE,
     VP_FUTEX_ADD_ZERO = 1 << 28, /* the operation of VP_FUTEX_WAKE_OP */
 };

@@ -2,7 +2,9 @@
 #include "recorder/hooks/blocking.h"
 
 #include <limits.h>
+#include <sys/syscall.h>
 
+#include "platform/linux/kernel.h"
 #include "recorder/linux/call_timer.h"
 
 typedef enum {
@@ -76,6 +78,17 @@ static VP_NOINLINE long call_timed(library_function *function, unsigned number, 
         return call_timed(original_##name, NUMBER_OF_##name, kind, (long[]){a, b, c, d, e, f});    \
     }
 BLOCKING_FUNCTIONS(TIMING_HOOK)
+
+long vp_call_futex(const long *words) {
+    int operation = (int)words[1] & (VP_FUTEX_PRIVATE - 1);
+    bool is_timed = (operation == VP_FUTEX_WAIT || operation == VP_FUTEX_WAIT_BITSET) &&
+                    !vp_call_is_untimed(VP_TIMED_FUTEX) && vp_call_begin();
+    long result =
+        vp_libc.syscall(SYS_futex, words[0], words[1], words[2], words[3], words[4], words[5]);
+    if (is_timed)
+        vp_call_end(VP_TIMED_FUTEX, (const void *)vp_libc.syscall, (uintptr_t)words[0]);
+    return result;
+}
 
 #define COUNTING_HOOK(name, kind)                                                                  \
     static long hook_##name(long a, long b, long c, long d, long e, long f) {                      \

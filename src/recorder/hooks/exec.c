@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 #include "recorder/hooks.h"
-#include "recorder/hooks/imports.h"
+#include "recorder/hooks/blocking.h"
+#include "recorder/linux/call_timer.h"
 #include "recorder/linux/interrupt.h"
 #include "recorder/read_section.h"
 #include "recorder/recorder.h"
@@ -183,8 +184,11 @@ static int spawn_program(const void *context, char *const *environment, bool joi
     const spawn_call *call = context;
     pid_t pid;
     vp_signal_before_exec();
+    bool is_timed = vp_call_begin();
     int failure = call->spawn(&pid, call->name, call->actions, call->attributes, call->arguments,
                               environment);
+    if (is_timed)
+        vp_call_end(VP_TIMED_SPAWN, (const void *)call->spawn, 0);
     vp_signal_after_exec();
     if (!failure && joins)
         announce_spawn(pid);

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 
 #include "recorder/hooks.h"
-#include "recorder/hooks/imports.h"
+#include "recorder/hooks/blocking.h"
 #include "recorder/recorder.h"
 #include "recorder/session.h"
 
@@ -120,6 +120,8 @@ __attribute__((no_sanitize_address)) long vp_hook_syscall(long number, ...) {
     enum { STRICT, FILTER };
     long words[6];
     TAKE_ARGUMENTS(words, number);
+    if (number == SYS_futex)
+        return vp_call_futex(words);
     if (number == SYS_prctl)
         before_prctl(words[0], words + 1);
     else if (number == SYS_seccomp && (int)words[0] == STRICT && !(int)words[1])
