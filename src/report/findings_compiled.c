@@ -90,12 +90,15 @@ static void notice_oversubscription(vp_summary *summary, const uint8_t *flags) {
     uint64_t both_ns = ns[VP_STATE_RUNNING] + ns[VP_STATE_RUNNABLE];
     double of_cpu = vp_share_of(ns[VP_STATE_RUNNING], summary->state_ns[VP_STATE_RUNNING]);
     double share = vp_share_of(ns[VP_STATE_RUNNABLE], both_ns);
-    if (of_cpu >= VP_NOTABLE_SHARE && share >= VP_LARGE_SHARE)
+    threads /= (double)VP_MAX(both_ns, 1);
+    /* If the run got under half of its cores, it was other programs that kept it waiting. */
+    bool had_the_cores = (1 - share) * threads >= cpus / 2.0;
+    if (of_cpu >= VP_NOTABLE_SHARE && share >= VP_LARGE_SHARE && had_the_cores)
         vp_add_finding(summary, "oversubscription", of_cpu * share, ns[VP_STATE_RUNNABLE], share,
                        vp_say(summary,
                               "About %.0f threads at once shared %s, so workers spent %s of their "
                               "time waiting for one. Ask for fewer, with " FEWER_THREADS ".",
-                              threads / (double)both_ns, vp_say_count(summary, cpus, "core"),
+                              threads, vp_say_count(summary, cpus, "core"),
                               vp_say_share(summary, share)));
 }
 
