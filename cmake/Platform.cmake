@@ -15,7 +15,7 @@ string(REPLACE amd64 x86_64 VMPROF_CPU "${VMPROF_CPU}")
 string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
 if(NOT VMPROF_CPU MATCHES "^(x86_64|aarch64)$" OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8
    OR NOT system MATCHES "^(linux|darwin|freebsd)$")
-  message(FATAL_ERROR "vmprof has no port to ${CMAKE_SYSTEM_NAME} on ${VMPROF_CPU}: see docs/platforms.md")
+  message(FATAL_ERROR "vmprof has no port to ${CMAKE_SYSTEM_NAME} on ${VMPROF_CPU}: see docs/reference/platforms.md")
 endif()
 
 # For cpu_registers.h and conventions.h.

@@ -1,4 +1,4 @@
-/* vmprof: a sampling profiler for language VMs and JITs. docs/embedding.md is the guide.
+/* vmprof: a sampling profiler for language VMs and JITs. docs/reference/embedding.md is the guide.
  *
  * A function is safe in a signal handler only where its comment says so. One that returns
  * vmprof_result fails with a negative code, changes nothing, and leaves a message for

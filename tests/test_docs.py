@@ -10,9 +10,10 @@ import pytest
 
 from harness import POSIX, QEMU, ROOT, VMPROF, WINDOWS, run, vmprof
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 HOW_TOS = dict(
-    section.split("\n", 1) for section in (ROOT / "docs/how-to.md").read_text().split("\n## ")[1:]
+    section.split("\n", 1)
+    for section in (ROOT / "docs/guide/how-to.md").read_text().split("\n## ")[1:]
 )
 
 
@@ -52,7 +53,7 @@ def options_of(command):
     return set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", vmprof("help", command).stdout))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_commands_exist_with_their_options(page):
     text = page.read_text()
     lines = [

@@ -1,5 +1,5 @@
 /* What changed between two sets of runs, and whether it is more than noise.
- * docs/comparing.md explains the method. */
+ * docs/reference/comparing.md explains the method. */
 #pragma once
 
 #include "profile/match.h" /* vp_match_functions(), which pairs functions across profiles */

@@ -1,4 +1,4 @@
-"""limits.py [WORD]: goes past each limit of docs/limits.md, with time and memory capped."""
+"""limits.py [WORD]: goes past each limit in docs/reference/limits.md, with capped resources."""
 
 import gzip
 import resource

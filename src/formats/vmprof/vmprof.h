@@ -1,4 +1,4 @@
-/* Our own format, which docs/format.md specifies. */
+/* Our own format, which docs/maintainers/format.md specifies. */
 #pragma once
 
 #include "formats/formats.h"

@@ -4,9 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from browser import chromium, visit
-from harness import DEFAULT_PYTHON, vmprof
+from harness import DEFAULT_PYTHON, ROOT, vmprof
 
 SERVICE = """\
 import fractions, json, random, re, sqlite3, threading, time, zlib
@@ -73,7 +73,7 @@ def take_picture(folder):
         )
         shown = tab.inner_text("body")
         assert str(folder) not in shown and str(Path.home()) not in shown, "a path is in view"
-        tab.screenshot(path=Path(__file__).with_name("viewer.png"))
+        tab.screenshot(path=ROOT / "docs/viewer.png")
 
 
 if __name__ == "__main__":
