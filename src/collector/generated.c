@@ -14,7 +14,8 @@ vp_raw_frame vp_generated_name(vp_tracked_process *process, uint64_t address, ui
     vp_perf_symbol symbol;
     if (!target->methods->find_generated)
         return nameless;
-    vp_perf_answer answer = target->methods->find_generated(target, address, time_ns, false, &symbol);
+    vp_perf_answer answer =
+        target->methods->find_generated(target, address, time_ns, false, &symbol);
     if (answer == VP_PERF_FOUND) {
         vmprof_code code = FIRST_CODE + symbol.number;
         if (!vp_map_get(&process->codes.described, code))

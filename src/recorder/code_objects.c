@@ -20,15 +20,16 @@ static vmprof_code describe(vp_walk *walk, const void *object, const vmprof_code
 vp_walk_setup vp_own_walk_setup(bool in_place) {
     static const vp_walk_client client = {describe, vp_send_code_gone, vp_send_thread_name,
                                           vp_jit_find};
-    return (vp_walk_setup){.client = &client,
-                           .context = &vp_recorder->sender,
-                           .walkers = &vp_own_walkers,
-                           .codes = in_place ? &vp_recorder->handlers_codes
-                                             : &vp_recorder->collectors_codes,
-                           .native = !(vp_recorder->flags & VMPROF_NO_NATIVE),
-                           .jit = vp_jit_is_used(),
-.jit_hints = atomic_load(&vp_copying_is_fatal) ? NULL : &vp_recorder->shared.header->jit_hints,
-                           .labels_variable = atomic_load(&vmprof_label_table_.python_variable)};
+    return (vp_walk_setup){
+        .client = &client,
+        .context = &vp_recorder->sender,
+        .walkers = &vp_own_walkers,
+        .codes = in_place ? &vp_recorder->handlers_codes : &vp_recorder->collectors_codes,
+        .native = !(vp_recorder->flags & VMPROF_NO_NATIVE),
+        .jit = vp_jit_is_used(),
+        .jit_hints =
+            atomic_load(&vp_copying_is_fatal) ? NULL : &vp_recorder->shared.header->jit_hints,
+        .labels_variable = atomic_load(&vmprof_label_table_.python_variable)};
 }
 
 static void forget_in(vp_code_cache *cache, const void *object) {

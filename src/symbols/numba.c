@@ -15,8 +15,9 @@ static size_t unescape(const char *part, size_t length, char *into) {
     size_t size = 0;
     for (size_t i = 0; i < length;) {
         char bytes[5] = "";
-        for (size_t k = 0, at = i; k < 4 && at + 3 <= length && part[at] == '_' &&
-                                   isxdigit((uint8_t)part[at + 1]) && isxdigit((uint8_t)part[at + 2]);
+        for (size_t k = 0, at = i;
+             k < 4 && at + 3 <= length && part[at] == '_' && isxdigit((uint8_t)part[at + 1]) &&
+             isxdigit((uint8_t)part[at + 2]);
              k++, at += 3)
             bytes[k] = (char)strtol((char[]){part[at + 1], part[at + 2], 0}, NULL, 16);
         uint32_t code;
@@ -43,7 +44,8 @@ bool vp_numba_parse(const char *symbol, vp_numba_name *parsed) {
     if (!mangled)
         return false;
     *parsed = (vp_numba_name){.wrapping = wrapping_of(symbol, mangled)};
-    const char *next = mangled + strlen(vp_starts_with(mangled, "_ZN7cpython") ? "_ZN7cpython" : "_ZN");
+    const char *next =
+        mangled + strlen(vp_starts_with(mangled, "_ZN7cpython") ? "_ZN7cpython" : "_ZN");
     char dotted[sizeof parsed->name];
     size_t size = 0;
     while (isdigit((uint8_t)*next)) {

@@ -113,8 +113,9 @@ uint64_t vp_perf_map_read(vp_perf_map *map, vp_perf_input input) {
             !take_hexadecimal(&next, end, &size))
             continue;
         size_t length = (size_t)(end - next) - (end[-1] == '\r');
-        add_block(map, (vp_perf_block){start, start + size, input.earliest_ns, input.latest_ns,
-                                       add_function(map, next, length, (vp_perf_symbol){.file = ""})});
+        add_block(map,
+                  (vp_perf_block){start, start + size, input.earliest_ns, input.latest_ns,
+                                  add_function(map, next, length, (vp_perf_symbol){.file = ""})});
     }
     return (uint64_t)(next - input.bytes);
 }
@@ -174,8 +175,8 @@ static void read_load(vp_perf_map *map, const uint8_t *record, size_t size, vp_p
     if (block.row_count)
         source = (vp_perf_symbol){.file = map->waiting_file,
                                   .first_line = map->rows.items[block.first_row].line};
-    block.function = add_function(map, record + NAME,
-                                  strnlen((const char *)record + NAME, size - NAME), source);
+    block.function =
+        add_function(map, record + NAME, strnlen((const char *)record + NAME, size - NAME), source);
     add_block(map, block);
 }
 

@@ -51,11 +51,11 @@ typedef struct {
     void *context; /* the client's */
     vp_walkers *walkers;
     vp_code_cache *codes;
-    vp_memory_source *source;   /* NULL for this process */
-    uint8_t (*copies)[VP_PAGE]; /* room for the pages of a thread that is not read in place */
-    bool native;                /* whether native frames are wanted */
-    bool jit;                   /* whether `find_jit` may find any code */
-    uintptr_t labels_variable;  /* the context variable of Python's vmprof.labels, or 0 */
+    vp_memory_source *source;      /* NULL for this process */
+    uint8_t (*copies)[VP_PAGE];    /* room for the pages of a thread that is not read in place */
+    bool native;                   /* whether native frames are wanted */
+    bool jit;                      /* whether `find_jit` may find any code */
+    uintptr_t labels_variable;     /* the context variable of Python's vmprof.labels, or 0 */
     const vp_jit_hints *jit_hints; /* may be NULL */
 } vp_walk_setup;
 

@@ -14,10 +14,10 @@ typedef struct {
 /* It starts zeroed, but for its process. */
 typedef struct {
     vp_remote *remote;
-    uint32_t inner_pid;   /* as the process knows it */
-    uint32_t user;        /* who may own the files, beside root */
-    uint64_t started_ns;  /* Unix time */
-    char *dump_path;      /* NULL until the process is seen to map one */
+    uint32_t inner_pid;  /* as the process knows it */
+    uint32_t user;       /* who may own the files, beside root */
+    uint64_t started_ns; /* Unix time */
+    char *dump_path;     /* NULL until the process is seen to map one */
     vp_followed_file map_file, dump_file;
     vp_perf_map map, dump;
     uint64_t read_ns, read_bytes;

@@ -18,8 +18,8 @@ bool vp_page_map_count(int page_map, uintptr_t start, uintptr_t end, uint64_t *r
     for (uint64_t done = 0; done < count; done += stride) {
         uint64_t covered = VP_MIN(stride, count - done), found = 0;
         size_t pages = (size_t)VP_MIN(covered, (uint64_t)PART_PAGES);
-        if (pread(page_map, words, pages * sizeof *words, (off_t)((first + done) * sizeof *words)) !=
-            (ssize_t)(pages * sizeof *words))
+        if (pread(page_map, words, pages * sizeof *words,
+                  (off_t)((first + done) * sizeof *words)) != (ssize_t)(pages * sizeof *words))
             return false;
         for (size_t i = 0; i < pages; i++)
             found += words[i] >> PRESENT_BIT;

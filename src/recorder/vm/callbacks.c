@@ -56,11 +56,12 @@ vmprof_result vmprof_register_vm(const vmprof_vm *vm) {
     if (!walker)
         return vp_refuse(VMPROF_NO_MEMORY, "out of memory");
 #define IF_IT_HAS(callback) (vm->callback ? call_##callback : NULL)
-    *walker = (callback_walker){
-        {&walker->methods, vm->name, vm->description, (uintptr_t)vm->own_address},
-        {IF_IT_HAS(walk), IF_IT_HAS(request_safe_point), IF_IT_HAS(begin), IF_IT_HAS(end),
-         IF_IT_HAS(line), IF_IT_HAS(full_name), IF_IT_HAS(native_name), .scan_tasks = IF_IT_HAS(survey)},
-        vm};
+    *walker =
+        (callback_walker){{&walker->methods, vm->name, vm->description, (uintptr_t)vm->own_address},
+                          {IF_IT_HAS(walk), IF_IT_HAS(request_safe_point), IF_IT_HAS(begin),
+                           IF_IT_HAS(end), IF_IT_HAS(line), IF_IT_HAS(full_name),
+                           IF_IT_HAS(native_name), .scan_tasks = IF_IT_HAS(survey)},
+                          vm};
     vp_collect_on_thread();
     if (vp_register_walker(&walker->base))
         return VMPROF_OK;

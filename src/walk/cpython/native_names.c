@@ -32,6 +32,7 @@ const char *vp_py_native_name(vp_walker *self, vmprof_walk *walk, uintptr_t func
         return method.name;
     if (!symbol || !is_method_body(symbol))
         return NULL;
-    const char *name = vp_py_method_spelled(&python->methods, symbol, strlen(symbol) - strlen("_impl"));
+    const char *name =
+        vp_py_method_spelled(&python->methods, symbol, strlen(symbol) - strlen("_impl"));
     return name ? name : symbol;
 }

@@ -43,8 +43,8 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
 static bool fetch_name(search *self, const list_entry *entry, uintptr_t name) {
     char *text = self->cache->name;
     uint64_t offset = name - entry->object;
-    size_t size = offset < entry->size ? VP_MIN(entry->size - offset, sizeof self->cache->name - 1)
-                                       : 0;
+    size_t size =
+        offset < entry->size ? VP_MIN(entry->size - offset, sizeof self->cache->name - 1) : 0;
     text[size] = 0;
     return size && fetch(self, name, text, size) && text[0];
 }

@@ -130,7 +130,8 @@ static bool follow_path(vp_memory_reader *memory, uintptr_t pc, bool after_call,
     vp_instruction next;
     for (unsigned step = 0; step < LONGEST_PATH && decode(memory, pc, &next); step++) {
         /* Padding after a call shows that it never returns, and that another function follows. */
-        if (next.flow == VP_FLOW_UNKNOWN || (next.flow == VP_FLOW_COMPUTED && !by_jump) || (after_call && next.flow == VP_FLOW_PADDING))
+        if (next.flow == VP_FLOW_UNKNOWN || (next.flow == VP_FLOW_COMPUTED && !by_jump) ||
+            (after_call && next.flow == VP_FLOW_PADDING))
             return false;
         if (undisturbed)
             *end = pc + next.length;
@@ -170,7 +171,8 @@ static bool leads_to_caller(vp_memory_reader *memory, const vp_cursor *cursor, c
     bool found = row->recoveries[VP_RA_COLUMN] == VP_AT_OFFSET
                      ? vp_read_word(memory, cfa + row->operands[VP_RA_COLUMN], &pc)
                      : vp_register_get(cursor, memory, VP_RA, &pc);
-    return found && cfa >= cursor->sp && cfa % 16 == 0 && vp_cpu_follows_call(memory, vp_cpu_strip_signature(pc));
+    return found && cfa >= cursor->sp && cfa % 16 == 0 &&
+           vp_cpu_follows_call(memory, vp_cpu_strip_signature(pc));
 }
 
 bool vp_infer_generated_row(vp_memory_reader *memory, const vp_cursor *cursor, vp_row *row) {

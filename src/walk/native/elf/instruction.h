@@ -12,9 +12,9 @@ typedef enum {
     VP_FLOW_CALL,
     VP_FLOW_BRANCH,
     VP_FLOW_JUMP,
-    VP_FLOW_RETURN, /* or a jump into another function, which returns for this one */
+    VP_FLOW_RETURN,   /* or a jump into another function, which returns for this one */
     VP_FLOW_COMPUTED, /* a jump to a computed address */
-    VP_FLOW_UNKNOWN /* such as a trap */
+    VP_FLOW_UNKNOWN   /* such as a trap */
 } vp_flow;
 
 typedef enum {

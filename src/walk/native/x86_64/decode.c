@@ -209,7 +209,9 @@ static void describe_indirect(const parts *p, vp_instruction *out) {
     if (p->digit == 2) {
         out->flow = VP_FLOW_CALL;
     } else if (p->digit != 6) {
-        out->flow = p->digit != 4 ? VP_FLOW_UNKNOWN : p->relative ? VP_FLOW_RETURN : VP_FLOW_COMPUTED;
+        out->flow = p->digit != 4 ? VP_FLOW_UNKNOWN
+                    : p->relative ? VP_FLOW_RETURN
+                                  : VP_FLOW_COMPUTED;
     } else {
         move_stack(out, -8);
         /* The head of a PLT jumps to the loader, which drops this word and the one before it. */

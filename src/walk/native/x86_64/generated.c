@@ -40,7 +40,7 @@ bool vp_cpu_follows_call(vp_memory_reader *memory, uintptr_t address) {
 bool vp_cpu_begins_function(const uint8_t *code) {
     enum { RET = 0xc3, TRAP = 0xcc };
     static const char PADDING[] = "\x90\x66\x2e\x0f\x1f\x40\x44\x80\x84"; /* and its NUL */
-    if (!memcmp(code, "\xf3\x0f\x1e\xfa", 4) || code[-1] == TRAP) /* endbr64 */
+    if (!memcmp(code, "\xf3\x0f\x1e\xfa", 4) || code[-1] == TRAP)         /* endbr64 */
         return code[0] != TRAP;
     const uint8_t *last = code - 1;
     while (last > code - VP_FUNCTION_ALIGNMENT && memchr(PADDING, *last, sizeof PADDING))
