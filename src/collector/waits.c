@@ -120,11 +120,12 @@ bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64
     bool ran_and_waited =
         ran_ns && certain_ns >= thread->peak_off_ns + VP_MAX(VP_NOTICEABLE_NS, passed_ns / 32);
     thread->peak_off_ns = VP_MAX(VP_MIN(thread->peak_off_ns, thread->off_ns), certain_ns);
+    /* In a thread that reports most of its waits, any other is a sign of more like it. */
+    bool has_missed =
+        found.sleeps ? !found.is_sent || (reports && !stayed) : ran_and_waited && !woke && !reports;
     if (is_timed(process, thread, found))
         found = (vp_sighting){0};
-    else if (reports        ? found.sleeps && !stayed
-             : found.sleeps ? !found.is_sent
-                            : ran_and_waited && !woke)
+    else if (has_missed)
         thread->misses_until_ns = process->collector->misses_until_ns = now_ns + MISSES_LAST_NS;
 
     ran_and_waited |= has_reported;

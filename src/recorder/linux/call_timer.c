@@ -33,9 +33,12 @@ static uint64_t random_offset(const vp_call_timer *timer, uint64_t seed) {
 bool vp_call_begin(void) {
     vp_call_timer *timer = &vp_own_call_timer;
     uint64_t period_ns = atomic_load_explicit(&vp_wait_period_ns, memory_order_relaxed);
-    /* A signal handler's call belongs to the one that it interrupted. */
-    if (!period_ns || vp_is_in_call(&timer->status))
+    /* A signal handler's call belongs to the one that it interrupted, further up the stack. But a
+     * handler may also have jumped out of that one. */
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    if (!period_ns || (vp_is_in_call(&timer->status) && frame < timer->frame))
         return false;
+    timer->frame = frame;
     uint64_t now = vp_read_clock(CLOCK_MONOTONIC);
     period_ns = VP_MAX(period_ns, timer->rest_ns);
     if (period_ns != timer->status.period_ns) {

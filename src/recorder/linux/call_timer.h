@@ -18,6 +18,7 @@ typedef struct {
     uint64_t offset_ns, rest_ns;
     /* Both clocks, as last read together, and the time in calls since. */
     uint64_t read_ns, read_cpu_ns, in_calls_ns;
+    uintptr_t frame;          /* where on the stack its latest call was made */
     long sleeps;              /* the OS's count, at the last sample */
     volatile unsigned pauses; /* how often the collector may have paused it */
 } vp_call_timer;
