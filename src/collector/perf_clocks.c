@@ -117,8 +117,9 @@ void vp_perf_tune(vp_tracked_process *process, vp_tracked_thread *thread, bool i
     uint64_t period_ns = process->collector->period_ns;
     /* Most threads of a large pool never run for long enough to repay a clock. */
     uint64_t least_ns = period_ns < kind->tick_ns || kind->no_timer ? period_ns : 5 * period_ns;
-    bool is_paced = thread->pacing.is_paced &&
-                    (may_use_perf(process) || process->collector->interrupt_from_outside);
+    bool may_pause =
+        process->collector->interrupt_from_outside && !thread->timed.call.must_not_pause;
+    bool is_paced = thread->pacing.is_paced && (may_use_perf(process) || may_pause);
     if (!kind->perf && !is_paced)
         vp_perf_stop(process, thread);
     /* A clock of this process's own is dear to change, and waits for a tuning. */

@@ -70,6 +70,8 @@ typedef struct {
     volatile uint64_t began_ns, ended_ns; /* of its latest timed call */
     uint64_t period_ns;                   /* a call that lasts this long is sure to be reported */
     uint64_t clock_reads;
+    /* It has made a call that a pause could cut short, and that no hook can finish. */
+    volatile uint64_t must_not_pause;
 } vp_call_status;
 
 #define VP_SHORTEST_WAIT_PERIOD_NS (990 * VP_MICROSECOND)

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "collector/perf_clocks.h"
+#include "collector/timed_waits.h"
 #include "platform/linux/pause.h"
 #include "platform/system.h"
 #include "recorder/linux/interrupt.h"
@@ -196,7 +197,7 @@ void vp_interrupt_paced_threads(vp_tracked_process *process) {
         thread->pause_delay_ns = delay_ns(process, thread);
         /* It may have a debugger, or have become another user. The tick then takes over again. */
         if (!target->methods->thread_sleeps(target, &thread->reach, &sleep) &&
-            !pause_thread(process, thread))
+            (vp_read_call_status(process, thread).must_not_pause || !pause_thread(process, thread)))
             vp_perf_stop(process, thread);
     }
 }

@@ -2,6 +2,7 @@
 #include "recorder/hooks/blocking.h"
 
 #include <limits.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "platform/linux/kernel.h"
@@ -9,17 +10,20 @@
 
 typedef enum {
     OTHER,
-    LOCK,  /* it sleeps on its first argument */
-    WRITE, /* it sends as many bytes as its third argument says, from its second */
+    LOCK,    /* it sleeps on its first argument */
+    WRITE,   /* it sends as many bytes as its third argument says, from its second */
+    GATHER,  /* it sends from several buffers */
+    RECEIVE, /* its fourth argument may tell it to wait for all the bytes */
+    SCATTER, /* its third argument may */
 } call_kind;
 
 // clang-format off
 #define BLOCKING_FUNCTIONS(X) \
     X(read, OTHER) X(readv, OTHER) X(pread, OTHER) X(pread64, OTHER) X(__read_chk, OTHER) \
-    X(write, WRITE) X(writev, OTHER) X(pwrite, OTHER) X(pwrite64, OTHER) \
+    X(write, WRITE) X(writev, GATHER) X(pwrite, OTHER) X(pwrite64, OTHER) \
     X(fsync, OTHER) X(fdatasync, OTHER) \
-    X(recv, OTHER) X(recvfrom, OTHER) X(recvmsg, OTHER) X(__recv_chk, OTHER) \
-    X(send, WRITE) X(sendto, WRITE) X(sendmsg, OTHER) \
+    X(recv, RECEIVE) X(recvfrom, RECEIVE) X(recvmsg, SCATTER) X(__recv_chk, OTHER) \
+    X(send, WRITE) X(sendto, WRITE) X(sendmsg, GATHER) \
     X(accept, OTHER) X(accept4, OTHER) X(connect, OTHER) \
     X(poll, OTHER) X(ppoll, OTHER) X(__poll_chk, OTHER) X(select, OTHER) X(pselect, OTHER) \
     X(epoll_wait, OTHER) X(epoll_pwait, OTHER) \
@@ -60,6 +64,12 @@ static long write_through_pauses(library_function *function, const long *words) 
     }
 }
 
+/* A pause cuts these short too. A second call could repeat or merge what must stay apart. */
+static inline bool is_fragile(call_kind kind, long third, long fourth) {
+    return kind == GATHER || (kind == RECEIVE && fourth & MSG_WAITALL) ||
+           (kind == SCATTER && third & MSG_WAITALL);
+}
+
 static VP_NOINLINE long call_timed(library_function *function, unsigned number, call_kind kind,
                                    const long *words) {
     bool is_timed = vp_call_begin();
@@ -73,6 +83,8 @@ static VP_NOINLINE long call_timed(library_function *function, unsigned number, 
 
 #define TIMING_HOOK(name, kind)                                                                    \
     static long hook_##name(long a, long b, long c, long d, long e, long f) {                      \
+        if (is_fragile(kind, c, d))                                                                \
+            vp_own_call_timer.status.must_not_pause = true;                                        \
         if (((kind) != WRITE || c <= PIPE_BUF) && vp_call_is_untimed(NUMBER_OF_##name))            \
             return original_##name(a, b, c, d, e, f);                                              \
         return call_timed(original_##name, NUMBER_OF_##name, kind, (long[]){a, b, c, d, e, f});    \

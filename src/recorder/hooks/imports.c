@@ -45,34 +45,50 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    uintptr_t address;
+    uintptr_t linked, address;
     bool past_program;
 } definition;
 
-/* The first that a library has, as the loader would bind a call to it. */
+/* The first that a library has, as the loader would bind a call to it. There is no search unless
+ * the linked address is a stub: one in the program, which does not define the function. */
 static int find_definition(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
     definition *wanted = context;
     vp_loaded_image image;
     vp_memory_reader memory = {0};
-    if (wanted->past_program &&
-        vp_loaded_image_from_elf(&image, &memory, info->dlpi_addr, (uintptr_t)info->dlpi_phdr,
-                                 info->dlpi_phnum, ""))
-        wanted->address = vp_loaded_image_symbol(&image, &memory, wanted->name);
+    bool is_program = !wanted->past_program;
     wanted->past_program = true;
-    return wanted->address != 0;
+    if (!vp_loaded_image_from_elf(&image, &memory, info->dlpi_addr, (uintptr_t)info->dlpi_phdr,
+                                  info->dlpi_phnum, ""))
+        return 0;
+    uintptr_t address = vp_loaded_image_symbol(&image, &memory, wanted->name);
+    if (is_program)
+        return address || !vp_loaded_image_segment(&image, wanted->linked);
+    wanted->address = address;
+    return address != 0;
+}
+
+/* glibc keeps its first condition variables, which are of another type, under an old version. */
+static bool is_of_condition(const char *name) {
+    return !strncmp(name, "pthread_cond_", strlen("pthread_cond_"));
+}
+
+/* The name of a clock's function also leads to the kernel's, which sets no errno, or to an IFUNC.
+ */
+static bool is_ambiguous(const char *name) {
+    return is_of_condition(name) || !strcmp(name, "clock_gettime") || !strcmp(name, "gettimeofday");
 }
 
 /* Where an executable that is not position-independent takes a function's address, everyone is
  * given its stub instead, which leads through the very import that we change. Only such an
- * executable lies at low addresses. */
+ * executable lies at low addresses. A function that we cannot be sure of is not hooked. */
 static void look_past_stubs(const vp_hook *hooks) {
     for (const vp_hook *row = hooks; row->name; row++) {
-        definition wanted = {row->name};
-        if (*row->original && (uintptr_t)*row->original < UINT32_MAX)
+        definition wanted = {row->name, (uintptr_t)*row->original};
+        if (wanted.linked && wanted.linked < UINT32_MAX)
             dl_iterate_phdr(find_definition, &wanted);
         if (wanted.address)
-            *row->original = (void *)wanted.address;
+            *row->original = is_ambiguous(row->name) ? NULL : (void *)wanted.address;
     }
 }
 
@@ -136,9 +152,39 @@ static void store(module *in, uintptr_t slot, void *value) {
         atomic_store((_Atomic(void *) *)slot, value);
 }
 
-static void change_import(module *in, uintptr_t slot, const vp_hook *row) {
+/* The version that the module asks for in the symbol of this number, or "". */
+static const char *needed_version(const module *in, size_t symbol) {
+    const Elf64_Half *versions = dynamic_address(in, DT_VERSYM);
+    const char *next = dynamic_address(in, DT_VERNEED);
+    for (size_t files = versions ? dynamic_value(in, DT_VERNEEDNUM) : 0; next && files; files--) {
+        const Elf64_Verneed *file = (const Elf64_Verneed *)next;
+        const char *next_version = next + file->vn_aux;
+        for (size_t count = file->vn_cnt; count; count--) {
+            const Elf64_Vernaux *version = (const Elf64_Vernaux *)next_version;
+            if (version->vna_other == versions[symbol])
+                return (const char *)dynamic_address(in, DT_STRTAB) + version->vna_name;
+            next_version += version->vna_next;
+        }
+        next += file->vn_next;
+    }
+    return "";
+}
+
+/* An import that the loader has yet to bind may mean another library's read() or connect(), or
+ * an old version. */
+static bool means_blocking_function(const module *in, size_t symbol, const char *name) {
+    const char *version = needed_version(in, symbol);
+    return !strncmp(version, "GLIBC_", strlen("GLIBC_")) &&
+           !(is_of_condition(name) && !strcmp(version, "GLIBC_2.2.5"));
+}
+
+static void change_import(module *in, const Elf64_Rela *import, const vp_hook *list,
+                          const vp_hook *row) {
+    uintptr_t slot = in->bias + import->r_offset;
     void *now = atomic_load((_Atomic(void *) *)slot);
     bool unbound = (uintptr_t)now >= in->low && (uintptr_t)now < in->high && now != row->hook;
+    if (unbound && list == vp_blocking_hooks)
+        unbound = means_blocking_function(in, ELF64_R_SYM(import->r_info), row->name);
     /* Any other value is someone else's hook, which stays. */
     if (state.hooking && *row->original && (now == *row->original || unbound))
         store(in, slot, row->hook);
@@ -187,7 +233,7 @@ static void change_imports(module *in, const Elf64_Rela *first, size_t from, siz
         for (size_t list = 0; list < VP_COUNT(state.lists); list++)
             for (const vp_hook *row = state.lists[list]; row && row->name; row++)
                 if (name[0] == row->name[0] && name[1] == row->name[1] && !strcmp(name, row->name))
-                    change_import(in, in->bias + import->r_offset, row);
+                    change_import(in, import, state.lists[list], row);
     }
 }
 
