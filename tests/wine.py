@@ -62,7 +62,7 @@ SKIPS = {
     "the Lua binding is not built for Windows": ["test_lua.py"],
     "no libcurl for Windows is installed": ["test_push.py", "test_pushing_", "test_a_hung_server"],
     "it runs commands for Linux": [
-        "test_how_to[",
+        "test_guide[",
         "test_a_framework_and",
         "test_packaging.py",
         "test_launcher.py",
