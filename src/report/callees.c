@@ -50,7 +50,11 @@ static void choose(const vp_summary *summary, const function_list *path, const u
         vp_id id = path->items[i];
         const vp_function *function = &functions[id];
         bool is_import = vp_starts_with(function->name, VP_IMPORT_MARKER);
-        if (summary->origins[id] == VP_ORIGIN_USER || (vp_is_anonymous(function) && !is_import))
+        /* The call that handed the work to a pool does not say what the work is. */
+        if (!strcmp(function->name, VP_WORKER_MARKER))
+            native = 0;
+        if (summary->origins[id] == VP_ORIGIN_USER || (vp_is_anonymous(function) && !is_import) ||
+            vp_runs_threads(function))
             continue;
         if (!first || (!vp_is_public(&functions[first]) && vp_is_public(function) &&
                        totals[id] > totals[first] / 5 * 4)) {

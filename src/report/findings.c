@@ -184,9 +184,9 @@ void vp_find_findings(vp_summary *summary) {
         notice_children,           vp_notice_gil_contention,
         vp_notice_lock_contention, vp_notice_waiting,
         vp_notice_cpu_shortage,    vp_notice_stops,
-        vp_notice_hot_code,        notice_memory_growth,
-        vp_notice_event_loops,     vp_notice_routes,
-        vp_notice_compiled_code,   vp_notice_peak,
+        vp_notice_compiled_code,   vp_notice_hot_code,
+        notice_memory_growth,      vp_notice_event_loops,
+        vp_notice_routes,          vp_notice_peak,
     };
     if (vp_sums_bytes(summary))
         vp_notice_heap(summary);

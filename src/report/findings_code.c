@@ -221,8 +221,14 @@ static void notice_shared_call(vp_summary *summary, size_t first_finding) {
 /* Native programs and the threads of native libraries have functions, but no line of a VM. */
 static void notice_native_code(vp_summary *summary) {
     vp_tally leaves = {&summary->failed};
+    bool is_nameless_known = false;
+    for (size_t i = 0; i < summary->findings.count; i++)
+        is_nameless_known |= !strcmp(summary->findings.items[i].id, "unnamed_code");
     for (vp_id id = 1; id < summary->profile->stacks.count; id++)
-        if (!summary->stacks[id].owner && summary->weights[id])
+        if (!summary->stacks[id].owner && summary->weights[id] &&
+            !(is_nameless_known &&
+              !strcmp(summary->profile->functions.items[vp_function_of_stack(summary, id)].name,
+                      VP_GENERATED_CODE)))
             vp_tally_add(&leaves, vp_function_of_stack(summary, id), summary->weights[id]);
     vp_tally_entry top = vp_tally_largest(&leaves);
     vp_tally_free(&leaves);

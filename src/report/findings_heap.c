@@ -59,6 +59,14 @@ static const char *say_rate(vp_summary *summary, double bytes_per_second) {
                                   : "an hour");
 }
 
+static const char *say_doubt(const vp_leak *leak) {
+    if (leak->in_service)
+        return "";
+    return leak->under_repeated_work
+               ? " It is no leak if the job needs it all."
+               : " That may be just what the job builds: one pass cannot show a leak.";
+}
+
 static void notice_leaks(vp_summary *summary) {
     enum { MOST_LEAKS = 3 };
     const vp_heap_summary *heap = summary->heap;
@@ -73,7 +81,8 @@ static void notice_leaks(vp_summary *summary) {
                         leak->live_bytes < (uint64_t)heap->sums.total[VP_VIEW_PEAK].bytes / 10;
         bool leads = !is_minor && summary->profile->metric.view != VP_VIEW_ALLOCATED;
         const char *text =
-            vp_say(summary, "Likely leak: %s holds %s%s, and kept growing by about %s for %s.%s",
+            vp_say(summary, "%s: %s holds %s%s, and kept growing by about %s for %s.%s%s",
+                   vp_is_likely_leak(leak) ? "Likely leak" : "Growth",
                    say_place(summary, leak->frame, true),
                    say_size(summary, heap->lines[leak->frame].in[VP_VIEW_LIVE]),
                    leak->processes > 1 ? vp_say(summary, " in %s",
@@ -81,17 +90,22 @@ static void notice_leaks(vp_summary *summary) {
                                        : "",
                    say_rate(summary, leak->bytes_per_second),
                    vp_say_rough_time(summary, length_ns, length_ns / 10),
-                   say_holder(summary, leak->frame));
-        add(summary, (vp_finding){"leak", text, leak->live_bytes, share,
-                                  (leads ? LEAK_RANK : 1.2) - 0.01 * (double)i, leak->frame,
-                                  .from_ns = leak->from_ns, .to_ns = leak->to_ns});
+                   say_holder(summary, leak->frame), say_doubt(leak));
+        add(summary,
+            (vp_finding){vp_is_likely_leak(leak) ? "leak" : "growth", text, leak->live_bytes, share,
+                         (leads ? LEAK_RANK : 1.2) - 0.01 * (double)i, leak->frame,
+                         .from_ns = leak->from_ns, .to_ns = leak->to_ns});
     }
+}
+
+static bool is_about_growth(const vp_finding *finding) {
+    return !strcmp(finding->id, "leak") || !strcmp(finding->id, "growth");
 }
 
 static bool leaks(const vp_summary *summary, vp_id frame) {
     for (size_t i = 0; i < summary->findings.count; i++)
         if (summary->findings.items[i].frame == frame &&
-            !strcmp(summary->findings.items[i].id, "leak"))
+            is_about_growth(&summary->findings.items[i]))
             return true;
     return false;
 }

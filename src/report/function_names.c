@@ -21,6 +21,33 @@ bool vp_is_anonymous(const vp_function *function) {
     return vp_is_closure(function) || *vp_unqualified(function->name) == '<';
 }
 
+bool vp_runs_threads(const vp_function *function) {
+    static const char *const starts[] = {"rayon_core::",
+                                         "rayon::iter::",
+                                         "tokio::runtime::",
+                                         "crossbeam",
+                                         "std::sys::",
+                                         "std::thread::",
+                                         "std::panic",
+                                         "core::ops::function::",
+                                         "execute_native_thread_routine",
+                                         "tbb::",
+                                         "GOMP_",
+                                         "gomp_",
+                                         "__kmp",
+                                         "blas_thread_server",
+                                         "exec_blas",
+                                         "Eigen::ThreadPool",
+                                         "start_thread",
+                                         "clone3",
+                                         "__clone"};
+    const char *name = function->name + strspn(function->name, "<&");
+    for (size_t i = 0; i < VP_COUNT(starts); i++)
+        if (vp_starts_with(name, starts[i]))
+            return !vp_is_vm_function(function);
+    return false;
+}
+
 /* How much of a path names a library and the part of it: "django/db" of "django/db/utils.py". */
 static size_t length_of_part(const char *path) {
     size_t first = strcspn(path, "/\\");

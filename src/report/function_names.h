@@ -15,3 +15,5 @@ bool vp_is_public(const vp_function *function);
 /* A part is a package's module or subpackage, such as django.db. */
 typedef enum { VP_SAME_FILE, VP_OTHER_FILE, VP_OTHER_PART, VP_DISTANCES } vp_distance;
 vp_distance vp_distance_between(const vp_function *caller, const vp_function *callee);
+/* Native code that starts threads or hands them work, whatever that work is. */
+bool vp_runs_threads(const vp_function *function);

@@ -23,7 +23,13 @@ typedef struct {
     uint64_t from_ns, to_ns;
     uint64_t grown_bytes, live_bytes;
     double bytes_per_second, variance; /* the variance is that of the rate */
+    /* Without these it may as well be the results that a job builds up in its one pass. */
+    bool under_repeated_work, in_service;
 } vp_leak;
+
+static inline bool vp_is_likely_leak(const vp_leak *leak) {
+    return leak->under_repeated_work || leak->in_service;
+}
 
 /* What kept some of a line's blocks alive at the end. */
 typedef struct {

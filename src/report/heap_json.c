@@ -12,6 +12,8 @@ static void add_leaks(vp_summary *summary, vp_json *json) {
     vp_json_begin_array(json, "leaks");
     for (size_t i = 0; i < summary->heap->leaks.count; i++) {
         const vp_leak *leak = &summary->heap->leaks.items[i];
+        if (!vp_is_likely_leak(leak))
+            continue;
         vp_json_begin_object(json, NULL);
         vp_add_frame_json(summary, json, leak->frame);
         vp_json_unsigned(json, "bytes", leak->live_bytes);

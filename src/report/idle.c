@@ -7,6 +7,7 @@
 #include "report/thread_waits.h"
 
 #include "profile/filter.h"
+#include "report/heap.h"
 #include "report/parts.h"
 #include "report/timeline.h"
 #include "report/wait_reason.h"
@@ -46,6 +47,7 @@ typedef struct {
     thread_facts *threads; /* by row */
     vp_timeline *timelines;
     uint64_t driver_waited_until_ns, driver_ended_ns;
+    bool is_partial;
 } judge;
 
 typedef void visitor(judge *self, const vp_sample *sample, uint32_t row, sleep_site *site);
@@ -115,7 +117,7 @@ static void add_work(judge *self, const vp_sample *sample, uint32_t row, sleep_s
         self->driver_ended_ns = VP_MAX(self->driver_ended_ns, sample->time_ns);
     } else if (sample->state <= VP_STATE_RUNNABLE) {
         vp_timeline_add(&self->timelines[WORK], sample);
-        if ((!facts.vm || facts.on_worker) && !vp_is_main_thread(self->summary, row_at(self, row)))
+        if ((!facts.vm || facts.on_worker) && !row_at(self, row)->is_main)
             vp_timeline_add(&self->timelines[NATIVE_WORK], sample);
     }
 }
@@ -142,10 +144,27 @@ static void weigh_work(judge *self, const vp_sample *sample, uint32_t row, sleep
     }
 }
 
+static bool is_inside_extension(const vp_summary *summary, vp_id stack) {
+    const vp_profile *profile = summary->profile;
+    for (int left = 64; stack && left; stack = profile->stacks.items[stack].parent, left--) {
+        const vp_function *function =
+            vp_frame_function(profile, profile->stacks.items[stack].frame);
+        if (vp_is_vm_function(function))
+            break;
+        if (function->module && strstr(profile->modules.items[function->module].path, "-packages"))
+            return true;
+    }
+    return false;
+}
+
 static bool waits_for_workers(const judge *self, const sleep_site *site) {
     const vp_summary *summary = self->summary;
     const vp_thread_row *row = row_at(self, site->row);
     double beside = vp_share_of(site->beside_work_ns, site->ns);
+    /* A filter may have left the workers out, and a library's pool is awaited just as a lock is. */
+    if (self->is_partial && site->on_lock && !site->has_holder &&
+        is_inside_extension(summary, site->stack))
+        return true;
     if (site->has_holder || beside < MOSTLY)
         return false;
     if (site->on_lock && vp_share_of(site->beside_native_work_ns, site->ns) >= MOSTLY)
@@ -197,7 +216,7 @@ static void correct_reasons(judge *self) {
                              (row->drives && has_handler_threads && site->ns > row->life_ns / 2))
                       : !row->drives);
         /* A thread that sleeps with no VM frame is a native worker, such as those of BLAS. */
-        bool is_native_worker = !line && !vp_is_main_thread(summary, row);
+        bool is_native_worker = !line && (!row->is_main || row->only_joins);
         /* What a library's thread waits for on a lock that nobody holds is to be handed work. */
         bool awaits_job = site->reason == VP_WAIT_CONTENDED && !site->has_holder && !in_users &&
                           line && !row->drives;
@@ -255,7 +274,7 @@ static bool is_idle(const judge *self, const sleep_site *site, uint64_t elsewher
     if (site->reason == VP_WAIT_CONTENDED)
         return is_parked && elsewhere_ns < site->ns / 4;
     if (site->reason == VP_WAIT_JOINING)
-        return !in_users || (is_parked && !vp_is_main_thread(self->summary, row));
+        return !in_users || (is_parked && !row->is_main);
     if ((in_users && !is_parked) || site != &self->sites.items[thread->longest - 1] ||
         holds_driver_up(self, site))
         return false;
@@ -346,7 +365,8 @@ void vp_judge_sleeps(vp_summary *summary, vp_thread_waits *waits, const uint32_t
                   vp_summary_alloc(summary, waits->count, sizeof *self.site_of_wait),
                   .threads =
                       vp_summary_alloc(summary, summary->threads.count, sizeof(thread_facts)),
-                  .timelines = vp_summary_alloc(summary, TIMELINES, sizeof(vp_timeline))};
+                  .timelines = vp_summary_alloc(summary, TIMELINES, sizeof(vp_timeline)),
+                  .is_partial = vp_has_note(summary->profile, VP_NOTE_FILTERED)};
     find_sites(&self);
     if (!summary->failed && self.sites.count)
         judge_sites(&self);

@@ -1,5 +1,6 @@
-/* A leak is a line whose held bytes keep growing until the end. A process's life is cut into
- * slices, and only the least that the line held in each one counts, so temporaries hide nothing. */
+/* A leak is a line whose held bytes keep growing until the end, while the process does the same
+ * work again and again. A process's life is cut into slices, and only the least that the line held
+ * in each one counts, so temporaries hide nothing. */
 #include "report/heap.h"
 
 #include <math.h>
@@ -18,6 +19,9 @@ enum { LEAST_GROWTH = 6 << 20 };
 typedef struct {
     uint64_t start_ns, end_ns;
     double allocated, allocated_so_far;
+    double freed[SLICES];
+    uint64_t cpu_ns;
+    bool has_requests, ended_by_itself;
 } life;
 
 typedef struct {
@@ -57,13 +61,35 @@ static void find_lives(search *self) {
     for (vp_id id = 1; id < profile->processes.count; id++) {
         const vp_heap_process *process = &self->sums->processes[id];
         life *span = &self->lives[process->first];
+        span->cpu_ns += profile->statuses.items[id].os_cpu_ns;
         if (process->next)
             continue;
+        span->ended_by_itself = profile->statuses.items[id].ending == VP_ENDING_EXITED;
         span->start_ns =
             VP_MIN(profile->processes.items[process->first].start_ns, process->until_ns);
         span->end_ns =
             VP_MAX(span->end_ns, span->start_ns + (process->until_ns - span->start_ns) / 2) + 1;
     }
+}
+
+static int slice_at(const life *span, uint64_t time_ns) {
+    double part = (double)(time_ns - VP_MIN(time_ns, span->start_ns)) /
+                  (double)(span->end_ns - span->start_ns);
+    return (int)fmin(part * SLICES, SLICES - 1);
+}
+
+static void find_work(search *self) {
+    const vp_profile *profile = self->summary->profile;
+    for (size_t i = 0; i < profile->heap_changes.count; i++) {
+        const vp_heap_change *change = &profile->heap_changes.items[i];
+        life *span = &self->lives[first_record(self, change->thread)];
+        if (change->time_ns < span->end_ns)
+            span->freed[slice_at(span, change->time_ns)] +=
+                fmax((double)change->allocated.bytes - (double)change->held.bytes, 0);
+    }
+    for (size_t i = 0; i < profile->requests.count; i++)
+        self->lives[self->sums->processes[profile->requests.items[i].process].first].has_requests =
+            true;
 }
 
 /* 0 for blocks that are not to be judged. An import is meant to keep what it allocates. */
@@ -108,9 +134,7 @@ static series *series_of_step(const search *self, const vp_heap_step *step, int 
     const life *span = &self->lives[line ? line->process : 0];
     if (!line || step->time_ns >= span->end_ns)
         return NULL;
-    double part = (double)(step->time_ns - VP_MIN(step->time_ns, span->start_ns)) /
-                  (double)(span->end_ns - span->start_ns);
-    *slice = VP_MIN((int)(part * SLICES), SLICES - 1);
+    *slice = slice_at(span, step->time_ns);
     return line;
 }
 
@@ -208,6 +232,25 @@ static bool replaces_older_blocks(const search *self, const series *line, int fi
     return before && (double)after - (double)before < grown / 3;
 }
 
+/* Each round of repeated work frees nearly all that it allocates, from first to last. */
+static bool repeats_work(const life *span, int first, double grown) {
+    enum { PARTS = 4, FREED_FOR_EACH_KEPT = 6 };
+    double freed[PARTS] = {0};
+    for (int slice = first; slice < SLICES; slice++)
+        freed[(slice - first) * PARTS / (SLICES - first)] += span->freed[slice];
+    for (int part = 0; part < PARTS; part++)
+        if (freed[part] < grown / PARTS * FREED_FOR_EACH_KEPT)
+            return false;
+    return true;
+}
+
+/* A service has requests, or is paced by what it waits for, or runs until it is stopped. */
+static bool is_service(const life *span, uint64_t growing_ns) {
+    return span->has_requests ||
+           (span->cpu_ns && span->cpu_ns < (span->end_ns - span->start_ns) / 5) ||
+           (!span->ended_by_itself && growing_ns >= LONG_NS);
+}
+
 static void add_leak(vp_summary *summary, vp_leak found) {
     for (size_t i = 0; i < summary->heap->leaks.count; i++) {
         vp_leak *leak = &summary->heap->leaks.items[i];
@@ -219,6 +262,8 @@ static void add_leak(vp_summary *summary, vp_leak found) {
             leak->variance += found.variance;
         }
         leak->processes++;
+        leak->under_repeated_work |= found.under_repeated_work;
+        leak->in_service |= found.in_service;
         leak->grown_bytes += found.grown_bytes;
         return;
     }
@@ -251,7 +296,9 @@ static void judge(search *self, series *line) {
                            (uint64_t)growth(line, first, last),
                            (uint64_t)self->summary->heap->lines[line->frame].in[VP_VIEW_LIVE].bytes,
                            growth(line, steady, last) / seconds,
-                           variance_of_growth(line, steady, last) / (seconds * seconds)});
+                           variance_of_growth(line, steady, last) / (seconds * seconds),
+                           repeats_work(span, first, growth(line, first, last)),
+                           is_service(span, length_ns)});
         return;
     }
 }
@@ -274,6 +321,7 @@ void vp_find_leaks(vp_summary *summary) {
         choose_series(&self);
     }
     if (self.series.items && !summary->failed) {
+        find_work(&self);
         find_floors(&self);
         for (size_t i = 0; i < self.series.count; i++)
             judge(&self, &self.series.items[i]);

@@ -65,6 +65,9 @@ static void add_vm_frame(const vp_summary *summary, vp_stack_facts *facts, vp_id
      * import or the shutdown. The standard library and a host only lead to such code. */
     vp_origin before = origin_of_frame(summary, owner);
     bool only_leads = before == VP_ORIGIN_STANDARD || before == VP_ORIGIN_HOST;
+    /* The interpreter also runs importlib as it starts, and that has no source to show. */
+    if (vp_starts_with(vp_frame_function(summary->profile, frame)->file, "<frozen importlib"))
+        return;
     if (origin == VP_ORIGIN_USER || !owner || (only_leads && origin >= before))
         facts->owner = stack;
 }

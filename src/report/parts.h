@@ -87,7 +87,6 @@ static inline vp_id vp_place_of_stack(const vp_summary *summary, vp_id stack) {
 
 /* In a forked worker, the frames under this function are only its parent's history. */
 bool vp_starts_worker(const vp_function *function);
-bool vp_is_main_thread(const vp_summary *summary, const vp_thread_row *row);
 /* A library's thread with next to no work, so that nothing is lost when it is kept from running. */
 bool vp_is_helper(const vp_summary *summary, const vp_thread_row *row);
 /* Whether imports take enough of the view's time to be spoken of. */

@@ -33,10 +33,35 @@ static void find_program(vp_summary *summary, bool any_has_vm) {
     vp_map_free(&rows);
 }
 
-bool vp_is_main_thread(const vp_summary *summary, const vp_thread_row *row) {
-    const vp_thread *thread = &summary->profile->threads.items[row->thread];
-    return row->thread == 1 ||
-           thread->tid == summary->profile->processes.items[thread->process].pid;
+static bool takes_mutex(const vp_profile *profile, vp_id stack) {
+    for (int left = 8; stack && left; stack = profile->stacks.items[stack].parent, left--) {
+        const char *name = vp_frame_function(profile, profile->stacks.items[stack].frame)->name;
+        if (strstr(name, "mutex") || strstr(name, "Mutex") || strstr(name, "rwlock"))
+            return true;
+    }
+    return false;
+}
+
+/* The java command, for one, runs the program in a second thread, and its first only joins that. */
+static void find_threads_that_only_join(vp_summary *summary) {
+    vp_tally joining = {&summary->failed};
+    for (size_t i = 0; i < summary->profile->samples.count; i++) {
+        const vp_sample *sample = &summary->profile->samples.items[i];
+        uint32_t number = summary->thread_rows[sample->thread];
+        const vp_thread_row *row = &summary->threads.items[number];
+        if (row->is_main && sample->state == VP_STATE_LOCK && !sample->cause_thread &&
+            !summary->processes.items[row->process_row].has_vm &&
+            !takes_mutex(summary->profile, sample->stack))
+            vp_tally_add(&joining, number, sample->weight_ns);
+    }
+    for (size_t i = 0; i < joining.entries.count; i++) {
+        vp_tally_entry entry = joining.entries.items[i];
+        vp_thread_row *row = &summary->threads.items[entry.key];
+        row->only_joins =
+            entry.amount > (row->life_ns - row->state_ns[VP_STATE_RUNNABLE]) / 5 * 4 &&
+            row->state_ns[VP_STATE_RUNNING] < summary->processes.items[row->process_row].cpu_ns / 2;
+    }
+    vp_tally_free(&joining);
 }
 
 bool vp_is_helper(const vp_summary *summary, const vp_thread_row *row) {
@@ -56,9 +81,10 @@ void vp_find_roles(vp_summary *summary) {
         any_has_vm |= facts.vm != 0;
     }
     find_program(summary, any_has_vm);
+    find_threads_that_only_join(summary);
     for (size_t i = 0; i < summary->threads.count; i++) {
         vp_thread_row *row = &summary->threads.items[i];
-        row->drives = summary->processes.items[row->process_row].is_program &&
-                      vp_is_main_thread(summary, row);
+        row->drives = summary->processes.items[row->process_row].is_program && row->is_main &&
+                      !row->only_joins;
     }
 }

@@ -138,6 +138,8 @@ typedef struct {
     vp_id frame; /* its hottest owner in the view */
     bool drives; /* the run lasts as long as it does: it is the main thread of the program itself */
     bool runs_users_code;
+    bool is_main;    /* the first thread of its process */
+    bool only_joins; /* a main thread that leaves the whole of a native program to other threads */
 } vp_thread_row;
 
 typedef struct {

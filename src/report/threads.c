@@ -69,6 +69,30 @@ static void mark_children(vp_summary *summary) {
     vp_tally_free(&pids);
 }
 
+/* Where no thread has its process's ID, as on other systems than Linux or after a filter, the first
+ * stands in. A recording that begins late may meet a library's native thread before any other. */
+static void mark_main_threads(vp_summary *summary) {
+    const vp_profile *profile = summary->profile;
+    if (profile->threads.count < 2)
+        return;
+    vp_thread_row *rows = summary->threads.items;
+    vp_id first_process = rows->process_row, first_with_vm = 0;
+    bool is_known = false;
+    for (size_t i = 0; i < summary->threads.count; i++) {
+        const vp_thread *thread = &profile->threads.items[rows[i].thread];
+        rows[i].is_main = thread->tid == profile->processes.items[thread->process].pid;
+        is_known |= rows[i].is_main && rows[i].process_row == first_process;
+    }
+    for (size_t i = 0; !is_known && i < profile->samples.count; i++) {
+        const vp_sample *sample = &profile->samples.items[i];
+        if (summary->stacks[sample->stack].vm && !summary->stacks[sample->stack].on_worker &&
+            rows[summary->thread_rows[sample->thread]].process_row == first_process &&
+            (!first_with_vm || sample->thread < first_with_vm))
+            first_with_vm = sample->thread;
+    }
+    rows[summary->thread_rows[first_with_vm ? first_with_vm : 1]].is_main |= !is_known;
+}
+
 static void add_up(vp_summary *summary, const uint32_t *process_rows, interval *lives) {
     const vp_profile *profile = summary->profile;
     for (size_t id = 1; id < profile->processes.count; id++)
@@ -107,6 +131,7 @@ void vp_find_threads(vp_summary *summary) {
     if (process_rows && lives && !summary->failed) {
         add_up(summary, process_rows, lives);
         mark_children(summary);
+        mark_main_threads(summary);
     }
     free(process_rows);
     free(lives);

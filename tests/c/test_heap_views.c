@@ -169,14 +169,31 @@ static void only_lasting_growth_is_a_leak(void **state) {
     }
 }
 
+static void what_a_job_builds_in_one_pass_is_not_called_a_leak(void **state) {
+    fixture *self = *state;
+    for (uint64_t step = 1; step <= 100; step++)
+        build_heap_change(self->profile, 1, KEEP, 100 * step, 4, 2);
+    self->profile->statuses.items[1].os_cpu_ns = 9 * VP_SECOND;
+    assert_null(finding(self, "leak"));
+    assert_holds(finding(self, "growth"), "Growth: keep (app.py:20) holds 200 MiB");
+    self->profile->statuses.items[1].os_cpu_ns = VP_SECOND / 2;
+    assert_non_null(finding(self, "leak"));
+    self->profile->statuses.items[1].os_cpu_ns = 9 * VP_SECOND;
+    assert_true(vp_array_push(&self->profile->requests,
+                              (vp_request){TEST_START_NS + VP_SECOND, VP_MILLISECOND, 1}));
+    assert_non_null(finding(self, "leak"));
+}
+
 static void a_leak_runs_across_rotated_files(void **state) {
     fixture *self = *state;
     self->profile->statuses.items[1].time_ns = TEST_START_NS + 300 * VP_MILLISECOND;
     for (uint64_t file = 0; file < 10; file++) {
         vp_id thread = file ? add_process(self, 50, 300 * file, 300 * (file + 1)) : 1;
         build_heap_change(self->profile, thread, KEEP, 300 * file, 0, 30 * (int64_t)file);
-        for (uint64_t step = 0; step < 30; step++)
+        for (uint64_t step = 0; step < 30; step++) {
             build_heap_change(self->profile, thread, KEEP, 300 * file + 10 * step + 5, 1, 1);
+            build_heap_change(self->profile, thread, LOAD, 300 * file + 10 * step + 5, 20, 0);
+        }
     }
     assert_holds(finding(self, "leak"), "keep (app.py:20) holds 300 MiB");
     assert_in_range(self->summary->heap->leaks.items[0].bytes_per_second, 95 << 20, 105 << 20);
@@ -242,6 +259,7 @@ int main(void) {
         TEST(a_later_file_replaces_what_an_earlier_one_held),
         TEST(a_free_without_its_block_counts_for_nothing),
         TEST(only_lasting_growth_is_a_leak),
+        TEST(what_a_job_builds_in_one_pass_is_not_called_a_leak),
         TEST(a_leak_runs_across_rotated_files),
         TEST(nothing_is_a_leak_once_a_block_or_a_free_is_lost),
         TEST(after_attaching_a_leak_must_show_in_resident_memory),

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "building.h"
+#include "profile/filter.h"
 #include "profile/source.h"
 #include "report/words.h"
 
@@ -214,6 +215,54 @@ static void a_wait_while_workers_run_is_a_wait_for_them(void **state) {
     assert_no_finding_holds(self, "pool.py");
 }
 
+static void a_first_thread_that_only_joins_is_idle(void **state) {
+    fixture *self = *state;
+    build_sample(self->profile, 1, "main java;futex_wait libc.so", VP_STATE_LOCK, 1000);
+    vp_id real = build_thread(self->profile, 1, "java");
+    run_for(self, real, "JavaMain libjvm.so;" VP_GENERATED_CODE, 300);
+    build_sample(self->profile, real, "JavaMain libjvm.so;read libc.so", VP_STATE_BLOCKED, 700);
+    assert_string_equal(summarise(self, false)->findings.items[0].id, "unnamed_code");
+    assert_no_finding_holds(self, "futex_wait");
+    assert_no_finding_holds(self, "itself");
+}
+
+static void a_native_helper_that_was_seen_first_is_not_the_main_thread(void **state) {
+    fixture *self = *state;
+    self->profile->threads.items[1] = (vp_thread){1, 51, "ZMQbg/IO/0"};
+    build_sample(self->profile, 1, "loop libzmq.so;epoll_wait libc.so", VP_STATE_BLOCKED, 1000);
+    vp_id cell = build_thread(self->profile, 1, "MainThread");
+    run_for(self, cell, "main app.py:2", 1000);
+    for (uint64_t tid = 49; tid <= 50; tid++) {
+        self->profile->threads.items[cell].tid = tid;
+        assert_int_equal(summarise(self, false)->idle_ns, VP_SECOND);
+        assert_no_finding_holds(self, "ZMQbg");
+    }
+}
+
+#define SORT                                                                                       \
+    "main app.py:4;DataFrame.sort /site-packages/pl/frame.py:1;Frame.collect "                     \
+    "/site-packages/pl.so;"
+
+static void a_pools_plumbing_is_not_what_takes_the_time(void **state) {
+    fixture *self = *state;
+    run_for(self, 1, "_install <frozen importlib._bootstrap>:1568", 50);
+    build_sample(self->profile, 1, SORT "syscall libc.so", VP_STATE_LOCK, 950);
+    vp_id worker = build_thread(self->profile, 1, "pool-0");
+#define WORKER SORT "[worker thread];<rayon_core::WorkerThread>::wait_until_cold pl.so;"
+    run_for(self, worker, WORKER "merge pl.so", 475);
+    run_for(self, worker, WORKER "gather pl.so", 475);
+    assert_first_finding(self, "95% of the CPU time goes to main (app.py:4), most of it in "
+                               "DataFrame.sort (pl/frame.py:1). 100% of that is native code.");
+    assert_int_equal(self->summary->own_lines.items[1].frame, 0);
+
+    vp_error error;
+    vp_profile *whole = self->profile;
+    self->profile = vp_profile_filter(whole, &(vp_rule){VP_RULE_THREAD, "MainThread"}, 1, &error);
+    assert_holds(summarise(self, true)->findings.items[0].text, "waiting for another thread");
+    assert_no_finding_holds(self, "a lock");
+    vp_profile_free(whole);
+}
+
 static void a_parent_that_polls_waits_for_workers_that_overlap_its_own_work(void **state) {
     fixture *self = *state;
     run_for(self, 1, "main app.py:2", 300);
@@ -392,6 +441,9 @@ int main(void) {
         TEST(helpers_are_idle_while_the_program_waits_for_something_else),
         TEST(of_two_sleepers_the_one_that_the_program_waits_for_is_named),
         TEST(a_wait_while_workers_run_is_a_wait_for_them),
+        TEST(a_first_thread_that_only_joins_is_idle),
+        TEST(a_native_helper_that_was_seen_first_is_not_the_main_thread),
+        TEST(a_pools_plumbing_is_not_what_takes_the_time),
         TEST(a_parent_that_polls_waits_for_workers_that_overlap_its_own_work),
         TEST(awaiting_is_a_finding_unless_workers_run_meanwhile),
         TEST(a_sleep_beside_unrelated_work_is_no_wait_for_it),

@@ -34,7 +34,8 @@ static void start_header(vp_json *json, const char *title, const char *clock,
 static const char *clock_of(const vp_finding *finding) {
     if (!finding->is_bytes)
         return finding->wall ? "wall" : "cpu";
-    if (!strcmp(finding->id, "leak") || !strcmp(finding->id, "live"))
+    if (!strcmp(finding->id, "leak") || !strcmp(finding->id, "growth") ||
+        !strcmp(finding->id, "live"))
         return "live";
     return !strcmp(finding->id, "churn") || !strcmp(finding->id, "allocated") ? "allocated"
                                                                               : "peak";
