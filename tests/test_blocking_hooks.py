@@ -37,6 +37,11 @@ def test_an_import_of_another_version_still_leads_to_its_own_library(python):
     assert_prints(python, "42\n")
 
 
+def test_old_condition_variables_and_cancellation_work(python):
+    build("old_condition", "-pthread")
+    assert_prints(python, "1\n")
+
+
 def test_clocks_work_in_a_program_that_takes_their_addresses(python):
     build("clock_pointers", *FIXED_ADDRESS)
     assert_prints(python, "0 1\n-1 1\n")
