@@ -61,8 +61,8 @@ def assert_everything_was_recorded():
     assert {"holds rlock", "wants lock 0"} <= {thread["name"] for thread in summary["threads"]}
     for lock in ("rlock", "lock 0"):
         findings = report("out.vmprof", "--wall", "--thread", f"wants {lock}")["findings"]
-        held = f'thread "holds {lock}" held it in {at("hold", "holds")}'
-        assert any(held in finding["text"] for finding in findings), findings
+        held = f'thread "holds {lock}"', f"held it in {at('hold', 'holds')}"
+        assert any(all(part in each["text"] for part in held) for each in findings), findings
 
 
 @pytest.mark.parametrize("name", OTHERS)
@@ -78,7 +78,7 @@ def test_no_impossible_stack_where_the_package_cannot_be_imported(name):
         python("-c", program + "print(json.dumps(call_graph.trace_stacks()))").stdout
     )
     python.record("-c", program + "call_graph.main('run', 1)", flags=["-p", "1e-4"])
-    after_imports = [s for s in folded("out.vmprof") if "_find_and_load" not in map(name_of, s[0])]
+    after_imports = [s for s in folded("out.vmprof") if "[import " not in "".join(s[0])]
     impossible, seconds = impossible_among(after_imports, possible)
     assert impossible == {}
     assert seconds > 0.7

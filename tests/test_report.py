@@ -128,6 +128,16 @@ def test_filters_split_a_profile_without_loss():
     assert report("a.vmprof", "--thread", "worker-0")["os_cpu_seconds"] is None
 
 
+def test_a_library_is_not_found_in_the_name_of_its_environment():
+    folder = "/home/pandas-env/lib/python3.13/site-packages"
+    Path("a.folded").write_text(
+        f"main (app.py:1);apply ({folder}/pandas/frame.py:2) 3000000\n"
+        f"main (app.py:1);dot ({folder}/numpy/core.py:2) 1000000\n"
+    )
+    assert report("a.folded", "--focus", "pandas")["cpu_seconds"] == 3
+    assert report("a.folded", "--focus", "site-packages")["cpu_seconds"] == 4
+
+
 def test_hiding_and_grouping_reshape_stacks():
     cpu = total(synthesize())
     hidden = report("a.vmprof", "--hide", "libwork")
@@ -172,7 +182,7 @@ def test_colour_is_for_terminals_that_want_it(no_colour):
             while piece := os.read(ours, 4096):
                 shown += piece
     os.close(ours)
-    assert b"Hot functions" in shown and (b"\033[" in shown) == (not no_colour)
+    assert b"Your code" in shown and (b"\033[" in shown) == (not no_colour)
 
 
 def test_an_empty_profile_says_so():

@@ -388,6 +388,7 @@ bool vp_collector_rotate(vp_collector *self, vp_output *output) {
         vp_stream_status(process, VP_ENDING_STOPPED, 0);
         vp_stream_restart(process);
     }
+    vp_short_lives_settle(self);
     vp_stream_close(&self->stream, &ignored);
     self->stream = *next;
     free(next);
@@ -400,6 +401,7 @@ bool vp_collector_close(vp_collector *self, vp_error *error) {
     while (self->processes.count)
         finish(self, self->processes.count - 1);
     vp_array_free(&self->processes);
+    vp_short_lives_settle(self);
     bool written = vp_stream_close(&self->stream, error);
     vp_pages_unmap(self, sizeof *self);
     return written;

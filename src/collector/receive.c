@@ -53,7 +53,7 @@ static bool check_frames(const delivery *from, vp_raw_frame *frames, size_t dept
 
 static void receive_running(const delivery *from, vp_tracked_thread *thread,
                             const vp_sample_message *message, vp_sample sample) {
-    sample.weight_ns = vp_short_lives_weigh(from->process, thread, sample.weight_ns);
+    sample.weight_ns = vp_short_lives_weigh(from->process, thread, sample);
     thread->sampled_ns += sample.weight_ns;
     thread->samples++;
     if (!thread->stack) {

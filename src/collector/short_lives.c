@@ -29,14 +29,33 @@ void vp_short_lives_add_process(vp_tracked_process *process) {
              (int64_t)output->sampled_ns + process->pooled_ns);
 }
 
-uint64_t vp_short_lives_weigh(vp_tracked_process *process, const vp_tracked_thread *thread,
-                              uint64_t weight_ns) {
+uint64_t vp_short_lives_weigh(vp_tracked_process *process, vp_tracked_thread *thread,
+                              vp_sample sample) {
     vp_collector *collector = process->collector;
+    uint64_t weight_ns = sample.weight_ns;
     if (!collector->short_lives_ns || thread->sampled_ns >= (uint64_t)SHORT_NS ||
         weight_ns > (uint64_t)SPREAD_NS)
         return weight_ns;
     int64_t extra_ns =
         VP_MAX(collector->short_lives_ns, -SPREAD_NS / 2) * (int64_t)weight_ns / SPREAD_NS;
     collector->short_lives_ns -= extra_ns;
+    vp_stream *stream = &collector->stream;
+    sample.thread = vp_stream_thread(process, thread);
+    sample.time_ns += stream->unix_offset_ns;
+    stream->short_lives[stream->short_life_count++ % VP_COUNT(stream->short_lives)] = sample;
     return weight_ns + (uint64_t)extra_ns;
+}
+
+void vp_short_lives_settle(vp_collector *collector) {
+    vp_stream *stream = &collector->stream;
+    size_t count = VP_COUNT(stream->short_lives);
+    /* Fewer samples could be of threads that only began, and then lived long. */
+    if (collector->short_lives_ns < 2 * SHORT_NS || stream->short_life_count < count)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        vp_sample sample = stream->short_lives[i];
+        sample.weight_ns = (uint64_t)collector->short_lives_ns / count;
+        stream->sink->methods->sample(stream->sink, &sample);
+    }
+    collector->short_lives_ns = 0;
 }

@@ -11,5 +11,7 @@ void vp_short_lives_add_thread(vp_tracked_process *process, const vp_tracked_thr
 /* After its last status, which has its CPU time. */
 void vp_short_lives_add_process(vp_tracked_process *process);
 /* The corrected weight of a thread's next sample. */
-uint64_t vp_short_lives_weigh(vp_tracked_process *process, const vp_tracked_thread *thread,
-                              uint64_t weight_ns);
+uint64_t vp_short_lives_weigh(vp_tracked_process *process, vp_tracked_thread *thread,
+                              vp_sample sample);
+/* As an output ends, no later sample will come, so the latest ones share what is left. */
+void vp_short_lives_settle(vp_collector *collector);

@@ -11,6 +11,8 @@ typedef struct {
     vp_stacks stacks;
     vp_intern label_sets;
     vp_id process_count, thread_count, label_sets_before;
+    vp_sample short_lives[32]; /* the latest samples that stood for them: see short_lives.h */
+    size_t short_life_count;
 } vp_stream;
 
 /* False when memory ran out. */

@@ -202,9 +202,13 @@ uint8_t *vp_origins_of(const vp_profile *profile) {
     return origins;
 }
 
-const char *vp_short_path(const char *path) {
+const char *vp_library_path(const char *path) {
     vp_origin origin;
-    const char *part = library_part(path, &origin);
+    return library_part(path, &origin);
+}
+
+const char *vp_short_path(const char *path) {
+    const char *part = vp_library_path(path);
     if (part)
         return part;
     part = vp_base_name(path);

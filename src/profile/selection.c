@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "platform/pattern.h"
+#include "profile/origin.h"
 
 void vp_profile_span(const vp_profile *profile, uint64_t *start_ns, uint64_t *end_ns) {
     uint64_t start = UINT64_MAX, end = 0;
@@ -50,14 +51,31 @@ static bool passes_labels(vp_label_set set, const vp_rule *rules, size_t count) 
     return true;
 }
 
-static bool matches(const vp_profile *profile, vp_rule rule, const vp_pattern *pattern, size_t id) {
+/* Such a pattern means that library, and not all in a virtual environment that is named after it.
+ */
+static bool names_a_library(const vp_profile *profile, const vp_pattern *pattern) {
+    for (size_t id = 1; id < profile->functions.count; id++) {
+        const char *part = vp_library_path(profile->functions.items[id].file);
+        if (part && vp_pattern_found_in(pattern, part))
+            return true;
+    }
+    return false;
+}
+
+static bool matches_path(const vp_pattern *pattern, const char *path, bool from_root) {
+    const char *part = from_root ? vp_library_path(path) : NULL;
+    return *path && vp_pattern_found_in(pattern, part ? part : path);
+}
+
+static bool matches(const vp_profile *profile, vp_rule rule, const vp_pattern *pattern, size_t id,
+                    bool from_root) {
     if (rule.kind == VP_RULE_FOCUS || rule.kind == VP_RULE_HIDE) {
         const vp_function *function = &profile->functions.items[id];
         return !strcmp(function->name, rule.value) ||
                vp_pattern_found_in(pattern, function->name) ||
-               (*function->file && vp_pattern_found_in(pattern, function->file)) ||
+               matches_path(pattern, function->file, from_root) ||
                (function->module &&
-                vp_pattern_found_in(pattern, profile->modules.items[function->module].path));
+                matches_path(pattern, profile->modules.items[function->module].path, from_root));
     }
     bool thread = rule.kind == VP_RULE_THREAD;
     if (*rule.value && !rule.value[strspn(rule.value, "0123456789")])
@@ -84,8 +102,10 @@ static bool *mark(const vp_profile *profile, const vp_rule *rules, size_t count,
             free(marks);
             return NULL;
         }
+        bool from_root = (kind == VP_RULE_FOCUS || kind == VP_RULE_HIDE) &&
+                         !strpbrk(rules[i].value, "/|") && names_a_library(profile, pattern);
         for (size_t id = 1; id < records; id++)
-            marks[id] = marks[id] || matches(profile, rules[i], pattern, id);
+            marks[id] = marks[id] || matches(profile, rules[i], pattern, id, from_root);
         vp_pattern_free(pattern);
         by_default = false;
     }
