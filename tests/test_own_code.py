@@ -63,6 +63,17 @@ def test_each_costly_line_is_named_with_its_call():
     assert sum(float(row.split("%")[0]) for row in rows) == 100
 
 
+def test_a_row_names_the_work_behind_an_operator_or_a_lazy_import():
+    text = folded_report(
+        {
+            "main app.py:4;dispatch _numpy.so;dgemm blas.so": 60,
+            "main app.py:5;__getattr__ /numpy/__init__.py:7;[import numpy.random]": 40,
+        }
+    )
+    product, lazy = text.split("Your code")[1].split("\n\n")[0].splitlines()[2:]
+    assert product.endswith(" dgemm") and lazy.endswith(" [import numpy.random]")
+
+
 def test_a_call_that_many_lines_make_is_named():
     logs = "Logger.info /log.py:1;Handler.emit /log.py:9"
     stacks = {f"main app.py:2;step{i} app.py:{10 + i};{logs}": 4 for i in range(12)}
@@ -107,7 +118,9 @@ def test_a_middleware_and_a_decorator_are_skipped_but_a_costly_call_is_not(pytho
     assert sum(line["seconds"] for line in summary["own_lines"]) == pytest.approx(
         summary["view_seconds"], abs=1e-3
     )
-    assert not re.search("wrapper|Middleware.__call__", vmprof("report", "out.vmprof").stdout)
+    # A sample of the interpreter's start can fall in a function such as wrapperdescr_call().
+    text = vmprof("report", "out.vmprof").stdout
+    assert not re.search(r"\bwrapper\b|Middleware.__call__", text), text
 
 
 @pytest.mark.parametrize("command", [["-m", "linter"], ["env/bin/lint"]])

@@ -42,8 +42,13 @@ static const char *say_callee(vp_page *page, const vp_hot_line *line, const char
     if (!callees.count)
         return "";
     const char *first = name_of(page, callees.functions[0]);
-    bool is_known =
-        !vp_is_users(page->summary, line->frame) || strstr(source, vp_unqualified(first));
+    /* An operator's native entry, or the __getattr__() of a lazy import, would tell nothing. */
+    bool only_leads =
+        line->import_ns > line->ns / 2 ||
+        (!strchr(first, '.') &&
+         !vp_is_vm_function(&page->summary->profile->functions.items[callees.functions[0]]));
+    bool is_known = only_leads || !vp_is_users(page->summary, line->frame) ||
+                    strstr(source, vp_unqualified(first));
     return is_known ? name_of(page, callees.functions[callees.count - 1]) : first;
 }
 
