@@ -42,7 +42,7 @@ static uint64_t cpu_ns_of(const vp_profile *profile) {
     return total;
 }
 
-static void check_text(const vp_profile *profile, bool wall) {
+static void check_report_text(const vp_profile *profile, bool wall) {
     vp_buffer text = {0};
     vp_summary *summary = vp_summarise(profile, (vp_summary_options){wall, true});
     vp_summary_add_text(summary, (vp_text_options){80}, &text);
@@ -56,13 +56,13 @@ static void check_heap_views(const vp_profile *profile) {
     for (vp_heap_view view = 0; vp_has_heap(profile) && view < VP_HEAP_VIEWS; view++) {
         vp_profile samples;
         require(vp_heap_samples(profile, view, &samples), "the heap adds up");
-        check_text(&samples, false);
+        check_report_text(&samples, false);
         vp_heap_samples_free(&samples);
     }
 }
 
 static void check_reports(const vp_profile *profile, bool wall) {
-    check_text(profile, wall);
+    check_report_text(profile, wall);
     check_heap_views(profile);
     vp_error error;
     const vp_rule group = {VP_RULE_GROUP, wall ? "thread" : "process"};
