@@ -17,6 +17,7 @@ function marginOf({ samples, threads, duration }, { weights, inside }) {
   // portion, `open` has the variance that its latest sample adds if the next is outside.
   const open = new Float64Array(2 * threads.length);
   const ends = new Float64Array(open.length);
+  const latest = new Float64Array(threads.length);
   let variance = 0;
   const { node, state, thread, start, end, timed } = samples;
   const kept = weights.samples;
@@ -29,10 +30,13 @@ function marginOf({ samples, threads, duration }, { weights, inside }) {
       variance += open[series];
       open[series] = 0;
     }
+    const before = latest[thread[s]];
+    if (!waits) latest[thread[s]] = kept[s];
     if (!isInside) continue;
     ends[series] = end[s];
     const weight = waits ? Math.min(kept[s], timed[s] ? TIMING_ERROR : USUAL_POLL) : kept[s];
     const own = (weight * weight) / 2;
+    if (!waits && before && weight * weight > 6 * before * before) variance += own;
     if (!open[series]) variance += own;
     open[series] = own;
   }

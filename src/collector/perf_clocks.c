@@ -78,7 +78,7 @@ static void start(vp_tracked_process *process, vp_tracked_thread *thread) {
         count_clocks(process, -1);
 }
 
-/* A change loses half a period on average, so it comes only after many. */
+/* A change restarts the clock, which adds noise, so it comes only after many periods. */
 static void vary_period(vp_tracked_process *process, vp_tracked_thread *thread) {
     enum { FEWEST_PERIODS = 24 };
     vp_perf_state *perf = &thread->perf;

@@ -110,6 +110,10 @@ static void add_sample(estimator *self, const vp_sample *sample, sighting *lates
         add_change(self, *latest, (sighting){0});
         *latest = (sighting){0};
     }
+    /* The tick's samples of the kernel are few and heavy among those of a perf clock. They come by
+     * chance even in the midst of one function. */
+    if (runs && latest->stack && next.variance > 6 * latest->variance)
+        add_change(self, next, (sighting){0});
     add_change(self, *latest, next);
     *latest = next;
 }

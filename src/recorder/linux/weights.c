@@ -94,8 +94,12 @@ static vp_charge charge_perf(vp_clock *clock, uint64_t given_period_ns) {
     /* Between readings, what is owed seems to fall. */
     int64_t unread_ns = (int64_t)(clock->perf_signals % READ_EVERY * period_ns);
     clock->owed_ns += unread_ns;
-    vp_charge charge =
-        calibrate(clock, clock->perf_signals++ ? period_ns : period_ns / 2, IN_USER_MODE);
+    uint64_t weight_ns = clock->perf_signals++ ? period_ns : period_ns / 2;
+    /* A change of period restarts the clock, which on average was halfway to its next signal. */
+    if (clock->perf_signals > 1 && period_ns != clock->perf_period_ns)
+        weight_ns += clock->perf_period_ns / 2;
+    clock->perf_period_ns = period_ns;
+    vp_charge charge = calibrate(clock, weight_ns, IN_USER_MODE);
     clock->owed_ns -= unread_ns;
     return charge;
 }
