@@ -25,9 +25,9 @@ uint64_t vp_collector_take_own_cpu(vp_collector *self) {
     return used_ns;
 }
 
-/* Whoever has a slow clock wants low cost. */
+/* Whoever has asked for a slow clock wants low cost, and so does a run whose rate has fallen. */
 static bool is_slow(const vp_collector *self) {
-    return self->period_ns >= 4 * VP_MILLISECOND;
+    return vp_wanted_period_ns(self) >= 4 * VP_MILLISECOND;
 }
 
 /* A program that mostly waits can spare more, and has more to gain. */

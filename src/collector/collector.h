@@ -74,6 +74,11 @@ bool vp_collector_rotate(vp_collector *self, vp_output *output);
 /* The collector's CPU time since the last call. */
 uint64_t vp_collector_take_own_cpu(vp_collector *self);
 
+/* The period by now, if the machine's clock could serve any. */
+static inline uint64_t vp_wanted_period_ns(const vp_collector *self) {
+    return self->period_ns > self->first_period_ns ? self->period_ns : self->asked_period_ns;
+}
+
 /* A time that a process has given, which cannot be in the future or long before the collector. */
 static inline uint64_t vp_plausible_time(const vp_collector *self, uint64_t time_ns,
                                          uint64_t now_ns) {

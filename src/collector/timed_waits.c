@@ -135,10 +135,7 @@ void vp_timed_waits_adjust(vp_tracked_process *process, uint64_t now_ns) {
     uint64_t passed_ns = now_ns - process->waits_adjusted_ns;
     if (passed_ns < 30 * VP_MILLISECOND)
         return;
-    /* A slow clock for CPU time is no reason to sample waits less often than was asked. */
-    uint64_t least_ns = collector->period_ns > collector->first_period_ns
-                            ? collector->period_ns
-                            : VP_MAX(collector->asked_period_ns, VP_SHORTEST_WAIT_PERIOD_NS);
+    uint64_t least_ns = VP_MAX(vp_wanted_period_ns(collector), VP_SHORTEST_WAIT_PERIOD_NS);
     uint64_t allowed = 1 + SAMPLES_A_PERIOD * passed_ns / least_ns;
     uint64_t period_ns = VP_MAX(process->wait_period_ns, least_ns);
     if (process->timed_waits > allowed)
