@@ -81,7 +81,7 @@ static const vp_example examples[] = {
     {"vmprof record --heap -s -- python job.py", "Report on its time and its memory, in one run."},
     {"vmprof record -p 0.0101 -o web.vmprof -- gunicorn -w 4 app:app",
      "Record a server and its workers at 99 Hz."},
-    {"vmprof record -p 0.0101 -o profiles/web.vmprof --max-disk 1G -- gunicorn app:app",
+    {"vmprof record -p 0.0101 -o web.vmprof --max-disk 1G -- gunicorn app:app",
      "Record for good, a file a minute, keeping the newest gigabyte."},
     {0},
 };

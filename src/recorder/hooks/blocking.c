@@ -12,7 +12,7 @@ typedef enum {
     OTHER,
     LOCK,    /* it sleeps on its first argument */
     WRITE,   /* it sends as many bytes as its third argument says, from its second */
-    GATHER,  /* it sends from several buffers */
+    GATHER,  /* it sends from several buffers, or from a file */
     RECEIVE, /* its fourth argument may tell it to wait for all the bytes */
     SCATTER, /* its third argument may */
 } call_kind;
@@ -24,6 +24,7 @@ typedef enum {
     X(fsync, OTHER) X(fdatasync, OTHER) \
     X(recv, RECEIVE) X(recvfrom, RECEIVE) X(recvmsg, SCATTER) X(__recv_chk, OTHER) \
     X(send, WRITE) X(sendto, WRITE) X(sendmsg, GATHER) \
+    X(sendfile, GATHER) X(sendfile64, GATHER) X(splice, GATHER) \
     X(accept, OTHER) X(accept4, OTHER) X(connect, OTHER) \
     X(poll, OTHER) X(ppoll, OTHER) X(__poll_chk, OTHER) X(select, OTHER) X(pselect, OTHER) \
     X(epoll_wait, OTHER) X(epoll_pwait, OTHER) \

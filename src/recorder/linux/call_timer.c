@@ -82,17 +82,15 @@ static uint64_t weigh(vp_call_timer *timer, uint64_t duration_ns, uint64_t now) 
     return weight_ns;
 }
 
-/* Shares are whole numbers, since floating-point arithmetic would set the program's flags. */
-enum { WHOLE_SHARE = 1 << 30 };
-__extension__ typedef unsigned __int128 wide;
-
-/* Samples on a CPU stand for the rest of the time in calls. */
-static uint64_t share_off_cpu(vp_call_timer *timer, uint64_t now) {
+/* Samples on a CPU stand for the rest of the time in calls. The arithmetic is in integers, since
+ * floating point would set the program's flags. */
+static uint64_t part_off_cpu(const vp_call_timer *timer, uint64_t weight_ns, uint64_t now) {
+    enum { PRECISION = 1 << 20 };
     uint64_t cpu_ns = vp_read_clock(CLOCK_THREAD_CPUTIME_ID) - timer->read_cpu_ns;
-    uint64_t passed_ns = now - timer->read_ns, in_calls_ns = timer->in_calls_ns;
-    uint64_t off_ns = passed_ns - VP_MIN(cpu_ns, passed_ns);
-    return off_ns >= in_calls_ns ? WHOLE_SHARE
-                                 : (uint64_t)((wide)off_ns * WHOLE_SHARE / in_calls_ns);
+    uint64_t passed_ns = now - timer->read_ns, in_calls_ns = VP_MAX(timer->in_calls_ns, 1);
+    uint64_t off_ns = VP_MIN(passed_ns - VP_MIN(cpu_ns, passed_ns), in_calls_ns);
+    uint64_t unit_ns = 1 + in_calls_ns / PRECISION;
+    return weight_ns - weight_ns * ((in_calls_ns - off_ns) / unit_ns) / (in_calls_ns / unit_ns);
 }
 
 /* If not, all that it has waited for since its last sample is a CPU. */
@@ -107,10 +105,11 @@ static bool has_slept(vp_call_timer *timer) {
 static VP_NOINLINE void report(vp_call_timer *timer, vp_timed_wait wait) {
     int saved_errno = errno;
     /* A sandbox may have ended the recording during the call, and forbid what follows. */
-    uint64_t share = atomic_load(&vp_wait_period_ns) ? share_off_cpu(timer, wait.ended_ns) : 0;
+    uint64_t off_ns =
+        atomic_load(&vp_wait_period_ns) ? part_off_cpu(timer, wait.weight_ns, wait.ended_ns) : 0;
     vp_read_section section;
-    if (share > WHOLE_SHARE / 64 && vp_read_section_enter(&section)) {
-        wait.weight_ns = (uint64_t)((wide)wait.weight_ns * share / WHOLE_SHARE);
+    if (off_ns > wait.weight_ns / 64 && vp_read_section_enter(&section)) {
+        wait.weight_ns = off_ns;
         wait.has_slept = has_slept(timer);
         timer->rest_ns = vp_sample_wait(&wait);
         vp_read_section_leave(&section);
