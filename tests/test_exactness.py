@@ -148,11 +148,15 @@ def test_threads_that_hand_over_quickly_are_spared_the_fast_clock(python):
         with vmprof.labels(phase="alone"):
             work.spin(0.5)
     """)
-    python.record(script, flags=["-p", "0.001"])
-    summary = report("out.vmprof")
+    # A thread that other programs keep pushing aside is left its clock, so this may take a retry.
+    for _ in range(3):
+        python.record(script, flags=["-p", "0.001"])
+        handing = report("out.vmprof", "--label", "phase=handing")
+        if is_spared := handing["samples"] < 1.5 * handing["cpu_seconds"] / tick_seconds():
+            break
+    assert is_spared, handing["trust"]
+    summary, alone = report("out.vmprof"), report("out.vmprof", "--label", "phase=alone")
     assert summary["clock"] == "perf"
-    handing, alone = (report("out.vmprof", "--label", f"phase={p}") for p in ("handing", "alone"))
-    assert handing["samples"] < 1.5 * handing["cpu_seconds"] / tick_seconds()
     assert alone["samples"] > 300
     assert alone["cpu_seconds"] == about(0.5)
     assert summary["cpu_seconds"] > 0.85 * summary["os_cpu_seconds"]

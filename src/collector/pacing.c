@@ -19,6 +19,21 @@ void vp_pacing_note_wake(const vp_tracked_process *process, vp_tracked_thread *t
                                : VP_MAX(pacing->score - MISS_PENALTY, 0);
 }
 
+/* On a crowded machine, the scheduler's turns leave a thread no beat to keep. And one that sleeps
+ * thousands of times a second is handing work over, which a perf clock would slow. */
+static bool can_keep_a_beat(vp_tracked_process *process, vp_tracked_thread *thread) {
+    const uint64_t shortest_beat_ns = 400 * VP_MICROSECOND;
+    vp_target *target = process->target;
+    vp_thread_totals before = thread->pacing.checked;
+    vp_thread_totals now = {thread->seen_ns, thread->cpu_ns,
+                            target->methods->thread_delay_ns(target, &thread->reach),
+                            target->methods->thread_switches(target, &thread->reach).sleeps};
+    thread->pacing.checked = now;
+    return 2 * (now.delay_ns - before.delay_ns) < now.cpu_ns - before.cpu_ns &&
+           (now.sleeps - before.sleeps) * shortest_beat_ns <
+               now.time_ns - VP_MAX(before.time_ns, thread->born_ns);
+}
+
 bool vp_pacing_update(vp_tracked_process *process, vp_tracked_thread *thread) {
     /* Only a loop that spins until a moment comes reads the clock so often. */
     const uint64_t spinning_ns = VP_MICROSECOND, lasts_ns = VP_SECOND;
@@ -29,15 +44,10 @@ bool vp_pacing_update(vp_tracked_process *process, vp_tracked_thread *thread) {
     uint64_t reads = thread->timed.call.clock_reads - pacing->clock_reads;
     pacing->cpu_ns = thread->cpu_ns;
     pacing->clock_reads = thread->timed.call.clock_reads;
-    if (pacing->score >= PACED_SCORE || reads > cpu_ns / spinning_ns) {
-        /* On a crowded machine, the scheduler's turns leave a thread no beat to keep. */
-        uint64_t delay_ns =
-            process->target->methods->thread_delay_ns(process->target, &thread->reach);
-        if (2 * (delay_ns - pacing->delay_ns) < thread->cpu_ns - pacing->delay_cpu_ns)
-            pacing->until_ns = thread->seen_ns + lasts_ns;
-        pacing->delay_ns = delay_ns;
-        pacing->delay_cpu_ns = thread->cpu_ns;
-    }
+    /* The counts are dear to read, so a verdict stands for half of its term. */
+    if ((pacing->score >= PACED_SCORE || reads > cpu_ns / spinning_ns) &&
+        thread->seen_ns + lasts_ns / 2 > pacing->until_ns && can_keep_a_beat(process, thread))
+        pacing->until_ns = thread->seen_ns + lasts_ns;
     bool was_paced = pacing->is_paced;
     pacing->is_paced = thread->seen_ns < pacing->until_ns;
     return pacing->is_paced != was_paced;

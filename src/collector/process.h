@@ -35,6 +35,10 @@ typedef struct {
 } vp_perf_state;
 
 typedef struct {
+    uint64_t time_ns, cpu_ns, delay_ns, sleeps;
+} vp_thread_totals;
+
+typedef struct {
     bool is_paced;     /* by the clock */
     bool is_misjudged; /* by the tick, in how much it runs */
     uint64_t until_ns;
@@ -42,7 +46,7 @@ typedef struct {
     unsigned wake_count;
     int score;
     uint64_t cpu_ns, clock_reads;               /* its totals at the last update */
-    uint64_t delay_ns, delay_cpu_ns;            /* and when it last seemed to be paced */
+    vp_thread_totals checked;                   /* and when it last seemed to be paced */
     uint64_t compared_cpu_ns, compared_samples; /* since when the tick has been its only clock */
 } vp_pacing;
 
