@@ -393,6 +393,28 @@ def test_view_prints_a_private_path_where_there_is_no_browser(tab):
     assert visit(tab, page).inner_text("h1") == "made.vmprof"
 
 
+def test_view_writes_where_a_snap_can_read():
+    """A snap sees its own /tmp, and all of the home folder but `snap` and what is hidden."""
+    desktop = {"HOME": os.getcwd(), "TMPDIR": "", "DISPLAY": ":stand-in"}
+    profile = synthesize()
+
+    def made_page(**env):
+        return Path(view(profile, "--no-open", env={**desktop, **env}).stdout.strip())
+
+    elsewhere = [made_page()]
+    Path("snap").mkdir()
+    elsewhere += [made_page(DISPLAY=""), made_page(TMPDIR=os.getcwd())]
+    for page in elsewhere:
+        page.unlink()
+    folder = Path.cwd() / "vmprof-pages"
+    assert not folder.exists()
+    old, recent, kept = made_page(), made_page(), made_page().rename(folder / "mine.html")
+    for page in (old, kept):
+        os.utime(page, (0, time.time() - 25 * 3600))
+    assert {made_page(), recent, kept} == set(folder.iterdir())
+    assert folder.stat().st_mode & 0o077 == 0
+
+
 @pytest.mark.parametrize("setting", [{"BROWSER": "xdg-open"}, {"DISPLAY": ":stand-in"}])
 def test_view_hands_the_browser_one_absolute_path(setting):
     stand_in = Path("xdg-open")

@@ -72,6 +72,7 @@ SKIPS = {
     "it steers `view` by $BROWSER and $TMPDIR, which Windows does not have": [
         "test_view_prints_a_private_path",
         "test_view_hands_the_browser",
+        "test_view_writes_where_a_snap",
         "test_failed_view_leaves",
     ],
     "no PyPy for Windows is installed": ["test_pypy.py"],

@@ -3,7 +3,8 @@
 
 #include "base/error.h"
 
-/* Creates an empty .html file that only this user can read, among the temporary files. The caller
+/* Creates an empty .html file that only this user can read, in a folder of temporary files
+ * that their browser can reach. The caller
  * frees its path. NULL on failure. */
 char *vp_create_temporary_page(vp_error *error);
 

@@ -1,23 +1,62 @@
 #include "platform/browser.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
 #include "conventions.h"
+#include "platform/folder.h"
+
+enum { PAGE_LIFE_SECONDS = 24 * 60 * 60 };
 
 static const char *variable(const char *name) {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
 }
 
+static bool has_desktop(void) {
+    return variable(VP_DESKTOP_VARIABLE) || variable("WAYLAND_DISPLAY");
+}
+
+static void remove_old_pages(const char *folder) {
+    vp_paths paths = {0};
+    vp_error ignored;
+    vp_list_files(folder, &paths, &ignored);
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i];
+        struct stat facts;
+        if (!fnmatch("vmprof-??????.html", vp_base_name(path), 0) && !stat(path, &facts) &&
+            facts.st_mtime < time(NULL) - PAGE_LIFE_SECONDS)
+            unlink(path);
+    }
+    vp_paths_free(&paths);
+}
+
+/* A browser that is a snap, as Ubuntu's are, has a /tmp of its own. It may read the home folder,
+ * but for its hidden folders. So users of snaps get a folder there, which nothing else cleans. */
+static bool find_folder_for_snaps(char folder[VP_MAX_NAME]) {
+    const char *home = variable("HOME");
+    if (!home || variable("TMPDIR") || !has_desktop())
+        return false;
+    snprintf(folder, VP_MAX_NAME, "%s/snap", home);
+    if (!vp_is_directory(folder))
+        return false;
+    snprintf(folder, VP_MAX_NAME, "%s/vmprof-pages", home);
+    mkdir(folder, S_IRWXU);
+    remove_old_pages(folder);
+    return !access(folder, W_OK | X_OK);
+}
+
 char *vp_create_temporary_page(vp_error *error) {
-    const char *folder = variable("TMPDIR");
-    if (!folder)
-        folder = "/tmp";
+    char folder[VP_MAX_NAME];
+    if (!find_folder_for_snaps(folder))
+        vp_temporary_folder(folder);
     vp_buffer path = {0};
     vp_buffer_printf(&path, "%s/vmprof-XXXXXX.html", folder);
     vp_buffer_add_byte(&path, 0);
@@ -54,9 +93,8 @@ bool vp_open_in_browser(const char *path) {
     if (!page)
         return false;
     const char *chosen = variable("BROWSER");
-    bool desktop = variable(VP_DESKTOP_VARIABLE) || variable("WAYLAND_DISPLAY");
     bool started = (chosen && start_detached(chosen, page)) ||
-                   (desktop && start_detached(VP_DESKTOP_OPENER, page));
+                   (has_desktop() && start_detached(VP_DESKTOP_OPENER, page));
     free(page);
     return started;
 }
