@@ -1,5 +1,6 @@
 """The page's figures stay right under every filter, window, search and folding."""
 
+import json
 import random
 import re
 from pathlib import Path
@@ -69,14 +70,21 @@ def test_figures_equal_those_of_the_report(tab):
         }
         shown = function_times(tab) if listed else {}
         assert total(tab) == as_shown(sum(each["self_seconds"] for each in listed.values())), flags
-        assert {name: times[1] for name, times in shown.items()} == {
-            name: as_shown(each["total_seconds"]) for name, each in listed.items()
+        assert shown == {
+            name: as_shown((each["self_seconds"], each["total_seconds"]))
+            for name, each in listed.items()
         }, flags
-        # In wall time the JSON leaves a wait in the native code that waited.
-        for name, times in shown.items() if clock == "CPU" else []:
-            assert times[0] == as_shown(listed[name]["self_seconds"]), flags
         compared += len(shown)
     assert compared > 50
+
+
+def test_a_comparison_charges_waits_as_the_report_does():
+    profile = synthesize("stacks=40")
+    compared = json.loads(vmprof("diff", "--wall", "--json", profile, profile).stdout)["functions"]
+    assert {each["name"]: each["self"]["before_seconds"] for each in compared} == {
+        each["name"]: pytest.approx(each["self_seconds"], abs=1e-5)
+        for each in report(profile, "--wall")["functions"]
+    }
 
 
 @pytest.mark.parametrize("flags", [(), ("--wall",)])
@@ -89,8 +97,8 @@ def test_margins_on_hover_equal_those_of_the_report(tab, flags):
     recursive = {name for names in stacks for name in names if names.count(name) > 1}
     visit(tab, page_of(profile, *flags), "view=table&from=500000&to=1500000")
     names = [row[2] for row in rows(tab, "#table-view")]
-    checks = [(next(name for name in names if name not in recursive), 2, "margin_seconds")]
-    for name, column, key in checks + [(names[0], 1, "self_margin_seconds")] * (not flags):
+    plain = next(name for name in names if name not in recursive)
+    for name, column, key in [(plain, 2, "margin_seconds"), (names[0], 1, "self_margin_seconds")]:
         said = hover(
             tab, f"#table-view tr:nth-child({names.index(name) + 1}) td:nth-child({column})"
         )

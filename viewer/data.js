@@ -171,9 +171,7 @@ function isVmFunction({ kind }) {
 }
 
 /**
- * As in the terminal's report, a wait is charged to the VM's function and not to the system call,
- * which is the same for all waits. A thread that waits for a CPU was stopped in the midst of its
- * work, so that time stays where it was.
+ * Charges each wait to the VM's function that waited, as vp_charged_function() in aggregate.h does.
  * @param {Nodes} nodes @param {Func[]} functions
  */
 function findWaiters({ count, parent, caller, func, state }, functions) {

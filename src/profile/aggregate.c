@@ -12,6 +12,24 @@ uint64_t *vp_stack_weights(const vp_profile *profile, bool wall) {
     return weights;
 }
 
+vp_id *vp_vm_stacks(const vp_profile *profile) {
+    vp_id *stacks = calloc(profile->stacks.count, sizeof *stacks);
+    bool *in_vm = calloc(profile->functions.count, sizeof *in_vm);
+    if (!stacks || !in_vm) {
+        free(stacks);
+        free(in_vm);
+        return NULL;
+    }
+    for (vp_id id = 1; id < profile->functions.count; id++)
+        in_vm[id] = vp_is_vm_function(&profile->functions.items[id]);
+    for (vp_id id = 1; id < profile->stacks.count; id++) {
+        vp_stack stack = profile->stacks.items[id];
+        stacks[id] = in_vm[profile->frames.items[stack.frame].function] ? id : stacks[stack.parent];
+    }
+    free(in_vm);
+    return stacks;
+}
+
 static void add_uint64(void *sum, const void *part) {
     *(uint64_t *)sum += *(const uint64_t *)part;
 }

@@ -7,6 +7,20 @@
 /* The view's nanoseconds, indexed by stack, without those of callees. The caller frees it. */
 uint64_t *vp_stack_weights(const vp_profile *profile, bool wall);
 
+/* By stack: the part of it that ends in its innermost frame of a VM, or 0 if it has none.
+ * The caller frees it. */
+vp_id *vp_vm_stacks(const vp_profile *profile);
+
+/* The function whose self time a sample is. A wait is that of the VM's function, since the system
+ * call is the same for all waits. A thread that waits for a CPU was stopped in the midst of its
+ * work, so that time stays where it was. */
+static inline vp_id vp_charged_function(const vp_profile *profile, const vp_id *vm_stacks,
+                                        const vp_sample *sample) {
+    bool moves = sample->state > VP_STATE_RUNNABLE && vm_stacks[sample->stack];
+    vp_id stack = moves ? vm_stacks[sample->stack] : sample->stack;
+    return profile->frames.items[profile->stacks.items[stack].frame].function;
+}
+
 /* A kind of value that can be added up. Its zero has all bytes zero. */
 typedef struct {
     size_t size;

@@ -37,8 +37,11 @@ static vp_measure measure(const sum *part, double variance, const sum *whole, bo
     return result;
 }
 
-static void sum_samples(const vp_profile *profile, bool wall, const vp_id *part_of, sum *stacks,
-                        sum *parts, bool *timed) {
+static bool sum_samples(const vp_profile *profile, bool wall, const vp_id *group_of,
+                        const vp_id *part_of, sum *stacks, sum *selves, sum *parts, bool *timed) {
+    vp_id *vm_stacks = vp_vm_stacks(profile);
+    if (!vm_stacks)
+        return false;
     uint64_t start_ns, end_ns;
     vp_profile_span(profile, &start_ns, &end_ns);
     *timed = end_ns > start_ns;
@@ -50,10 +53,13 @@ static void sum_samples(const vp_profile *profile, bool wall, const vp_id *part_
                             ? (double)(sample->time_ns - start_ns) / (double)(end_ns - start_ns + 1)
                             : 0;
         size_t phase = (size_t)fmin(moment * PHASES, PHASES - 1);
-        stacks[sample->stack].phases[phase] += (double)sample->weight_ns / vp_weight_unit(profile);
-        parts[part_of[sample->stack]].phases[phase] +=
-            (double)sample->weight_ns / vp_weight_unit(profile);
+        double seconds = (double)sample->weight_ns / vp_weight_unit(profile);
+        stacks[sample->stack].phases[phase] += seconds;
+        selves[group_of[vp_charged_function(profile, vm_stacks, sample)]].phases[phase] += seconds;
+        parts[part_of[sample->stack]].phases[phase] += seconds;
     }
+    free(vm_stacks);
+    return true;
 }
 
 bool vp_measure_run(const vp_profile *profile, bool wall, vp_numbering groups, vp_numbering parts,
@@ -63,7 +69,8 @@ bool vp_measure_run(const vp_profile *profile, bool wall, vp_numbering groups, v
     double *variances[VP_MEASURE_KINDS];
     sum *stacks = calloc(profile->stacks.count, sizeof *stacks);
     sum *part_sums = calloc(parts.highest + 1, sizeof *part_sums);
-    bool ok = stacks && part_sums, timed = false;
+    sum *selves = calloc(groups.highest + 1, sizeof *selves);
+    bool ok = stacks && part_sums && selves, timed = false;
     for (vp_measure_kind kind = 0; kind < VP_MEASURE_KINDS; kind++) {
         measures->of[kind] = calloc(counts[kind], sizeof(vp_measure));
         variances[kind] = calloc(counts[kind], sizeof(double));
@@ -76,13 +83,12 @@ bool vp_measure_run(const vp_profile *profile, bool wall, vp_numbering groups, v
                            variances[VP_MEASURE_TOTAL],
                            &partition,
                            1};
-    ok = ok && vp_estimate_variances(profile, wall, &wanted);
-    if (ok)
-        sum_samples(profile, wall, parts.of, stacks, part_sums, &timed);
+    ok = ok && vp_estimate_variances(profile, wall, &wanted) &&
+         sum_samples(profile, wall, groups.of, parts.of, stacks, selves, part_sums, &timed);
     vp_aggregate sums;
     ok &= vp_aggregate_stacks(profile, (vp_sum_type){sizeof(sum), add_sum}, stacks, groups.of,
                               groups.highest, &sums);
-    const sum *whole = sums.by_stack, *times[VP_MEASURE_KINDS] = {sums.self, sums.total, part_sums};
+    const sum *whole = sums.by_stack, *times[VP_MEASURE_KINDS] = {selves, sums.total, part_sums};
     double square_unit = pow(vp_weight_unit(profile), 2);
     if (ok)
         measures->whole =
@@ -94,6 +100,7 @@ bool vp_measure_run(const vp_profile *profile, bool wall, vp_numbering groups, v
         free(variances[kind]);
     }
     vp_aggregate_free(&sums);
+    free(selves);
     free(part_sums);
     return ok;
 }

@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "platform/system.h"
+#include "profile/aggregate.h"
 
 /* A longer wait was seen by several polls, so only its ends are uncertain, by about a poll each. */
 #define USUAL_POLL_NS (7 * VP_MILLISECOND)
@@ -19,11 +20,13 @@ typedef struct {
     vp_id stack;
     double variance; /* that it adds where it differs from a neighbour */
     uint64_t end_ns;
+    vp_id charged; /* the group whose self time it is */
 } sighting;
 
 typedef struct {
     const vp_profile *profile;
     const vp_variances *result;
+    vp_id *vm_stacks;
     uint64_t guessed_period_ns;
     /* By group: the latest change in which it was left, and entered. */
     uint64_t (*marks)[2], change;
@@ -58,6 +61,11 @@ static vp_id function_at(const estimator *self, vp_id stack) {
         ->group_of[profile->frames.items[profile->stacks.items[stack].frame].function];
 }
 
+static sighting sight(const estimator *self, const vp_sample *sample, double variance) {
+    vp_id function = vp_charged_function(self->profile, self->vm_stacks, sample);
+    return (sighting){sample->stack, variance, sample->time_ns, self->result->group_of[function]};
+}
+
 static void add_exclusive(double *variances, vp_id first, vp_id second, const sighting sides[2]) {
     if (first != second) {
         variances[first] += sides[0].variance;
@@ -68,10 +76,9 @@ static void add_exclusive(double *variances, vp_id first, vp_id second, const si
 static void add_change(estimator *self, sighting before, sighting after) {
     const vp_stack *stacks = self->profile->stacks.items;
     const sighting sides[2] = {before, after};
+    add_exclusive(self->result->self, before.charged, after.charged, sides);
     if (before.stack == after.stack)
         return;
-    add_exclusive(self->result->self, function_at(self, before.stack),
-                  function_at(self, after.stack), sides);
     for (size_t i = 0; i < self->result->partition_count; i++) {
         vp_partition partition = self->result->partitions[i];
         add_exclusive(partition.variances, partition.part_of[before.stack],
@@ -105,7 +112,7 @@ static void add_sample(estimator *self, const vp_sample *sample, sighting *lates
     bool runs = sample->state == VP_STATE_RUNNING;
     uint64_t most_ns = sample->is_timed ? TIMING_ERROR_NS : USUAL_POLL_NS;
     double ns = (double)(runs ? sample->weight_ns : VP_MIN(sample->weight_ns, most_ns));
-    sighting next = {sample->stack, ns * ns / 2, sample->time_ns};
+    sighting next = sight(self, sample, ns * ns / 2);
     if (!runs && sample->time_ns - sample->weight_ns > latest->end_ns + VP_MICROSECOND * 10) {
         add_change(self, *latest, (sighting){0});
         *latest = (sighting){0};
@@ -127,21 +134,20 @@ static void add_untimed(estimator *self, const vp_sample *sample) {
         self->guessed_period_ns = guess_period(profile);
     double variance =
         (double)sample->weight_ns * (double)(period_ns ? period_ns : self->guessed_period_ns);
-    add_change(self, (sighting){sample->stack, variance}, (sighting){0});
+    add_change(self, sight(self, sample, variance), (sighting){0});
 }
 
 bool vp_estimate_variances(const vp_profile *profile, bool wall, const vp_variances *variances) {
-    estimator self = {profile, variances,
+    estimator self = {profile, variances, vp_vm_stacks(profile),
                       .marks = calloc(variances->groups + 1, sizeof *self.marks)};
     sighting(*latest)[2] = calloc(profile->threads.count, sizeof *latest);
-    bool ok = self.marks && latest;
+    bool ok = self.vm_stacks && self.marks && latest;
     for (size_t i = 0; ok && i < profile->samples.count; i++) {
         const vp_sample *sample = &profile->samples.items[i];
         if (!vp_in_view(sample, wall))
             continue;
         if (profile->metric.is_bytes)
-            add_change(&self, (sighting){sample->stack, profile->metric.variances[i]},
-                       (sighting){0});
+            add_change(&self, sight(&self, sample, profile->metric.variances[i]), (sighting){0});
         else if (sample->time_ns)
             add_sample(&self, sample, &latest[sample->thread][sample->state != VP_STATE_RUNNING]);
         else
@@ -151,6 +157,7 @@ bool vp_estimate_variances(const vp_profile *profile, bool wall, const vp_varian
         add_change(&self, latest[i / 2][i % 2], (sighting){0});
     free(latest);
     free(self.marks);
+    free(self.vm_stacks);
     return ok;
 }
 

@@ -14,8 +14,25 @@ static int compare_functions(const void *a, const void *b) {
     return order ? order : vp_descending(second->function, first->function);
 }
 
-static void find_functions(vp_summary *summary, const uint64_t *self, const uint64_t *total) {
+/* The sums by stack cannot tell a wait from work, so this goes through the samples. */
+static void charge_waits(vp_summary *summary, uint64_t *self) {
     const vp_profile *profile = summary->profile;
+    vp_id *vm_stacks = vp_vm_stacks(profile);
+    summary->failed |= !vm_stacks;
+    memset(self, 0, profile->functions.count * sizeof *self);
+    for (size_t i = 0; vm_stacks && i < profile->samples.count; i++) {
+        const vp_sample *sample = &profile->samples.items[i];
+        if (vp_in_view(sample, true))
+            self[summary->same_function[vp_charged_function(profile, vm_stacks, sample)]] +=
+                sample->weight_ns;
+    }
+    free(vm_stacks);
+}
+
+static void find_functions(vp_summary *summary, uint64_t *self, const uint64_t *total) {
+    const vp_profile *profile = summary->profile;
+    if (summary->options.wall)
+        charge_waits(summary, self);
     for (vp_id id = 1; id < profile->functions.count; id++)
         if (total[id] && strcmp(profile->functions.items[id].file, VP_GROUP_FILE) != 0)
             vp_summary_push(summary, &summary->functions,
