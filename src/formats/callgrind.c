@@ -108,7 +108,7 @@ static void add_stacks(writer *self, bool wall, const vp_id *identity_of) {
             add_cost(self, (cost){identity_of[profile->frames.items[site].function],
                                   vp_export_line(profile, site), function,
                                   vp_frame_function(profile, stack.frame)->line,
-                                  sums.outermost[id] ? total : 0});
+                                  sums.groups.outermost[id] ? total : 0});
     }
     free(own);
     vp_aggregate_free(&sums);

@@ -37,58 +37,76 @@ static void add_uint64(void *sum, const void *part) {
 const vp_sum_type vp_uint64_sums = {sizeof(uint64_t), add_uint64};
 
 typedef struct {
-    vp_id first_child, next_sibling, group;
+    vp_id first_child, next_sibling;
 } node;
 
 /* Walks the tree depth first, and counts the calls of each group that are open on the way. */
 static void mark_outermost(const vp_stack *stacks, const node *tree, uint32_t *open_calls,
-                           bool *outermost) {
+                           const vp_stack_groups *groups) {
     for (vp_id at = tree[0].first_child; at;) {
-        outermost[at] = !open_calls[tree[at].group]++;
+        groups->outermost[at] = !open_calls[groups->of_stack[at]]++;
         vp_id next = tree[at].first_child;
         for (; !next && at; at = stacks[at].parent) {
-            open_calls[tree[at].group]--;
+            open_calls[groups->of_stack[at]]--;
             next = tree[at].next_sibling;
         }
         at = next;
     }
 }
 
-/* A parent has a lower number than its callees, so one pass from the end completes each sum. */
-static void add_up(const vp_profile *profile, vp_sum_type type, const node *tree,
-                   vp_aggregate *result) {
-    char *by_stack = result->by_stack, *self = result->self, *total = result->total;
-    for (size_t id = 1; id < profile->stacks.count; id++)
-        type.add(self + tree[id].group * type.size, by_stack + id * type.size);
-    for (size_t id = profile->stacks.count; --id;) {
-        const char *with_callees = by_stack + id * type.size;
-        if (result->outermost[id])
-            type.add(total + tree[id].group * type.size, with_callees);
-        type.add(by_stack + profile->stacks.items[id].parent * type.size, with_callees);
-    }
-}
-
-bool vp_aggregate_stacks(const vp_profile *profile, vp_sum_type type, void *own,
-                         const vp_id *group_of, size_t groups, vp_aggregate *result) {
+bool vp_group_stacks(const vp_profile *profile, const vp_id *group_of, size_t count,
+                     vp_stack_groups *groups) {
     const vp_stack *stacks = profile->stacks.items;
-    size_t count = profile->stacks.count;
-    *result = (vp_aggregate){own, calloc(groups + 1, type.size), calloc(groups + 1, type.size),
-                             calloc(count, sizeof(bool))};
-    node *tree = calloc(count, sizeof *tree);
-    uint32_t *open_calls = calloc(groups + 1, sizeof *open_calls);
-    bool ok = own && result->self && result->total && result->outermost && tree && open_calls;
+    *groups = (vp_stack_groups){count, calloc(profile->stacks.count, sizeof(vp_id)),
+                                calloc(profile->stacks.count, sizeof(bool))};
+    node *tree = calloc(profile->stacks.count, sizeof *tree);
+    uint32_t *open_calls = calloc(count + 1, sizeof *open_calls);
+    bool ok = groups->of_stack && groups->outermost && tree && open_calls;
     if (ok) {
-        for (vp_id id = 1; id < count; id++) {
+        for (vp_id id = 1; id < profile->stacks.count; id++) {
             vp_id function = profile->frames.items[stacks[id].frame].function;
-            tree[id].group = group_of ? group_of[function] : function;
+            groups->of_stack[id] = group_of ? group_of[function] : function;
             tree[id].next_sibling = tree[stacks[id].parent].first_child;
             tree[stacks[id].parent].first_child = id;
         }
-        mark_outermost(stacks, tree, open_calls, result->outermost);
-        add_up(profile, type, tree, result);
+        mark_outermost(stacks, tree, open_calls, groups);
     }
     free(tree);
     free(open_calls);
+    return ok;
+}
+
+void vp_stack_groups_free(vp_stack_groups *groups) {
+    free(groups->of_stack);
+    free(groups->outermost);
+    *groups = (vp_stack_groups){0};
+}
+
+bool vp_aggregate_groups(const vp_profile *profile, vp_sum_type type, void *own,
+                         const vp_stack_groups *groups, vp_aggregate *result) {
+    char *by_stack = own, *self = calloc(groups->count + 1, type.size),
+         *total = calloc(groups->count + 1, type.size);
+    *result = (vp_aggregate){by_stack, self, total};
+    if (!by_stack || !self || !total || !groups->of_stack || !groups->outermost)
+        return false;
+    for (size_t id = 1; id < profile->stacks.count; id++)
+        type.add(self + groups->of_stack[id] * type.size, by_stack + id * type.size);
+    /* A parent has a lower number than its callees, so one pass from the end completes each sum. */
+    for (size_t id = profile->stacks.count; --id;) {
+        const char *with_callees = by_stack + id * type.size;
+        if (groups->outermost[id])
+            type.add(total + groups->of_stack[id] * type.size, with_callees);
+        type.add(by_stack + profile->stacks.items[id].parent * type.size, with_callees);
+    }
+    return true;
+}
+
+bool vp_aggregate_stacks(const vp_profile *profile, vp_sum_type type, void *own,
+                         const vp_id *group_of, size_t count, vp_aggregate *result) {
+    vp_stack_groups groups;
+    bool ok = vp_group_stacks(profile, group_of, count, &groups);
+    ok &= vp_aggregate_groups(profile, type, own, &groups, result);
+    result->groups = groups;
     return ok;
 }
 
@@ -96,7 +114,7 @@ void vp_aggregate_free(vp_aggregate *aggregate) {
     free(aggregate->by_stack);
     free(aggregate->self);
     free(aggregate->total);
-    free(aggregate->outermost);
+    vp_stack_groups_free(&aggregate->groups);
     *aggregate = (vp_aggregate){0};
 }
 

@@ -29,18 +29,33 @@ typedef struct {
 
 extern const vp_sum_type vp_uint64_sums;
 
-/* Arrays of one vp_sum_type. Functions with the same number in `group_of` count as one. */
+/* A group is a set of functions that count as one. Both arrays are indexed by stack. */
 typedef struct {
-    void *by_stack;     /* with callees; item 0 is the sum of everything */
-    void *self, *total; /* by group; recursion adds to a total only once */
-    bool *outermost;    /* by stack: whether its innermost function is none of its callers */
+    size_t count;
+    vp_id *of_stack; /* the group of its innermost function */
+    bool *outermost; /* whether none of its callers is in that group */
+} vp_stack_groups;
+
+/* `group_of` gives each function's group, up to `count`; with NULL, each is its own group. False
+ * when memory ran out. Free `groups` either way. */
+bool vp_group_stacks(const vp_profile *profile, const vp_id *group_of, size_t count,
+                     vp_stack_groups *groups);
+void vp_stack_groups_free(vp_stack_groups *groups);
+
+/* Arrays of one vp_sum_type. */
+typedef struct {
+    void *by_stack;         /* with callees; item 0 is the sum of everything */
+    void *self, *total;     /* by group; recursion adds to a total only once */
+    vp_stack_groups groups; /* only from vp_aggregate_stacks() */
 } vp_aggregate;
 
 /* `own` has a value for each stack, without its callees, or is NULL if memory ran out. It becomes
- * the result's `by_stack`. `group_of` numbers the functions, up to `groups`; with NULL, each is its
- * own group. False when memory ran out. Free `result` either way. */
+ * the result's `by_stack`. False when memory ran out. Free `result` either way. */
+bool vp_aggregate_groups(const vp_profile *profile, vp_sum_type type, void *own,
+                         const vp_stack_groups *groups, vp_aggregate *result);
+/* Groups the stacks and adds them up, for callers that need the groups only once. */
 bool vp_aggregate_stacks(const vp_profile *profile, vp_sum_type type, void *own,
-                         const vp_id *group_of, size_t groups, vp_aggregate *result);
+                         const vp_id *group_of, size_t count, vp_aggregate *result);
 void vp_aggregate_free(vp_aggregate *aggregate);
 
 typedef VP_ARRAY(vp_sample) vp_samples;

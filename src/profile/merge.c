@@ -3,7 +3,12 @@
 
 #include "base/map.h"
 
-typedef VP_ARRAY(vp_id) numbering;
+/* The profile's numbers for the input's records of one kind. The first input mostly keeps its own,
+ * so `changed` holds only those from the first that differs. */
+typedef struct {
+    size_t kept;
+    VP_ARRAY(vp_id) changed;
+} numbering;
 
 typedef struct {
     vp_sink sink;
@@ -30,12 +35,19 @@ static bool require(merger *self, bool holds, const char *otherwise) {
     return !self->sink.failed;
 }
 
-static bool translate(merger *self, const numbering *known, vp_id *id, int need) {
-    if (!require(self, *id <= known->count && (*id || need == MAY_BE_NONE),
+static size_t count_of(const numbering *known) {
+    return known->kept + known->changed.count;
+}
+
+static vp_id number_for(const numbering *known, vp_id id) {
+    return id <= known->kept ? id : known->changed.items[id - known->kept - 1];
+}
+
+static inline bool translate(merger *self, const numbering *known, vp_id *id, int need) {
+    if (!require(self, *id <= count_of(known) && (*id || need == MAY_BE_NONE),
                  "a record refers to one that was never defined"))
         return false;
-    if (*id)
-        *id = known->items[*id - 1];
+    *id = number_for(known, *id);
     return true;
 }
 
@@ -44,7 +56,10 @@ static bool keep_text(merger *self, const char **text) {
 }
 
 static void define(merger *self, numbering *known, size_t id) {
-    have_memory(self, id && vp_array_push(known, (vp_id)id));
+    if (id == known->kept + 1 && !known->changed.count)
+        known->kept++;
+    else
+        have_memory(self, id && vp_array_push(&known->changed, (vp_id)id));
 }
 
 static void add_process(vp_sink *sink, const vp_process *given) {
@@ -106,7 +121,7 @@ static void add_label_set(vp_sink *sink, const vp_label_set *set) {
     if (set->count)
         define(self, &self->label_sets, vp_profile_add_label_set(self->profile, *set));
     else
-        have_memory(self, vp_array_push(&self->label_sets, 0));
+        have_memory(self, vp_array_push(&self->label_sets.changed, 0));
 }
 
 static void add_sample(vp_sink *sink, const vp_sample *given) {
@@ -229,14 +244,15 @@ static int compare_events(const void *a, const void *b) {
 
 static void fold_exits(merger *self) {
     size_t count = 0;
-    pid_event *events = calloc(self->processes.count + self->exits.count, sizeof *events);
+    pid_event *events = calloc(count_of(&self->processes) + self->exits.count, sizeof *events);
     if (!events) {
         have_memory(self, false);
         return;
     }
-    for (size_t i = 0; i < self->processes.count; i++) {
-        const vp_process *process = &self->profile->processes.items[self->processes.items[i]];
-        events[count++] = (pid_event){process->pid, self->processes.items[i], process->start_ns};
+    for (vp_id given = 1; given <= count_of(&self->processes); given++) {
+        vp_id id = number_for(&self->processes, given);
+        const vp_process *process = &self->profile->processes.items[id];
+        events[count++] = (pid_event){process->pid, id, process->start_ns};
     }
     for (size_t i = 0; i < self->exits.count; i++) {
         const vp_exit *seen = &self->exits.items[i];
@@ -256,13 +272,13 @@ static bool finish(vp_sink *sink, vp_error *error) {
     bool ok = !sink->failed;
     if (!ok)
         *error = sink->error;
-    vp_array_free(&self->processes);
-    vp_array_free(&self->threads);
-    vp_array_free(&self->modules);
-    vp_array_free(&self->functions);
-    vp_array_free(&self->frames);
-    vp_array_free(&self->stacks);
-    vp_array_free(&self->label_sets);
+    vp_array_free(&self->processes.changed);
+    vp_array_free(&self->threads.changed);
+    vp_array_free(&self->modules.changed);
+    vp_array_free(&self->functions.changed);
+    vp_array_free(&self->frames.changed);
+    vp_array_free(&self->stacks.changed);
+    vp_array_free(&self->label_sets.changed);
     vp_array_free(&self->exits);
     free(self);
     return ok;

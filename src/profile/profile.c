@@ -107,16 +107,24 @@ vp_id vp_profile_add_frame(vp_profile *profile, vp_frame frame) {
 
 vp_id vp_profile_add_stack(vp_profile *profile, vp_stack stack) {
     vp_profile_index *index = profile->index;
+    size_t id = profile->stacks.count;
     uint64_t key = vp_pair(stack.parent, stack.frame);
-    vp_id known = (vp_id)vp_map_get(&index->stacks, key);
-    if (known)
-        return known;
+    /* Most stacks directly follow their parent, and are found there without the map. */
+    bool follows_parent = id == (size_t)stack.parent + 1;
+    if (!follows_parent) {
+        vp_stack next = profile->stacks.items[stack.parent + 1];
+        vp_id known = vp_pair(next.parent, next.frame) == key
+                          ? stack.parent + 1
+                          : (vp_id)vp_map_get(&index->stacks, key);
+        if (known)
+            return known;
+    }
     uint32_t depth = index->depths.items[stack.parent] + 1;
     if (depth > VP_MAX_DEPTH)
         return stack.parent;
-    size_t id = profile->stacks.count;
     if (id >= UINT32_MAX || !vp_array_reserve(&profile->stacks, id + 1) ||
-        !vp_array_reserve(&index->depths, id + 1) || !vp_map_put(&index->stacks, key, id))
+        !vp_array_reserve(&index->depths, id + 1) ||
+        (!follows_parent && !vp_map_put(&index->stacks, key, id)))
         return 0;
     profile->stacks.items[profile->stacks.count++] = stack;
     index->depths.items[index->depths.count++] = depth;

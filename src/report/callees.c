@@ -14,7 +14,8 @@ static vp_id add_up(vp_summary *summary, const uint64_t *weights, uint64_t *by_s
         if (!by_stack[id] || summary->stacks[id].owner == id)
             continue;
         by_stack[stacks[id].parent] += by_stack[id];
-        totals[vp_function_of_stack(summary, id)] += summary->outermost[id] ? by_stack[id] : 0;
+        totals[vp_function_of_stack(summary, id)] +=
+            summary->calls.outermost[id] ? by_stack[id] : 0;
     }
     /* A function that is called from many places counts whole in each of their stacks. */
     by_stack[0] = 0;
@@ -23,8 +24,9 @@ static vp_id add_up(vp_summary *summary, const uint64_t *weights, uint64_t *by_s
             by_stack[id] = 0;
             continue;
         }
-        by_stack[id] = by_stack[stacks[id].parent] +
-                       (summary->outermost[id] ? totals[vp_function_of_stack(summary, id)] : 0);
+        by_stack[id] =
+            by_stack[stacks[id].parent] +
+            (summary->calls.outermost[id] ? totals[vp_function_of_stack(summary, id)] : 0);
         best = by_stack[id] > by_stack[best] ? id : best;
     }
     return best;
@@ -98,7 +100,7 @@ vp_callees vp_find_callees(vp_summary *summary, const uint64_t *weights) {
             found.whole_ns += weights[id];
         for (vp_id at = add_up(summary, weights, by_stack, totals);
              at && summary->stacks[at].owner != at; at = profile->stacks.items[at].parent)
-            if (summary->outermost[at] &&
+            if (summary->calls.outermost[at] &&
                 totals[vp_function_of_stack(summary, at)] > found.whole_ns / 4)
                 vp_summary_push(summary, &path, vp_function_of_stack(summary, at));
         choose(summary, &path, totals, &found);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "report/callees.h"
-#include "report/thread_waits.h"
+#include "report/wait_reason.h"
 
 /* Any busy machine keeps threads waiting for a CPU now and then, so this takes a larger share. */
 #define CPU_SHORTAGE_SHARE 0.25

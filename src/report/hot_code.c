@@ -181,8 +181,7 @@ void vp_find_hot_code(vp_summary *summary) {
     if (weights)
         memcpy(weights, summary->weights, profile->stacks.count * sizeof *weights);
     vp_aggregate sums;
-    if (vp_aggregate_stacks(profile, vp_uint64_sums, weights, summary->same_function,
-                            profile->functions.count, &sums)) {
+    if (vp_aggregate_groups(profile, vp_uint64_sums, weights, &summary->calls, &sums)) {
         summary->view_ns = *(uint64_t *)sums.by_stack;
         find_functions(summary, sums.self, sums.total);
         vp_find_path(summary, sums.by_stack);

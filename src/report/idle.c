@@ -31,8 +31,8 @@ typedef struct {
 } sleep_site;
 
 typedef struct {
-    uint32_t longest; /* of its sites, plus one */
-    uint64_t beside_work_ns;
+    uint32_t longest;        /* of its sites, plus one */
+    uint64_t beside_work_ns; /* known only for a driver */
     uint64_t cpu_between_ns; /* from the start of that site's first sleep to the end of its last */
 } thread_facts;
 
@@ -41,42 +41,34 @@ enum { WORK, NATIVE_WORK, DRIVING, DRIVER_WAITS, COSTLY_WAITS, TIMELINES };
 typedef struct {
     vp_summary *summary;
     vp_thread_waits *waits;
-    const uint32_t *wait_of_sample;
+    const vp_sleeps *sleeps;
     uint32_t *site_of_wait;
     VP_ARRAY(sleep_site) sites;
     thread_facts *threads; /* by row */
     vp_timeline *timelines;
     uint64_t driver_waited_until_ns, driver_ended_ns;
     bool is_partial;
-} judge;
+} analysis;
 
-typedef void visitor(judge *self, const vp_sample *sample, uint32_t row, sleep_site *site);
+typedef void visitor(analysis *self, const vp_sample *sample, vp_thread_wait *wait,
+                     sleep_site *site);
 
-/* `site` is NULL for a sample that is no sleep. */
-static void visit_samples(judge *self, visitor *visit) {
-    const vp_profile *profile = self->summary->profile;
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        const vp_sample *sample = &profile->samples.items[i];
-        if (sample->state != VP_STATE_AWAITING)
-            visit(self, sample, self->summary->thread_rows[sample->thread],
-                  vp_is_asleep(sample->state)
-                      ? &self->sites.items[self->site_of_wait[self->wait_of_sample[i]]]
-                      : NULL);
+static void visit_sleeps(analysis *self, visitor *visit) {
+    for (size_t i = 0; i < self->sleeps->count; i++) {
+        vp_sleep sleep = self->sleeps->items[i];
+        visit(self, &self->summary->profile->samples.items[sleep.sample],
+              &self->waits->items[sleep.wait], &self->sites.items[self->site_of_wait[sleep.wait]]);
     }
 }
 
-static const vp_thread_row *row_at(const judge *self, uint32_t row) {
+static const vp_thread_row *row_at(const analysis *self, uint32_t row) {
     return &self->summary->threads.items[row];
 }
 
-static uint64_t key_of(vp_id place, vp_wait_reason reason, bool on_lock) {
-    return (uint64_t)place << 3 | (uint64_t)reason << 1 | on_lock;
-}
-
-static void find_sites(judge *self) {
+static void find_sites(analysis *self) {
     vp_summary *summary = self->summary;
-    vp_intern keys = {0};
-    for (size_t i = 0; i < self->waits->count && !summary->failed; i++) {
+    vp_map places[VP_WAIT_REASONS][2] = {0};
+    for (size_t i = 0; i < self->waits->count; i++) {
         const vp_thread_wait *wait = &self->waits->items[i];
         if (!vp_is_asleep(wait->state))
             continue;
@@ -86,40 +78,41 @@ static void find_sites(judge *self) {
                            wait->reason,
                            wait->state == VP_STATE_LOCK,
                            .first_ns = UINT64_MAX};
-        uint64_t key[] = {site.row, key_of(site.place, site.reason, site.on_lock)};
-        uint32_t number = vp_intern_add(&keys, key, sizeof key);
-        if (number > self->sites.count)
-            vp_summary_push(summary, &self->sites, site);
-        summary->failed |= !number;
-        if (summary->failed)
+        sleep_site *known = vp_item_for(summary, &self->sites, &places[site.reason][site.on_lock],
+                                        vp_pair(site.row, site.place), &site);
+        if (!known)
             break;
-        self->site_of_wait[i] = number - 1;
-        sleep_site *known = &self->sites.items[number - 1];
+        self->site_of_wait[i] = (uint32_t)(known - self->sites.items);
         known->stack = wait->ns > known->ns ? wait->stack : known->stack;
         known->ns += wait->ns;
         uint32_t *longest = &self->threads[site.row].longest;
         if (!*longest || known->ns > self->sites.items[*longest - 1].ns)
-            *longest = number;
+            *longest = self->site_of_wait[i] + 1;
     }
-    vp_intern_free(&keys);
+    for (int i = 0; i < 2 * VP_WAIT_REASONS; i++)
+        vp_map_free(&places[i / 2][i % 2]);
 }
 
-static void add_work(judge *self, const vp_sample *sample, uint32_t row, sleep_site *site) {
-    vp_stack_facts facts = self->summary->stacks[sample->stack];
-    if (site) {
-        site->first_ns =
-            VP_MIN(site->first_ns, sample->time_ns - VP_MIN(sample->time_ns, sample->weight_ns));
-        site->last_ns = VP_MAX(site->last_ns, sample->time_ns);
-        site->has_holder |= sample->cause_thread != 0;
+static void add_work(analysis *self) {
+    vp_summary *summary = self->summary;
+    const vp_profile *profile = summary->profile;
+    /* Unlike the stacks' facts, this fits the CPU's cache. */
+    bool *is_native = vp_summary_alloc(summary, profile->stacks.count, sizeof *is_native);
+    for (size_t id = 0; is_native && id < profile->stacks.count; id++)
+        is_native[id] = !summary->stacks[id].vm || summary->stacks[id].on_worker;
+    for (size_t i = 0; is_native && i < profile->samples.count; i++) {
+        const vp_sample *sample = &profile->samples.items[i];
+        const vp_thread_row *row = row_at(self, summary->thread_rows[sample->thread]);
+        if (row->drives && vp_in_view(sample, true)) {
+            vp_timeline_add(&self->timelines[DRIVING], sample);
+            self->driver_ended_ns = VP_MAX(self->driver_ended_ns, sample->time_ns);
+        } else if (sample->state <= VP_STATE_RUNNABLE) {
+            vp_timeline_add(&self->timelines[WORK], sample);
+            if (!row->is_main && is_native[sample->stack])
+                vp_timeline_add(&self->timelines[NATIVE_WORK], sample);
+        }
     }
-    if (row_at(self, row)->drives) {
-        vp_timeline_add(&self->timelines[DRIVING], sample);
-        self->driver_ended_ns = VP_MAX(self->driver_ended_ns, sample->time_ns);
-    } else if (sample->state <= VP_STATE_RUNNABLE) {
-        vp_timeline_add(&self->timelines[WORK], sample);
-        if ((!facts.vm || facts.on_worker) && !row_at(self, row)->is_main)
-            vp_timeline_add(&self->timelines[NATIVE_WORK], sample);
-    }
+    free(is_native);
 }
 
 /* Makes each level say whether any thread did it. */
@@ -130,16 +123,30 @@ static void finish_as_share(vp_timeline *timeline) {
     vp_timeline_find_sums(timeline);
 }
 
-static void weigh_work(judge *self, const vp_sample *sample, uint32_t row, sleep_site *site) {
-    thread_facts *thread = &self->threads[row];
-    uint64_t beside_ns = vp_timeline_weigh(&self->timelines[WORK], sample);
-    thread->beside_work_ns += beside_ns;
-    if (site) {
-        site->beside_work_ns += beside_ns;
-        site->beside_native_work_ns += vp_timeline_weigh(&self->timelines[NATIVE_WORK], sample);
-    } else if (sample->state == VP_STATE_RUNNING && thread->longest) {
+static void measure_site(analysis *self, const vp_sample *sample, vp_thread_wait *wait,
+                         sleep_site *site) {
+    (void)wait;
+    site->first_ns =
+        VP_MIN(site->first_ns, sample->time_ns - VP_MIN(sample->time_ns, sample->weight_ns));
+    site->last_ns = VP_MAX(site->last_ns, sample->time_ns);
+    site->has_holder |= sample->cause_thread != 0;
+    site->beside_work_ns += vp_timeline_weigh(&self->timelines[WORK], sample);
+    site->beside_native_work_ns += vp_timeline_weigh(&self->timelines[NATIVE_WORK], sample);
+}
+
+static void measure_threads(analysis *self) {
+    const vp_profile *profile = self->summary->profile;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const vp_sample *sample = &profile->samples.items[i];
+        uint32_t row = self->summary->thread_rows[sample->thread];
+        thread_facts *thread = &self->threads[row];
+        if (!thread->longest || !vp_in_view(sample, true))
+            continue;
         const sleep_site *longest = &self->sites.items[thread->longest - 1];
-        if (sample->time_ns > longest->first_ns && sample->time_ns < longest->last_ns)
+        if (row_at(self, row)->drives)
+            thread->beside_work_ns += vp_timeline_weigh(&self->timelines[WORK], sample);
+        else if (sample->state == VP_STATE_RUNNING && sample->time_ns > longest->first_ns &&
+                 sample->time_ns < longest->last_ns)
             thread->cpu_between_ns += sample->weight_ns;
     }
 }
@@ -157,7 +164,7 @@ static bool is_inside_extension(const vp_summary *summary, vp_id stack) {
     return false;
 }
 
-static bool waits_for_workers(const judge *self, const sleep_site *site) {
+static bool waits_for_workers(const analysis *self, const sleep_site *site) {
     const vp_summary *summary = self->summary;
     const vp_thread_row *row = row_at(self, site->row);
     double beside = vp_share_of(site->beside_work_ns, site->ns);
@@ -199,7 +206,7 @@ static bool *find_lines_that_call_back(vp_summary *summary) {
     return calls_back;
 }
 
-static void correct_reasons(judge *self) {
+static void correct_reasons(analysis *self) {
     vp_summary *summary = self->summary;
     bool *calls_back = find_lines_that_call_back(summary), has_handler_threads = false;
     for (size_t row = 0; row < summary->threads.count; row++)
@@ -229,15 +236,16 @@ static void correct_reasons(judge *self) {
     free(calls_back);
 }
 
-static void add_driver_wait(judge *self, const vp_sample *sample, uint32_t row, sleep_site *site) {
-    if (site && row_at(self, row)->drives && site->reason != VP_WAIT_EXTERNAL) {
+static void add_driver_wait(analysis *self, const vp_sample *sample, vp_thread_wait *wait,
+                            sleep_site *site) {
+    if (row_at(self, wait->row)->drives && site->reason != VP_WAIT_EXTERNAL) {
         vp_timeline_add(&self->timelines[DRIVER_WAITS], sample);
         self->driver_waited_until_ns = VP_MAX(self->driver_waited_until_ns, sample->time_ns);
     }
 }
 
 /* Makes each level the share of the drivers that were busy with affairs of their own. */
-static void finish_driver_waits(judge *self) {
+static void finish_driver_waits(analysis *self) {
     vp_timeline *driving = &self->timelines[DRIVING], *waits = &self->timelines[DRIVER_WAITS];
     vp_timeline_find_levels(driving);
     vp_timeline_find_levels(waits);
@@ -248,22 +256,22 @@ static void finish_driver_waits(judge *self) {
     vp_timeline_find_sums(waits);
 }
 
-static void weigh_awaiting(judge *self, const vp_sample *sample, uint32_t row, sleep_site *site) {
-    (void)row;
-    if (site)
-        site->unawaited_ns += vp_timeline_weigh(&self->timelines[DRIVER_WAITS], sample);
+static void weigh_awaiting(analysis *self, const vp_sample *sample, vp_thread_wait *wait,
+                           sleep_site *site) {
+    (void)wait;
+    site->unawaited_ns += vp_timeline_weigh(&self->timelines[DRIVER_WAITS], sample);
 }
 
 /* A wait that holds the driver up must end before the driver goes on, and a helper's lasts to the
  * end of the run. Both ends are known only roughly, so the line is drawn halfway between them. */
-static bool holds_driver_up(const judge *self, const sleep_site *site) {
+static bool holds_driver_up(const analysis *self, const sleep_site *site) {
     uint64_t until_ns = self->driver_waited_until_ns, end_ns = self->driver_ended_ns;
     return site->unawaited_ns + site->beside_work_ns < site->ns / 2 &&
            (!until_ns || site->last_ns <= until_ns + (end_ns - until_ns) / 2);
 }
 
 /* `elsewhere_ns` is what all the threads that wait at this line did apart from that. */
-static bool is_idle(const judge *self, const sleep_site *site, uint64_t elsewhere_ns) {
+static bool is_idle(const analysis *self, const sleep_site *site, uint64_t elsewhere_ns) {
     const vp_thread_row *row = row_at(self, site->row);
     const thread_facts *thread = &self->threads[site->row];
     bool in_users = vp_is_users(self->summary, site->place);
@@ -282,7 +290,7 @@ static bool is_idle(const judge *self, const sleep_site *site, uint64_t elsewher
            (!in_users && site->unawaited_ns > site->ns / 2);
 }
 
-static void find_idle_sites(judge *self) {
+static void find_idle_sites(analysis *self) {
     vp_tally elsewhere = {&self->summary->failed};
     for (size_t i = 0; i < self->sites.count; i++) {
         const sleep_site *site = &self->sites.items[i];
@@ -298,17 +306,18 @@ static void find_idle_sites(judge *self) {
 }
 
 static bool is_costly(const sleep_site *site) {
-    return site && !site->idle && site->reason == VP_WAIT_EXTERNAL;
+    return !site->idle && site->reason == VP_WAIT_EXTERNAL;
 }
 
-static void add_costly_wait(judge *self, const vp_sample *sample, uint32_t row, sleep_site *site) {
-    if (is_costly(site) && !row_at(self, row)->drives)
+static void add_costly_wait(analysis *self, const vp_sample *sample, vp_thread_wait *wait,
+                            sleep_site *site) {
+    if (is_costly(site) && !row_at(self, wait->row)->drives)
         vp_timeline_add(&self->timelines[COSTLY_WAITS], sample);
 }
 
 /* The time in which no worker runs is divided among those that wait. Each level becomes the part of
  * a wait that is left over, so that an input without times has all its waits count. */
-static void finish_costly_waits(judge *self) {
+static void finish_costly_waits(analysis *self) {
     vp_timeline *waits = &self->timelines[COSTLY_WAITS];
     vp_timeline_find_levels(waits);
     for (size_t step = 0; step < VP_TIMELINE_STEPS; step++) {
@@ -319,36 +328,35 @@ static void finish_costly_waits(judge *self) {
     vp_timeline_find_sums(waits);
 }
 
-static void weigh_holding(judge *self, const vp_sample *sample, uint32_t row, sleep_site *site) {
-    if (!site)
-        return;
-    size_t place = (size_t)(sample - self->summary->profile->samples.items);
-    uint64_t *held_ns = &self->waits->items[self->wait_of_sample[place]].held_ns;
-    if (row_at(self, row)->drives && site->reason < VP_WAIT_JOINING)
-        *held_ns += sample->weight_ns;
-    else if (row_at(self, row)->drives)
-        *held_ns += sample->weight_ns - vp_timeline_weigh(&self->timelines[WORK], sample);
+static void weigh_holding(analysis *self, const vp_sample *sample, vp_thread_wait *wait,
+                          sleep_site *site) {
+    if (row_at(self, wait->row)->drives && site->reason < VP_WAIT_JOINING)
+        wait->held_ns += sample->weight_ns;
+    else if (row_at(self, wait->row)->drives)
+        wait->held_ns += sample->weight_ns - vp_timeline_weigh(&self->timelines[WORK], sample);
     else if (is_costly(site))
-        *held_ns += sample->weight_ns - vp_timeline_weigh(&self->timelines[COSTLY_WAITS], sample);
+        wait->held_ns +=
+            sample->weight_ns - vp_timeline_weigh(&self->timelines[COSTLY_WAITS], sample);
 }
 
-static void judge_sites(judge *self) {
+static void classify_sites(analysis *self) {
     uint64_t start_ns, end_ns;
     vp_profile_span(self->summary->profile, &start_ns, &end_ns);
     for (int i = 0; i < TIMELINES; i++)
         vp_timeline_begin(&self->timelines[i], start_ns, end_ns);
-    visit_samples(self, add_work);
+    add_work(self);
     finish_as_share(&self->timelines[WORK]);
     finish_as_share(&self->timelines[NATIVE_WORK]);
-    visit_samples(self, weigh_work);
+    visit_sleeps(self, measure_site);
+    measure_threads(self);
     correct_reasons(self);
-    visit_samples(self, add_driver_wait);
+    visit_sleeps(self, add_driver_wait);
     finish_driver_waits(self);
-    visit_samples(self, weigh_awaiting);
+    visit_sleeps(self, weigh_awaiting);
     find_idle_sites(self);
-    visit_samples(self, add_costly_wait);
+    visit_sleeps(self, add_costly_wait);
     finish_costly_waits(self);
-    visit_samples(self, weigh_holding);
+    visit_sleeps(self, weigh_holding);
     for (size_t i = 0; i < self->waits->count; i++) {
         vp_thread_wait *wait = &self->waits->items[i];
         if (vp_is_asleep(wait->state)) {
@@ -358,18 +366,18 @@ static void judge_sites(judge *self) {
     }
 }
 
-void vp_judge_sleeps(vp_summary *summary, vp_thread_waits *waits, const uint32_t *of_sample) {
-    judge self = {summary,
-                  waits,
-                  of_sample,
-                  vp_summary_alloc(summary, waits->count, sizeof *self.site_of_wait),
-                  .threads =
-                      vp_summary_alloc(summary, summary->threads.count, sizeof(thread_facts)),
-                  .timelines = vp_summary_alloc(summary, TIMELINES, sizeof(vp_timeline)),
-                  .is_partial = vp_has_note(summary->profile, VP_NOTE_FILTERED)};
+void vp_classify_sleeps(vp_summary *summary, vp_thread_waits *waits, const vp_sleeps *sleeps) {
+    analysis self = {summary,
+                     waits,
+                     sleeps,
+                     vp_summary_alloc(summary, waits->count, sizeof *self.site_of_wait),
+                     .threads =
+                         vp_summary_alloc(summary, summary->threads.count, sizeof(thread_facts)),
+                     .timelines = vp_summary_alloc(summary, TIMELINES, sizeof(vp_timeline)),
+                     .is_partial = vp_has_note(summary->profile, VP_NOTE_FILTERED)};
     find_sites(&self);
-    if (!summary->failed && self.sites.count)
-        judge_sites(&self);
+    if (!summary->failed)
+        classify_sites(&self);
     free(self.site_of_wait);
     vp_array_free(&self.sites);
     free(self.threads);

@@ -19,13 +19,10 @@ static void add_up(vp_summary *summary, import_list *nodes) {
             vp_import node = {
                 summary->same_line[stack.frame],
                 (uint32_t)vp_map_get(&by_stack, summary->stacks[stack.parent].import)};
-            uint64_t key = vp_pair(node.parent, node.frame);
-            if (!vp_map_get(&by_parent_and_frame, key)) {
-                vp_summary_push(summary, nodes, node);
-                summary->failed |= !vp_map_put(&by_parent_and_frame, key, nodes->count);
-            }
-            summary->failed |= summary->failed ||
-                               !vp_map_put(&by_stack, id, vp_map_get(&by_parent_and_frame, key));
+            const vp_import *known = vp_item_for(summary, nodes, &by_parent_and_frame,
+                                                 vp_pair(node.parent, node.frame), &node);
+            summary->failed |=
+                !known || !vp_map_put(&by_stack, id, (uint64_t)(known - nodes->items) + 1);
         }
         uint64_t place = vp_map_get(&by_stack, import);
         if (place && place <= nodes->count) {

@@ -23,6 +23,15 @@ void vp_find_findings(vp_summary *summary);
 /* Zeroed memory for the caller to free. NULL sets `failed`. */
 void *vp_summary_alloc(vp_summary *summary, size_t count, size_t size);
 
+/* Points to the array's item that has this key. If there is none yet, it appends a copy of
+ * `*fresh`. `places` is the array's index. NULL when memory ran out. */
+#define vp_item_for(summary, array, places, key, fresh)                                            \
+    ((summary)->failed |= !vp_array_reserve(array, (array)->count + 1),                            \
+     vp_find_or_append(summary, (array)->items, &(array)->count, sizeof *(array)->items, places,   \
+                       key, fresh))
+void *vp_find_or_append(vp_summary *summary, void *items, size_t *count, size_t size,
+                        vp_map *places, uint64_t key, const void *fresh);
+
 #define vp_summary_push(summary, array, ...)                                                       \
     ((summary)->failed |= !vp_array_push(array, __VA_ARGS__))
 #define vp_sort(array, compare)                                                                    \
@@ -34,9 +43,7 @@ static inline double vp_share_of(uint64_t part, uint64_t whole) {
 }
 
 static inline vp_id vp_function_of_stack(const vp_summary *summary, vp_id stack) {
-    const vp_profile *profile = summary->profile;
-    return summary
-        ->same_function[profile->frames.items[profile->stacks.items[stack].frame].function];
+    return summary->calls.of_stack[stack];
 }
 
 static inline vp_id vp_function_of_frame(const vp_summary *summary, vp_id frame) {

@@ -193,13 +193,10 @@ static void count_routes(const analysis *self, vp_map *places) {
     for (size_t i = 0; i < summary->profile->requests.count; i++) {
         const vp_request *request = self->sorted[i];
         const char *route = route_of(self, request);
-        if (!vp_map_get(places, (uintptr_t)route)) {
-            vp_summary_push(summary, routes, (vp_request_row){route, request});
-            summary->failed |= !vp_map_put(places, (uintptr_t)route, routes->count);
-        }
-        if (summary->failed)
+        vp_request_row fresh = {route, request};
+        vp_request_row *row = vp_item_for(summary, routes, places, (uintptr_t)route, &fresh);
+        if (!row)
             return;
-        vp_request_row *row = &routes->items[vp_map_get(places, (uintptr_t)route) - 1];
         row->count++;
         row->wall_ns += request->duration_ns;
     }

@@ -75,6 +75,9 @@ void vp_find_roles(vp_summary *summary) {
     for (size_t i = 0; i < summary->profile->samples.count; i++) {
         const vp_sample *sample = &summary->profile->samples.items[i];
         vp_thread_row *row = &summary->threads.items[summary->thread_rows[sample->thread]];
+        /* A thread with the user's code has a VM too, so its other samples can add nothing. */
+        if (row->runs_users_code)
+            continue;
         vp_stack_facts facts = summary->stacks[sample->stack];
         row->runs_users_code |= vp_is_users(summary, facts.own) && !facts.on_worker;
         summary->processes.items[row->process_row].has_vm |= facts.vm != 0;

@@ -13,6 +13,15 @@ void *vp_summary_alloc(vp_summary *summary, size_t count, size_t size) {
     return memory;
 }
 
+void *vp_find_or_append(vp_summary *summary, void *items, size_t *count, size_t size,
+                        vp_map *places, uint64_t key, const void *fresh) {
+    uint64_t place = vp_map_get(places, key);
+    if (place)
+        return (char *)items + (place - 1) * size;
+    summary->failed = summary->failed || !vp_map_put(places, key, *count + 1);
+    return summary->failed ? NULL : memcpy((char *)items + (*count)++ * size, fresh, size);
+}
+
 /* Remembers, for each key, the first record that had it. */
 typedef struct {
     vp_intern keys;
@@ -52,6 +61,8 @@ static void find_equal_code(vp_summary *summary) {
         summary->same_line[id] = first_with_key(summary, &known, key, sizeof key, id);
     }
     free_table(&known);
+    summary->failed |= !vp_group_stacks(profile, summary->same_function, profile->functions.count,
+                                        &summary->calls);
 }
 
 uint64_t vp_trifle_ns(const vp_summary *summary) {
@@ -101,6 +112,7 @@ vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options) 
     summary->same_line = vp_summary_alloc(summary, profile->frames.count, sizeof(vp_id));
     summary->stacks = vp_summary_alloc(summary, profile->stacks.count, sizeof(vp_stack_facts));
     summary->thread_rows = vp_summary_alloc(summary, profile->threads.count, sizeof(uint32_t));
+    summary->wait_hints = vp_summary_alloc(summary, profile->functions.count, 1);
     summary->weights = vp_stack_weights(profile, options.wall);
     summary->origins = vp_origins_of(profile);
     summary->failed |= !summary->weights || !summary->origins;
@@ -137,7 +149,8 @@ void vp_summary_free(vp_summary *summary) {
     free(summary->origins);
     free(summary->passes_on);
     free(summary->wrappers);
-    free(summary->outermost);
+    free(summary->wait_hints);
+    vp_stack_groups_free(&summary->calls);
     vp_margins_free(&summary->margins);
     free(summary->stacks);
     free(summary->weights);

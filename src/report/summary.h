@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/tally.h"
-#include "profile/profile.h"
+#include "profile/aggregate.h"
 
 typedef struct {
     bool wall;      /* the view that functions, lines, the path, kinds, groups and labels show */
@@ -113,6 +113,7 @@ typedef enum {
     VP_WAIT_EXTERNAL,  /* for I/O, or asleep */
     VP_WAIT_JOINING,   /* for another thread or process to deliver */
     VP_WAIT_NO_WORK,   /* a pool's worker or an event loop, for something to do */
+    VP_WAIT_REASONS
 } vp_wait_reason;
 
 /* All the waiting of one sort under one line. */
@@ -121,7 +122,7 @@ typedef struct {
     vp_wait_reason reason;
     bool idle;   /* it holds up nothing */
     vp_id frame; /* the `own` frame, or else the innermost */
-    vp_id stack; /* the heaviest of them */
+    vp_id stack; /* the heaviest of them; unless they slept, just one of them */
     uint64_t ns;
     uint64_t held_ns; /* for how long the run had nothing to do but wait for it */
     vp_id thread;     /* one of those that waited */
@@ -208,10 +209,11 @@ typedef struct {
     /* Indexed by the profile's numbers. Functions that differ only in how they were recorded stand
      * for one another, as do frames that differ only in their address. */
     vp_id *same_function, *same_line;
-    uint8_t *origins; /* by function: a vp_origin */
-    bool *passes_on;  /* by function: nearly all its time goes to one callee */
-    bool *wrappers;   /* by function: it passes time on, and says nothing about it */
-    bool *outermost;  /* by stack: its innermost function is none of its callers */
+    uint8_t *origins;      /* by function: a vp_origin */
+    bool *passes_on;       /* by function: nearly all its time goes to one callee */
+    bool *wrappers;        /* by function: it passes time on, and says nothing about it */
+    uint8_t *wait_hints;   /* by function: the cache of wait_reason.c */
+    vp_stack_groups calls; /* its groups are those of `same_function` */
     vp_margins margins;
     vp_stack_facts *stacks;
     uint64_t *weights; /* the view's, by stack */

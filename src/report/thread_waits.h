@@ -15,10 +15,13 @@ typedef struct {
 
 typedef VP_ARRAY(vp_thread_wait) vp_thread_waits;
 
-/* Corrects the reasons that the stacks gave, and fills `idle` and `held_ns`, for the waits in which
- * a thread slept. `of_sample` gives the place in `waits` of each sample that is not running. */
-void vp_judge_sleeps(vp_summary *summary, vp_thread_waits *waits, const uint32_t *of_sample);
+/* A sample in which a thread slept, and its wait. Both are places in their arrays. */
+typedef struct {
+    size_t sample, wait;
+} vp_sleep;
 
-static inline bool vp_is_asleep(vp_state state) {
-    return state == VP_STATE_LOCK || state == VP_STATE_BLOCKED;
-}
+typedef VP_ARRAY(vp_sleep) vp_sleeps;
+
+/* For the waits in which a thread slept, corrects the reasons that the stacks gave, and fills
+ * `idle` and `held_ns`. */
+void vp_classify_sleeps(vp_summary *summary, vp_thread_waits *waits, const vp_sleeps *sleeps);

@@ -190,20 +190,43 @@ static void sort_rows(vp_summary *summary) {
     free(places);
 }
 
-void vp_find_hot_threads(vp_summary *summary) {
-    vp_tally by_thread = {&summary->failed}, by_process = {&summary->failed};
-    for (size_t i = 0; summary->threads.count > 1 && i < summary->profile->samples.count; i++) {
-        const vp_sample *sample = &summary->profile->samples.items[i];
-        if (!vp_in_view(sample, summary->options.wall))
-            continue;
-        uint32_t row = summary->thread_rows[sample->thread];
-        vp_id frame = vp_owner_of_stack(summary, sample->stack);
-        frame = frame ? frame : vp_place_of_stack(summary, sample->stack);
-        vp_tally_add(&by_thread, vp_pair(row, frame), sample->weight_ns);
-        if (summary->processes.count > 1 && sample->state == VP_STATE_RUNNING)
-            vp_tally_add(&by_process, vp_pair(summary->threads.items[row].process_row, frame),
-                         sample->weight_ns);
+/* The keys are pairs: twice the thread's row, plus one if it was on a CPU; and the frame. */
+static void add_up_frames(vp_summary *summary, vp_tally *times) {
+    const vp_profile *profile = summary->profile;
+    /* Unlike the stacks' facts, this fits the CPU's cache. */
+    vp_id *frames = vp_summary_alloc(summary, profile->stacks.count, sizeof *frames);
+    for (vp_id id = 1; frames && id < profile->stacks.count; id++) {
+        vp_id owner = vp_owner_of_stack(summary, id);
+        frames[id] = owner ? owner : vp_place_of_stack(summary, id);
     }
+    for (size_t i = 0; frames && i < profile->samples.count; i++) {
+        const vp_sample *sample = &profile->samples.items[i];
+        uint32_t row = summary->thread_rows[sample->thread];
+        if (vp_in_view(sample, summary->options.wall))
+            vp_tally_add(
+                times,
+                vp_pair(2 * row + (sample->state == VP_STATE_RUNNING), frames[sample->stack]),
+                sample->weight_ns);
+    }
+    free(frames);
+}
+
+void vp_find_hot_threads(vp_summary *summary) {
+    vp_tally times = {&summary->failed}, by_thread = {&summary->failed},
+             by_process = {&summary->failed};
+    if (summary->threads.count > 1)
+        add_up_frames(summary, &times);
+    for (size_t i = 0; i < times.entries.count; i++) {
+        vp_tally_entry entry = times.entries.items[i];
+        uint32_t row = (uint32_t)(entry.key >> 33);
+        bool is_on_cpu = entry.key >> 32 & 1;
+        vp_tally_add(&by_thread, vp_pair(row, (vp_id)entry.key), entry.amount);
+        if (summary->processes.count > 1 && is_on_cpu)
+            vp_tally_add(&by_process,
+                         vp_pair(summary->threads.items[row].process_row, (vp_id)entry.key),
+                         entry.amount);
+    }
+    vp_tally_free(&times);
     vp_id *frames = hottest_frames(summary, &by_thread, summary->threads.count);
     for (size_t i = 0; frames && i < summary->threads.count; i++)
         summary->threads.items[i].frame = frames[i];

@@ -5,12 +5,13 @@
 void vp_timeline_begin(vp_timeline *timeline, uint64_t start_ns, uint64_t end_ns) {
     timeline->start_ns = start_ns;
     timeline->step_ns = (double)(end_ns > start_ns ? end_ns - start_ns : 1) / VP_TIMELINE_STEPS;
+    timeline->steps_per_ns = 1 / timeline->step_ns;
 }
 
 /* In steps from the start, of the moment that is `before_ns` ahead of the sample's end. */
 static double position(const vp_timeline *timeline, const vp_sample *sample, uint64_t before_ns) {
     uint64_t ns = sample->time_ns - VP_MIN(sample->time_ns, before_ns);
-    double steps = (double)(ns - VP_MIN(ns, timeline->start_ns)) / timeline->step_ns;
+    double steps = (double)(ns - VP_MIN(ns, timeline->start_ns)) * timeline->steps_per_ns;
     return VP_MIN(steps, VP_TIMELINE_STEPS);
 }
 

@@ -7,7 +7,7 @@ enum { VP_TIMELINE_STEPS = 4096 };
 
 typedef struct {
     uint64_t start_ns;
-    double step_ns;
+    double step_ns, steps_per_ns;
     double levels[VP_TIMELINE_STEPS + 1];
     double sums[VP_TIMELINE_STEPS + 1]; /* while samples are added, the changes of level instead */
 } vp_timeline;

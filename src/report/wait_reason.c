@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "profile/origin.h"
 #include "report/function_names.h"
+#include "report/parts.h"
 
 /* A library waits within a few calls of its entry point, and deep stacks must stay cheap. */
 enum { FRAMES_TO_SEARCH = 32 };
@@ -76,12 +77,9 @@ static const known_wait *find_known(const vp_function *function) {
     return NULL;
 }
 
-static vp_wait_reason reason_of_call(const char *name, vp_wait_reason otherwise) {
-    if (vp_ends_with(name, "wait4") || vp_ends_with(name, "waitpid") ||
-        vp_ends_with(name, "waitid") || strstr(name, "SimpleQueue"))
-        return VP_WAIT_JOINING;
-    return vp_ends_with(name, "accept") || vp_ends_with(name, "accept4") ? VP_WAIT_NO_WORK
-                                                                         : otherwise;
+static bool waits_for_child_or_queue(const char *name) {
+    return vp_ends_with(name, "wait4") || vp_ends_with(name, "waitpid") ||
+           vp_ends_with(name, "waitid") || strstr(name, "SimpleQueue");
 }
 
 static bool only_passes_on(const vp_function *function) {
@@ -95,26 +93,51 @@ static bool only_passes_on(const vp_function *function) {
             !vp_ends_with(file, "pool.py"));
 }
 
-vp_wait_reason vp_reason_for_wait(const vp_summary *summary, vp_id stack, vp_state state) {
-    const vp_profile *profile = summary->profile;
-    if (state == VP_STATE_GIL || state == VP_STATE_RUNNABLE || state == VP_STATE_STOPPED)
-        return VP_WAIT_CONTENDED;
+/* A hint is what one function says about the waits under it: a reason, and these flags. */
+enum {
+    REASON_BITS = 3,
+    HAS_REASON = 4,
+    IS_PUT = 8,
+    ENDS_SEARCH = 16, /* its callers say nothing more */
+    IS_CACHED = 32,
+};
+
+static uint8_t find_hint(const vp_function *function) {
+    vp_origin origin = vp_origin_of(function);
+    if (origin == VP_ORIGIN_OTHER) {
+        if (waits_for_child_or_queue(function->name))
+            return HAS_REASON | VP_WAIT_JOINING;
+        bool accepts =
+            vp_ends_with(function->name, "accept") || vp_ends_with(function->name, "accept4");
+        return accepts ? HAS_REASON | VP_WAIT_NO_WORK : 0;
+    }
+    const known_wait *known = origin == VP_ORIGIN_USER ? NULL : find_known(function);
+    return (known ? HAS_REASON | known->reason : 0) |
+           (strcmp(vp_unqualified(function->name), "put") ? 0 : IS_PUT) |
+           (origin == VP_ORIGIN_STANDARD && only_passes_on(function) ? 0 : ENDS_SEARCH);
+}
+
+static uint8_t hint_of(vp_summary *summary, vp_id function) {
+    uint8_t *hint = &summary->wait_hints[function];
+    if (!*hint)
+        *hint = find_hint(&summary->profile->functions.items[function]) | IS_CACHED;
+    return *hint;
+}
+
+vp_wait_reason vp_reason_for_wait(vp_summary *summary, vp_id stack, vp_state state) {
+    if (!vp_is_asleep(state))
+        return state == VP_STATE_AWAITING ? VP_WAIT_EXTERNAL : VP_WAIT_CONTENDED;
     vp_wait_reason reason = state == VP_STATE_LOCK ? VP_WAIT_CONTENDED : VP_WAIT_EXTERNAL;
-    for (int left = FRAMES_TO_SEARCH; stack && left && state != VP_STATE_AWAITING;
-         stack = profile->stacks.items[stack].parent, left--) {
-        const vp_function *function =
-            vp_frame_function(profile, profile->stacks.items[stack].frame);
-        vp_origin origin = vp_origin_of(function);
-        if (origin == VP_ORIGIN_OTHER) {
-            reason = reason_of_call(function->name, reason);
-            continue;
-        }
-        const known_wait *known = origin == VP_ORIGIN_USER ? NULL : find_known(function);
+    for (int left = FRAMES_TO_SEARCH; stack && left;
+         stack = summary->profile->stacks.items[stack].parent, left--) {
+        vp_id function = vp_function_of_stack(summary, stack);
+        uint8_t hint = hint_of(summary, function);
         /* A put() that is past the queue's lock waits for a consumer to make room. */
-        bool is_full = reason == VP_WAIT_JOINING && !strcmp(vp_unqualified(function->name), "put");
-        if (known && !is_full)
-            reason = known->reason;
-        if (origin != VP_ORIGIN_STANDARD || reason == VP_WAIT_NO_WORK || !only_passes_on(function))
+        bool is_full = reason == VP_WAIT_JOINING && hint & IS_PUT;
+        if (hint & HAS_REASON && !is_full)
+            reason = hint & REASON_BITS;
+        if (hint & ENDS_SEARCH ||
+            (reason == VP_WAIT_NO_WORK && summary->origins[function] != VP_ORIGIN_OTHER))
             break;
     }
     return reason;

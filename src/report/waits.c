@@ -13,31 +13,27 @@ static bool is_housekeeping(const vp_summary *summary, const vp_thread_wait *at)
            vp_origin_of(vp_frame_function(summary->profile, own)) == VP_ORIGIN_PACKAGE;
 }
 
-/* Gives the place in `waits` of each sample that is not running. */
-static uint32_t *collect(vp_summary *summary, vp_thread_waits *waits) {
+static void collect(vp_summary *summary, vp_thread_waits *waits, vp_sleeps *sleeps) {
     const vp_profile *profile = summary->profile;
-    uint32_t *of_sample = vp_summary_alloc(summary, profile->samples.count, sizeof *of_sample);
     vp_map places[VP_STATES] = {0};
-    for (size_t i = 0; i < profile->samples.count && !summary->failed; i++) {
+    for (size_t i = 0; i < profile->samples.count; i++) {
         const vp_sample *sample = &profile->samples.items[i];
         if (sample->state == VP_STATE_RUNNING)
             continue;
-        vp_thread_wait wait = {summary->thread_rows[sample->thread], sample->stack, sample->state};
-        uint64_t key = vp_pair(wait.row, wait.stack), place = vp_map_get(&places[wait.state], key);
-        if (!place) {
-            wait.reason = vp_reason_for_wait(summary, wait.stack, wait.state);
-            vp_summary_push(summary, waits, wait);
-            place = waits->count;
-            summary->failed |= summary->failed || !vp_map_put(&places[wait.state], key, place);
-        }
-        if (place && place <= waits->count) {
-            of_sample[i] = (uint32_t)place - 1;
-            waits->items[place - 1].ns += sample->weight_ns;
-        }
+        vp_thread_wait fresh = {summary->thread_rows[sample->thread], sample->stack, sample->state};
+        vp_thread_wait *wait = vp_item_for(summary, waits, &places[fresh.state],
+                                           vp_pair(fresh.row, fresh.stack), &fresh);
+        if (!wait)
+            break;
+        wait->ns += sample->weight_ns;
+        if (vp_is_asleep(wait->state))
+            vp_summary_push(summary, sleeps, (vp_sleep){i, (size_t)(wait - waits->items)});
     }
+    for (size_t i = 0; i < waits->count; i++)
+        waits->items[i].reason =
+            vp_reason_for_wait(summary, waits->items[i].stack, waits->items[i].state);
     for (vp_state state = 0; state < VP_STATES; state++)
         vp_map_free(&places[state]);
-    return of_sample;
 }
 
 typedef struct {
@@ -58,21 +54,20 @@ static void adjust_view(vp_summary *summary, const vp_thread_wait *at) {
 static void add_thread_wait(vp_summary *summary, collection *found, const vp_thread_wait *at) {
     vp_id line = vp_place_of_stack(summary, at->stack);
     uint64_t key = vp_pair(line, (uint32_t)at->state << 8 | (uint32_t)at->reason << 1 | at->idle);
-    if (!vp_map_get(&found->places, key)) {
-        vp_summary_push(summary, &summary->waits, (vp_wait){at->state, at->reason, at->idle, line});
-        summary->failed |= !vp_map_put(&found->places, key, summary->waits.count);
-    }
-    if (summary->failed)
+    vp_wait fresh = {at->state, at->reason, at->idle, line, at->stack};
+    vp_wait *wait = vp_item_for(summary, &summary->waits, &found->places, key, &fresh);
+    if (!wait)
         return;
-    uint32_t place = (uint32_t)vp_map_get(&found->places, key) - 1;
-    vp_wait *wait = &summary->waits.items[place];
+    uint32_t place = (uint32_t)(wait - summary->waits.items);
     wait->ns += at->ns;
     wait->held_ns += at->held_ns;
     vp_tally_add(&found->rows, vp_pair(place, at->row), at->ns);
-    vp_tally_add(&found->stacks, vp_pair(place, at->stack), at->ns);
-    if (!wait->stack || vp_tally_get(&found->stacks, vp_pair(place, at->stack)) >
-                            vp_tally_get(&found->stacks, vp_pair(place, wait->stack)))
-        wait->stack = at->stack;
+    if (vp_is_asleep(at->state)) {
+        vp_tally_add(&found->stacks, vp_pair(place, at->stack), at->ns);
+        if (vp_tally_get(&found->stacks, vp_pair(place, at->stack)) >
+            vp_tally_get(&found->stacks, vp_pair(place, wait->stack)))
+            wait->stack = at->stack;
+    }
     if (at->state == VP_STATE_AWAITING)
         return;
     summary->idle_ns += at->idle ? at->ns : 0;
@@ -116,12 +111,13 @@ static int compare_waits(const void *a, const void *b) {
 
 void vp_find_waits(vp_summary *summary) {
     vp_thread_waits all = {0};
-    uint32_t *of_sample = collect(summary, &all);
-    if (!summary->failed && all.count) {
-        vp_judge_sleeps(summary, &all, of_sample);
+    vp_sleeps sleeps = {0};
+    collect(summary, &all, &sleeps);
+    if (!summary->failed && sleeps.count)
+        vp_classify_sleeps(summary, &all, &sleeps);
+    vp_array_free(&sleeps);
+    if (!summary->failed && all.count)
         add_up(summary, &all);
-    }
-    free(of_sample);
     vp_array_free(&all);
     vp_sort(&summary->waits, compare_waits);
 }

@@ -15,6 +15,7 @@ typedef struct {
     VP_ARRAY(vp_id) ids; /* 0 where the record needed a lost one */
     VP_ARRAY(run) runs;
     uint64_t count; /* the stream's, gaps included */
+    uint64_t kept;  /* the records up to this one have the same number in the sink */
 } numbering;
 
 typedef struct {
@@ -69,9 +70,7 @@ static bool has_more(const cursor *from) {
     return from->next < from->end && !*from->malformed;
 }
 
-/* The sink's number for a record; 0 if it was lost. */
-static vp_id find(const vp_stream *self, vp_tag kind, uint64_t number) {
-    const numbering *known = &self->numbers[kind];
+static vp_id search_runs(const numbering *known, uint64_t number) {
     size_t low = 0, high = known->runs.count;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
@@ -86,10 +85,18 @@ static vp_id find(const vp_stream *self, vp_tag kind, uint64_t number) {
                : 0;
 }
 
+/* The sink's number for a record; 0 if it was lost. */
+static vp_id find(const vp_stream *self, vp_tag kind, uint64_t number) {
+    const numbering *known = &self->numbers[kind];
+    return number <= known->kept ? (vp_id)number : search_runs(known, number);
+}
+
 /* Gives the stream's next number to a record. True if it is `whole`, and goes to the sink. */
 static bool define(vp_stream *self, vp_tag kind, bool whole) {
     numbering *known = &self->numbers[kind];
     whole = whole && !self->malformed;
+    known->kept +=
+        whole && known->kept == known->count && known->count == self->decoding->counts[kind];
     known->count++;
     self->out_of_memory |=
         !vp_array_push(&known->ids, whole ? self->decoding->counts[kind] + 1 : 0);
