@@ -118,7 +118,7 @@ void measure_threads(void) {
 #if SINCE(15)
     AT(thread.base_frame, PyThreadState, base_frame);
 #endif
-#if SINCE(14) && defined(Py_GIL_DISABLED)
+#ifdef Py_GIL_DISABLED
     AT(thread.attachment, PyThreadState, state);
 #endif
 }

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import FIXTURES, PROGRAMS, VMPROF, report, run, vmprof, write_script
+from harness import FIXTURES, PROGRAMS, VMPROF, Python, report, run, vmprof, write_script
 from heap_records import MIB, Heap
+from interpreters import SERIES
 from targets import ANSWERING, Attach, needs_linux
 
 HOLDING = PROGRAMS / "heap" / "holding.py"
@@ -21,6 +22,7 @@ KEEP = """
     def drop(mebibytes):
         return len([bytes(4096 - 33) for _ in range(256 * mebibytes)])
 """
+WITHOUT_GIL = [name for name in SERIES if name.endswith("t")]
 pytestmark = needs_linux
 
 
@@ -84,6 +86,76 @@ def test_malloc_new_and_mmap(allocator):
     assert heap.held("pass_new") == 0 and heap.allocated("pass_new") > 20
     assert heap.held() == about(320)
     assert {change.stack[-1] for change in heap.under("keep_new")} == {"keep_new"}
+
+
+@pytest.mark.parametrize("way", ["return", "exit"])
+def test_the_heap_ends_before_static_destructors(way):
+    vmprof("record", "--heap", "-o", "out.vmprof", FIXTURES / "heap_ending", way)
+    assert Heap().held("keep") == 32
+
+
+@pytest.mark.parametrize(
+    ("program", "allocator"),
+    [("own_new", "jemalloc"), ("deep_binding", None), ("cancelled", None)],
+)
+def test_the_hooks_leave_a_native_program_as_it_is(program, allocator):
+    path = FIXTURES / f"heap_{program}"
+    preload = ["env", f"LD_PRELOAD={ctypes.util.find_library(allocator) if allocator else ''}"]
+    recorded = run(*preload, VMPROF, "record", "--heap", "-o", "out.vmprof", path)
+    assert recorded.stdout == run(*preload, path).stdout
+
+
+@pytest.mark.parametrize("allocator", ["default", "malloc"])
+def test_a_block_that_cannot_grow_is_still_held(python, allocator):
+    source = """
+    def make():
+        return bytearray(32 << 20)
+    data = make()
+    try:
+        data *= 1 << 30
+    except MemoryError:
+        pass
+    """
+    assert record(python, source, env={"PYTHONMALLOC": allocator}).held("make") == about(32)
+
+
+def test_a_signal_that_the_program_waits_for_is_not_its_end(python):
+    source = """
+    import os, signal
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+    os.kill(os.getpid(), signal.SIGHUP), signal.sigwait([signal.SIGHUP])
+    keep(16)
+    """
+    assert record(python, source).held("keep") == about(16)
+
+
+@pytest.mark.parametrize("name", WITHOUT_GIL)
+def test_a_thread_in_an_endless_call_does_not_hold_up_an_exit(name):
+    source = """
+    import collections, itertools, os, threading, time
+    keep(16)
+    endless = threading.Thread(target=collections.deque, args=[itertools.repeat(0), 0])
+    endless.start()
+    while time.clock_gettime(time.pthread_getcpuclockid(endless.ident)) < 0.05:
+        time.sleep(0.01)
+    os._exit(3)
+    """
+    heap = record(Python(SERIES[name]), source, status=3)
+    assert heap.held("keep") == about(16)
+    assert "could not be stopped" in vmprof("report", "--live", "out.vmprof").stdout
+
+
+@pytest.mark.parametrize("name", WITHOUT_GIL)
+def test_threads_that_run_without_a_gil_are_stopped_for_the_search(name):
+    source = """
+    import threading
+    def spin():
+        while True:
+            drop(0)
+    threading.Thread(target=spin, daemon=True).start()
+    keep(16)
+    """
+    assert record(Python(SERIES[name]), source).holder("keep") == "module __main__ → KEPT (list)"
 
 
 def test_a_vm_reports_its_objects_in_place_of_their_chunk():

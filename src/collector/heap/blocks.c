@@ -210,7 +210,10 @@ void vp_heap_receive(vp_tracked_process *process, vp_message_kind kind,
     if (!heap || heap->frozen_ns)
         return;
     if (kind == VP_MESSAGE_FREE) {
-        release(heap, (uintptr_t)event->address, event->time_ns);
+        /* What realloc() has freed is sent afterwards, when its address may be another block's. */
+        const live_block *block = block_at(heap, (uintptr_t)event->address);
+        if (block && block->time_ns <= event->time_ns)
+            release(heap, (uintptr_t)event->address, event->time_ns);
     } else if (kind == VP_MESSAGE_TEARDOWN) {
         if (heap->torn_down.count < heap->blocks.count)
             (void)vp_array_push(&heap->torn_down, (uintptr_t)event->address);

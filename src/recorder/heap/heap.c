@@ -1,6 +1,8 @@
 /* The beginning and the end of a heap profile. */
 #include "recorder/heap.h"
 
+#include <errno.h>
+
 #include "platform/system.h"
 #include "recorder/caveats.h"
 #include "recorder/cpython.h"
@@ -16,6 +18,25 @@ bool vp_heap_check_flags(unsigned flags, vp_error *error) {
            vp_fail(error, "the classic format cannot hold a heap profile: name a .vmprof file");
 }
 
+/* Only glibc has it. */
+int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *module) /* NOLINT */
+    __attribute__((weak));
+
+static void freeze_at_exit(void *unused) {
+    (void)unused;
+    vp_heap_freeze();
+}
+
+/* The program's static destructors and exit functions run before any that we could register. But a
+ * return from main() first runs the destructors of that thread's own variables. */
+static void watch_for_return_from_main(void) {
+    static bool is_watching;
+    if (is_watching || !__cxa_thread_atexit_impl || vp_thread_id() != vp_process_id())
+        return;
+    is_watching = true;
+    __cxa_thread_atexit_impl(freeze_at_exit, NULL, &is_watching);
+}
+
 void vp_heap_begin(const vp_block_table *inherited) {
     vp_shared_header *header = vp_recorder->shared.header;
     atomic_store(&vp_heap_is_on, false);
@@ -28,6 +49,7 @@ void vp_heap_begin(const vp_block_table *inherited) {
     if (!inherited)
         atomic_store(&header->heap.resident_bytes, vp_resident_bytes());
     vp_heap_sampling_reset();
+    watch_for_return_from_main();
     /* A block must not be sampled before its free would be seen. */
     vp_hook_allocators(inherited != NULL);
     vp_hook_python();
@@ -69,7 +91,9 @@ static bool freeze(void) {
 }
 
 void vp_heap_freeze(void) {
+    int saved_errno = errno;
     freeze();
+    errno = saved_errno;
 }
 
 void vp_heap_freeze_with_holders(void) {

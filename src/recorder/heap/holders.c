@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     vp_walk walk; /* for its reader of memory, which trusts us except while a path is named */
     vp_py py;
+    uintptr_t state, interpreter; /* of the thread that searches */
     uint64_t deadline_ns;
     uint32_t visits;
     bool is_cut_short, has_skipped;
@@ -240,8 +241,10 @@ static void search_thread(search *self, const vp_py_thread *thread) {
     expand_queue(self);
 }
 
-static void search_interpreter(search *self, uintptr_t interpreter) {
+static void search_interpreter(search *self) {
     const vp_py *py = &self->py;
+    uintptr_t interpreter = self->interpreter;
+    self->walk.memory.high = UINTPTR_MAX;
     search_modules(self, vp_py_word(py, interpreter, py->at->interpreter.modules));
     /* A thread needs no GIL to add its state to the list, or to free one that has no frames. */
     for (vp_py_thread_list list = {0}; !self->is_cut_short;) {
@@ -254,26 +257,57 @@ static void search_interpreter(search *self, uintptr_t interpreter) {
     }
 }
 
-/* Without a GIL, the other threads have to be stopped, which only some builds let us do. */
-static bool search_alone(search *self, uintptr_t state) {
-    typedef void world_function(uintptr_t interpreter);
+/* ---- Without a GIL, the other threads have to be stopped ---- */
+
+/* A running thread may unmap its frames at any moment. */
+static uintptr_t copy_word(uintptr_t object, int32_t offset) {
+    uintptr_t word;
+    return vp_memory_copy(&word, object + (uintptr_t)offset, sizeof word) ? word : 0;
+}
+
+/* Changes as the thread runs Python code. 0 if it is detached, and so counts as stopped already. */
+static uint64_t progress_of(const vp_py *py, uintptr_t state) {
+    enum { ATTACHED = 1 };
+    uintptr_t frame = copy_word(state, py->at->thread.frame);
+    return (int32_t)copy_word(state, py->at->thread.attachment) == ATTACHED
+               ? vp_py_mix(frame + 1, copy_word(frame, py->at->frame.instruction))
+               : 0;
+}
+
+/* Python waits for each thread without a limit, and one that is in a long C call does not stop. The
+ * program may be calling os._exit() for that very reason. */
+static bool others_would_stop(search *self) {
+    static atomic_uint never;
     const vp_py *py = &self->py;
-    uintptr_t interpreter = vp_py_word(py, state, py->at->thread.interpreter);
-    bool has_rivals = py->python->build.free_threaded &&
-                      (vp_py_word(py, interpreter, py->at->interpreter.threads) != state ||
-                       vp_py_word(py, state, py->at->thread.next));
-    world_function *stop =
-        (world_function *)vp_cpython_function(py->python, "_PyEval_StopTheWorld");
-    world_function *start =
-        (world_function *)vp_cpython_function(py->python, "_PyEval_StartTheWorld");
-    bool stops = py->python->build.free_threaded && stop && start;
-    if (has_rivals && !stops)
-        return false;
-    if (stops)
-        stop(interpreter);
-    search_interpreter(self, interpreter);
-    if (stops)
-        start(interpreter);
+    for (vp_py_thread_list list = {0}; vp_py_next_thread(py, self->interpreter, &list);) {
+        uintptr_t other = list.thread.address;
+        uint64_t progress = other == self->state ? 0 : progress_of(py, other);
+        while (progress && progress_of(py, other) == progress) {
+            if (vp_monotonic_ns() > self->deadline_ns)
+                return false;
+            vp_wait_on(&never, 0, 100 * VP_MICROSECOND);
+        }
+        vmprof_walk_refresh(&self->walk.given);
+    }
+    return true;
+}
+
+static int search_once(void *object, void *self) {
+    (void)object;
+    search_interpreter(self);
+    return 0;
+}
+
+/* No public function only stops the threads. But this one does for as long as it visits objects. */
+static bool search_alone(search *self) {
+    typedef void visitor(int (*callback)(void *object, void *argument), void *argument);
+    visitor *visit_objects =
+        (visitor *)vp_cpython_function(self->py.python, "PyUnstable_GC_VisitObjects");
+    /* While we wait for one thread, another may begin a long call. So we look twice. */
+    for (int i = 0; i < 2; i++)
+        if (!visit_objects || !others_would_stop(self))
+            return false;
+    visit_objects(search_once, self);
     return true;
 }
 
@@ -281,13 +315,16 @@ void vp_send_holders(vp_cpython *python, uintptr_t thread_state, uint64_t limit_
     search *self = atomic_load(&python->is_checked) ? vp_pages_map(sizeof *self) : NULL;
     if (!self)
         return;
-    self->walk.memory.high = UINTPTR_MAX;
     self->py = vp_py_begin(&python->base, &self->walk.given);
     self->deadline_ns = vp_monotonic_ns() + limit_ns;
-    if (!search_alone(self, thread_state))
-        vp_send_caveat_now("What keeps objects alive is not known, since other threads were "
-                           "running without a GIL.");
-    else if (self->is_cut_short || self->has_skipped)
+    self->state = thread_state;
+    self->interpreter = vp_py_word(&self->py, thread_state, python->layout.thread.interpreter);
+    if (!python->build.free_threaded)
+        search_interpreter(self);
+    else if (!search_alone(self))
+        vp_send_caveat_now("What keeps objects alive is not known, since a thread was in a long "
+                           "call and could not be stopped.");
+    if (self->is_cut_short || self->has_skipped)
         vp_send_caveat_now("There were too many objects to find what keeps all of them alive.");
     for (size_t i = 0; i < MOST_REGIONS; i++)
         vp_pages_unmap(self->regions[i].bitmap, BITMAP_SIZE);

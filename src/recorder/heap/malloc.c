@@ -84,21 +84,14 @@ OWN_ALLOCATORS(DEFINE_OWN_ALLOCATOR)
 #define DEFINE_ALLOCATOR(name, size)                                                               \
     static allocator *next_##name;                                                                 \
     static void *hook_##name(size_t first, size_t second, size_t third) {                          \
-        int64_t countdown = vp_suspend_counting();                                                 \
-        void *block = next_##name(first, second, third);                                           \
-        vp_resume_counting(countdown);                                                             \
-        return count(block, size, VP_CALLER);                                                      \
+        return count(VP_UNCOUNTED(next_##name(first, second, third)), size, VP_CALLER);            \
     }
 ALLOCATORS(DEFINE_ALLOCATOR)
 
 #define DEFINE_REALLOCATOR(name)                                                                   \
     static reallocator *next_##name;                                                               \
     static void *hook_##name(void *block, size_t size, size_t flags) {                             \
-        vp_forget_block(block);                                                                    \
-        int64_t countdown = vp_suspend_counting();                                                 \
-        block = next_##name(block, size, flags);                                                   \
-        vp_resume_counting(countdown);                                                             \
-        return count(block, size, VP_CALLER);                                                      \
+        return count(VP_RESIZED(block, size, next_##name(block, size, flags)), size, VP_CALLER);   \
     }
 REALLOCATORS(DEFINE_REALLOCATOR)
 
@@ -216,7 +209,7 @@ static const vp_hook hooks[] = {{"mmap64", (void *)hook_mmap, (void **)&next_mma
                                         DEALLOCATORS(ROW){0}};
 
 typedef struct {
-    bool is_past_program, has_malloc;
+    bool is_past_program, has_malloc, is_defined[VP_COUNT(hooks)];
     uintptr_t allocator; /* an address in the library that has replaced malloc, or 0 */
 } search;
 
@@ -238,9 +231,14 @@ static int find_originals(struct dl_phdr_info *info, size_t size, void *context)
     bool is_allocator = provides_malloc && !is_program;
     if (is_allocator && !is_libc)
         found->allocator = image.low;
-    for (const vp_hook *row = hooks; row->name; row++)
-        if (!*row->original && (is_allocator || row < hooks + MAPPING_HOOKS))
-            *row->original = (void *)vp_loaded_image_symbol(&image, memory, row->name);
+    /* A function that was replaced apart from malloc, as `new` often is, is left alone. */
+    for (size_t i = 0; hooks[i].name; i++) {
+        uintptr_t address =
+            found->is_defined[i] ? 0 : vp_loaded_image_symbol(&image, memory, hooks[i].name);
+        found->is_defined[i] |= address != 0;
+        if (!*hooks[i].original && (is_allocator || i < MAPPING_HOOKS))
+            *hooks[i].original = (void *)address;
+    }
     return is_libc;
 }
 

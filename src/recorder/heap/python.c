@@ -80,15 +80,6 @@ static VP_ALWAYS_INLINE void *count(void *block, size_t size, uintptr_t caller) 
                : vp_consider_block(block, size, VP_BLOCK_PYTHON, caller);
 }
 
-/* Makes the call with the thread's counting suspended, and gives its block. */
-#define UNCOUNTED(call)                                                                            \
-    __extension__({                                                                                \
-        int64_t countdown = vp_suspend_counting();                                                 \
-        void *result = call;                                                                       \
-        vp_resume_counting(countdown);                                                             \
-        result;                                                                                    \
-    })
-
 static VP_NOINLINE void forget_and_free(void *context, void *block, const allocator *from) {
     vp_forget_key((uintptr_t)block, 0);
     from->free(context, block);
@@ -96,15 +87,15 @@ static VP_NOINLINE void forget_and_free(void *context, void *block, const alloca
 
 #define DEFINE_HOOKS(domain)                                                                       \
     static void *any_malloc_##domain(void *context, size_t size) {                                 \
-        return count(UNCOUNTED(next[domain].malloc(context, size)), size, VP_CALLER);              \
+        return count(VP_UNCOUNTED(next[domain].malloc(context, size)), size, VP_CALLER);           \
     }                                                                                              \
     static void *any_calloc_##domain(void *context, size_t number, size_t size) {                  \
-        return count(UNCOUNTED(next[domain].calloc(context, number, size)), number * size,         \
+        return count(VP_UNCOUNTED(next[domain].calloc(context, number, size)), number * size,      \
                      VP_CALLER);                                                                   \
     }                                                                                              \
     static void *any_realloc_##domain(void *context, void *block, size_t size) {                   \
-        vp_forget_block(block);                                                                    \
-        return count(UNCOUNTED(next[domain].realloc(context, block, size)), size, VP_CALLER);      \
+        return count(VP_RESIZED(block, size, next[domain].realloc(context, block, size)), size,    \
+                     VP_CALLER);                                                                   \
     }                                                                                              \
     static void any_free_##domain(void *context, void *block) {                                    \
         if (__builtin_expect(vp_may_be_sampled(block), 0))                                         \
@@ -131,8 +122,8 @@ static allocator pymalloc;
 
 static VP_NOINLINE void *enlarge(void *context, void *block, size_t size, bool is_zeroed,
                                  uintptr_t caller) {
-    block = UNCOUNTED(is_zeroed ? pymalloc.calloc(context, 1, LARGE)
-                                : pymalloc.realloc(context, block, LARGE));
+    block = VP_UNCOUNTED(is_zeroed ? pymalloc.calloc(context, 1, LARGE)
+                                   : pymalloc.realloc(context, block, LARGE));
     return vp_consider_block(block, size, VP_BLOCK_PYTHON, caller);
 }
 
@@ -152,7 +143,7 @@ static void *small_calloc(void *context, size_t number, size_t size) {
 
 /* A block that came from malloc stays there, however small it becomes. */
 static VP_NOINLINE void *resize_uncounted(void *context, void *block, size_t size) {
-    return UNCOUNTED(pymalloc.realloc(context, block, size));
+    return VP_UNCOUNTED(pymalloc.realloc(context, block, size));
 }
 
 static void *small_realloc(void *context, void *block, size_t size) {
@@ -164,7 +155,7 @@ static void *small_realloc(void *context, void *block, size_t size) {
 
 /* An arena is not counted, since the objects in it are. */
 static void *allocate_arena(void *context, size_t size) {
-    return UNCOUNTED(next_arenas.allocate(context, size));
+    return VP_UNCOUNTED(next_arenas.allocate(context, size));
 }
 
 static void free_arena(void *context, void *arena, size_t size) {

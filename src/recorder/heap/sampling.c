@@ -84,6 +84,10 @@ static void count_sample(unsigned tag) {
         atomic_fetch_add(&at->samples, 1);
 }
 
+static void count_free(unsigned tag) {
+    atomic_fetch_sub(&sites[tag / WEIGHTS].held, 1 << tag % WEIGHTS);
+}
+
 /* ---- Sending ---- */
 
 static atomic_bool collector_is_stuck;
@@ -100,7 +104,7 @@ void vp_make_room(void) {
 
 static void send_event(vp_message_kind kind, vp_heap_event_message message) {
     vp_make_room();
-    message.time_ns = vp_monotonic_ns();
+    message.time_ns = message.time_ns ? message.time_ns : vp_monotonic_ns();
     if (!vp_send(&vp_recorder->sender.ring, kind, &message, sizeof message))
         atomic_fetch_add(&vp_recorder->shared.header->heap.dropped_frees, 1);
 }
@@ -194,7 +198,7 @@ static void remove_block(uintptr_t key, uintptr_t caller) {
     int tag = vp_blocks_remove(key);
     if (tag < 0)
         return;
-    atomic_fetch_sub(&sites[tag / WEIGHTS].held, 1 << tag % WEIGHTS);
+    count_free((unsigned)tag);
     if (!(key & VP_MAPPING_KEY))
         send_event(may_be_teardown(caller) ? VP_MESSAGE_TEARDOWN : VP_MESSAGE_FREE,
                    (vp_heap_event_message){.address = key});
@@ -207,6 +211,33 @@ void vp_forget_key(uintptr_t key, uintptr_t caller) {
     vp_read_section section;
     if (vp_read_section_enter(&section)) {
         remove_block(key, caller);
+        vp_read_section_leave(&section);
+    }
+    errno = saved_errno;
+}
+
+vp_resizing vp_begin_resizing(const void *block) {
+    vp_read_section section;
+    if (!atomic_load(&vp_heap_is_on) || !vp_blocks_have((uintptr_t)block))
+        return (vp_resizing){0};
+    int saved_errno = errno, tag = -1;
+    if (vp_read_section_enter(&section)) {
+        tag = vp_blocks_remove((uintptr_t)block);
+        vp_read_section_leave(&section);
+    }
+    errno = saved_errno;
+    return (vp_resizing){tag < 0 ? 0 : vp_monotonic_ns(), (unsigned)tag};
+}
+
+void vp_end_resizing(const void *block, vp_resizing resizing, bool has_failed) {
+    int saved_errno = errno;
+    vp_read_section section;
+    if (vp_read_section_enter(&section)) {
+        if (!has_failed || !vp_blocks_add((uintptr_t)block, resizing.tag)) {
+            count_free(resizing.tag);
+            send_event(VP_MESSAGE_FREE, (vp_heap_event_message){.time_ns = resizing.time_ns,
+                                                                .address = (uintptr_t)block});
+        }
         vp_read_section_leave(&section);
     }
     errno = saved_errno;

@@ -39,6 +39,15 @@ static inline bool vp_counting_is_suspended(void) {
     return vp_heap_countdown > VP_SUSPENDED / 2;
 }
 
+/* Makes the call with the thread's counting suspended, and gives its block. */
+#define VP_UNCOUNTED(call)                                                                         \
+    __extension__({                                                                                \
+        int64_t countdown = vp_suspend_counting();                                                 \
+        void *result = call;                                                                       \
+        vp_resume_counting(countdown);                                                             \
+        result;                                                                                    \
+    })
+
 /* Where the stack of a hook's sample begins. */
 #define VP_CALLER ((uintptr_t)__builtin_return_address(0))
 
@@ -53,10 +62,31 @@ static inline void vp_forget_block(const void *block) {
         vp_forget_key((uintptr_t)block, 0);
 }
 
+/* A sampled block is out of the table while realloc() has it, since another thread may be given its
+ * address. It goes back if that fails. Otherwise it was freed at `time_ns`. */
+typedef struct {
+    uint64_t time_ns; /* 0 if it was not sampled */
+    unsigned tag;
+} vp_resizing;
+
+vp_resizing vp_begin_resizing(const void *block);
+void vp_end_resizing(const void *block, vp_resizing resizing, bool has_failed);
+
+/* As VP_UNCOUNTED(), for a call that gives the block another size. */
+#define VP_RESIZED(block, size, call)                                                              \
+    __extension__({                                                                                \
+        vp_resizing resizing =                                                                     \
+            vp_may_be_sampled(block) ? vp_begin_resizing(block) : (vp_resizing){0};                \
+        void *resized = VP_UNCOUNTED(call);                                                        \
+        if (resizing.time_ns)                                                                      \
+            vp_end_resizing(block, resizing, !resized && (size));                                  \
+        resized;                                                                                   \
+    })
+
 /* Starts again, as in a forked child. */
 void vp_heap_sampling_reset(void);
 
 /* In a read section: waits for the collector if the ring is nearly full, as after a burst. */
 void vp_make_room(void);
-/* Takes a read section. `message` lacks only its time. */
+/* Takes a read section, and gives `message` the time if it has none. */
 void vp_send_heap_event(vp_message_kind kind, vp_heap_event_message message);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -192,6 +193,30 @@ static void change_import(module *in, const Elf64_Rela *import, const vp_hook *l
         store(in, slot, *row->original);
 }
 
+typedef struct {
+    uintptr_t bias;
+    bool is_past_loader, is_past_module;
+} rival_search;
+
+static int find_rival(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    rival_search *search = context;
+    vp_loaded_image image;
+    vp_memory_reader memory = {0};
+    search->is_past_module |= search->is_past_loader && info->dlpi_addr == search->bias;
+    search->is_past_loader |= info->dlpi_addr == getauxval(AT_BASE);
+    return search->is_past_module &&
+           vp_loaded_image_from_elf(&image, &memory, info->dlpi_addr, (uintptr_t)info->dlpi_phdr,
+                                    info->dlpi_phnum, "") &&
+           vp_loaded_image_symbol(&image, &memory, "malloc");
+}
+
+/* A library that was loaded with RTLD_DEEPBIND prefers its own malloc, or that of a library that
+ * came with it. The loader does not tell how it was loaded. */
+static bool may_prefer_another_malloc(const module *in) {
+    return dl_iterate_phdr(find_rival, &(rival_search){in->bias});
+}
+
 static void change_allocator(module *in, const Elf64_Rela *import, const Elf64_Sym *symbol,
                              const char *name) {
     const vp_hook *row = state.allocators;
@@ -206,7 +231,7 @@ static void change_allocator(module *in, const Elf64_Rela *import, const Elf64_S
                    (uintptr_t)now >= in->low && (uintptr_t)now < in->high &&
                    (uintptr_t)now != in->bias + symbol->st_value;
     bool wanted = state.wants_allocators && state.spared - in->low >= in->high - in->low;
-    if (wanted && (now == *row->original || unbound))
+    if (wanted && (now == *row->original || (unbound && !may_prefer_another_malloc(in))))
         store(in, slot, row->hook);
     else if (!wanted && now == row->hook)
         store(in, slot, *row->original);

@@ -25,6 +25,7 @@ typedef int vp_spawn_function(VP_SPAWN_PARAMETERS);
     X(vp_signal_handler, signal, int, vp_signal_handler)                                           \
     X(int, pthread_sigmask, int, const sigset_t *, sigset_t *)                                     \
     X(int, sigprocmask, int, const sigset_t *, sigset_t *)                                         \
+    X(void, exit, int)                                                                             \
     X(void, _exit, int)                                                                            \
     X(int, kill, pid_t, int)                                                                       \
     X(int, raise, int)                                                                             \

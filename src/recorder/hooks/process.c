@@ -56,6 +56,12 @@ void vp_hooks_remove(void) {
     vp_imports_unhook();
 }
 
+/* Static destructors are about to free what the program holds. */
+void vp_hook_exit(int status) {
+    vp_heap_freeze();
+    vp_libc.exit(status);
+}
+
 void vp_hook__exit(int status) {
     vp_heap_before_exit((uintptr_t)__builtin_return_address(0));
     on_exit_with(status, NULL);
@@ -65,8 +71,10 @@ void vp_hook__exit(int status) {
 /* This is how a program that has dealt with Ctrl-C ends. */
 static void before_signalling_self(int signal) {
     struct sigaction action;
+    sigset_t blocked; /* such a signal is for sigwait(), and the program goes on */
     if ((signal == SIGINT || signal == SIGTERM || signal == SIGHUP) &&
-        !vp_libc.sigaction(signal, NULL, &action) && action.sa_handler == SIG_DFL)
+        !vp_libc.sigaction(signal, NULL, &action) && action.sa_handler == SIG_DFL &&
+        !vp_libc.pthread_sigmask(SIG_BLOCK, NULL, &blocked) && !sigismember(&blocked, signal))
         vp_on_ending(VP_ENDING_STOPPED, 0);
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -145,10 +146,16 @@ static bool wake(void) {
     bool trusted;
     if (atomic_load(&vp_session.cannot_join))
         return false;
+    /* These calls are cancellation points, and the malloc() or sigaction() that we are in is none.
+     */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     int socket = vp_connect_to_collector(&vp_session.settings.collector, &trusted);
+    bool is_reached = socket >= 0 || errno == EAGAIN;
     if (socket >= 0)
         close(socket);
-    return socket >= 0 || errno == EAGAIN;
+    pthread_setcancelstate(cancel_state, NULL);
+    return is_reached;
 }
 
 static bool close_recording(bool waits, vp_error *error) {
