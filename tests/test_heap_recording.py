@@ -62,6 +62,37 @@ def test_each_of_pythons_allocators_counts_once_and_holders_are_named(each_pytho
     assert not any("secret" in holder.path for holder in heap.holders)
 
 
+def test_an_object_from_a_free_list_belongs_to_the_line_that_keeps_it(each_python):
+    kinds = {"float": "x * 2", "tuple": "(x, x, x)"}
+    if each_python.version >= (3, 13):
+        kinds["dict"] = "{'key': x}"
+    source = "    import gc, sys; gc.disable()\n"
+    for kind, value in kinds.items():
+        source += f"""
+    def drop_{kind}(x): return {value}
+    def keep_{kind}(x): return {value}
+    for _ in range((32 << 20) // sys.getsizeof(keep_{kind}(1.0))):
+        drop_{kind}(1.0)
+        KEPT.append(keep_{kind}(1.0))
+    """
+    heap = record(each_python, source)
+    # The first samples of a line that also drops objects can weigh 4 MiB.
+    for kind in kinds:
+        assert heap.held(f"keep_{kind}") > 16 and heap.held(f"drop_{kind}") < 8, kind
+
+
+def test_free_lists_are_open_again_after_the_recording(python):
+    source = """
+        import gc, sys, vmprof
+        gc.disable()
+        with vmprof.record("out.vmprof", heap=True):
+            kept = [n * 0.5 for n in range(1 << 20)]
+        del kept
+        sys._debugmallocstats()
+    """
+    assert " 100 free PyFloatObjects" in python(write_script(source)).stderr
+
+
 @pytest.mark.parametrize("allocator", ["malloc", "malloc_debug", "mimalloc"])
 def test_other_allocators_of_python_count_once(python, allocator):
     python.record(HOLDING, flags=["--heap"], env={"PYTHONMALLOC": allocator})

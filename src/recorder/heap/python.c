@@ -3,6 +3,7 @@
 #include "recorder/heap/python.h"
 
 #include "recorder/cpython.h"
+#include "recorder/heap/free_lists.h"
 #include "recorder/heap/malloc.h"
 #include "recorder/heap/sampling.h"
 
@@ -223,6 +224,7 @@ void vp_hook_python(void) {
     for (int domain = OBJECT; domain >= (python->build.free_threaded ? RAW : MEM); domain--)
         if (!in_chain[domain])
             hook_domain(domain, is_pymalloc);
+    vp_find_free_lists(python);
     if (is_in_arena_chain)
         return;
     api.get_arena_allocator(&next_arenas);
@@ -234,6 +236,7 @@ void vp_hook_python(void) {
 void vp_unhook_python(void) {
     if (!is_in_arena_chain || !vp_cpython_is_loaded(vp_heap_python()))
         return;
+    vp_open_free_lists();
     for (int domain = 0; domain < DOMAINS; domain++)
         if (in_chain[domain] && get_allocator(domain).malloc == in_chain[domain]) {
             set_allocator(domain, next[domain]);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "recorder/heap/free_lists.h"
 #include "recorder/heap/python.h"
 #include "recorder/hooks.h"
 #include "recorder/read_section.h"
@@ -275,6 +276,8 @@ void *vp_consider_block(void *block, size_t size, vp_block_kind kind, uintptr_t 
     }
     if (!atomic_load(&vp_heap_is_on))
         return block;
+    if (kind == VP_BLOCK_PYTHON)
+        vp_adjust_free_lists(size);
     /* Either way, a block's chance comes to its size over the site's interval. */
     unsigned number = site_number(size, caller);
     uint64_t interval = interval_at(&sites[number]);
