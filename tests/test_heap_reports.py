@@ -49,7 +49,10 @@ def test_a_view_has_the_same_bytes_everywhere(profile, view):
     assert summary["margin_bytes"] == pytest.approx(1.96 * (total * MIB / 2) ** 0.5, abs=1)
     assert summary["heap"] == report(profile)["heap"]
 
-    lines = vmprof("convert", f"--{view}", profile, "-f", "folded", "-o", "-").stdout.splitlines()
+    vmprof("convert", f"--{view}", profile, "-o", "out.folded")
+    *lines, unit = Path("out.folded").read_text().splitlines()
+    assert unit == "[counts are bytes] 0"
+    assert "bytes and not time" in vmprof("report", "out.folded", status=1).stderr
     assert {
         re.search(r";(\w+)", line)[1]: int(line.split()[-1]) / MIB for line in lines
     } == expected

@@ -256,6 +256,10 @@ static bool add_lines(reader *self, span whole, vp_error *error) {
 }
 
 static bool holds_times(span text, vp_error *error) {
+    for (span rest = text; rest.start < rest.end;)
+        if (is_line(take_line(&rest), VP_FOLDED_BYTES_LINE))
+            return vp_fail(error, "this is an export of a heap profile, whose counts are bytes and "
+                                  "not time. Give the .vmprof file that it was made from");
     if (has_header(text, "# mode: memory"))
         return vp_fail(error,
                        "this is a memory profile of Austin, whose counts are bytes and not time");

@@ -105,6 +105,8 @@ bool vp_folded_write(const vp_profile *profile, const vp_write_options *options,
         carried_ns %= unit;
         ok = vp_drain(&text, false, output, error);
     }
+    if (profile->metric.is_bytes)
+        vp_buffer_add_text(&text, VP_FOLDED_BYTES_LINE "\n");
     ok = ok && vp_drain(&text, true, output, error);
     vp_buffer_free(&text);
     vp_array_free(&self.paths);
