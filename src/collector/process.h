@@ -131,12 +131,13 @@ typedef struct {
     vp_id stack, labels;
     uint32_t request;
     uint64_t count, ns;
+    uint64_t from_ns, to_ns; /* when the time in `ns` began and ended */
 } vp_task_count;
 
 typedef struct {
     VP_ARRAY(vp_task_count) counts;
     vp_map places; /* a count's place plus one, by a hash of its thread, stack and labels */
-    uint64_t written_ns, charged_ns, scanned_ns, paid_ns;
+    uint64_t charged_ns, scanned_ns, paid_ns;
     bool is_counted;
     bool has_sent; /* in this scan */
 } vp_tasks;

@@ -18,9 +18,8 @@ void vp_tasks_reset(vp_tracked_process *process) {
     vp_tasks *tasks = &process->tasks;
     vp_array_free(&tasks->counts);
     vp_map_free(&tasks->places);
-    *tasks = (vp_tasks){.written_ns = process->output.start_ns,
-                        .charged_ns = process->output.start_ns,
-                        .scanned_ns = process->output.start_ns};
+    *tasks =
+        (vp_tasks){.charged_ns = process->output.start_ns, .scanned_ns = process->output.start_ns};
 }
 
 static void charge_until(vp_tracked_process *process, uint64_t time_ns) {
@@ -28,8 +27,14 @@ static void charge_until(vp_tracked_process *process, uint64_t time_ns) {
     if (time_ns <= tasks->charged_ns)
         return;
     bool is_paused = atomic_load(&process->target->shared.header->paused) == 1;
-    for (size_t i = 0; !is_paused && i < tasks->counts.count; i++)
-        tasks->counts.items[i].ns += tasks->counts.items[i].count * (time_ns - tasks->charged_ns);
+    for (size_t i = 0; !is_paused && i < tasks->counts.count; i++) {
+        vp_task_count *entry = &tasks->counts.items[i];
+        if (!entry->count)
+            continue;
+        entry->from_ns = entry->ns ? entry->from_ns : tasks->charged_ns;
+        entry->to_ns = time_ns;
+        entry->ns += entry->count * (time_ns - tasks->charged_ns);
+    }
     tasks->charged_ns = time_ns;
 }
 
@@ -121,8 +126,6 @@ void vp_tasks_found(vp_tracked_process *process, vp_tracked_thread *thread, unsi
 void vp_tasks_write(vp_tracked_process *process) {
     vp_tasks *tasks = &process->tasks;
     charge_until(process, process->has_ended ? vp_process_end_ns(process) : vp_monotonic_ns());
-    uint64_t span_ns = VP_MAX(tasks->charged_ns - tasks->written_ns, 1);
-    tasks->written_ns = tasks->charged_ns;
     vp_map_free(&tasks->places);
     size_t kept = 0;
     for (size_t i = 0; i < tasks->counts.count; i++) {
@@ -130,10 +133,11 @@ void vp_tasks_write(vp_tracked_process *process) {
         vp_tracked_thread *thread = vp_process_thread(process, entry.tid);
         if (!thread || thread->id != entry.thread_id)
             continue;
+        uint64_t span_ns = entry.to_ns - entry.from_ns;
         if (entry.ns)
             vp_stream_sample(
                 process, thread,
-                (vp_sample){.time_ns = tasks->charged_ns,
+                (vp_sample){.time_ns = entry.to_ns,
                             .weight_ns = entry.ns,
                             .stack = entry.stack,
                             .labels = entry.labels,
