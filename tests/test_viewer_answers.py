@@ -260,3 +260,44 @@ def test_routes_and_slowest_requests_lead_to_their_stacks(tab, python):
     tab.click("#views >> text=Time order")
     depth = next(depth for depth in range(1, 9) if frame_at(tab, 0.25, depth)[0] == "query")
     assert frame_at(tab, 0.75, depth)[0] == "render"
+
+
+ASYNC_SERVER = """\
+    import asyncio, time, vmprof
+    async def query(): await asyncio.sleep(0.7)
+    async def price(): await asyncio.sleep(0.7)
+    def render(): time.sleep(0.7)
+    async def endpoint(scope, receive, send):
+        await query()
+        render()
+        await asyncio.gather(*(price() for _ in range(20)))
+    app = vmprof.ASGIMiddleware(endpoint, route=lambda scope: "/cart")
+    async def main():
+        await asyncio.sleep(0.5)
+        await app({"type": "http"}, None, None)
+    asyncio.run(main())
+"""
+
+
+def test_a_requests_chart_has_its_awaits_in_their_places(tab, python):
+    python.record(write_script(ASYNC_SERVER))
+    visit(tab, page_of("out.vmprof"), "view=requests")
+    tab.click("[aria-label='Slowest requests'] button")
+    steps = {}
+    for tenth in range(10):
+        frames = [frame_at(tab, (tenth + 0.5) / 10, depth) for depth in range(1, 8)]
+        for step in {"query", "render", "price"} & {frame[0] for frame in frames if frame}:
+            steps[step] = frames[0][0]
+    # The loop above a running task is left out, so all three begin with the same frame.
+    assert list(steps.items()) == [("query", "main"), ("render", "main"), ("price", "main")]
+    # Twenty tasks that await side by side take no longer than one.
+    [request] = report("out.vmprof", "--slowest=1")["slowest"]
+    times = {line["name"]: line["seconds"] for line in request["lines"]}
+    assert times["price"] < 6 * times["query"]
+
+
+def test_a_killed_process_is_a_link(tab, story):
+    pids = {each["ending"]: each["pid"] for each in report(story)["processes"]}
+    visit(tab, page_of(story))
+    tab.locator("#findings a", has_text="was killed").click()
+    assert f"({pids['killed']})" in tab.locator("#process option:checked").text_content()

@@ -33,12 +33,6 @@ class Box {
   }
 }
 
-/** In a flame chart, a run of columns that have the same function in one row, under the same callers. */
-class Stretch extends Box {
-  from = 0;
-  to = 0;
-}
-
 class BoxTree {
   /** @param {Analysis} analysis @param {boolean} inverted */
   constructor(analysis, inverted) {
@@ -163,12 +157,12 @@ class BoxTree {
     return rows;
   }
 
-  /** @param {Box} box @returns {Portion} */
-  portionOf(box) {
+  /** The figures of its tooltip. @param {Box} box */
+  describe(box) {
     const { profile, weights } = this.analysis;
     const inside = new Uint8Array(profile.nodes.count);
     for (const n of box.leaves) inside[n] = 1;
     if (!box.leaves.length) for (const n of box.nodes) inside.fill(1, n, profile.nodes.end[n]);
-    return { weights, inside };
+    return describePortion(this.analysis, { weights, inside });
   }
 }

@@ -59,8 +59,12 @@ function describeTotal(analysis) {
   if (analysis.profile.diff) return `${name} ${describeTime(analysis, total[0], before)}`;
   if (!heap) return `${name} ${formatTime(total[0])}`;
   if (clock === "allocated") return `${formatBytes(total[0])} allocated`;
-  const isAtEnd = clock === "live" && heap.moment === analysis.profile.duration;
-  return `${formatBytes(total[0])} held at ${isAtEnd ? "the end" : formatMoment(heap.moment, 1000)}`;
+  const held = `${formatBytes(total[0])} held at`;
+  if (clock === "peak" || heap.moment < analysis.profile.duration)
+    return `${held} ${formatMoment(heap.moment, 1000)}`;
+  // Processes end at different times, so their sum can be more than the peak.
+  const ended = analysis.profile.heapRecordings.filter(({ isLive }) => isLive);
+  return `${held} the end${ended.length > 1 ? " of each process" : ""}`;
 }
 
 class Controls {

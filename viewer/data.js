@@ -35,7 +35,7 @@ const HELD_THINGS = [
  * @property {string[]} [lines] see linesOfText()
  * @property {string} [missing] why there is no text
  *
- * @typedef {Pick<State, "clock" | "thread" | "from" | "to" | "func" | "line">} Link
+ * @typedef {Pick<State, "clock" | "process" | "thread" | "from" | "to" | "func" | "line">} Link
  *     What a finding speaks of. Each number is 0 if there is no one such thing.
  *
  * @typedef {object} Header
@@ -50,6 +50,7 @@ const HELD_THINGS = [
  * @property {{pid: number, command: string, end: number, killed?: string}[]} processes
  * @property {{process: number, tid: string, name: string}[]} threads
  * @property {string[][]} labelSets each label as "key=value"
+ * @property {string} endpointCaller how the name ends of the function that awaits an endpoint
  * @property {RequestRow[]} routes
  * @property {RequestRow[]} slowest
  * @property {HeapRecording[]} heapRecordings
@@ -62,7 +63,7 @@ const HELD_THINGS = [
  *     a node of the kind `waiting`.
  * @property {number} count
  * @property {Uint32Array} parent
- * @property {Uint32Array} caller the parent, except for a wait: see findWaiters()
+ * @property {Uint32Array} caller the parent, or for a wait the function that waited
  * @property {Uint32Array} end
  * @property {Uint32Array} func
  * @property {Uint32Array} line
@@ -160,27 +161,9 @@ function readNodes(reader, functions) {
     kind[n] = frameKind[frame[n]];
     if (kind[n] === Kind.waiting) state[n] = functions[func[n]].state;
   }
-  const nodes = { count, parent, caller: parent.slice(), end, func, line, kind, state };
-  findWaiters(nodes, functions);
-  return nodes;
-}
-
-/** @param {Func} func */
-function isVmFunction({ kind }) {
-  return kind === Kind.own || kind === Kind.library;
-}
-
-/**
- * Charges each wait to the VM's function that waited, as vp_charged_function() in aggregate.h does.
- * @param {Nodes} nodes @param {Func[]} functions
- */
-function findWaiters({ count, parent, caller, func, state }, functions) {
-  const inVm = Uint8Array.from(functions, (each) => +isVmFunction(each));
-  const innermost = new Uint32Array(count);
-  for (let n = 1; n < count; n++) {
-    innermost[n] = inVm[func[n]] ? n : innermost[parent[n]];
-    if (state[n] > ThreadState.runnable && innermost[n]) caller[n] = innermost[n];
-  }
+  const caller = reader.sparse(count);
+  for (let n = 1; n < count; n++) caller[n] = caller[n] ? n - caller[n] : parent[n];
+  return { count, parent, caller, end, func, line, kind, state };
 }
 
 /** @param {ColumnReader} reader @param {Nodes} nodes @param {number} threadCount @returns {Samples} */
@@ -203,12 +186,20 @@ function readSamples(reader, nodes, threadCount) {
   return { node, state, thread, labels, holderThread, holderNode, timed, weight, start, end };
 }
 
+/** @param {string} base64 @returns {Uint8Array<ArrayBuffer>} */
+function decodeBase64(base64) {
+  // Browsers have had this only since 2025.
+  if ("fromBase64" in Uint8Array) return /** @type {any} */ (Uint8Array).fromBase64(base64);
+  const binary = atob(base64);
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
+  return bytes;
+}
+
 /** @param {string} base64 @returns {Promise<Profile>} */
 async function unpackProfile(base64) {
-  const binary = atob(base64);
-  const packed = new Uint8Array(binary.length);
-  for (let i = 0; i < packed.length; i++) packed[i] = binary.charCodeAt(i);
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const packed = /** @type {ReadableStream} */ (new Response(decodeBase64(base64)).body);
+  const stream = packed.pipeThrough(new DecompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
 
   const headerEnd = bytes.indexOf(0);

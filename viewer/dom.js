@@ -131,3 +131,13 @@ function remembered(compute) {
     return last.result;
   };
 }
+
+/**
+ * As remembered(), for making an object.
+ * @template {unknown[]} Arguments
+ * @template Result
+ * @param {new (...values: Arguments) => Result} Class
+ */
+function rememberedNew(Class) {
+  return remembered((/** @type {Arguments} */ ...values) => new Class(...values));
+}

@@ -86,7 +86,7 @@ class FlameGraph {
     const first = Math.max(0, Math.floor(top / FLAME_ROW) - 1);
     for (const row of this.rows.slice(first, Math.ceil((top + height) / FLAME_ROW)))
       for (const placed of row) painter.paint(context, placed, placed.box.depth < zoomed.depth);
-    const cursor = this.canvas.matches(":focus-visible") && this.placeOf(this.cursor);
+    const cursor = this.canvas.matches(":focus-visible") && this.placed(this.cursor);
     if (cursor) painter.outline(context, cursor);
   }
 
@@ -99,7 +99,7 @@ class FlameGraph {
   }
 
   /** @param {Box | undefined} box */
-  placeOf(box) {
+  placed(box) {
     return box && this.rows[box.depth]?.find((placed) => placed.box === box);
   }
 
@@ -118,7 +118,7 @@ class FlameGraph {
 
   /** @param {KeyboardEvent} event */
   press(event) {
-    const here = this.placeOf(this.cursor) ?? this.rows[0]?.[0];
+    const here = this.placed(this.cursor) ?? this.rows[0]?.[0];
     if (!here || event.altKey || event.ctrlKey || event.metaKey) return;
     if (event.key === "Enter") return this.zoom(here.box);
     const row = this.rows[here.box.depth];
@@ -126,7 +126,7 @@ class FlameGraph {
     const moves = {
       ArrowLeft: row[row.indexOf(here) - 1],
       ArrowRight: row[row.indexOf(here) + 1],
-      ArrowUp: this.placeOf(here.box.parent),
+      ArrowUp: this.placed(here.box.parent),
       ArrowDown: this.rows[here.box.depth + 1]?.find(({ box }) => box.parent === here.box),
     };
     if (!(event.key in moves)) return;
@@ -146,7 +146,6 @@ function describeBox(graph, box) {
   return [
     element("strong", {}, kind, func.name),
     element("p", { className: "faint" }, placeOf(profile, func)),
-    element("p", { className: "faint" }, box instanceof Stretch ? formatRange(box) : ""),
-    ...describePortion(graph.analysis, graph.portionOf(box)),
+    ...graph.describe(box),
   ];
 }

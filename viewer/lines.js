@@ -53,6 +53,11 @@ function fileTimes({ profile: { nodes, functions, files }, weights, owner }) {
   return times;
 }
 
+/** @param {Func} func */
+function isVmFunction({ kind }) {
+  return kind === Kind.own || kind === Kind.library;
+}
+
 /** Adds up times by the line of a node, and ranks the lines. */
 class LineTally {
   /** @param {Profile} profile */
@@ -78,9 +83,9 @@ class LineTally {
 }
 
 /**
- * Ranks lines. A line of the user's has the time in which it was the
- * innermost of theirs, so that a wrapper does not get what it only passes on. Any other line has
- * that in which it was the innermost of a VM, or if there was no VM, of all.
+ * Ranks lines. A line of the user's has the time in which it was the innermost of theirs, so that a
+ * wrapper does not get what it only passes on. Any other line has the time in which it was the
+ * innermost of a VM, or the innermost of all if there was no VM.
  * @param {Analysis} analysis @param {Matches} [matches] to count only the time in these, and in
  *     what they call
  */

@@ -7,9 +7,9 @@ function showProblem(problem) {
 }
 
 /** What is said in place of a view that has nothing to show; "" if it has.
- * @param {string} view @param {Weights} weights */
-function whyEmpty(view, { total, clock, heap }) {
-  if (view === "requests") return "";
+ * @param {string} view @param {Weights} weights @param {boolean} ofRequest */
+function whyEmpty(view, { total, clock, heap }, ofRequest) {
+  if (view === "requests" || (view === "chart" && ofRequest && !heap)) return "";
   if (!total[0]) return `No ${heap ? "memory" : "time"} of this kind passes the filters.`;
   if (view === "chart" && heap)
     return "Only time has an order. The timeline shows the heap over time.";
@@ -37,23 +37,18 @@ function startViews(profile) {
     costliestLines: remembered(costliestLines),
     showDetails: remembered(showDetails),
     showSource: remembered(showSource),
-    boxTree: remembered(
-      (/** @type {ConstructorParameters<typeof BoxTree>} */ ...values) => new BoxTree(...values),
-    ),
-    timeChart: remembered(
-      (/** @type {ConstructorParameters<typeof TimeChart>} */ ...values) =>
-        new TimeChart(...values),
-    ),
+    boxTree: rememberedNew(BoxTree),
+    timeChart: rememberedNew(TimeChart),
+    requestChart: rememberedNew(RequestChart),
   };
 
-  /** @param {BoxTree} tree @returns {Graph} */
-  function graphOf(tree) {
+  /** @param {Analysis} analysis @returns {Graph} */
+  function graphOf(analysis) {
     const { state } = store;
-    if (state.view !== "chart") return tree;
+    if (state.view !== "chart") return latest.boxTree(analysis, state.view === "inverted");
     const { from, to } = state.to > state.from ? state : spanOf(profile, state);
-    const chart = latest.timeChart(tree, state.label, from, to);
-    chart.showHeading();
-    return chart;
+    const make = requestWith(profile, state.label) ? latest.requestChart : latest.timeChart;
+    return make(analysis, state.label, from, to);
   }
 
   function render() {
@@ -65,25 +60,24 @@ function startViews(profile) {
     const matches = state.search
       ? latest.matchesOf(analysis, latest.matchingFunctions(profile, state.search))
       : undefined;
-    const notice = whyEmpty(view, weights);
+    const notice = whyEmpty(view, weights, !!requestWith(profile, label));
     const shown = notice ? "" : view;
-    const tree = GRAPH_VIEWS.includes(shown)
-      ? latest.boxTree(analysis, view === "inverted")
-      : undefined;
+    const graph = GRAPH_VIEWS.includes(shown) ? graphOf(analysis) : undefined;
 
     hideTooltip();
     byId("nothing").textContent = notice;
-    byId("flame-view").hidden = !tree;
+    byId("flame-view").hidden = !graph;
     byId("chart-heading").hidden = shown !== "chart";
     byId("table-view").hidden = shown !== "table";
     byId("source-view").hidden = shown !== "source";
     byId("requests-view").hidden = shown !== "requests";
     controls.show(analysis);
-    search.show(analysis, matches, view === "chart" ? undefined : tree);
+    search.show(analysis, matches, graph instanceof BoxTree ? graph : undefined);
     const lines = view === "source" ? latest.costliestLines(analysis, matches) : undefined;
     latest.showDetails(store, analysis, func, lines);
     timeline?.show(`${isDark()} ${innerWidth} ${devicePixelRatio}`);
-    if (tree) flame.show(graphOf(tree), new FlamePainter(analysis, matches));
+    if (graph instanceof TimeChart) graph.showHeading();
+    if (graph) flame.show(graph, new FlamePainter(analysis, matches));
     if (shown === "table") table.show(analysis, matches);
     if (lines && !notice) {
       const withWaits =

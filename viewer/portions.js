@@ -89,8 +89,14 @@ function describePortion(analysis, portion) {
     if (n < profile.split) before = time;
   }
   const figure = describeTime(analysis, time, before, marginOf(profile, portion));
-  const lines = [element("p", { className: "figure" }, figure)];
-  for (const [state, thing] of weights.clock === "wall" ? HELD_THINGS : []) {
+  return [element("p", { className: "figure" }, figure), ...describeHolders(profile, portion, time)];
+}
+
+/** A line for each kind of lock that took much of a portion's time.
+ * @param {Profile} profile @param {Portion} portion @param {number} time */
+function describeHolders(profile, portion, time) {
+  const lines = [];
+  for (const [state, thing] of portion.weights.clock === "wall" ? HELD_THINGS : []) {
     const [longest] = holdersOf(profile, portion, state);
     // Nearly every wide frame has a little waiting below it, which is not worth a line.
     if (!longest || longest.time < time / 20) continue;

@@ -105,9 +105,8 @@ function showRequests(store, profile) {
       Began: (row) => formatMoment(row.from, 1000),
     },
     (row, rank) => {
-      const chosen = choice(row, requestLabel(rank));
-      const view = chosen.clock === "awaiting" ? "flame" : "chart";
-      store.set({ ...chosen, view, spanFrom: row.from, spanTo: row.to });
+      const span = { spanFrom: row.from, spanTo: row.to };
+      store.set({ ...choice(row, requestLabel(rank)), ...span, view: "chart" });
     },
   );
   const note =

@@ -24,9 +24,7 @@ class Timeline {
     this.threads = threads;
     this.memory = memoryByProcess(profile);
     this.many = false;
-    this.heapLaneFor = remembered(
-      (/** @type {ConstructorParameters<typeof HeapLane>} */ ...values) => new HeapLane(...values),
-    );
+    this.heapLaneFor = rememberedNew(HeapLane);
     /** @type {HeapLane | undefined} */
     this.heapLane = undefined;
     this.chooseLanes = remembered(chooseLanes);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "profile/origin.h"
+
 uint64_t *vp_stack_weights(const vp_profile *profile, bool wall) {
     uint64_t *weights = calloc(profile->stacks.count, sizeof *weights);
     for (size_t i = 0; weights && i < profile->samples.count; i++) {
@@ -12,22 +14,31 @@ uint64_t *vp_stack_weights(const vp_profile *profile, bool wall) {
     return weights;
 }
 
-vp_id *vp_vm_stacks(const vp_profile *profile) {
-    vp_id *stacks = calloc(profile->stacks.count, sizeof *stacks);
-    bool *in_vm = calloc(profile->functions.count, sizeof *in_vm);
-    if (!stacks || !in_vm) {
-        free(stacks);
-        free(in_vm);
-        return NULL;
-    }
-    for (vp_id id = 1; id < profile->functions.count; id++)
-        in_vm[id] = vp_is_vm_function(&profile->functions.items[id]);
-    for (vp_id id = 1; id < profile->stacks.count; id++) {
+/* Of a stack's functions, a wait goes to the innermost of the highest rank. */
+static uint8_t rank_as_waiter(const vp_profile *profile, const vp_function *function) {
+    if (vp_is_vm_function(function))
+        return 2;
+    return function->module && !vp_is_system_library(profile->modules.items[function->module].path);
+}
+
+vp_id *vp_waiter_stacks(const vp_profile *profile) {
+    vp_id *waiters = calloc(profile->stacks.count, sizeof *waiters);
+    uint8_t *ranks = calloc(profile->functions.count, 1), *best = calloc(profile->stacks.count, 1);
+    bool ok = waiters && ranks && best;
+    for (vp_id id = 1; ok && id < profile->functions.count; id++)
+        ranks[id] = rank_as_waiter(profile, &profile->functions.items[id]);
+    for (vp_id id = 1; ok && id < profile->stacks.count; id++) {
         vp_stack stack = profile->stacks.items[id];
-        stacks[id] = in_vm[profile->frames.items[stack.frame].function] ? id : stacks[stack.parent];
+        uint8_t rank = ranks[profile->frames.items[stack.frame].function];
+        best[id] = VP_MAX(rank, best[stack.parent]);
+        waiters[id] = rank && rank == best[id] ? id : waiters[stack.parent];
     }
-    free(in_vm);
-    return stacks;
+    free(ranks);
+    free(best);
+    if (ok)
+        return waiters;
+    free(waiters);
+    return NULL;
 }
 
 static void add_uint64(void *sum, const void *part) {

@@ -7,17 +7,20 @@
 /* The view's nanoseconds, indexed by stack, without those of callees. The caller frees it. */
 uint64_t *vp_stack_weights(const vp_profile *profile, bool wall);
 
-/* By stack: the part of it that ends in its innermost frame of a VM, or 0 if it has none.
- * The caller frees it. */
-vp_id *vp_vm_stacks(const vp_profile *profile);
+/* By stack: the part of it that ends in the function which a wait there is charged to. The system
+ * call is the same for all waits. So that is the innermost function of a VM, or failing that the
+ * innermost outside the C library, or failing that none, which is 0. The caller frees it. */
+vp_id *vp_waiter_stacks(const vp_profile *profile);
 
-/* The function whose self time a sample is. A wait is that of the VM's function, since the system
- * call is the same for all waits. A thread that waits for a CPU was stopped in the midst of its
- * work, so that time stays where it was. */
-static inline vp_id vp_charged_function(const vp_profile *profile, const vp_id *vm_stacks,
+/* The stack whose self time a sample is. A thread that waits for a CPU was stopped in the midst of
+ * its work, so that time stays where it was. */
+static inline vp_id vp_charged_stack(const vp_id *waiters, vp_id stack, vp_state state) {
+    return state > VP_STATE_RUNNABLE && waiters[stack] ? waiters[stack] : stack;
+}
+
+static inline vp_id vp_charged_function(const vp_profile *profile, const vp_id *waiters,
                                         const vp_sample *sample) {
-    bool moves = sample->state > VP_STATE_RUNNABLE && vm_stacks[sample->stack];
-    vp_id stack = moves ? vm_stacks[sample->stack] : sample->stack;
+    vp_id stack = vp_charged_stack(waiters, sample->stack, sample->state);
     return profile->frames.items[profile->stacks.items[stack].frame].function;
 }
 

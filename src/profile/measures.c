@@ -39,8 +39,8 @@ static vp_measure measure(const sum *part, double variance, const sum *whole, bo
 
 static bool sum_samples(const vp_profile *profile, bool wall, const vp_id *group_of,
                         const vp_id *part_of, sum *stacks, sum *selves, sum *parts, bool *timed) {
-    vp_id *vm_stacks = vp_vm_stacks(profile);
-    if (!vm_stacks)
+    vp_id *waiters = vp_waiter_stacks(profile);
+    if (!waiters)
         return false;
     uint64_t start_ns, end_ns;
     vp_profile_span(profile, &start_ns, &end_ns);
@@ -55,10 +55,10 @@ static bool sum_samples(const vp_profile *profile, bool wall, const vp_id *group
         size_t phase = (size_t)fmin(moment * PHASES, PHASES - 1);
         double seconds = (double)sample->weight_ns / vp_weight_unit(profile);
         stacks[sample->stack].phases[phase] += seconds;
-        selves[group_of[vp_charged_function(profile, vm_stacks, sample)]].phases[phase] += seconds;
+        selves[group_of[vp_charged_function(profile, waiters, sample)]].phases[phase] += seconds;
         parts[part_of[sample->stack]].phases[phase] += seconds;
     }
-    free(vm_stacks);
+    free(waiters);
     return true;
 }
 

@@ -202,6 +202,16 @@ uint8_t *vp_origins_of(const vp_profile *profile) {
     return origins;
 }
 
+bool vp_is_system_library(const char *path) {
+    static const char *const names[] = {
+        "libc.",  "libc-",     "libpthread", "ld-",      "libthr.",  "libstdc++", "libc++",
+        "[vdso]", "libsystem", "ntdll.",     "kernel32", "KERNEL32", "ucrtbase"};
+    for (size_t i = 0; i < VP_COUNT(names); i++)
+        if (vp_starts_with(vp_base_name(path), names[i]))
+            return true;
+    return false;
+}
+
 const char *vp_library_path(const char *path) {
     vp_origin origin;
     return library_part(path, &origin);

@@ -21,6 +21,8 @@ bool vp_is_installed_module(const char *path);
  * package of an installed program. That is the user's if it runs no other code of theirs, and
  * otherwise their host. */
 uint8_t *vp_origins_of(const vp_profile *profile);
+/* Whether a module is the C or C++ library, or another that every program has. */
+bool vp_is_system_library(const char *path);
 /* A library's file from the root of its package, such as "numpy/fft.py"; NULL for any other. */
 const char *vp_library_path(const char *path);
 /* The end of a path that identifies a source file: "json/decoder.py", "numpy/fft.py", "app.py". */

@@ -4,6 +4,9 @@
 #include "base/map.h"
 #include "profile/profile.h"
 
+/* The function of python/vmprof/_requests.py that awaits a Starlette endpoint. */
+#define VP_ENDPOINT_CALLER "await_endpoint"
+
 /* The value of the set's route label; NULL if it has none. Equal routes are one pointer. */
 static inline const char *vp_route_in(const vp_profile *profile, vp_id labels) {
     return vp_label_value(profile, labels, VP_LABEL_ROUTE);

@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     const vp_profile *profile;
     const vp_variances *result;
-    vp_id *vm_stacks;
+    vp_id *waiters;
     uint64_t guessed_period_ns;
     /* By group: the latest change in which it was left, and entered. */
     uint64_t (*marks)[2], change;
@@ -62,7 +62,7 @@ static vp_id function_at(const estimator *self, vp_id stack) {
 }
 
 static sighting sight(const estimator *self, const vp_sample *sample, double variance) {
-    vp_id function = vp_charged_function(self->profile, self->vm_stacks, sample);
+    vp_id function = vp_charged_function(self->profile, self->waiters, sample);
     return (sighting){sample->stack, variance, sample->time_ns, self->result->group_of[function]};
 }
 
@@ -138,10 +138,10 @@ static void add_untimed(estimator *self, const vp_sample *sample) {
 }
 
 bool vp_estimate_variances(const vp_profile *profile, bool wall, const vp_variances *variances) {
-    estimator self = {profile, variances, vp_vm_stacks(profile),
+    estimator self = {profile, variances, vp_waiter_stacks(profile),
                       .marks = calloc(variances->groups + 1, sizeof *self.marks)};
     sighting(*latest)[2] = calloc(profile->threads.count, sizeof *latest);
-    bool ok = self.vm_stacks && self.marks && latest;
+    bool ok = self.waiters && self.marks && latest;
     for (size_t i = 0; ok && i < profile->samples.count; i++) {
         const vp_sample *sample = &profile->samples.items[i];
         if (!vp_in_view(sample, wall))
@@ -157,7 +157,7 @@ bool vp_estimate_variances(const vp_profile *profile, bool wall, const vp_varian
         add_change(&self, latest[i / 2][i % 2], (sighting){0});
     free(latest);
     free(self.marks);
-    free(self.vm_stacks);
+    free(self.waiters);
     return ok;
 }
 

@@ -96,6 +96,11 @@ static void notice_children(vp_summary *summary) {
     vp_locate_finding(summary, busiest->frame, VP_ON_CPU);
 }
 
+static void locate_in_process(vp_summary *summary, vp_id process) {
+    if (!summary->failed)
+        summary->findings.items[summary->findings.count - 1].process = process;
+}
+
 static void notice_killed(vp_summary *summary) {
     const vp_profile *profile = summary->profile;
     const vp_process_row *first = NULL;
@@ -123,6 +128,7 @@ static void notice_killed(vp_summary *summary) {
                vp_say_briefly(summary, process->command, 40), vp_say_ending(summary, status),
                vp_say_time(summary, first->wall_ns), vp_say_share(summary, share),
                count > 1 ? vp_say(summary, " %zu were killed in all.", count) : ""));
+    locate_in_process(summary, first->process);
 }
 
 static void notice_memory_growth(vp_summary *summary) {
@@ -137,6 +143,7 @@ static void notice_memory_growth(vp_summary *summary) {
                           vp_say_bytes(summary, growth->first_bytes),
                           vp_say_bytes(summary, growth->peak_bytes),
                           vp_say_bytes(summary, growth->last_bytes)));
+    locate_in_process(summary, growth->process);
 }
 
 static void notice_emptiness(vp_summary *summary) {

@@ -17,16 +17,16 @@ static int compare_functions(const void *a, const void *b) {
 /* The sums by stack cannot tell a wait from work, so this goes through the samples. */
 static void charge_waits(vp_summary *summary, uint64_t *self) {
     const vp_profile *profile = summary->profile;
-    vp_id *vm_stacks = vp_vm_stacks(profile);
-    summary->failed |= !vm_stacks;
+    vp_id *waiters = vp_waiter_stacks(profile);
+    summary->failed |= !waiters;
     memset(self, 0, profile->functions.count * sizeof *self);
-    for (size_t i = 0; vm_stacks && i < profile->samples.count; i++) {
+    for (size_t i = 0; waiters && i < profile->samples.count; i++) {
         const vp_sample *sample = &profile->samples.items[i];
         if (vp_in_view(sample, true))
-            self[summary->same_function[vp_charged_function(profile, vm_stacks, sample)]] +=
+            self[summary->same_function[vp_charged_function(profile, waiters, sample)]] +=
                 sample->weight_ns;
     }
-    free(vm_stacks);
+    free(waiters);
 }
 
 static void find_functions(vp_summary *summary, uint64_t *self, const uint64_t *total) {

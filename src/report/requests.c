@@ -19,9 +19,6 @@ typedef enum {
     PRIORITIES
 } priority;
 
-/* The function of python/vmprof/_requests.py that awaits a Starlette endpoint. */
-#define ENDPOINT_CALLER "await_endpoint"
-
 /* Finding what a line calls takes a pass over all stacks, so only so many rows are told. */
 enum { MOST_EXPLAINED = 25 };
 
@@ -39,7 +36,7 @@ static void find_endpoints(analysis *self) {
         vp_stack stack = profile->stacks.items[id];
         self->in_endpoint[id] =
             self->in_endpoint[stack.parent] ||
-            vp_ends_with(vp_frame_function(profile, stack.frame)->name, ENDPOINT_CALLER);
+            vp_ends_with(vp_frame_function(profile, stack.frame)->name, VP_ENDPOINT_CALLER);
     }
 }
 
@@ -130,7 +127,9 @@ static void add_samples(const analysis *self, vp_request_rows *rows) {
             continue;
         rows->items[row].cpu_ns += sample->state == VP_STATE_RUNNING ? sample->weight_ns : 0;
         times[row].failed = &summary->failed;
-        vp_tally_add(&times[row], vp_pair(sample->stack, sample->state), sample->weight_ns);
+        /* Tasks that await side by side hold the request up only once. */
+        vp_tally_add(&times[row], vp_pair(sample->stack, sample->state),
+                     sample->weight_ns / VP_MAX(sample->tasks, 1U));
     }
     for (size_t i = 0; times && i < rows->count; i++) {
         find_parts(self, &times[i], &rows->items[i], i < MOST_EXPLAINED);

@@ -40,7 +40,7 @@ typedef struct {
     double share;     /* its main figure, from 0 to 1 */
     double rank;      /* higher comes first */
     /* Where to look for it. Each is 0 if the finding is about no one such thing. */
-    vp_id frame, thread;
+    vp_id frame, thread, process;
     uint64_t from_ns, to_ns;
     bool wall;     /* it is about waiting, which only the wall view shows */
     bool is_bytes; /* it is about the heap, and `ns` is bytes */

@@ -6,6 +6,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "profile/origin.h"
 
 typedef struct {
     vp_id line;       /* the stack up to its innermost frame of a VM; or 0 */
@@ -53,10 +54,7 @@ static bool module_is_among(const vp_profile *profile, vp_id module, const char 
 
 /* These start any thread, and so are no pool. */
 static bool is_system(const vp_profile *profile, vp_id module) {
-    static const char *const NAMES[] = {
-        "libc.",  "libc-",     "libpthread", "ld-",      "libthr.",  "libstdc++", "libc++",
-        "[vdso]", "libsystem", "ntdll.",     "kernel32", "KERNEL32", "ucrtbase",  NULL};
-    return !module || module_is_among(profile, module, NAMES);
+    return !module || vp_is_system_library(profile->modules.items[module].path);
 }
 
 static bool is_threading_runtime(const vp_profile *profile, vp_id module) {

@@ -84,6 +84,29 @@ static void native_time_is_charged_to_the_users_line(void **state) {
     assert_holds(vp_buffer_text(&self->text), "Hot path  main › compress 81% › deflate 73%\n");
 }
 
+static uint64_t self_ms(const vp_summary *summary, const char *name) {
+    for (size_t i = 0; i < summary->functions.count; i++) {
+        vp_hot_function hot = summary->functions.items[i];
+        if (!strcmp(summary->profile->functions.items[hot.function].name, name))
+            return hot.self_ns / VP_MILLISECOND;
+    }
+    return 0;
+}
+
+static void a_wait_is_self_time_of_the_function_that_waited(void **state) {
+    fixture *self = *state;
+    vp_profile *profile = self->profile;
+    const char *query = "main app.py:3;step libdb.so;read libc.so.6";
+    build_sample(profile, 1, query, VP_STATE_BLOCKED, 300);
+    build_sample(profile, 1, query, VP_STATE_RUNNABLE, 20);
+    build_sample(profile, 1, "serve libdb.so;read libc.so.6", VP_STATE_BLOCKED, 100);
+    build_sample(profile, 1, "read libc.so.6", VP_STATE_BLOCKED, 3);
+    self->summary = vp_summarise(profile, (vp_summary_options){.wall = true});
+    assert_int_equal(self_ms(self->summary, "main"), 300);
+    assert_int_equal(self_ms(self->summary, "serve"), 100);
+    assert_int_equal(self_ms(self->summary, "read"), 23);
+}
+
 static void a_gil_hog_is_named(void **state) {
     fixture *self = *state;
     vp_id hog = build_thread(self->profile, 1, "hog");
@@ -434,6 +457,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(recursion_counts_once_towards_a_total),
         TEST(native_time_is_charged_to_the_users_line),
+        TEST(a_wait_is_self_time_of_the_function_that_waited),
         TEST(a_gil_hog_is_named),
         TEST(a_long_convoy_is_not_taken_for_an_idle_pool),
         TEST(idle_workers_do_not_drown_the_answer),

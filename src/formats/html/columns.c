@@ -2,16 +2,34 @@
 #include "formats/html/page.h"
 
 #include "base/progress.h"
+#include "profile/aggregate.h"
 #include "profile/requests.h"
 
 typedef struct {
     uint32_t depth, frame;
+    uint32_t waiter; /* for a wait, how many nodes earlier the one is that it is charged to */
 } node;
 
+/* A column that is being filled. */
 typedef struct {
-    uint32_t node, thread, labels, tasks, holder_thread, holder_node, is_timed;
-    uint64_t end, weight_ns;
-} row;
+    vp_buffer bytes;
+    size_t count;
+    size_t latest; /* in a sparse one, the row of its last value */
+} column;
+
+/* The samples' columns, in the order in which the page reads them. */
+enum {
+    NODE,
+    THREAD,
+    LABELS,
+    HOLDER_THREAD,
+    HOLDER_NODE,
+    TIMED,
+    WEIGHT,
+    TASKS,
+    END,
+    SAMPLE_COLUMNS
+};
 
 /* Where a stack goes among the nodes. A node for each of its waits follows it, then its callees. */
 typedef struct {
@@ -24,7 +42,7 @@ typedef struct {
     const vp_html_page *page;
     VP_ARRAY(vp_frame) frames;
     VP_ARRAY(node) nodes;
-    VP_ARRAY(row) rows;
+    column samples[SAMPLE_COLUMNS];
     place *places; /* by the stacks of the profile that was added last */
 } columns;
 
@@ -64,8 +82,11 @@ static size_t measure_stacks(const vp_profile *profile, place *places) {
 /* Parents are numbered before their callees, so one pass puts the tree in depth-first order. */
 static bool add_nodes(columns *self, const vp_profile *profile, place *places) {
     size_t added = measure_stacks(profile, places);
-    if (!vp_array_reserve(&self->nodes, self->nodes.count + added))
+    vp_id *waiters = vp_waiter_stacks(profile);
+    if (!waiters || !vp_array_reserve(&self->nodes, self->nodes.count + added)) {
+        free(waiters);
         return false;
+    }
     node *nodes = self->nodes.items;
     place root = {.next_callee = (uint32_t)self->nodes.count};
     for (size_t id = 0; id < profile->stacks.count; id++) {
@@ -78,68 +99,123 @@ static bool add_nodes(columns *self, const vp_profile *profile, place *places) {
         stack->node = stack->next_callee = caller->next_callee;
         caller->next_callee += stack->size;
         nodes[stack->next_callee++] = (node){depth, (uint32_t)self->frames.count + record.frame};
-        for (unsigned state = 0; stack->waits >> state; state++)
-            if (stack->waits >> state & 1)
-                nodes[stack->next_callee++] = (node){depth + 1, VP_HTML_STATE + state};
-    }
-    self->nodes.count += added;
-    return true;
-}
-
-static row row_of(const vp_html_page *page, const vp_sample *sample, const place *places) {
-    const place *stack = &places[sample->stack];
-    row made = {stack->node + waits_up_to(stack, sample->state), .weight_ns = sample->weight_ns};
-    if (!page->same_thread)
-        return made;
-    made.thread = page->same_thread[sample->thread];
-    made.is_timed = sample->is_timed;
-    made.labels = sample->labels;
-    made.tasks = vp_sample_duration_ns(sample) ? VP_MAX(sample->tasks, 1U) : 0;
-    made.holder_thread = page->same_thread[sample->cause_thread];
-    made.holder_node = sample->cause_stack ? places[sample->cause_stack].node : 0;
-    made.end = vp_html_time(page, sample->time_ns);
-    return made;
-}
-
-/* A comparison has no threads, labels or times, so it needs only one row for each node. */
-static bool add_rows(columns *self, const vp_profile *profile, const place *places) {
-    size_t *after_latest = calloc(self->nodes.count, sizeof *after_latest);
-    bool ok = after_latest;
-    for (size_t i = 0; ok && i < profile->samples.count; i++) {
-        if (i % 65536 == 0)
-            vp_progress(i, profile->samples.count);
-        row next = row_of(self->page, &profile->samples.items[i], places);
-        size_t *slot = &after_latest[next.node];
-        if (*slot && !self->page->same_thread) {
-            self->rows.items[*slot - 1].weight_ns += next.weight_ns;
-        } else {
-            ok = vp_array_push(&self->rows, next);
-            *slot = self->rows.count;
+        for (vp_state state = 0; stack->waits >> state; state++) {
+            if (!(stack->waits >> state & 1))
+                continue;
+            uint32_t waiter = places[vp_charged_stack(waiters, (vp_id)id, state)].node;
+            nodes[stack->next_callee] =
+                (node){depth + 1, VP_HTML_STATE + state, stack->next_callee - waiter};
+            stack->next_callee++;
         }
     }
-    free(after_latest);
-    return ok;
-}
-
-static bool add_profile(columns *self, size_t run) {
-    const vp_profile *profile = self->page->profiles[run];
-    free(self->places);
-    place *places = self->places = calloc(profile->stacks.count, sizeof *places);
-    bool ok = places && add_nodes(self, profile, places) && add_rows(self, profile, places);
-    for (size_t id = 0; ok && id < profile->frames.count; id++) {
-        vp_frame frame = profile->frames.items[id];
-        frame.function = vp_html_function(self->page, run, frame.function);
-        ok = vp_array_push(&self->frames, frame);
-    }
-    return ok;
+    self->nodes.count += added;
+    free(waiters);
+    return true;
 }
 
 static uint64_t microseconds(uint64_t ns) {
     return ns / VP_MICROSECOND + (ns % VP_MICROSECOND >= VP_MICROSECOND / 2);
 }
 
+static uint64_t page_weight(const vp_profile *profile, uint64_t weight) {
+    return profile->metric.is_bytes ? weight : microseconds(weight);
+}
+
 static uint64_t zigzag(uint64_t value, uint64_t before) {
     return value >= before ? 2 * (value - before) : 2 * (before - value) - 1;
+}
+
+static void add_value(column *to, uint64_t value) {
+    vp_buffer_add_varint(&to->bytes, value);
+    to->count++;
+}
+
+/* For a column that is mostly 0: each other value, after its distance from the one before. */
+static void add_sparse(column *to, size_t row, uint64_t value) {
+    if (!value)
+        return;
+    add_value(to, row - to->latest);
+    add_value(to, value);
+    to->latest = row;
+}
+
+static void move_column(column *from, vp_buffer *out) {
+    vp_buffer_add_varint(out, from->count);
+    if (from->count)
+        vp_buffer_add(out, from->bytes.bytes, from->bytes.size);
+    out->failed |= from->bytes.failed;
+    vp_buffer_free(&from->bytes);
+}
+
+static uint32_t node_of(const columns *self, const vp_sample *sample) {
+    const place *stack = &self->places[sample->stack];
+    return stack->node + waits_up_to(stack, sample->state);
+}
+
+/* A thread's next sample usually begins where its last one ended, which leaves little to store. */
+static void add_time(columns *self, size_t row, const vp_sample *sample, uint64_t *latest_end) {
+    uint32_t tasks = vp_sample_duration_ns(sample) ? VP_MAX(sample->tasks, 1U) : 0;
+    uint64_t end = vp_html_time(self->page, sample->time_ns);
+    add_sparse(&self->samples[TASKS], row, tasks == 1 ? 0 : tasks + 1);
+    add_value(&self->samples[END], zigzag(end, *latest_end + microseconds(sample->weight_ns)));
+    *latest_end = end;
+}
+
+static bool add_samples(columns *self, const vp_profile *profile) {
+    const vp_id *same_thread = self->page->same_thread;
+    column *to = self->samples;
+    uint64_t *latest_ends = calloc(profile->threads.count, sizeof *latest_ends);
+    bool ok = latest_ends;
+    for (size_t i = 0; ok && i < profile->samples.count; i++) {
+        if (i % 65536 == 0)
+            vp_progress(i, profile->samples.count);
+        const vp_sample *sample = &profile->samples.items[i];
+        add_value(&to[NODE], node_of(self, sample));
+        add_value(&to[THREAD], same_thread[sample->thread]);
+        add_value(&to[LABELS], sample->labels);
+        add_sparse(&to[HOLDER_THREAD], i, same_thread[sample->cause_thread]);
+        add_sparse(&to[HOLDER_NODE], i,
+                   sample->cause_stack ? self->places[sample->cause_stack].node : 0);
+        add_sparse(&to[TIMED], i, sample->is_timed);
+        add_value(&to[WEIGHT], page_weight(profile, sample->weight_ns));
+        if (self->page->duration)
+            add_time(self, i, sample, &latest_ends[same_thread[sample->thread]]);
+    }
+    free(latest_ends);
+    return ok;
+}
+
+/* A comparison has no threads, labels or times, so it needs only one sample for each node. */
+static bool add_sums(columns *self, const vp_profile *profile) {
+    uint64_t *sums = calloc(self->nodes.count, sizeof *sums);
+    if (!sums)
+        return false;
+    for (size_t i = 0; i < profile->samples.count; i++)
+        sums[node_of(self, &profile->samples.items[i])] += profile->samples.items[i].weight_ns;
+    for (size_t n = 0; n < self->nodes.count; n++) {
+        if (!sums[n])
+            continue;
+        add_value(&self->samples[NODE], n);
+        add_value(&self->samples[THREAD], 0);
+        add_value(&self->samples[LABELS], 0);
+        add_value(&self->samples[WEIGHT], page_weight(profile, sums[n]));
+    }
+    free(sums);
+    return true;
+}
+
+static bool add_profile(columns *self, size_t run) {
+    const vp_profile *profile = self->page->profiles[run];
+    free(self->places);
+    place *places = self->places = calloc(profile->stacks.count, sizeof *places);
+    bool ok = places && add_nodes(self, profile, places) &&
+              (self->page->same_thread ? add_samples : add_sums)(self, profile);
+    for (size_t id = 0; ok && id < profile->frames.count; id++) {
+        vp_frame frame = profile->frames.items[id];
+        frame.function = vp_html_function(self->page, run, frame.function);
+        ok = vp_array_push(&self->frames, frame);
+    }
+    return ok;
 }
 
 /* `value` is an expression of `i`. */
@@ -150,22 +226,6 @@ static uint64_t zigzag(uint64_t value, uint64_t before) {
             vp_buffer_add_varint(out, value);                                                      \
     } while (0)
 
-/* For a column that is mostly 0: each other value, after its distance from the one before. */
-#define ADD_SPARSE_COLUMN(out, count, value)                                                       \
-    do {                                                                                           \
-        size_t listed = 0;                                                                         \
-        for (size_t i = 0; i < (count); i++)                                                       \
-            listed += (value) != 0;                                                                \
-        vp_buffer_add_varint(out, 2 * listed);                                                     \
-        for (size_t i = 0, before = 0; i < (count); i++) {                                         \
-            if (!(value))                                                                          \
-                continue;                                                                          \
-            vp_buffer_add_varint(out, i - before);                                                 \
-            vp_buffer_add_varint(out, value);                                                      \
-            before = i;                                                                            \
-        }                                                                                          \
-    } while (0)
-
 static void write_stacks(const columns *self, vp_buffer *out) {
     const vp_frame *frames = self->frames.items;
     const node *nodes = self->nodes.items;
@@ -174,34 +234,10 @@ static void write_stacks(const columns *self, vp_buffer *out) {
     ADD_COLUMN(out, self->frames.count, frames[i].flags & VP_FRAME_JIT);
     ADD_COLUMN(out, self->nodes.count, i ? nodes[i - 1].depth + 1 - nodes[i].depth : 0);
     ADD_COLUMN(out, self->nodes.count, nodes[i].frame);
-}
-
-/* A thread's next sample usually begins where its last one ended, which leaves little to store. */
-static uint64_t code_end(const row *sample, uint64_t *latest_ends) {
-    uint64_t expected = latest_ends[sample->thread] + microseconds(sample->weight_ns);
-    latest_ends[sample->thread] = sample->end;
-    return zigzag(sample->end, expected);
-}
-
-static bool write_samples(const columns *self, vp_buffer *out) {
-    const row *rows = self->rows.items;
-    uint64_t *latest_ends = calloc(self->page->profiles[0]->threads.count, sizeof *latest_ends);
-    if (!latest_ends)
-        return false;
-    ADD_COLUMN(out, self->rows.count, rows[i].node);
-    ADD_COLUMN(out, self->rows.count, rows[i].thread);
-    ADD_COLUMN(out, self->rows.count, rows[i].labels);
-    ADD_SPARSE_COLUMN(out, self->rows.count, rows[i].holder_thread);
-    ADD_SPARSE_COLUMN(out, self->rows.count, rows[i].holder_node);
-    ADD_SPARSE_COLUMN(out, self->rows.count, rows[i].is_timed);
-    bool is_bytes = self->page->profiles[0]->metric.is_bytes;
-    ADD_COLUMN(out, self->rows.count,
-               is_bytes ? rows[i].weight_ns : microseconds(rows[i].weight_ns));
-    size_t timed = self->page->duration ? self->rows.count : 0;
-    ADD_SPARSE_COLUMN(out, timed, rows[i].tasks == 1 ? 0 : rows[i].tasks + 1);
-    ADD_COLUMN(out, timed, code_end(&rows[i], latest_ends));
-    free(latest_ends);
-    return true;
+    column waiters = {0};
+    for (size_t i = 0; i < self->nodes.count; i++)
+        add_sparse(&waiters, i, nodes[i].waiter);
+    move_column(&waiters, out);
 }
 
 static bool write_ranks(const vp_html_page *page, vp_buffer *out) {
@@ -263,15 +299,16 @@ bool vp_html_add_columns(const vp_html_page *page, vp_buffer *out, bool *sampled
     }
     for (size_t i = 0; ok && i < self.nodes.count; i++)
         sampled[self.frames.items[self.nodes.items[i].frame].function] = true;
+    write_stacks(&self, out);
+    for (size_t i = 0; i < SAMPLE_COLUMNS; i++)
+        move_column(&self.samples[i], out);
     if (ok) {
-        write_stacks(&self, out);
-        ok = write_samples(&self, out) && write_ranks(page, out);
+        ok = write_ranks(page, out);
         write_memory(page, out);
         write_heap(&self, out);
     }
     free(self.places);
     vp_array_free(&self.frames);
     vp_array_free(&self.nodes);
-    vp_array_free(&self.rows);
     return ok && !out->failed;
 }

@@ -12,7 +12,7 @@
 #include "report/parts.h"
 #include "report/words.h"
 
-/* Higher levels take several times as long to save a few percent of these columns. */
+/* Higher levels take several times as long to save a few percent. */
 enum { DEFLATE_LEVEL = 4 };
 /* More would push the flame graph off the first screen. */
 enum { MOST_FINDINGS = 5 };
@@ -45,6 +45,7 @@ static void add_link(vp_json *json, const vp_html_page *page, const vp_finding *
     vp_frame frame = page->profiles[0]->frames.items[finding->frame];
     vp_json_begin_object(json, "link");
     vp_json_string(json, "clock", clock_of(finding));
+    vp_json_unsigned(json, "process", page->same_process[finding->process]);
     vp_json_unsigned(json, "thread", page->same_thread[finding->thread]);
     /* What keeps a leak alive is known only for the end of the run, so no time is selected. */
     vp_json_unsigned(json, "from", finding->is_bytes ? 0 : vp_html_time(page, finding->from_ns));
@@ -60,7 +61,7 @@ static void add_findings(vp_json *json, const vp_html_page *page, const vp_summa
         const vp_finding *finding = &summary->findings.items[i];
         vp_json_begin_object(json, NULL);
         vp_json_string(json, "text", finding->text);
-        if (finding->frame || finding->thread || finding->to_ns)
+        if (finding->frame || finding->thread || finding->process || finding->to_ns)
             add_link(json, page, finding);
         vp_json_end_object(json);
     }

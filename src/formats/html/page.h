@@ -4,8 +4,10 @@
  * a NUL, and columns of LEB128 numbers, each after its length:
  *
  *   frames   function, line, whether it ran as JIT code
- *   nodes    steps up from the node before to this one's parent, frame
- *   samples  node, thread, label set, the holder's thread and node (both sparse), weight
+ *   nodes    steps up from the node before to this one's parent, frame; for a wait, the distance
+ *            back to the node that it is charged to (sparse)
+ *   samples  node, thread, label set; the holder's thread, its node, and whether the length of a
+ *            wait was measured (all sparse); weight
  *   times    for each sample, if they have times: one more than the tasks that share its weight
  *            (sparse: 0 for one task, 1 if unknown); its end, as a zigzag difference from the
  *            thread's previous end plus its weight
@@ -66,7 +68,7 @@ bool vp_html_add_functions(const vp_html_page *page, const bool *sampled, vp_jso
 
 /* The header's members "heapRecordings" and "holderPaths". */
 void vp_html_add_heap(const vp_html_page *page, vp_json *json);
-/* The header's members "routes" and "slowest". */
+/* The header's members "endpointCaller", "routes" and "slowest". */
 void vp_html_add_requests(const vp_html_page *page, vp_json *json);
 /* A request's place among the slowest, from 1; 0 if it is not one of them, or is NULL. */
 uint32_t vp_html_request_rank(const vp_html_page *page, const vp_request *request);

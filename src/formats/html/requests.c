@@ -1,6 +1,7 @@
 /* The page's routes and slowest requests. */
 #include "formats/html/page.h"
 
+#include "profile/requests.h"
 #include "report/words.h"
 
 /* So few say nothing of where the time went. */
@@ -45,6 +46,7 @@ static void add_rows(const vp_html_page *page, const char *key, const vp_request
 
 void vp_html_add_requests(const vp_html_page *page, vp_json *json) {
     const vp_request_rows none = {0};
+    vp_json_string(json, "endpointCaller", VP_ENDPOINT_CALLER);
     add_rows(page, "routes", page->summary ? &page->summary->routes : &none, json);
     add_rows(page, "slowest", page->summary ? &page->summary->slowest_requests : &none, json);
 }
