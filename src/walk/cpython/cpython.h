@@ -55,6 +55,7 @@ enum {
     VP_PY_HELD_LOCKS = 1 << 11,
     VP_PY_CALL_SITES = 16,
     VP_PY_IMPORT_CODES = 32,
+    VP_PY_COLLECTING_FRAMES = 256,
 };
 
 /* What own_state() gives if the state has to be searched for. */
@@ -85,10 +86,9 @@ typedef struct {
     vp_py_asyncio asyncio;
     atomic_uintptr_t loop_threads[VP_PY_MAX_LOOPS]; /* those seen running a loop, and zeros */
 
-    /* The last frame that was proved to have set off the garbage collector. The GIL guards it. */
-    struct {
-        uintptr_t thread, frame, code, switches;
-    } collection;
+    /* Hashes of frames that were proved to have set off the garbage collector. The GIL guards them.
+     */
+    uint64_t collecting_frames[VP_PY_COLLECTING_FRAMES];
 
     /* The code that begins an import, by a hash of its address. Each interpreter has its own. */
     atomic_uintptr_t import_codes[VP_PY_IMPORT_CODES];

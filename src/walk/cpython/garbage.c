@@ -27,25 +27,23 @@ static bool is_searching(const vp_py *py, uintptr_t gc) {
 
 static bool collects_under_gil(const vp_py *py, const vp_py_thread *thread, uintptr_t gc) {
     const vp_py_layout *at = py->at;
-    vp_cpython *python = py->python;
     uintptr_t gil = vp_py_gil(py, thread), code = vp_py_word(py, thread->top, at->frame.code);
     uintptr_t switches = vp_py_as_long(py, vp_py_word(py, gil, at->gil.switches));
     if (vp_py_int(py, gil, at->gil.locked) != 1 ||
         vp_py_word(py, gil, at->gil.holder) != thread->address || !code)
         return false;
-    /* A frame that has set one off is no finalizer's, and no other thread has run since. */
-    if (python->collection.thread == thread->address && python->collection.frame == thread->top &&
-        python->collection.code == code && python->collection.switches == switches)
+    /* A frame that has set one off is no finalizer's, if no other thread has run since. */
+    uint64_t frame =
+        vp_py_mix(vp_py_mix(vp_py_mix(vp_hash(thread->address), thread->top), code), switches);
+    uint64_t *proved = &py->python->collecting_frames[frame % VP_PY_COLLECTING_FRAMES];
+    /* Another interpreter may have a GIL of its own, which does not guard the table. */
+    bool is_main = thread->interpreter == vp_py_runtime_word(py, at->runtime.main);
+    if (is_main && *proved == frame)
         return true;
     if (!is_searching(py, gc))
         return false;
-    /* Another interpreter may have a GIL of its own, which does not guard this. */
-    if (thread->interpreter == vp_py_runtime_word(py, at->runtime.main)) {
-        python->collection.thread = thread->address;
-        python->collection.frame = thread->top;
-        python->collection.code = code;
-        python->collection.switches = switches;
-    }
+    if (is_main)
+        *proved = frame;
     return true;
 }
 
