@@ -118,9 +118,9 @@ def test_a_middleware_and_a_decorator_are_skipped_but_a_costly_call_is_not(pytho
     assert sum(line["seconds"] for line in summary["own_lines"]) == pytest.approx(
         summary["view_seconds"], abs=1e-3
     )
-    # A sample of the interpreter's start can fall in a function such as wrapperdescr_call().
+    # One sample gives a row to any line, such as the one that defines the wrapper.
     text = vmprof("report", "out.vmprof").stdout
-    assert not re.search(r"\bwrapper\b|Middleware.__call__", text), text
+    assert not re.search(r"<locals>\.wrapper|Middleware\.__call__|function\(|inner\(", text), text
 
 
 @pytest.mark.parametrize("command", [["-m", "linter"], ["env/bin/lint"]])
