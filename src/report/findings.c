@@ -178,8 +178,10 @@ static void drop_repeats(vp_summary *summary) {
             wait->rank = VP_MAX(wait->rank, finding.rank);
             continue;
         }
-        if (wait && !strcmp(finding.id, "loop_blocked") && finding.rank > wait->rank)
-            wait->rank = 0;
+        if (wait && !strcmp(finding.id, "loop_blocked") && finding.rank > wait->rank) {
+            *wait = finding;
+            continue;
+        }
         summary->findings.items[kept++] = finding;
     }
     summary->findings.count = kept;

@@ -4,6 +4,7 @@
 #include "report/callees.h"
 #include "report/function_names.h"
 #include "report/margins.h"
+#include "report/wait_reason.h"
 
 static bool is_activity(const vp_summary *summary, vp_id frame) {
     return vp_is_marker(summary, frame, "");
@@ -23,8 +24,10 @@ static uint32_t library_calls_in(const vp_summary *summary, vp_id stack, uint32_
     return calls;
 }
 
-/* Names the line of the user's from which nearly all the calls of a function come. */
-static const char *say_caller(vp_summary *summary, vp_id function, uint64_t found_ns) {
+/* Names the line of the user's from which nearly all the calls of a function come. After a sentence
+ * that named its callees too, "it" would be unclear. */
+static const char *say_caller(vp_summary *summary, vp_id function, uint64_t found_ns,
+                              bool after_callees) {
     /* A recursion is followed only so far, to keep deep stacks cheap. */
     enum { DEEPEST_RECURSION = 64 };
     /* A line that is further away than this only starts a framework. */
@@ -55,7 +58,11 @@ static const char *say_caller(vp_summary *summary, vp_id function, uint64_t foun
     if (!vp_is_users(summary, frame) || vp_function_of_frame(summary, frame) == function ||
         vp_share_of(caller.amount, ns) < VP_NEARLY_ALL)
         return "";
-    return vp_say(summary, " It is called from %s.", vp_quote_frame(summary, frame));
+    const char *name =
+        vp_say_briefly(summary, summary->profile->functions.items[function].name, 50);
+    return vp_say(summary, " %s is called from %s.",
+                  after_callees ? vp_say(summary, "The function %s", name) : "It",
+                  vp_quote_frame(summary, frame));
 }
 
 /* The time of the user's functions that a library calls back under the line, as apply() does. */
@@ -77,6 +84,11 @@ static vp_tally_entry find_callbacks(vp_summary *summary, vp_id line) {
 
 static uint64_t without_imports(const vp_hot_line *line) {
     return line->ns - line->import_ns;
+}
+
+/* Such a line is not what takes the time. What it waits for gets a finding of its own. */
+static bool waits_for_others(const vp_hot_line *line) {
+    return line->for_others_ns > line->ns / 3 * 2;
 }
 
 static bool notice_call(vp_summary *summary, const vp_hot_line *line, double least_share) {
@@ -113,14 +125,17 @@ static bool notice_call(vp_summary *summary, const vp_hot_line *line, double lea
                       chain);
     }
     if (adds_callbacks)
-        text = vp_say(summary, "%s, with its calls of %s", text,
+        text = vp_say(summary, "%s, including its calls of %s", text,
                       vp_say_function(summary, (vp_id)callbacks.key));
-    /* Every wait ends in native code, so in the wall view that is not worth saying. */
-    bool native = line->native_ns > ns / 2 && !summary->options.wall && !leads_with_callee;
+    /* Every wait ends in native code, so in the wall view that is not worth saying. `native_ns`
+     * leaves the callbacks out, so with them the share is unknown. */
+    bool native =
+        line->native_ns > ns / 2 && !adds_callbacks && !summary->options.wall && !leads_with_callee;
     const char *detail = native ? vp_say(summary, " %s of that is native code.",
                                          vp_say_share(summary, vp_share_of(line->native_ns, ns)))
                          : is_users
-                             ? say_caller(summary, vp_function_of_frame(summary, line->frame), ns)
+                             ? say_caller(summary, vp_function_of_frame(summary, line->frame), ns,
+                                          *chain || adds_callbacks)
                              : "";
     vp_add_share_finding(summary, native ? "native_hot_spot" : "hot_call", ns, ns, line->frame,
                          vp_say(summary, "%s.%s", text, detail));
@@ -132,13 +147,14 @@ static void notice_function(vp_summary *summary, const vp_hot_line *line, uint64
     vp_id function = vp_function_of_frame(summary, line->frame);
     const char *text = vp_say(summary, "%s goes to %s", vp_say_part(summary, ns),
                               vp_quote_frame(summary, line->frame));
+    const char *chain = "";
     bool is_rest = false;
     for (size_t i = 0; i < summary->findings.count; i++)
         is_rest |= strstr(summary->findings.items[i].id, "hot_") &&
                    vp_function_of_frame(summary, summary->findings.items[i].frame) == function;
     if (vp_share_of(without_imports(line), ns) < VP_NEARLY_ALL) {
         vp_callees callees = vp_callees_of_line(summary, line->frame);
-        const char *chain = vp_say_callees(summary, &callees);
+        chain = vp_say_callees(summary, &callees);
         text = vp_say(summary, "%s goes to %s%s. Its costliest line, with %s of that, is %s%s%s",
                       vp_say_part(summary, ns), is_rest ? "the rest of " : "",
                       vp_say_function(summary, function),
@@ -146,7 +162,7 @@ static void notice_function(vp_summary *summary, const vp_hot_line *line, uint64
                       vp_quote_line(summary, line->frame), *chain ? ", in " : "", chain);
     }
     vp_add_share_finding(summary, "hot_function", ns, ns, line->frame,
-                         vp_say(summary, "%s.%s", text, say_caller(summary, function, ns)));
+                         vp_say(summary, "%s.%s", text, say_caller(summary, function, ns, *chain)));
 }
 
 /* First the lines that make a costly call, then the functions whose other lines add up to much. */
@@ -157,6 +173,8 @@ static void notice_owners(vp_summary *summary) {
     for (size_t i = 0; i < summary->own_lines.count; i++) {
         const vp_hot_line *line = &summary->own_lines.items[i];
         vp_id function = vp_function_of_frame(summary, line->frame);
+        if (waits_for_others(line))
+            continue;
         /* What a framework itself costs is an aside where the user's code costs more. */
         if (users_cost_more && !vp_is_users(summary, line->frame) &&
             line->ns < summary->view_ns / 3)
@@ -199,12 +217,16 @@ static bool is_spoken_of(const vp_summary *summary, vp_id line, size_t first_fin
 static void notice_shared_call(vp_summary *summary, size_t first_finding) {
     size_t count = summary->profile->stacks.count;
     uint64_t *weights = vp_summary_alloc(summary, count, sizeof *weights);
-    for (vp_id id = 1; weights && id < count; id++) {
-        vp_id line = vp_owner_of_stack(summary, id);
-        if (summary->weights[id] && vp_is_users(summary, line) && !vp_owner_imports(summary, id) &&
-            !is_spoken_of(summary, line, first_finding))
-            weights[id] = summary->weights[id];
+    bool *counts = vp_summary_alloc(summary, summary->profile->frames.count, sizeof *counts);
+    for (size_t i = 0; counts && i < summary->own_lines.count; i++) {
+        const vp_hot_line *line = &summary->own_lines.items[i];
+        counts[line->frame] = vp_is_users(summary, line->frame) && !waits_for_others(line) &&
+                              !is_spoken_of(summary, line->frame, first_finding);
     }
+    for (vp_id id = 1; weights && counts && id < count; id++)
+        if (counts[vp_owner_of_stack(summary, id)] && !vp_owner_imports(summary, id))
+            weights[id] = summary->weights[id];
+    free(counts);
     vp_callees callees = weights ? vp_find_callees(summary, weights) : (vp_callees){0};
     free(weights);
     uint32_t most = 0;
@@ -216,6 +238,17 @@ static void notice_shared_call(vp_summary *summary, size_t first_finding) {
             summary, "hot_call", ns, ns, 0,
             vp_say(summary, "%s goes to %s, under several lines that each take little.",
                    vp_say_part(summary, ns), vp_say_function(summary, callees.functions[most])));
+}
+
+static uint64_t asleep_in(const vp_summary *summary, vp_id function) {
+    uint64_t ns = 0;
+    for (size_t i = 0; summary->options.wall && i < summary->waits.count; i++) {
+        const vp_wait *wait = &summary->waits.items[i];
+        if (vp_is_asleep(wait->state) && !(wait->idle && summary->options.omit_idle) &&
+            vp_function_of_frame(summary, wait->frame) == function)
+            ns += wait->ns;
+    }
+    return ns;
 }
 
 /* Native programs and the threads of native libraries have functions, but no line of a VM. */
@@ -233,7 +266,9 @@ static void notice_native_code(vp_summary *summary) {
     vp_tally_entry top = vp_tally_largest(&leaves);
     vp_tally_free(&leaves);
     vp_id function = (vp_id)top.key, frame = 0;
-    if (!vp_stands_out(summary, top.amount,
+    /* A system call in which threads sleep is for the findings about waits to name. */
+    if (asleep_in(summary, function) > top.amount / 2 ||
+        !vp_stands_out(summary, top.amount,
                        vp_known_margin_ns(summary, summary->margins.self, function),
                        VP_NOTABLE_SHARE))
         return;

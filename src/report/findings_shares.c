@@ -25,10 +25,22 @@ uint64_t vp_margin_of_line(const vp_summary *summary, const vp_hot_line *line) {
     return vp_known_margin_ns(summary, summary->margins.owners, line->frame);
 }
 
+/* The wall view can be much longer or shorter than the run, which is what a reader would take it
+ * for. */
+static const char *name_view(const vp_summary *summary) {
+    if (!summary->options.wall)
+        return "CPU time";
+    double runs = vp_share_of(summary->view_ns, summary->wall_ns);
+    if (runs > 1.25 && summary->threads.count > 1)
+        return "wall time of all threads";
+    return runs < 0.8 && summary->wall_ns && summary->idle_ns && summary->options.omit_idle
+               ? "wall time outside idle waits"
+               : "wall time";
+}
+
 const char *vp_say_part(vp_summary *summary, uint64_t ns) {
-    return vp_say(summary, "%s of the %s time",
-                  vp_say_share(summary, vp_share_of(ns, summary->view_ns)),
-                  summary->options.wall ? "wall" : "CPU");
+    return vp_say(summary, "%s of the %s", vp_say_share(summary, vp_share_of(ns, summary->view_ns)),
+                  name_view(summary));
 }
 
 void vp_add_share_finding(vp_summary *summary, const char *id, uint64_t ranked_ns, uint64_t ns,

@@ -66,7 +66,11 @@ static affected_threads find_affected_threads(const vp_summary *summary, vp_stat
     for (size_t i = 0; i < summary->threads.count; i++) {
         const vp_thread_row *row = &summary->threads.items[i];
         double share = vp_share_of(row->state_ns[state], row->life_ns);
-        if (share < VP_NOTABLE_SHARE || vp_is_helper(summary, row))
+        /* The workers go on while the thread that only collects their results is kept waiting. */
+        bool only_collects =
+            state != VP_STATE_STOPPED && row->drives && row->joining_ns > row->life_ns / 2 &&
+            row->state_ns[VP_STATE_RUNNING] < summary->state_ns[VP_STATE_RUNNING] / 10;
+        if (share < VP_NOTABLE_SHARE || only_collects || vp_is_helper(summary, row))
             continue;
         found.in_several_processes |=
             found.count && !vp_share_a_process(summary, found.worst, row->thread);
@@ -90,7 +94,7 @@ static const char *say_affected_threads(vp_summary *summary, affected_threads fo
                       vp_say_share(summary, share));
     return vp_say(summary, "%s%s spent %s of their time",
                   vp_say_count(summary, found.count, "thread"),
-                  found.in_several_processes ? " of several processes"
+                  found.in_several_processes ? " in several processes"
                                              : vp_say_process_of(summary, found.worst),
                   vp_say_share(summary, share));
 }
@@ -261,7 +265,7 @@ static void add_wait(vp_summary *summary, const vp_wait *wait, double rank, cons
 /* What the driver waits for says more than that it waits, unless that is a program without a VM. */
 static const vp_wait *main_wait(const vp_summary *summary) {
     const vp_wait *wait = costliest_wait(summary, VP_WAIT_EXTERNAL, NULL);
-    const vp_wait *joining = costliest_wait(summary, VP_WAIT_JOINING, NULL);
+    const vp_wait *joining = costliest_wait(summary, VP_WAIT_JOINING, vp_wait_for_workers(summary));
     return joining && (!wait || cost_of(wait) < cost_of(joining) / 3 ||
                        (!summary->stacks[wait->stack].vm && summary->stacks[joining->stack].vm))
                ? joining

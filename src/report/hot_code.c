@@ -5,6 +5,7 @@
 
 #include "profile/aggregate.h"
 #include "profile/filter.h"
+#include "report/wait_reason.h"
 #include "report/words.h"
 
 static int compare_functions(const void *a, const void *b) {
@@ -46,30 +47,47 @@ static int compare_lines(const void *a, const void *b) {
     return order ? order : vp_descending(second->frame, first->frame);
 }
 
-static void find_lines(vp_summary *summary) {
+typedef vp_id line_finder(const vp_summary *summary, vp_id stack);
+
+/* Gives an array by frame, for the caller to free. */
+static vp_hot_line *add_up_lines(vp_summary *summary, line_finder *line_of) {
     const vp_profile *profile = summary->profile;
-    vp_hot_line(*lines)[2] = vp_summary_alloc(summary, profile->frames.count, sizeof *lines);
-    for (vp_id id = 0; lines && id < profile->stacks.count; id++) {
+    vp_hot_line *lines = vp_summary_alloc(summary, profile->frames.count, sizeof *lines);
+    bool *is_native = vp_summary_alloc(summary, profile->functions.count, sizeof *is_native);
+    for (size_t id = 1; is_native && id < profile->functions.count; id++)
+        is_native[id] = !strcmp(profile->functions.items[id].kind, VP_KIND_NATIVE);
+    for (vp_id id = 0; lines && is_native && id < profile->stacks.count; id++) {
         uint64_t ns = summary->weights[id];
         if (!ns)
             continue;
-        const char *kind = vp_frame_function(profile, profile->stacks.items[id].frame)->kind;
-        bool native = !strcmp(kind, VP_KIND_NATIVE);
-        vp_id frames[] = {vp_line_of_stack(summary, id), vp_owner_of_stack(summary, id)};
-        for (int i = 0; i < 2; i++) {
-            lines[frames[i]][i].ns += ns;
-            lines[frames[i]][i].native_ns += native ? ns : 0;
-            lines[frames[i]][i].import_ns += vp_owner_imports(summary, id) ? ns : 0;
-        }
+        vp_id frame = line_of(summary, id);
+        lines[frame].frame = frame;
+        lines[frame].ns += ns;
+        lines[frame].native_ns += is_native[vp_function_of_stack(summary, id)] ? ns : 0;
+        lines[frame].import_ns += vp_owner_imports(summary, id) ? ns : 0;
     }
-    for (vp_id id = 0; lines && id < profile->frames.count; id++) {
-        lines[id][0].frame = lines[id][1].frame = id;
-        if (lines[id][0].ns && profile->frames.items[id].line)
-            vp_summary_push(summary, &summary->lines, lines[id][0]);
-        if (lines[id][1].ns)
-            vp_summary_push(summary, &summary->own_lines, lines[id][1]);
+    free(is_native);
+    for (size_t i = 0; lines && summary->options.wall && i < summary->waits.count; i++) {
+        const vp_wait *wait = &summary->waits.items[i];
+        if (vp_is_asleep(wait->state) &&
+            (wait->idle ? !summary->options.omit_idle : wait->reason == VP_WAIT_JOINING))
+            lines[line_of(summary, wait->stack)].for_others_ns += wait->ns;
     }
-    free(lines);
+    return lines;
+}
+
+static void find_lines(vp_summary *summary) {
+    const vp_profile *profile = summary->profile;
+    vp_hot_line *innermost = add_up_lines(summary, vp_line_of_stack);
+    vp_hot_line *owners = add_up_lines(summary, vp_owner_of_stack);
+    for (vp_id id = 0; innermost && owners && id < profile->frames.count; id++) {
+        if (innermost[id].ns && profile->frames.items[id].line)
+            vp_summary_push(summary, &summary->lines, innermost[id]);
+        if (owners[id].ns)
+            vp_summary_push(summary, &summary->own_lines, owners[id]);
+    }
+    free(innermost);
+    free(owners);
     vp_sort(&summary->lines, compare_lines);
     vp_sort(&summary->own_lines, compare_lines);
 }

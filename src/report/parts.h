@@ -105,5 +105,7 @@ bool vp_ended_in_order(const vp_status *status);
 
 /* A thousandth of the view's time, which is known before the steps have found that. */
 uint64_t vp_trifle_ns(const vp_summary *summary);
+/* Whether the OS charged so little CPU time that a share of it means nothing. */
+bool vp_hardly_ran(const vp_summary *summary);
 /* Whether the program used a CPU for less than half of its time, and waiting was recorded. */
 bool vp_mostly_waits(const vp_summary *summary);

@@ -92,6 +92,7 @@ typedef struct {
     vp_id frame;
     uint64_t ns, native_ns; /* `ns` includes the native code that the line called */
     uint64_t import_ns;     /* the part that went to imports */
+    uint64_t for_others_ns; /* the part in which it was idle, or waited for a thread or process */
 } vp_hot_line;
 
 typedef struct {
@@ -136,7 +137,8 @@ typedef struct {
 typedef struct {
     vp_id thread, process_row;
     uint64_t state_ns[VP_STATES], life_ns, idle_ns;
-    vp_id frame; /* its hottest owner in the view */
+    uint64_t joining_ns; /* in waits for another thread or process */
+    vp_id frame;         /* its hottest owner in the view */
     bool drives; /* the run lasts as long as it does: it is the main thread of the program itself */
     bool runs_users_code;
     bool is_main;    /* the first thread of its process */

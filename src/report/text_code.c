@@ -65,7 +65,8 @@ static uint64_t widest_margin(const vp_page *page, const double *variances,
 static void add_unsampled(vp_page *page, vp_table *table, uint64_t margin_ns) {
     const vp_summary *summary = page->summary;
     double missing = 1 - summary->trust.accounted;
-    if (!summary->options.wall && summary->trust.os_cpu_ns && missing >= 0.02)
+    if (!summary->options.wall && summary->trust.os_cpu_ns && missing >= 0.02 &&
+        !vp_hardly_ran(summary))
         VP_ADD_ROW(page, table, "", "",
                    vp_say_weight(page->summary,
                                  (uint64_t)(missing * (double)summary->trust.os_cpu_ns), margin_ns),
@@ -253,8 +254,11 @@ static const char *say_steps(vp_page *page, size_t from, size_t last_own) {
         const vp_path_step *step = &summary->path.items[i];
         const char *name = vp_say_briefly(summary, name_of(page, step->function), 36);
         bool is_last = i + 1 == summary->path.count, is_own = is_users(page, step->function);
-        if (!page->options.limit && !is_last &&
-            ((i < last_own && !is_own) || summary->wrappers[step->function])) {
+        /* A library that keeps most of the time to itself does more than lead to the user's code.
+         */
+        bool only_leads =
+            i < last_own && !is_own && summary->path.items[last_own].ns > step->ns / 2;
+        if (!page->options.limit && !is_last && (only_leads || summary->wrappers[step->function])) {
             steps = vp_ends_with(steps, "…") ? steps : vp_join(page, steps, " › ", "…");
             continue;
         }

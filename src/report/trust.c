@@ -34,6 +34,13 @@ bool vp_ended_in_order(const vp_status *status) {
     return !status->cut_off && (status->ending != VP_ENDING_KILLED || status->code == VP_TERMINATE);
 }
 
+bool vp_hardly_ran(const vp_summary *summary) {
+    /* The slowest kernels tick this seldom, so less CPU time may get no sample at all. */
+    const uint64_t longest_tick_ns = 10 * VP_MILLISECOND;
+    return summary->trust.os_cpu_ns &&
+           summary->trust.os_cpu_ns < VP_MAX(longest_tick_ns, summary->trust.period_ns);
+}
+
 static void add_up(vp_summary *summary) {
     const vp_profile *profile = summary->profile;
     vp_trust *trust = &summary->trust;
@@ -70,6 +77,21 @@ static void add_up(vp_summary *summary) {
     trust->accounted = vp_share_of(comparable_ns, trust->os_cpu_ns);
 }
 
+static const char *say_coverage(vp_summary *summary) {
+    const vp_trust *trust = &summary->trust;
+    const char *charged = vp_say_time(summary, trust->os_cpu_ns);
+    if (vp_hardly_ran(summary))
+        return vp_say(summary, "as the program used only %s of CPU time", charged);
+    /* A sample stands for a whole period, so their sum can be a little too large by chance. */
+    double excess_ns = (trust->accounted - 1) * (double)trust->os_cpu_ns;
+    if (trust->accounted > 1.05 && excess_ns > NOTICEABLE_NS)
+        return vp_say(summary,
+                      "which add up to %s more than the %s of CPU time that the OS charged",
+                      vp_say_share(summary, trust->accounted - 1), charged);
+    return vp_say(summary, "covering %s of the CPU time that the OS charged",
+                  vp_say_share(summary, VP_MIN(trust->accounted, 1)));
+}
+
 static void add_coverage(vp_summary *summary, vp_buffer *text) {
     const vp_trust *trust = &summary->trust;
     if (trust->samples && !trust->period_ns) {
@@ -77,13 +99,12 @@ static void add_coverage(vp_summary *summary, vp_buffer *text) {
         return;
     }
     vp_buffer_add_text(text, vp_say_count(summary, trust->samples, "sample"));
-    if (trust->rate_hz > 0)
+    if (trust->rate_hz > 0 && !vp_hardly_ran(summary))
         vp_buffer_printf(text, " at %.0f Hz", trust->rate_hz);
     if (*trust->clock)
         vp_buffer_printf(text, " (%s clock)", vp_say_briefly(summary, trust->clock, 30));
     if (trust->os_cpu_ns)
-        vp_buffer_printf(text, ", covering %s of the CPU time that the OS charged",
-                         vp_say_share(summary, trust->accounted));
+        vp_buffer_printf(text, ", %s", say_coverage(summary));
     else if (trust->filtered)
         vp_buffer_add_text(text, ", selected by a filter");
     else if (trust->samples)
@@ -97,7 +118,7 @@ static void add_coverage(vp_summary *summary, vp_buffer *text) {
             "The period was raised from %g ms to %g ms, the shortest that the clock could serve. ",
             (double)trust->asked_period_ns / 1e6, (double)trust->period_ns / 1e6);
     else if (trust->flags & VP_PROCESS_FALLING_RATE && trust->os_cpu_ns >= 3 * VP_SECOND)
-        vp_buffer_add_text(text, "The rate fell as samples added up; -p fixes it. ");
+        vp_buffer_add_text(text, "The rate fell over time, to cost less; -p keeps it constant. ");
     else if (trust->samples >= FEW_SAMPLES && trust->rate_hz < asked_hz * 0.8)
         vp_buffer_printf(
             text, "%.0f Hz was asked%s. ", asked_hz,
@@ -105,7 +126,7 @@ static void add_coverage(vp_summary *summary, vp_buffer *text) {
                 ? ""
                 : "; system calls, and threads that are brief or often switched, get fewer");
     /* The margin is two standard errors of a share of one half, which is the worst case. */
-    if (trust->samples && trust->samples < FEW_SAMPLES)
+    if (trust->samples && trust->samples < FEW_SAMPLES && !vp_hardly_ran(summary))
         vp_buffer_printf(text, "With so few, a share of CPU time can be off by %.0f points. ",
                          100 / sqrt((double)trust->samples));
 }

@@ -70,6 +70,7 @@ static void add_thread_wait(vp_summary *summary, collection *found, const vp_thr
     }
     if (at->state == VP_STATE_AWAITING)
         return;
+    summary->threads.items[at->row].joining_ns += at->reason == VP_WAIT_JOINING ? at->ns : 0;
     summary->idle_ns += at->idle ? at->ns : 0;
     summary->threads.items[at->row].idle_ns += at->idle ? at->ns : 0;
     if (summary->options.wall && at->state != VP_STATE_RUNNABLE)

@@ -238,6 +238,62 @@ static void a_wait_while_workers_run_is_a_wait_for_them(void **state) {
     assert_no_finding_holds(self, "pool.py");
 }
 
+static void a_join_is_no_hot_code_in_the_wall_view(void **state) {
+    fixture *self = *state;
+    build_sample(self->profile, 1, JOIN, VP_STATE_LOCK, 1000);
+    run_for(self, build_thread(self->profile, 1, "worker"), THREAD "job app.py:9", 1000);
+    build_sample(self->profile, build_thread(self->profile, 1, "spare"), POOL, VP_STATE_LOCK, 1000);
+    for (int omit_idle = 0; omit_idle < 2; omit_idle++) {
+        vp_summary *summary = vp_summarise(self->profile, (vp_summary_options){true, omit_idle});
+        assert_int_equal(summary->findings.count, 2);
+        assert_holds(summary->findings.items[0].text,
+                     "wall time of all threads goes to job (app.py:9).");
+        assert_string_equal(summary->findings.items[1].id, "workers");
+        vp_summary_free(summary);
+    }
+}
+
+static void a_thread_that_only_collects_results_loses_nothing_to_the_gil(void **state) {
+    fixture *self = *state;
+    build_sample(self->profile, 1, JOIN, VP_STATE_LOCK, 750);
+    build_sample(self->profile, 1, JOIN, VP_STATE_GIL, 250);
+    vp_id worker = build_thread(self->profile, 1, "worker");
+    build_sample(self->profile, worker, THREAD "job app.py:8", VP_STATE_GIL, 90);
+    run_for(self, worker, THREAD "job app.py:9", 910);
+    assert_first_finding(self, "100% of the CPU time goes to job (app.py:9).");
+    assert_no_finding_holds(self, "GIL");
+}
+
+static void a_wait_for_workers_is_one_finding(void **state) {
+    fixture *self = *state;
+    build_sample(self->profile, 1, JOIN, VP_STATE_LOCK, 1000);
+    vp_id worker = build_thread(self->profile, 1, "worker");
+    run_for(self, worker, THREAD "job app.py:9", 700);
+    build_sample(self->profile, worker, THREAD "job app.py:9", VP_STATE_GIL, 300);
+    assert_holds(summarise(self, false)->findings.items[2].text, "waiting for its own workers");
+    assert_no_finding_holds(self, "waiting for another thread");
+}
+
+static void a_library_that_calls_back_is_told_from_its_callback(void **state) {
+#define SOLVE "main app.py:2;solve /site-packages/ode.py:1"
+    fixture *self = *state;
+    run_for(self, 1, SOLVE ";step /site-packages/ode.py:9;slope app.py:5", 200);
+    run_for(self, 1, SOLVE ";step /site-packages/ode.py:9;dot libblas.so", 150);
+    run_for(self, 1, SOLVE ";exp libm.so", 325);
+    run_for(self, 1, SOLVE ";log libm.so", 325);
+    assert_first_finding(self, "100% of the CPU time goes to main (app.py:2), in solve (ode.py:1), "
+                               "including its calls of slope (app.py:1).");
+    assert_holds(vp_buffer_text(&self->text), "Hot path  main › solve ›");
+}
+
+static void a_share_of_the_wall_view_says_that_idle_time_is_left_out(void **state) {
+    fixture *self = *state;
+    run_for(self, 1, "main app.py:2", 300);
+    build_sample(self->profile, 1, "main app.py:3;accept libc.so", VP_STATE_BLOCKED, 700);
+    assert_holds(summarise(self, true)->findings.items[0].text,
+                 "100% of the wall time outside idle waits goes to main (app.py:2)");
+}
+
 static void a_first_thread_that_only_joins_is_idle(void **state) {
     fixture *self = *state;
     build_sample(self->profile, 1, "main java;futex_wait libc.so", VP_STATE_LOCK, 1000);
@@ -412,6 +468,20 @@ static void trust_tells_what_went_wrong(void **state) {
     assert_true(self->summary->trust.complete);
 }
 
+static void coverage_is_never_more_than_all_nor_a_share_of_nothing(void **state) {
+    fixture *self = *state;
+    vp_status *status = &self->profile->statuses.items[1];
+    status->os_cpu_ns = 400 * VP_MICROSECOND;
+    assert_string_equal(
+        summarise(self, false)->trust.text,
+        "0 samples (perf clock), as the program used only 0.40 ms of CPU time; none lost.");
+    run_for(self, 1, "main app.py:2", 909);
+    status->os_cpu_ns = 900 * VP_MILLISECOND;
+    assert_holds(summarise(self, false)->trust.text, "covering 100% of the CPU time");
+    status->os_cpu_ns = 606 * VP_MILLISECOND;
+    assert_holds(summarise(self, false)->trust.text, "add up to 50% more than the 606 ms of CPU");
+}
+
 static void save(const char *path, const char *text) {
     FILE *file = fopen(path, "wb");
     assert_true(file && fputs(text, file) >= 0);
@@ -465,6 +535,11 @@ int main(void) {
         TEST(helpers_are_idle_while_the_program_waits_for_something_else),
         TEST(of_two_sleepers_the_one_that_the_program_waits_for_is_named),
         TEST(a_wait_while_workers_run_is_a_wait_for_them),
+        TEST(a_join_is_no_hot_code_in_the_wall_view),
+        TEST(a_thread_that_only_collects_results_loses_nothing_to_the_gil),
+        TEST(a_wait_for_workers_is_one_finding),
+        TEST(a_library_that_calls_back_is_told_from_its_callback),
+        TEST(a_share_of_the_wall_view_says_that_idle_time_is_left_out),
         TEST(a_first_thread_that_only_joins_is_idle),
         TEST(a_native_helper_that_was_seen_first_is_not_the_main_thread),
         TEST(a_pools_plumbing_is_not_what_takes_the_time),
@@ -477,6 +552,7 @@ int main(void) {
         TEST(children_and_their_deaths_are_named),
         TEST(memory_growth_is_blamed_on_no_code),
         TEST(trust_tells_what_went_wrong),
+        TEST(coverage_is_never_more_than_all_nor_a_share_of_nothing),
         TEST(source_is_shown_as_saved_and_only_while_unchanged),
         TEST(names_stay_text),
     };
