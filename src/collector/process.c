@@ -62,6 +62,8 @@ void vp_process_free(vp_tracked_process *process) {
     vp_intern_free(&process->caveats);
     vp_map_free(&process->announced_labels);
     vp_map_free(&process->output.label_sets);
+    vp_map_free(&process->output.causes);
+    vp_map_free(&process->lock_readers);
     vp_tasks_reset(process);
     if (process->collector->walked == process)
         process->collector->walked = NULL;
@@ -247,6 +249,7 @@ void vp_process_poll(vp_tracked_process *process, vp_pass_kind kind, vp_pass_res
     uint64_t now = process->collector->kept_up_ns = vp_monotonic_ns();
     process->met_newcomer = false;
     process->holders_reread = 0;
+    vp_map_free(&process->lock_readers);
     process->knows_if_stopped = process->is_stopped = false;
     vp_perf_follow(process, false);
     result->drained += vp_process_drain(process);

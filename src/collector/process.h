@@ -50,6 +50,13 @@ typedef struct {
     uint64_t compared_cpu_ns, compared_samples; /* since when the tick has been its only clock */
 } vp_pacing;
 
+/* The lock that a thread was last seen to wait for. */
+typedef struct {
+    uintptr_t lock, holder; /* an address and a thread's handle; each 0 if unknown */
+    uint64_t holder_cpu_ns; /* at that moment */
+    bool is_same;           /* as at the poll before, in the same wait */
+} vp_held_lock;
+
 /* Who held what a thread waited for at some place in its code. */
 typedef struct {
     uint64_t site;
@@ -104,6 +111,7 @@ typedef struct {
     uint64_t pause_ns;       /* when */
     uint64_t pause_delay_ns; /* the OS's count of its time ready to run, when it was asked */
     vp_id stack, labels;     /* of its latest sample on a CPU */
+    uint64_t stack_ns;       /* when that was */
     uint32_t request;
     vp_sample first;
 
@@ -113,6 +121,7 @@ typedef struct {
     vp_sample wait;  /* the latest, with the time that is not yet written */
     bool has_stayed; /* in it for two polls */
     uintptr_t holder;
+    vp_held_lock held;
     vp_timed_waits timed;
     /* For when polls miss some of its waits. */
     uint64_t born_ns, misses_until_ns;
@@ -151,6 +160,7 @@ typedef struct {
     uint64_t sampled_ns, unsampled_ns, truncated, collector_cpu_ns;
     uint64_t resident_bytes, resident_read_ns;
     vp_map label_sets; /* the sink's number for each of the process's */
+    vp_map causes;     /* the latest holder and its stack, by the site of the wait */
 } vp_process_output;
 
 typedef struct {
@@ -185,6 +195,7 @@ typedef struct {
     uint64_t passed_ns;      /* when it last had a pass */
     uint64_t interesting_ns; /* when it began, or a thread was last found to both run and wait */
     unsigned holders_reread; /* in this pass */
+    vp_map lock_readers;     /* in this pass: a thread that was read at each lock */
     bool met_newcomer;       /* in this pass: a thread has had its first sample */
     bool knows_if_stopped, is_stopped; /* in this pass */
     bool has_ended;

@@ -61,6 +61,7 @@ static void receive_running(const delivery *from, vp_tracked_thread *thread,
         from->process->met_newcomer = true;
     }
     thread->stack = sample.stack;
+    thread->stack_ns = sample.time_ns;
     thread->request = sample.request;
     thread->sampled_since_poll_ns += sample.time_ns > thread->seen_ns ? sample.weight_ns : 0;
     from->process->cpu_ns += sample.weight_ns;

@@ -1,6 +1,7 @@
 #include "collector/sleepers.h"
 
 #include "collector/collector.h"
+#include "collector/holders.h"
 #include "recorder/read_section.h"
 
 static const vp_state STATE_OF_WAIT[] = {[VMPROF_WAIT_OTHER] = VP_STATE_BLOCKED,
@@ -45,6 +46,8 @@ static vp_sighting send_stack(vp_tracked_process *process, vp_tracked_thread *th
         vp_walk_forget_code(walk, (const void *)walk->new_codes[i]);
     if (!woke && (sleep->outside_call || process->is_stopped) && vp_is_stopped(process, thread))
         found.state = VP_STATE_STOPPED;
+    if (whole && !woke)
+        vp_holder_seen(process, thread, walk);
     found.is_sent =
         whole && !woke && vp_send_stack(walk, &(vp_sample_message){.state = (uint16_t)found.state});
     if ((!found.is_sent || thread->brief.weight_ns) && sleep->pc && walk->setup.native)

@@ -241,6 +241,7 @@ void vp_stream_status(vp_tracked_process *process, vp_ending ending, int code) {
 
 void vp_stream_restart(vp_tracked_process *process) {
     vp_map_free(&process->output.label_sets);
+    vp_map_free(&process->output.causes);
     process->output =
         (vp_process_output){.start_ns = vp_monotonic_ns(), .start_cpu_ns = process->cpu_ns};
     process->reader.is_damaged = false;

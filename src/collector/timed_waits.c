@@ -2,6 +2,7 @@
 
 #include "collector/collector.h"
 #include "collector/delays.h"
+#include "collector/holders.h"
 #include "collector/pacing.h"
 #include "collector/sleepers.h"
 #include "collector/steps.h"
@@ -33,10 +34,6 @@ static uint64_t site_of(const vp_sample_message *message) {
     return site;
 }
 
-static vp_known_cause *cause_at(vp_tracked_thread *thread, uint64_t site) {
-    return &thread->timed.causes[site % VP_COUNT(thread->timed.causes)];
-}
-
 void vp_timed_wait_found(vp_tracked_thread *thread, const vp_sample_message *message) {
     thread->timed.site = site_of(message);
 }
@@ -44,9 +41,6 @@ void vp_timed_wait_found(vp_tracked_thread *thread, const vp_sample_message *mes
 void vp_timed_wait_charge(vp_tracked_thread *thread, uint64_t end_ns) {
     vp_timed_waits *timed = &thread->timed;
     vp_sample *wait = &thread->wait;
-    if (wait->cause_thread)
-        *cause_at(thread, timed->site) =
-            (vp_known_cause){timed->site, wait->cause_thread, wait->cause_stack};
     uint64_t from_ns = VP_MAX(timed->call.began_ns, timed->written_until_ns);
     if (end_ns <= from_ns || end_ns - timed->call.began_ns < timed->call.period_ns)
         return;
@@ -118,12 +112,8 @@ void vp_timed_wait_ended(vp_tracked_process *process, vp_tracked_thread *thread,
     wait.is_timed = wait.weight_ns <= message->time_ns - message->began_ns;
     split_off_delay(process, thread, &wait);
     /* Whoever held the lock has let go by now, so we go by what polls last found in this place. */
-    uint64_t site = site_of(message);
-    const vp_known_cause *cause = cause_at(thread, site);
-    if (cause->site == site && (wait.state == VP_STATE_GIL || wait.state == VP_STATE_LOCK)) {
-        wait.cause_thread = cause->thread;
-        wait.cause_stack = cause->stack;
-    }
+    if (wait.state == VP_STATE_GIL || wait.state == VP_STATE_LOCK)
+        vp_holder_recall(process, thread, site_of(message), &wait);
     if (wait.weight_ns)
         vp_step_write_timed_wait(process, thread, message, wait);
 }

@@ -2,6 +2,7 @@
 
 #include "collector/collector.h"
 #include "collector/delays.h"
+#include "collector/holders.h"
 #include "collector/sleepers.h"
 #include "collector/steps.h"
 #include "collector/timed_waits.h"
@@ -54,17 +55,12 @@ static void lengthen_wait(vp_tracked_thread *thread, uint64_t ns) {
 
 /* A thread that is stopped in a call looks like any sleeper, so we ask about those that stay. */
 static bool stays_as_it_is(vp_tracked_process *process, vp_tracked_thread *thread) {
-    /* Of a crowd at one lock, only so many keep asking who holds it. */
-    enum { MOST_REREAD = 32 };
     if (!thread->has_stayed && vp_is_stopped(process, thread))
         thread->wait.state = VP_STATE_STOPPED;
     thread->has_stayed = true;
-    if (thread->wait.state == VP_STATE_STOPPED ||
-        (thread->holder && thread->wait.state == VP_STATE_LOCK &&
-         !process->collector->is_snapshot && ++process->holders_reread > MOST_REREAD))
+    if (thread->wait.state == VP_STATE_STOPPED)
         thread->holder = 0;
-    /* A lock can pass from one holder to another without waking this thread. */
-    return !thread->holder && !process->target->clock.coarse;
+    return vp_holder_is_known(process, thread) && !process->target->clock.coarse;
 }
 
 static void note_brief_wait(vp_tracked_thread *thread, vp_sighting found, uint64_t now_ns,
@@ -231,29 +227,12 @@ void vp_wait_end(vp_tracked_process *process, vp_tracked_thread *thread, uint64_
     }
 }
 
-static void find_cause(vp_tracked_process *process, vp_tracked_thread *thread) {
-    vp_tracked_thread *holder =
-        thread->holder ? vp_process_thread_with_handle(process, thread->holder) : NULL;
-    vp_id cause_thread = 0, cause_stack = 0;
-    if (holder && holder != thread) {
-        /* One that waits for the GIL has only just lost it, where it last ran. */
-        bool sleeps = holder->waiting &&
-                      (holder->wait.state != VP_STATE_GIL || thread->wait.state != VP_STATE_GIL);
-        cause_stack = sleeps ? holder->wait.stack : holder->stack;
-        cause_thread = vp_stream_thread(process, holder);
-    }
-    if (cause_thread != thread->wait.cause_thread || cause_stack != thread->wait.cause_stack)
-        vp_wait_write(process, thread);
-    thread->wait.cause_thread = cause_thread;
-    thread->wait.cause_stack = cause_stack;
-}
-
 void vp_wait_charge(vp_tracked_process *process, vp_tracked_thread *thread, bool over, bool write) {
     if (thread->waiting && vp_is_in_call(&thread->timed.call)) {
-        find_cause(process, thread);
+        vp_holder_update(process, thread);
         vp_timed_wait_charge(thread, thread->seen_ns);
     } else if (thread->waiting) {
-        find_cause(process, thread);
+        vp_holder_update(process, thread);
         thread->step.asleep_until_ns = thread->wait.time_ns = thread->seen_ns;
         thread->timed.written_until_ns = VP_MAX(thread->timed.written_until_ns, thread->seen_ns);
         thread->wait.weight_ns += take_off_time(thread, thread->off_ns) + thread->sighted_ns;

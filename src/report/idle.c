@@ -129,7 +129,7 @@ static void measure_site(analysis *self, const vp_sample *sample, vp_thread_wait
     site->first_ns =
         VP_MIN(site->first_ns, sample->time_ns - VP_MIN(sample->time_ns, sample->weight_ns));
     site->last_ns = VP_MAX(site->last_ns, sample->time_ns);
-    site->has_holder |= sample->cause_thread != 0;
+    site->has_holder |= sample->cause_thread || sample->cause_stack;
     site->beside_work_ns += vp_timeline_weigh(&self->timelines[WORK], sample);
     site->beside_native_work_ns += vp_timeline_weigh(&self->timelines[NATIVE_WORK], sample);
 }

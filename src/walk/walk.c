@@ -209,6 +209,7 @@ void vp_walk_begin(vp_walk *walk, const vp_walk_setup *setup, const vmprof_walk 
                                       given->on_thread ? NULL : setup->copies, setup->source};
     walk->overflowed = walk->scans_tasks = false;
     walk->request = 0;
+    walk->lock = 0;
     walk->cursor = NULL;
     walk->native = (vmprof_native_state){0};
     walk->new_code_count = 0;

@@ -69,6 +69,7 @@ struct vp_walk {
     bool overflowed; /* a description found no room */
     bool scans_tasks;
     uint32_t request;  /* the number of the web request that is being served, or 0 */
+    uintptr_t lock;    /* the one that a sleeping thread waits for, or 0 */
     vp_cursor *cursor; /* NULL once the native frames have been read */
     vmprof_native_state native;
     uintptr_t registers[VP_REGISTERS];

@@ -238,6 +238,7 @@ void vp_py_find_lock_holder(const vp_py *py, const vp_py_thread *thread) {
     if (walk->on_thread)
         vmprof_walk_refresh(walk);
     uintptr_t lock = find_lock(&safely, &top), type = vp_py_type_of(py, lock);
+    py->walk->lock = lock;
     if (vp_py_type_is(py, type, "_thread.RLock"))
         walk->holder = vp_py_as_long(py, vp_py_slot(py, lock, OWNER_SLOT));
     else if (vp_py_type_is(py, type, "_thread.lock"))
