@@ -66,7 +66,7 @@ def test_search_counts_each_sample_once(tab):
         ("/^(walk|query)$/", "900 ms (90.0%) in 2 functions"),
         ("orm.py", "650 ms (65.0%) in 1 function"),
         ("/WALK/i", "400 ms (40.0%) in 1 function"),
-        ("(", "0 (0.0%) in 0 functions"),
+        ("(", "No function matches."),
     ]:
         tab.fill("#search", search)
         assert tab.inner_text("#matched") == matched

@@ -16,6 +16,7 @@ from viewing import (
     function_times,
     lane_pixels,
     legend_colour,
+    neighbours,
     page_of,
     page_of_stacks,
     point,
@@ -110,7 +111,8 @@ def test_a_wait_names_its_function_and_its_holder(tab, story):
     assert "hogger held the lock in hog (story.py:6)" in tab.inner_text("#tooltip")
     tab.click("#details >> text=starve")
     assert rows(tab, "table[aria-label='Holders of the lock']")[0][0] == "hog:6hogger"
-    tab.click("table[aria-label=Callees] >> text=[lock wait]")
+    assert "[lock wait]" not in neighbours(tab, "Callees")
+    tab.click("table[aria-label^=Waits] >> text=[lock wait]")
     assert rows(tab, "table[aria-label=Callers]")[0][0] == "starve"
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from browser import drag, visit
-from harness import folded, report, vmprof
+from harness import folded, report, vmprof, write_script
 from viewing import (
     LIBRARY,
     SHOP,
@@ -76,6 +76,26 @@ def test_figures_equal_those_of_the_report(tab):
         }, flags
         compared += len(shown)
     assert compared > 50
+
+
+IDLE_WORKER = """\
+    import queue, threading, time
+    def idler(): queue.Queue().get()
+    threading.Thread(target=idler, daemon=True).start()
+    time.sleep(0.5)
+"""
+
+
+def test_idle_waits_can_be_hidden_as_in_the_text_report(tab, python):
+    python.record(write_script(IDLE_WORKER))
+    summary = report("out.vmprof", "--wall")
+    visit(tab, page_of("out.vmprof"))
+    assert not tab.is_visible("#hide-idle")
+    tab.click("#clock >> text=Wall")
+    assert total(tab) == as_shown(summary["view_seconds"])
+    tab.check("#hide-idle")
+    assert summary["idle_seconds"] > 0.1
+    assert total(tab) == as_shown(summary["view_seconds"] - summary["idle_seconds"])
 
 
 def test_a_comparison_charges_waits_as_the_report_does():

@@ -27,10 +27,10 @@ function busiestThread({ profile: { samples, threads }, weights }) {
 
 /** One thread's stacks. */
 class TimeChart {
-  /** @param {Analysis} analysis @param {string} label @param {number} from @param {number} to */
-  constructor(analysis, label, from, to) {
+  /** @param {Analysis} analysis @param {Filters} filters @param {number} from @param {number} to */
+  constructor(analysis, filters, from, to) {
     this.analysis = analysis;
-    this.label = label;
+    this.filters = filters;
     this.thread = this.chooseThread();
     this.root = Object.assign(new Stretch(0), { from, to });
     this.rowsFor = remembered((/** @type {number} */ width) => this.place(width));
@@ -43,7 +43,8 @@ class TimeChart {
 
   /** Whether a gap can only be a lack of samples. */
   isContinuous() {
-    return this.analysis.weights.clock === "wall" && !this.label;
+    const { clock, label, hideIdle } = this.filters;
+    return clock === "wall" && !label && !hideIdle;
   }
 
   /** For each column, the node to show, or 0. @param {number} columns */
@@ -150,7 +151,8 @@ class TimeChart {
    * @param {Stretch} box @param {string} clock @returns {Portion} */
   portionOf(box, clock) {
     const { profile, owner } = this.analysis;
-    const weights = weigh(profile, clock, 0, this.thread, this.label, box.from, box.to);
+    const { from, to } = box;
+    const weights = weigh(profile, { ...this.filters, clock, thread: this.thread, from, to });
     /** @type {number[]} */
     const funcs = [];
     for (let at = /** @type {Box} */ (box); at.parent; at = at.parent) funcs.unshift(at.func);
@@ -165,7 +167,7 @@ class TimeChart {
 
   /** @param {Stretch} box */
   figuresOf(box) {
-    return describePortion(this.analysis, this.portionOf(box, this.analysis.weights.clock));
+    return describePortion(this.analysis, this.portionOf(box, this.filters.clock));
   }
 
   /** The figures of its tooltip. @param {Box} box */
@@ -194,7 +196,7 @@ class TimeChart {
 /** One request's stacks, on whichever thread or task it was, and whatever the kind of time. */
 class RequestChart extends TimeChart {
   get request() {
-    return /** @type {RequestRow} */ (requestWith(this.analysis.profile, this.label));
+    return /** @type {RequestRow} */ (requestWith(this.analysis.profile, this.filters.label));
   }
 
   chooseThread() {
@@ -213,7 +215,7 @@ class RequestChart extends TimeChart {
   leavesByColumn(columns) {
     const { profile } = this.analysis;
     const { nodes, functions, samples } = profile;
-    const passes = filterFor(profile, 0, 0, this.label);
+    const passes = filterFor(profile, { label: this.filters.label });
     const callers = functions.map(({ name }) => name.endsWith(profile.endpointCaller));
     const inEndpoint = nodesUnder(nodes, (n) => callers[nodes.func[n]]);
     const inOwnCode = nodesUnder(nodes, (n) => nodes.kind[n] === Kind.own);
@@ -226,7 +228,10 @@ class RequestChart extends TimeChart {
     ];
     return priorities
       .map((counts) =>
-        this.largestByColumn(columns, (s) => passes(samples.thread[s], samples.labels[s]) && counts(s)),
+        this.largestByColumn(
+          columns,
+          (s) => passes(samples.thread[s], samples.labels[s]) && counts(s),
+        ),
       )
       .reduce((first, next) => first.map((leaf, column) => leaf || next[column]));
   }

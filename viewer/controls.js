@@ -102,8 +102,10 @@ class Controls {
 
     /** @param {number} kind */
     const has = (kind) => profile.functions.some((func) => func.kind === kind);
-    this.addCheckbox("fold-libraries", "foldLibraries", has(Kind.library) || has(Kind.native));
-    this.addCheckbox("fold-native", "foldNative", has(Kind.native));
+    const [hasLibraries, hasNative] = [has(Kind.library), has(Kind.native)];
+    this.addCheckbox("fold-libraries", "foldLibraries", () => hasLibraries || hasNative);
+    this.addCheckbox("fold-native", "foldNative", () => hasNative);
+    this.addCheckbox("hide-idle", "hideIdle", ({ clock }) => clock === "wall" && !!profile.idle);
     byId("clear-filters").onclick = () => store.set(NO_FILTERS);
     byId("theme").onclick = () => store.set({ theme: isDark() ? "light" : "dark" });
     this.updates.push((state) => (document.documentElement.dataset.theme = state.theme));
@@ -149,12 +151,15 @@ class Controls {
     });
   }
 
-  /** @param {string} id @param {"foldLibraries" | "foldNative"} key @param {boolean} useful */
-  addCheckbox(id, key, useful) {
+  /** @param {string} id @param {"foldLibraries" | "foldNative" | "hideIdle"} key
+   * @param {(state: State) => boolean} isUseful */
+  addCheckbox(id, key, isUseful) {
     const box = /** @type {HTMLInputElement} */ (byId(id));
-    /** @type {HTMLElement} */ (box.parentElement).hidden = !useful;
     box.onchange = () => this.store.set({ [key]: box.checked });
-    this.updates.push((state) => (box.checked = state[key]));
+    this.updates.push((state) => {
+      box.checked = state[key];
+      /** @type {HTMLElement} */ (box.parentElement).hidden = !isUseful(state);
+    });
   }
 
   /** @param {Analysis} analysis */

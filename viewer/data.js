@@ -12,6 +12,8 @@ const ThreadState = {
   awaiting: 5,
   stopped: 6,
 };
+/** As in columns.c. The length of a timed wait was measured, and an idle one holds nothing up. */
+const SampleFlag = { timed: 1, idle: 2 };
 /** The waits that have a holder. @type {[state: number, name: string][]} */
 const HELD_THINGS = [
   [ThreadState.gil, "the GIL"],
@@ -45,6 +47,7 @@ const HELD_THINGS = [
  * @property {string} warning
  * @property {string} clock what to open on
  * @property {number} duration the timeline's length; 0 when samples have no time
+ * @property {boolean} [idle] whether any wait is idle
  * @property {{beforeRuns: number, afterRuns: number}} [diff] present in a comparison
  * @property {number} split the nodes below it are from before; 0 unless this is a comparison
  * @property {{pid: number, command: string, end: number, killed?: string}[]} processes
@@ -77,7 +80,7 @@ const HELD_THINGS = [
  * @property {Uint32Array} labels
  * @property {Uint32Array} holderThread who held the GIL or lock that it waited for; 0 if unknown
  * @property {Uint32Array} holderNode
- * @property {Uint32Array} timed 1 for a wait whose length was measured
+ * @property {Uint32Array} flags see `SampleFlag`
  * @property {Float64Array} weight more than from start to end, where tasks awaited side by side
  * @property {Float64Array} start
  * @property {Float64Array} end
@@ -105,10 +108,11 @@ class ColumnReader {
     const { bytes } = this;
     let { offset } = this;
     for (let i = 0; i < column.length; i++) {
-      let value = 0;
-      let scale = 1;
-      for (; bytes[offset] >= 128; scale *= 128) value += (bytes[offset++] - 128) * scale;
-      column[i] = value + bytes[offset++] * scale;
+      let byte = bytes[offset++];
+      let value = byte & 127;
+      for (let scale = 128; byte >= 128; scale *= 128)
+        value += ((byte = bytes[offset++]) & 127) * scale;
+      column[i] = value;
     }
     this.offset = offset;
     return column;
@@ -170,7 +174,7 @@ function readNodes(reader, functions) {
 function readSamples(reader, nodes, threadCount) {
   const [node, thread, labels] = [reader.integers(), reader.integers(), reader.integers()];
   const [holderThread, holderNode] = [reader.sparse(node.length), reader.sparse(node.length)];
-  const timed = reader.sparse(node.length);
+  const flags = reader.sparse(node.length);
   const weight = reader.amounts();
   const tasks = reader.sparse(node.length);
   const end = reader.amounts();
@@ -183,7 +187,7 @@ function readSamples(reader, nodes, threadCount) {
   }
   const state = new Uint8Array(node.length);
   for (let s = 0; s < node.length; s++) state[s] = nodes.state[node[s]];
-  return { node, state, thread, labels, holderThread, holderNode, timed, weight, start, end };
+  return { node, state, thread, labels, holderThread, holderNode, flags, weight, start, end };
 }
 
 /** @param {string} base64 @returns {Uint8Array<ArrayBuffer>} */

@@ -139,7 +139,9 @@ function functionDetails(store, analysis, f, inSource) {
     const line = element("p", { hidden: func.kind === Kind.waiting }, label, text);
     return withFunctionTooltip(line, analysis, f, which);
   };
-  const showSource = () => goToSource(store, {});
+  /** @param {Neighbour} callee */
+  const isWait = (callee) => profile.functions[callee.func].kind === Kind.waiting;
+  const onclick = () => goToSource(store, {});
   const hasLines = !profile.diff && (func.line > 0 || profile.files[func.file].language !== "");
   return [
     element("h2", {}, swatch(KIND_NAMES[func.kind][0]), functionName(profile, f)),
@@ -150,14 +152,21 @@ function functionDetails(store, analysis, f, inSource) {
     element(
       "div",
       { className: "actions" },
-      element("button", { onclick: showSource, hidden: inSource || !hasLines }, "Show source"),
+      element("button", { onclick, hidden: inSource || !hasLines }, "Show source"),
       element("button", { onclick: () => store.set({ func: 0, ...NO_PLACE }) }, "Deselect"),
     ),
     ...lineList(store, analysis, "Its lines", inSource ? linesOfFunction(analysis, f) : []),
     ...holderLists(store, analysis, f),
     ...keeperList(analysis, f),
     ...functionList(store, analysis, "Callers", callers),
-    ...functionList(store, analysis, "Callees", callees),
+    ...functionList(
+      store,
+      analysis,
+      "Callees",
+      callees.filter((each) => !isWait(each)),
+    ),
+    // These overlap the callees, through which the function waited.
+    ...functionList(store, analysis, "Waits in its self time", callees.filter(isWait)),
   ];
 }
 

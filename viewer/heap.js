@@ -70,13 +70,12 @@ function peakOf(steps, from, to) {
 /**
  * As weigh(), in bytes. A selected time bounds the search for the peak, and its end is the moment
  * at which blocks count as live.
- * @param {Profile} profile @param {string} clock @param {number} process @param {number} thread
- * @param {string} label @param {number} from @param {number} to
- * @returns {Weights}
+ * @param {Profile} profile @param {Filters} filters @returns {Weights}
  */
-function weighHeap(profile, clock, process, thread, label, from, to) {
+function weighHeap(profile, filters) {
+  const { clock, from, to } = filters;
   const { heap, heapRecordings, nodes } = profile;
-  const passes = filterFor(profile, process, thread, label);
+  const passes = filterFor(profile, filters);
   /** @param {number} c */
   const isKept = (c) => passes(heap.thread[c], heap.labels[c]);
   const last = to || profile.duration;

@@ -10,7 +10,7 @@ class HeapLane {
    */
   constructor(profile, process, thread, label, func) {
     const { heap, nodes } = profile;
-    const passes = filterFor(profile, process, thread, label);
+    const passes = filterFor(profile, { process, thread, label });
     const under = nodesUnder(nodes, (n) => nodes.func[n] === func);
     /** @param {number} c */
     const isKept = (c) => passes(heap.thread[c], heap.labels[c]);

@@ -14,18 +14,15 @@ const STATE_COUNT = Object.keys(ThreadState).length;
  * @property {number} members how many threads draw into it
  */
 
-/**
- * The threads that have samples: those with most CPU time first.
- * @param {Profile} profile
- */
-function rankThreads({ samples, threads }) {
-  const cpu = new Float64Array(threads.length).fill(-1);
-  for (let s = 0; s < samples.node.length; s++) {
-    const running = samples.state[s] === ThreadState.running;
-    cpu[samples.thread[s]] =
-      Math.max(0, cpu[samples.thread[s]]) + (running ? samples.weight[s] : 0);
+/** The threads that have samples: those with most CPU time first. @param {Profile} profile */
+function rankThreads({ samples: { thread, state, weight }, threads }) {
+  const cpu = new Float64Array(threads.length);
+  const sampled = new Uint8Array(threads.length);
+  for (let s = 0; s < thread.length; s++) {
+    sampled[thread[s]] = 1;
+    if (state[s] === ThreadState.running) cpu[thread[s]] += weight[s];
   }
-  return [...cpu.keys()].filter((t) => t && cpu[t] >= 0).sort((a, b) => cpu[b] - cpu[a]);
+  return [...cpu.keys()].filter((t) => t && sampled[t]).sort((a, b) => cpu[b] - cpu[a]);
 }
 
 /**
@@ -66,7 +63,7 @@ function chooseLanes({ threads, processes }, ranked, process, thread, many) {
  */
 function occupancy(profile, { lanes, laneOfThread }, label, from, to, columns) {
   const { samples } = profile;
-  const passes = filterFor(profile, 0, 0, label);
+  const passes = filterFor(profile, { label });
   const cells = new Float32Array(lanes.length * STATE_COUNT * columns);
   const scale = columns / (to - from);
   for (let s = 0; s < samples.node.length; s++) {
@@ -93,7 +90,7 @@ function occupancy(profile, { lanes, laneOfThread }, label, from, to, columns) {
  */
 function largestSample(profile, laneOfThread, lane, label, states, from, to) {
   const { samples } = profile;
-  const passes = filterFor(profile, 0, 0, label);
+  const passes = filterFor(profile, { label });
   let largest = -1;
   for (let s = 0, most = 0; s < samples.node.length; s++) {
     if (samples.end[s] < from || samples.start[s] > to) continue;

@@ -28,8 +28,11 @@ function startViews(profile) {
   const table = new FunctionTable(store);
   const search = new SearchField(store);
   const latest = {
+    filters: remembered((/** @type {string} */ text) => /** @type {Filters} */ (JSON.parse(text))),
     weigh: remembered(weigh),
-    weighWaits: remembered(weigh),
+    weighWaits: remembered((/** @type {Filters} */ filters) =>
+      weigh(profile, { ...filters, clock: "wall" }),
+    ),
     fold: remembered(fold),
     analyse: remembered(analyse),
     matchingFunctions: remembered(matchingFunctions),
@@ -42,19 +45,21 @@ function startViews(profile) {
     requestChart: rememberedNew(RequestChart),
   };
 
-  /** @param {Analysis} analysis @returns {Graph} */
-  function graphOf(analysis) {
+  /** @param {Analysis} analysis @param {Filters} filters @returns {Graph} */
+  function graphOf(analysis, filters) {
     const { state } = store;
     if (state.view !== "chart") return latest.boxTree(analysis, state.view === "inverted");
     const { from, to } = state.to > state.from ? state : spanOf(profile, state);
     const make = requestWith(profile, state.label) ? latest.requestChart : latest.timeChart;
-    return make(analysis, state.label, from, to);
+    return make(analysis, filters, from, to);
   }
 
   function render() {
     const { state } = store;
-    const { view, clock, process, thread, label, from, to, func } = state;
-    const weights = latest.weigh(profile, clock, process, thread, label, from, to);
+    const { view, clock, label, func } = state;
+    // The object stays the same one while the filters do, so that nothing is worked out twice.
+    const filters = latest.filters(JSON.stringify(state, FILTER_KEYS));
+    const weights = latest.weigh(profile, filters);
     const owner = latest.fold(profile, state.foldLibraries, state.foldNative);
     const analysis = latest.analyse(profile, weights, owner);
     const matches = state.search
@@ -62,7 +67,7 @@ function startViews(profile) {
       : undefined;
     const notice = whyEmpty(view, weights, !!requestWith(profile, label));
     const shown = notice ? "" : view;
-    const graph = GRAPH_VIEWS.includes(shown) ? graphOf(analysis) : undefined;
+    const graph = GRAPH_VIEWS.includes(shown) ? graphOf(analysis, filters) : undefined;
 
     hideTooltip();
     byId("nothing").textContent = notice;
@@ -80,10 +85,7 @@ function startViews(profile) {
     if (graph) flame.show(graph, new FlamePainter(analysis, matches));
     if (shown === "table") table.show(analysis, matches);
     if (lines && !notice) {
-      const withWaits =
-        clock === "cpu"
-          ? latest.weighWaits(profile, "wall", process, thread, label, from, to)
-          : weights;
+      const withWaits = clock === "cpu" ? latest.weighWaits(filters) : weights;
       latest.showSource(store, analysis, withWaits, lines, func, state.file, state.line);
     }
   }

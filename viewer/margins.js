@@ -19,7 +19,7 @@ function marginOf({ samples, threads, duration }, { weights, inside }) {
   const ends = new Float64Array(open.length);
   const latest = new Float64Array(threads.length);
   let variance = 0;
-  const { node, state, thread, start, end, timed } = samples;
+  const { node, state, thread, start, end, flags } = samples;
   const kept = weights.samples;
   for (let s = 0; s < kept.length; s++) {
     if (!kept[s]) continue;
@@ -34,7 +34,8 @@ function marginOf({ samples, threads, duration }, { weights, inside }) {
     if (!waits) latest[thread[s]] = kept[s];
     if (!isInside) continue;
     ends[series] = end[s];
-    const weight = waits ? Math.min(kept[s], timed[s] ? TIMING_ERROR : USUAL_POLL) : kept[s];
+    const doubt = flags[s] & SampleFlag.timed ? TIMING_ERROR : USUAL_POLL;
+    const weight = waits ? Math.min(kept[s], doubt) : kept[s];
     const own = (weight * weight) / 2;
     if (!waits && before && weight * weight > 6 * before * before) variance += own;
     if (!open[series]) variance += own;

@@ -89,7 +89,10 @@ function describePortion(analysis, portion) {
     if (n < profile.split) before = time;
   }
   const figure = describeTime(analysis, time, before, marginOf(profile, portion));
-  return [element("p", { className: "figure" }, figure), ...describeHolders(profile, portion, time)];
+  return [
+    element("p", { className: "figure" }, figure),
+    ...describeHolders(profile, portion, time),
+  ];
 }
 
 /** A line for each kind of lock that took much of a portion's time.

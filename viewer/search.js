@@ -164,6 +164,7 @@ class SearchField {
 
 /** @param {Analysis} analysis @param {Matches} matches */
 function describeMatches(analysis, { problem, time, before, count, folded }) {
+  if (!count) return problem || "No function matches.";
   const functions = formatCount(count, "function") + (folded ? `, ${folded} folded` : "");
-  return problem || `${describeTime(analysis, time, before)} in ${functions}`;
+  return `${describeTime(analysis, time, before)} in ${functions}`;
 }

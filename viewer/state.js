@@ -13,6 +13,8 @@ const INITIAL_STATE = {
   /** The time that the timeline spans, likewise. */
   spanFrom: 0,
   spanTo: 0,
+  /** Whether wall time leaves out the waits that hold nothing up. */
+  hideIdle: false,
   foldLibraries: false,
   foldNative: false,
   search: "",

@@ -6,8 +6,9 @@ function withCode(text) {
 }
 
 /** The node of a line that has most time, or 0. @param {Profile} profile @param {Link} link */
-function heaviestNode(profile, { clock, process, thread, from, to, func, line }) {
-  const { total } = weigh(profile, clock, process, thread, "", from, to);
+function heaviestNode(profile, link) {
+  const { func, line } = link;
+  const { total } = weigh(profile, { ...INITIAL_STATE, ...link });
   let heaviest = 0;
   for (let n = 1, most = 0; n < profile.nodes.count; n++)
     if (profile.nodes.func[n] === func && profile.nodes.line[n] === line && total[n] > most)

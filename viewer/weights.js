@@ -1,6 +1,9 @@
 // Turns the reader's filters into a time for each sample and each node.
 
 /**
+ * @typedef {Pick<State, "process" | "thread" | "label">} Origin
+ * @typedef {Origin & Pick<State, "clock" | "from" | "to" | "hideIdle">} Filters
+ *
  * @typedef {object} Weights In microseconds, or for a view of the heap in bytes.
  * @property {string} clock
  * @property {Float64Array} samples what the filters leave of each
@@ -12,6 +15,8 @@
  *     leave of each holder.
  */
 
+const FILTER_KEYS = ["process", "thread", "label", "clock", "from", "to", "hideIdle"];
+
 /** @param {string} clock @returns {number} a bit for each thread state that it counts */
 function statesOf(clock) {
   const awaiting = 1 << ThreadState.awaiting;
@@ -19,10 +24,10 @@ function statesOf(clock) {
 }
 
 /**
- * @param {Profile} profile @param {number} process @param {number} thread @param {string} label
+ * @param {Profile} profile @param {Partial<Origin>} origin
  * @returns {(thread: number, labelSet: number) => boolean} whether a sample passes these filters
  */
-function filterFor(profile, process, thread, label) {
+function filterFor(profile, { process, thread, label }) {
   const threads = Uint8Array.from(
     profile.threads,
     (each, t) => +((!thread || t === thread) && (!process || each.process === process)),
@@ -44,23 +49,20 @@ function weightWithin({ start, end, weight }, s, from, to) {
   return right > left ? (weight[s] * (right - left)) / (end[s] - start[s]) : 0;
 }
 
-/**
- * @param {Profile} profile @param {string} clock @param {number} process @param {number} thread
- * @param {string} label @param {number} from @param {number} to
- * @returns {Weights}
- */
-function weigh(profile, clock, process, thread, label, from, to) {
-  if (isHeapView(clock) && !profile.diff)
-    return weighHeap(profile, clock, process, thread, label, from, to);
+/** @param {Profile} profile @param {Filters} filters @returns {Weights} */
+function weigh(profile, filters) {
+  const { clock, from, to, hideIdle } = filters;
+  if (isHeapView(clock) && !profile.diff) return weighHeap(profile, filters);
   const { nodes, samples } = profile;
   const states = statesOf(clock);
-  const passes = filterFor(profile, process, thread, label);
+  const passes = filterFor(profile, filters);
   const isCut = to > 0 && profile.duration > 0;
+  const hidden = hideIdle && clock === "wall" ? SampleFlag.idle : 0;
   const kept = new Float64Array(samples.node.length);
   const self = new Float64Array(nodes.count);
-  const { node, state, thread: threads, labels, weight } = samples;
+  const { node, state, thread, labels, weight, flags } = samples;
   for (let s = 0; s < kept.length; s++)
-    if ((states >> state[s]) & 1 && passes(threads[s], labels[s]))
+    if ((states >> state[s]) & 1 && passes(thread[s], labels[s]) && !(hidden && flags[s] & hidden))
       self[node[s]] += kept[s] = isCut ? weightWithin(samples, s, from, to) : weight[s];
   return { clock, samples: kept, ...addUpTree(profile, self) };
 }

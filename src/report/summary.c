@@ -139,6 +139,8 @@ void vp_summary_free(vp_summary *summary) {
     vp_array_free(&summary->groups);
     vp_array_free(&summary->labels);
     vp_array_free(&summary->waits);
+    for (vp_state state = 0; state < VP_STATES; state++)
+        vp_map_free(&summary->idle[state]);
     vp_array_free(&summary->routes);
     vp_array_free(&summary->slowest_requests);
     vp_array_free(&summary->threads);

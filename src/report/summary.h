@@ -194,6 +194,7 @@ typedef struct {
     VP_ARRAY(vp_finding) findings;
     uint64_t wall_ns; /* while any process was recorded; 0 if unknown */
     uint64_t state_ns[VP_STATES], idle_ns, view_ns;
+    vp_map idle[VP_STATES];              /* see vp_is_idle() */
     VP_ARRAY(vp_hot_function) functions; /* by self time */
     VP_ARRAY(vp_hot_line) lines;         /* by innermost VM line */
     VP_ARRAY(vp_hot_line) own_lines;     /* by `owner`; they add up to the view's time */
@@ -236,6 +237,8 @@ typedef struct {
 /* NULL when memory ran out. */
 vp_summary *vp_summarise(const vp_profile *profile, vp_summary_options options);
 void vp_summary_free(vp_summary *summary);
+/* Whether a sample of the summary's profile is a thread's wait that holds nothing up. */
+bool vp_is_idle(const vp_summary *summary, const vp_sample *sample);
 
 /* The report for people. With a `limit` of 0, tables are as long as one screen allows. */
 typedef struct {

@@ -71,6 +71,8 @@ static void add_thread_wait(vp_summary *summary, collection *found, const vp_thr
     if (at->state == VP_STATE_AWAITING)
         return;
     summary->threads.items[at->row].joining_ns += at->reason == VP_WAIT_JOINING ? at->ns : 0;
+    if (at->idle)
+        summary->failed |= !vp_map_put(&summary->idle[at->state], vp_pair(at->row, at->stack), 1);
     summary->idle_ns += at->idle ? at->ns : 0;
     summary->threads.items[at->row].idle_ns += at->idle ? at->ns : 0;
     if (summary->options.wall && at->state != VP_STATE_RUNNABLE)
@@ -121,4 +123,10 @@ void vp_find_waits(vp_summary *summary) {
         add_up(summary, &all);
     vp_array_free(&all);
     vp_sort(&summary->waits, compare_waits);
+}
+
+bool vp_is_idle(const vp_summary *summary, const vp_sample *sample) {
+    const vp_map *idle = &summary->idle[sample->state];
+    return idle->count &&
+           vp_map_get(idle, vp_pair(summary->thread_rows[sample->thread], sample->stack));
 }

@@ -24,12 +24,15 @@ enum {
     LABELS,
     HOLDER_THREAD,
     HOLDER_NODE,
-    TIMED,
+    FLAGS,
     WEIGHT,
     TASKS,
     END,
     SAMPLE_COLUMNS
 };
+
+/* These must match `SampleFlag` in viewer/data.js. */
+enum { TIMED = 1, IDLE = 2 };
 
 /* Where a stack goes among the nodes. A node for each of its waits follows it, then its callees. */
 typedef struct {
@@ -176,7 +179,9 @@ static bool add_samples(columns *self, const vp_profile *profile) {
         add_sparse(&to[HOLDER_THREAD], i, same_thread[sample->cause_thread]);
         add_sparse(&to[HOLDER_NODE], i,
                    sample->cause_stack ? self->places[sample->cause_stack].node : 0);
-        add_sparse(&to[TIMED], i, sample->is_timed);
+        add_sparse(&to[FLAGS], i,
+                   (sample->is_timed ? TIMED : 0) |
+                       (vp_is_idle(self->page->summary, sample) ? IDLE : 0));
         add_value(&to[WEIGHT], page_weight(profile, sample->weight_ns));
         if (self->page->duration)
             add_time(self, i, sample, &latest_ends[same_thread[sample->thread]]);

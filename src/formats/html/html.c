@@ -12,8 +12,9 @@
 #include "report/parts.h"
 #include "report/words.h"
 
-/* Higher levels take several times as long to save a few percent. */
-enum { DEFLATE_LEVEL = 4 };
+/* A page with more data than this is mostly columns, which a higher level of compression makes only
+ * a few percent smaller. A lesser one is mostly source text, which gains much. */
+enum { LARGE_PAGE = 8 << 20, TEXT_LEVEL = 4 };
 /* More would push the flame graph off the first screen. */
 enum { MOST_FINDINGS = 5 };
 enum { SLOWEST_REQUESTS = 20 };
@@ -125,7 +126,8 @@ static void add_origins(vp_json *json, const vp_html_page *page) {
 static bool add_packed(vp_buffer *html, const vp_buffer *data) {
     uLongf size = compressBound(data->size);
     Bytef *packed = malloc(size);
-    bool ok = packed && compress2(packed, &size, data->bytes, data->size, DEFLATE_LEVEL) == Z_OK;
+    int level = data->size > LARGE_PAGE ? Z_BEST_SPEED : TEXT_LEVEL;
+    bool ok = packed && compress2(packed, &size, data->bytes, data->size, level) == Z_OK;
     if (ok)
         vp_add_base64(html, packed, size);
     free(packed);
@@ -231,6 +233,7 @@ bool vp_html_write(const vp_profile *profile, const vp_write_options *options, v
         join_records(&page, summary, functions);
         vp_json header = {0};
         start_with_view(&header, &page, options);
+        vp_json_bool(&header, "idle", summary->idle_ns > 0);
         ok = finish_page(&page, &header, output, error);
     } else {
         vp_fail_memory(error);

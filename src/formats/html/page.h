@@ -6,8 +6,7 @@
  *   frames   function, line, whether it ran as JIT code
  *   nodes    steps up from the node before to this one's parent, frame; for a wait, the distance
  *            back to the node that it is charged to (sparse)
- *   samples  node, thread, label set; the holder's thread, its node, and whether the length of a
- *            wait was measured (all sparse); weight
+ *   samples  node, thread, label set; the holder's thread, its node, and flags (all sparse); weight
  *   times    for each sample, if they have times: one more than the tasks that share its weight
  *            (sparse: 0 for one task, 1 if unknown); its end, as a zigzag difference from the
  *            thread's previous end plus its weight
