@@ -184,6 +184,13 @@ const char *vp_label_value(const vp_profile *profile, vp_id labels, const char *
     return NULL;
 }
 
+bool vp_has_note(const vp_profile *profile, const char *key) {
+    for (size_t i = 0; i < profile->notes.count; i++)
+        if (!strcmp(profile->notes.items[i].key, key))
+            return true;
+    return false;
+}
+
 uint32_t vp_stack_depth(const vp_profile *profile, vp_id stack) {
     return profile->index->depths.items[stack];
 }

@@ -74,6 +74,7 @@ const char *vp_profile_text(vp_profile *profile, const char *text);
 
 /* NULL if the set has no such key. Equal values are one pointer. */
 const char *vp_label_value(const vp_profile *profile, vp_id labels, const char *key);
+bool vp_has_note(const vp_profile *profile, const char *key);
 
 uint32_t vp_stack_depth(const vp_profile *profile, vp_id stack);
 /* Writes the stack's frames, root first, and gives their count: at most VP_MAX_DEPTH. */

@@ -20,10 +20,11 @@ typedef uint32_t vp_id;
 #define VP_KIND_JIT "jit"       /* generated code that belongs to no function of a VM */
 #define VP_KIND_MARKER "marker" /* not code: "[truncated]", "[garbage collection]", a task */
 
-/* Names of markers. An import's goes on with the module's full name and a bracket. */
+/* Names of markers. An import's and a task's go on with a name and a bracket. */
 #define VP_GARBAGE_MARKER "[garbage collection]"
 #define VP_SHUTDOWN_MARKER "[interpreter shutdown]"
 #define VP_IMPORT_MARKER "[import "
+#define VP_TASK_MARKER "[task "
 
 #define VP_GENERATED_CODE "[generated code]" /* of the kind "jit", where no name is known */
 /* Markers that a reader adds: between a line and the stack of a thread that works for it, and at

@@ -13,7 +13,8 @@
 /* One cause that has this share of a time is spoken of as the only one. */
 #define VP_NEARLY_ALL 0.9
 
-/* `rank` is about the share of the run that acting on it could win back. */
+/* `rank` is about the share of the run that acting on it could win back. A fault that holds up
+ * other threads or requests adds 1, and a finding that only explains others stays below 0.1. */
 void vp_add_finding(vp_summary *summary, const char *id, double rank, uint64_t ns, double share,
                     const char *text);
 /* Sets of states. */
@@ -34,6 +35,9 @@ const vp_wait *vp_wait_for_workers(const vp_summary *summary);
 /* How long the run lasted, without the time in which a server had nothing to do. */
 uint64_t vp_working_ns(const vp_summary *summary);
 
+void vp_notice_children(vp_summary *summary);
+void vp_notice_killed(vp_summary *summary);
+void vp_notice_memory_growth(vp_summary *summary);
 void vp_notice_hot_code(vp_summary *summary);
 void vp_notice_waiting_for_workers(vp_summary *summary);
 void vp_notice_gil_contention(vp_summary *summary);
@@ -44,3 +48,6 @@ void vp_notice_compiled_code(vp_summary *summary);
 void vp_notice_stops(vp_summary *summary);
 void vp_notice_routes(vp_summary *summary);
 void vp_notice_event_loops(vp_summary *summary);
+/* The event loops ran for `span_ns` in all, and their tasks were suspended for `awaited_ns`. */
+void vp_notice_serial_awaits(vp_summary *summary, uint64_t span_ns, uint64_t busy_ns,
+                             uint64_t awaited_ns);

@@ -6,10 +6,6 @@
 #include "report/margins.h"
 #include "report/wait_reason.h"
 
-static bool is_activity(const vp_summary *summary, vp_id frame) {
-    return vp_is_marker(summary, frame, "");
-}
-
 static bool is_script(const vp_summary *summary, vp_id frame) {
     return !strcmp(vp_frame_function(summary->profile, frame)->name, "<module>");
 }
@@ -45,9 +41,8 @@ static const char *say_caller(vp_summary *summary, vp_id function, uint64_t foun
         ns += summary->weights[id];
         uint32_t calls = library_calls_in(summary, at, FARTHEST);
         vp_id caller = vp_owner_of_stack(summary, at);
-        /* A direct call is easy to find, so it is named only for the main cause, and not in a
-         * script.
-         */
+        /* A direct call is easy to find, so it is named only for the main cause. A script's top
+         * level is the obvious caller, and is never named for one. */
         if (calls < FARTHEST && !vp_owner_imports(summary, at) &&
             (calls || (found_ns > summary->view_ns / 3 && !is_script(summary, caller))))
             vp_tally_add(&callers, caller, summary->weights[id]);
@@ -93,7 +88,7 @@ static bool waits_for_others(const vp_hot_line *line) {
 
 static bool notice_call(vp_summary *summary, const vp_hot_line *line, double least_share) {
     uint64_t ns = without_imports(line);
-    if (!line->frame || is_activity(summary, line->frame) || line->import_ns > ns ||
+    if (!line->frame || vp_is_marker(summary, line->frame, "") || line->import_ns > ns ||
         !vp_stands_out(summary, line->ns, vp_margin_of_line(summary, line), least_share))
         return false;
     vp_callees callees = vp_callees_of_line(summary, line->frame);
@@ -106,8 +101,7 @@ static bool notice_call(vp_summary *summary, const vp_hot_line *line, double lea
     /* Smaller callbacks are part of what the call costs. Larger ones get findings of their own. */
     bool adds_callbacks = callbacks.amount <= ns && callbacks.amount > ns / 10;
     ns = line->ns + (adds_callbacks ? callbacks.amount : 0);
-    /* A line that is not the user's is worth quoting only if it calls native code of its package.
-     */
+    /* A library's line is worth quoting only if it calls its own native code. */
     bool leads_with_callee =
         !is_users && *chain &&
         (summary->origins[callees.functions[0]] != VP_ORIGIN_OTHER ||
@@ -181,7 +175,7 @@ static void notice_owners(vp_summary *summary) {
             continue;
         users_cost_more |= vp_is_users(summary, line->frame) && line->import_ns < line->ns / 2;
         if (notice_call(summary, line, i ? VP_SECOND_SHARE : VP_NOTABLE_SHARE) || !line->frame ||
-            is_activity(summary, line->frame) || line->import_ns > line->ns / 2)
+            vp_is_marker(summary, line->frame, "") || line->import_ns > line->ns / 2)
             continue;
         vp_tally_add(&functions, function, without_imports(line));
         if (!vp_tally_get(&hottest, function))
@@ -212,8 +206,7 @@ static bool is_spoken_of(const vp_summary *summary, vp_id line, size_t first_fin
     return false;
 }
 
-/* A call that many lines make, as to a logger, can cost much while none of those lines stands out.
- */
+/* A call that many lines make, as to a logger, can cost much though no line stands out. */
 static void notice_shared_call(vp_summary *summary, size_t first_finding) {
     size_t count = summary->profile->stacks.count;
     uint64_t *weights = vp_summary_alloc(summary, count, sizeof *weights);
@@ -283,8 +276,7 @@ static void notice_native_code(vp_summary *summary) {
                                 frame ? vp_quote_line(summary, frame) : ""));
 }
 
-/* The function of the user's that has most time with its callees, short of being the whole program.
- */
+/* The user's function with most time in it and its callees, but under half of the whole. */
 static const vp_hot_function *largest_part(const vp_summary *summary) {
     const vp_hot_function *best = NULL;
     for (size_t i = 0; i < summary->functions.count; i++) {

@@ -10,8 +10,7 @@
 /* Any busy machine keeps threads waiting for a CPU now and then, so this takes a larger share. */
 #define CPU_SHORTAGE_SHARE 0.25
 
-/* Says who held what was waited for in `state`, at the line `frame`. A `frame` of 0 means any line.
- */
+/* Says who held what was waited for in `state` at the line `frame`, or with 0 at any line. */
 static const char *say_holder(vp_summary *summary, vp_state state, vp_id frame,
                               uint64_t waited_ns) {
     const vp_profile *profile = summary->profile;
@@ -103,8 +102,7 @@ static double share_of_run(const vp_summary *summary, uint64_t ns) {
     return VP_MIN(vp_share_of(ns, summary->wall_ns), 1);
 }
 
-/* A few polls can fall into short waits by chance, so a wait needs some length as well as a share.
- */
+/* A few polls can fall into short waits by chance, so a wait must also have some length. */
 static bool is_notable(const vp_summary *summary, uint64_t ns, double share) {
     return share_of_run(summary, ns) >= share && ns >= 30 * VP_MILLISECOND;
 }
@@ -272,8 +270,8 @@ static const vp_wait *main_wait(const vp_summary *summary) {
                : wait;
 }
 
-/* Gives the sentence that the costliest wait should begin with, unless it has a finding to itself.
- */
+/* That the program mostly waits is either a finding by itself, or leads the finding about `wait`.
+ * Gives that first sentence, or else "". */
 static const char *notice_little_cpu(vp_summary *summary, const vp_wait *wait) {
     uint64_t cpu_ns = summary->state_ns[VP_STATE_RUNNING];
     const char *text = vp_say(summary, "The program mostly waits: it used %s of CPU time in %s.",

@@ -6,8 +6,7 @@
 /* "save" for "Model.save" */
 const char *vp_unqualified(const char *name);
 bool vp_is_closure(const vp_function *function);
-/* Whether its name says nothing of what it does, as with a closure or an unnamed native function.
- */
+/* Whether its name says nothing of what it does, as with a closure or a stripped function. */
 bool vp_is_anonymous(const vp_function *function);
 /* Whether it is a VM's function that a library's user could call by its name or by an operator. */
 bool vp_is_public(const vp_function *function);

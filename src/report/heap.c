@@ -8,13 +8,6 @@ uint64_t vp_heap_margin(vp_heap_amount amount) {
     return (uint64_t)vp_margin_of(VP_MAX(vp_heap_variance(amount), 0));
 }
 
-bool vp_has_note(const vp_profile *profile, const char *key) {
-    for (size_t i = 0; i < profile->notes.count; i++)
-        if (!strcmp(profile->notes.items[i].key, key))
-            return true;
-    return false;
-}
-
 /* Containers and strings allocate for their callers. */
 static bool allocates_for_others(const vp_profile *profile, vp_id frame) {
     static const char *const libraries[] = {"libc.so", "libc-", "libstdc++", "libc++", "ld-"};

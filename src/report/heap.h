@@ -68,7 +68,6 @@ static inline vp_id vp_process_of_site(const vp_summary *summary, const vp_heap_
 }
 
 uint64_t vp_heap_margin(vp_heap_amount amount);
-bool vp_has_note(const vp_profile *profile, const char *key);
 
 /* Steps of a summary. The first two are for bytes, and the last is for time. */
 void vp_find_native_owners(vp_summary *summary);

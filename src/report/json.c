@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "report/callees.h"
 #include "report/heap.h"
+#include "report/source_lines.h"
 #include "report/words.h"
 
 /* Lines past these are listed without their text, which takes reading a file. */

@@ -3,6 +3,7 @@
 
 #include "profile/filter.h"
 #include "report/function_names.h"
+#include "report/source_lines.h"
 #include "report/words.h"
 
 typedef enum {
@@ -24,7 +25,7 @@ bool vp_starts_worker(const vp_function *function) {
 
 static role role_of(const vp_function *function) {
     static const char *const markers[] = {[IMPORT] = VP_IMPORT_MARKER,
-                                          [TASK] = "[task ",
+                                          [TASK] = VP_TASK_MARKER,
                                           [WORKER] = VP_WORKER_MARKER,
                                           [GARBAGE] = VP_GARBAGE_MARKER,
                                           [SHUTDOWN] = VP_SHUTDOWN_MARKER};
@@ -59,8 +60,8 @@ static void add_vm_frame(const vp_summary *summary, vp_stack_facts *facts, vp_id
         (summary->wrappers[vp_function_of_stack(summary, stack)] ||
          (is == NESTED && are_on_one_line(summary->profile, frame, owner))))
         return;
-    if (origin >= origin_of_frame(summary, facts->own))
-        facts->own = frame;
+    if (origin >= origin_of_frame(summary, facts->place))
+        facts->place = frame;
     /* Without the user's code, a package's entry point stands for all that it calls, as does an
      * import or the shutdown. The standard library and a host only lead to such code. */
     vp_origin before = origin_of_frame(summary, owner);
@@ -73,19 +74,19 @@ static void add_vm_frame(const vp_summary *summary, vp_stack_facts *facts, vp_id
 }
 
 /* A line that calls the collector by name does not just happen to set it off. Without native frames
- * only its source tells, which is not worth reading for a trifle. */
-static bool was_asked_for(vp_summary *summary, vp_id collection, uint64_t trifle_ns) {
+ * only its source tells, which is not worth reading for a negligible time. */
+static bool was_asked_for(vp_summary *summary, vp_id collection, uint64_t negligible_ns) {
     vp_id caller = frame_of(summary, summary->profile->stacks.items[collection].parent);
     const char *name = vp_frame_function(summary->profile, caller)->name;
     return !strcmp(name, "gc_collect") || !strcmp(name, "gc.collect") ||
-           (summary->weights[collection] > trifle_ns && vp_is_users(summary, caller) &&
+           (summary->weights[collection] > negligible_ns && vp_is_users(summary, caller) &&
             strstr(vp_source_line(summary, caller), "gc.collect("));
 }
 
 void vp_find_owners(vp_summary *summary) {
     const vp_profile *profile = summary->profile;
     uint8_t *roles = vp_summary_alloc(summary, profile->functions.count, 1);
-    uint64_t trifle_ns = vp_trifle_ns(summary);
+    uint64_t negligible_ns = vp_negligible_ns(summary);
     for (size_t id = 1; roles && id < profile->functions.count; id++)
         roles[id] = (uint8_t)role_of(&profile->functions.items[id]);
     for (vp_id id = 1; roles && id < profile->stacks.count; id++) {
@@ -104,9 +105,9 @@ void vp_find_owners(vp_summary *summary) {
         } else if (is == TASK) {
             facts.owner = vp_is_users(summary, owner) ? facts.owner : 0;
         } else if (is == SHUTDOWN || (is == GARBAGE && owner_is != SHUTDOWN &&
-                                      !was_asked_for(summary, id, trifle_ns))) {
+                                      !was_asked_for(summary, id, negligible_ns))) {
             facts.vm = frame;
-            facts.own = frame;
+            facts.place = frame;
             facts.owner = id;
         } else if (origin_of_frame(summary, frame) != VP_ORIGIN_OTHER) {
             facts = is == WORKER_START ? (vp_stack_facts){.group = facts.group} : facts;

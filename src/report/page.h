@@ -13,9 +13,7 @@ typedef struct {
     vp_text_options options;
     vp_buffer *text;
     size_t rows, hot_rows, minor_rows;
-    /* When the tables have shrunk as far as they may, the hot path goes, and then the hot
-     * functions.
-     */
+    /* How many sections are dropped for room: first the hot path, then the hot functions. */
     int left_out;
     bool waits_first;  /* the code that used the CPU is not where the time went */
     uint64_t least_ns; /* a row with less is not worth its line */

@@ -54,9 +54,13 @@ static inline bool vp_is_users(const vp_summary *summary, vp_id frame) {
     return summary->origins[summary->profile->frames.items[frame].function] == VP_ORIGIN_USER;
 }
 
-static inline bool vp_is_marker(const vp_summary *summary, vp_id frame, const char *start) {
-    const vp_function *function = vp_frame_function(summary->profile, frame);
+/* `start` is how the marker's name begins, and is "" for any marker. */
+static inline bool vp_is_marker_function(const vp_function *function, const char *start) {
     return vp_starts_with(function->name, start) && !strcmp(function->kind, VP_KIND_MARKER);
+}
+
+static inline bool vp_is_marker(const vp_summary *summary, vp_id frame, const char *start) {
+    return vp_is_marker_function(vp_frame_function(summary->profile, frame), start);
 }
 
 /* The frame of the stack's row in `own_lines`. It is 0 where no VM ran. */
@@ -86,11 +90,14 @@ static inline bool vp_share_a_process(const vp_summary *summary, vp_id thread, v
            summary->threads.items[summary->thread_rows[other]].process_row;
 }
 
-/* The frame to name for a stack: its `own`, or else its innermost. */
+/* The frame to name for a stack: its `place`, or else its innermost. */
 static inline vp_id vp_place_of_stack(const vp_summary *summary, vp_id stack) {
-    vp_id own = summary->stacks[stack].own;
-    return own ? own : summary->same_line[summary->profile->stacks.items[stack].frame];
+    vp_id place = summary->stacks[stack].place;
+    return place ? place : summary->same_line[summary->profile->stacks.items[stack].frame];
 }
+
+/* By stack: whether any of its functions matches. The caller frees it. */
+bool *vp_stacks_under(vp_summary *summary, bool (*matches)(const vp_function *function));
 
 /* In a forked worker, the frames under this function are only its parent's history. */
 bool vp_starts_worker(const vp_function *function);
@@ -103,8 +110,8 @@ bool vp_imports_matter(const vp_summary *summary);
 enum { VP_TERMINATE = 15 };
 bool vp_ended_in_order(const vp_status *status);
 
-/* A thousandth of the view's time, which is known before the steps have found that. */
-uint64_t vp_trifle_ns(const vp_summary *summary);
+/* A thousandth of the view's time. Unlike `view_ns`, it is known from the first step on. */
+uint64_t vp_negligible_ns(const vp_summary *summary);
 /* Whether the OS charged so little CPU time that a share of it means nothing. */
 bool vp_hardly_ran(const vp_summary *summary);
 /* Whether the program used a CPU for less than half of its time, and waiting was recorded. */

@@ -31,8 +31,7 @@ void vp_find_path(vp_summary *summary, const uint64_t *totals) {
                     vp_tally_add(&callees, vp_function_of_stack(summary, id), totals[id]);
             vp_tally_entry hottest = vp_tally_largest(&callees);
             vp_tally_free(&callees);
-            /* The path ends where no callee has a tenth of the time, or more than its caller's own.
-             */
+            /* A callee needs a tenth of the time, and more than its caller uses itself. */
             if (hottest.amount <= VP_MAX(summary->view_ns / 10, own_ns))
                 break;
             own_ns = 0;

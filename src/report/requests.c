@@ -30,14 +30,8 @@ typedef struct {
     uint32_t *rows; /* by the request's place in the profile; plus one */
 } analysis;
 
-static void find_endpoints(analysis *self) {
-    const vp_profile *profile = self->summary->profile;
-    for (vp_id id = 1; id < profile->stacks.count; id++) {
-        vp_stack stack = profile->stacks.items[id];
-        self->in_endpoint[id] =
-            self->in_endpoint[stack.parent] ||
-            vp_ends_with(vp_frame_function(profile, stack.frame)->name, VP_ENDPOINT_CALLER);
-    }
+static bool awaits_endpoint(const vp_function *function) {
+    return vp_ends_with(function->name, VP_ENDPOINT_CALLER);
 }
 
 /* A row's times are kept by stack and state. */
@@ -224,7 +218,7 @@ void vp_find_requests(vp_summary *summary) {
     size_t count = profile->requests.count;
     if (!count)
         return;
-    analysis self = {summary, vp_summary_alloc(summary, profile->stacks.count, sizeof(bool)),
+    analysis self = {summary, vp_stacks_under(summary, awaits_endpoint),
                      .sorted =
                          (const vp_request **)vp_summary_alloc(summary, count, sizeof(void *)),
                      .rows = vp_summary_alloc(summary, count, sizeof(uint32_t))};
@@ -233,7 +227,6 @@ void vp_find_requests(vp_summary *summary) {
         for (size_t i = 0; i < count; i++)
             self.sorted[i] = &profile->requests.items[i];
         qsort((void *)self.sorted, count, sizeof(void *), compare_requests);
-        find_endpoints(&self);
         find_slowest(&self);
         find_routes(&self);
     }

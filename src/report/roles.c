@@ -79,7 +79,7 @@ void vp_find_roles(vp_summary *summary) {
         if (row->runs_users_code)
             continue;
         vp_stack_facts facts = summary->stacks[sample->stack];
-        row->runs_users_code |= vp_is_users(summary, facts.own) && !facts.on_worker;
+        row->runs_users_code |= vp_is_users(summary, facts.place) && !facts.on_worker;
         summary->processes.items[row->process_row].has_vm |= facts.vm != 0;
         any_has_vm |= facts.vm != 0;
     }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "profile/origin.h"
 #include "report/parts.h"
+#include "report/source_lines.h"
 #include "report/words.h"
 
 /* A recorder writes each waiting thread and task more often than this. */

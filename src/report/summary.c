@@ -65,7 +65,20 @@ static void find_equal_code(vp_summary *summary) {
                                         &summary->calls);
 }
 
-uint64_t vp_trifle_ns(const vp_summary *summary) {
+bool *vp_stacks_under(vp_summary *summary, bool (*matches)(const vp_function *function)) {
+    const vp_profile *profile = summary->profile;
+    bool *functions = vp_summary_alloc(summary, profile->functions.count, sizeof *functions);
+    bool *stacks = vp_summary_alloc(summary, profile->stacks.count, sizeof *stacks);
+    for (vp_id id = 1; functions && id < profile->functions.count; id++)
+        functions[id] = matches(&profile->functions.items[id]);
+    for (vp_id id = 1; functions && stacks && id < profile->stacks.count; id++)
+        stacks[id] = stacks[profile->stacks.items[id].parent] ||
+                     functions[vp_function_of_stack(summary, id)];
+    free(functions);
+    return stacks;
+}
+
+uint64_t vp_negligible_ns(const vp_summary *summary) {
     uint64_t ns = 0;
     for (size_t id = 0; id < summary->profile->stacks.count; id++)
         ns += summary->weights[id];

@@ -1,7 +1,6 @@
 /* What a profile amounts to, as data: the terminal report, the JSON and the viewer all show this.
  * Numbers of records are the profile's, which must outlive the summary. Lists are sorted with the
- * largest time first. If the profile's metric is bytes, so is every weight here that is named `ns`.
- */
+ * largest time first. If the profile's metric is bytes, so is every weight named `ns`. */
 #pragma once
 
 #include "base/buffer.h"
@@ -49,14 +48,14 @@ typedef struct {
 /* What a stack's frames are, each the innermost of its sort, or 0. */
 typedef struct {
     vp_id vm; /* a frame of a VM */
-    /* A frame of the user's code that is no wrapper; failing that, a package's; failing that, any
-     * VM's. For garbage collection and shutdown it is their marker. */
-    vp_id own;
+    /* The line to name for a wait. It is of the user's code and no wrapper; failing that, a
+     * package's; failing that, any VM's. For garbage collection and shutdown it is their marker. */
+    vp_id place;
     vp_id owner_frame; /* the frame that `owner` ends with */
     /* The rest are not frames, but the stacks that end with them. */
-    vp_id owner;    /* as `own`, except that the outermost of a package's frames stands in */
-    vp_id import;   /* a marker of an import */
-    vp_id group;    /* a marker of --group-by */
+    vp_id owner;  /* the line that its time is charged to: as `place`, but a package's outermost */
+    vp_id import; /* a marker of an import */
+    vp_id group;  /* a marker of --group-by */
     bool on_worker; /* a native thread does this for the VM's line */
 } vp_stack_facts;
 
@@ -82,7 +81,7 @@ typedef struct {
     uint64_t ns;
 } vp_import;
 
-/* Variances, in nanoseconds squared. */
+/* The variances from which margins are made, in nanoseconds squared. */
 typedef struct {
     double *self, *total;   /* by function */
     double *lines, *owners; /* by frame */
@@ -122,7 +121,7 @@ typedef struct {
     vp_state state;
     vp_wait_reason reason;
     bool idle;   /* it holds up nothing */
-    vp_id frame; /* the `own` frame, or else the innermost */
+    vp_id frame; /* the `place` frame, or else the innermost */
     vp_id stack; /* the heaviest of them; unless they slept, just one of them */
     uint64_t ns;
     uint64_t held_ns; /* for how long the run had nothing to do but wait for it */
@@ -222,11 +221,9 @@ typedef struct {
     uint64_t *weights; /* the view's, by stack */
     uint32_t *thread_rows;
 
-    /* The text is laid out several times, until it fits. The map gives places in the list, plus
-     * one.
-     */
+    /* A cache, since the text is laid out several times until it fits. */
     VP_ARRAY(vp_callees) known_callees;
-    vp_map callees_by_owner;
+    vp_map callees_by_owner; /* the place in that list, plus one */
     vp_intern texts;
     vp_buffer source; /* the file last quoted */
     uint64_t source_hash;

@@ -6,6 +6,7 @@
 #include "report/heap.h"
 #include "report/margins.h"
 #include "report/requests_text.h"
+#include "report/source_lines.h"
 
 /* The report should fit a laptop's terminal, so its tables shrink until it has this many lines. */
 enum { SCREEN_LINES = 44, FEWEST_ROWS = 3, MOST_FINDINGS = 4 };

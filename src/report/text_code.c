@@ -7,6 +7,7 @@
 #include "report/function_names.h"
 #include "report/heap.h"
 #include "report/margins.h"
+#include "report/source_lines.h"
 
 static bool is_users(const vp_page *page, vp_id function) {
     return page->summary->origins[function] == VP_ORIGIN_USER;
@@ -254,8 +255,7 @@ static const char *say_steps(vp_page *page, size_t from, size_t last_own) {
         const vp_path_step *step = &summary->path.items[i];
         const char *name = vp_say_briefly(summary, name_of(page, step->function), 36);
         bool is_last = i + 1 == summary->path.count, is_own = is_users(page, step->function);
-        /* A library that keeps most of the time to itself does more than lead to the user's code.
-         */
+        /* A library that keeps most of the time does more than lead to the user's code. */
         bool only_leads =
             i < last_own && !is_own && summary->path.items[last_own].ns > step->ns / 2;
         if (!page->options.limit && !is_last && (only_leads || summary->wrappers[step->function])) {

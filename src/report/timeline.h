@@ -12,8 +12,7 @@ typedef struct {
     double sums[VP_TIMELINE_STEPS + 1]; /* while samples are added, the changes of level instead */
 } vp_timeline;
 
-/* Use these in this order, on a zeroed timeline. `levels` may be changed before the sums are made.
- */
+/* Call these in order, on a zeroed timeline. `levels` may be changed before the sums. */
 void vp_timeline_begin(vp_timeline *timeline, uint64_t start_ns, uint64_t end_ns);
 void vp_timeline_add(vp_timeline *timeline, const vp_sample *sample);
 void vp_timeline_find_levels(vp_timeline *timeline);

@@ -209,8 +209,7 @@ static bool add_incompleteness(vp_summary *summary, vp_buffer *text) {
 
 void vp_find_trust(vp_summary *summary) {
     vp_trust *trust = &summary->trust;
-    for (size_t i = 0; i < summary->profile->notes.count; i++)
-        trust->filtered |= !strcmp(summary->profile->notes.items[i].key, VP_NOTE_FILTERED);
+    trust->filtered = vp_has_note(summary->profile, VP_NOTE_FILTERED);
     vp_buffer text = {0};
     trust->clock = "";
     if (vp_sums_bytes(summary)) {

@@ -8,9 +8,9 @@
  * server's main task. */
 static bool is_housekeeping(const vp_summary *summary, const vp_thread_wait *at) {
     double share = vp_share_of(at->ns, summary->threads.items[at->row].life_ns);
-    vp_id own = summary->stacks[at->stack].own;
+    vp_id place = summary->stacks[at->stack].place;
     return share > 0.5 && share < 1.05 &&
-           vp_origin_of(vp_frame_function(summary->profile, own)) == VP_ORIGIN_PACKAGE;
+           vp_origin_of(vp_frame_function(summary->profile, place)) == VP_ORIGIN_PACKAGE;
 }
 
 static void collect(vp_summary *summary, vp_thread_waits *waits, vp_sleeps *sleeps) {

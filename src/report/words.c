@@ -8,10 +8,9 @@
 #include "base/short_name.h"
 #include "base/text.h"
 #include "profile/origin.h"
-#include "profile/source.h"
 
-/* A C++ name or a generated line can be thousands of bytes long, and would fill the screen. */
-enum { LONGEST_NAME = 70, LONGEST_SOURCE_LINE = 400 };
+/* A C++ name can be thousands of bytes long, and would fill the screen. */
+enum { LONGEST_NAME = 70 };
 
 const char *vp_say(vp_summary *summary, const char *format, ...) {
     char text[2048];
@@ -172,24 +171,4 @@ const char *vp_say_ending(vp_summary *summary, const vp_status *status) {
                    ? vp_say(summary, "killed by SIG%s", signals[status->code])
                    : vp_say(summary, "killed by signal %" PRId32, status->code);
     }
-}
-
-const char *vp_source_line(vp_summary *summary, vp_id frame) {
-    const vp_function *function = vp_frame_function(summary->profile, frame);
-    uint32_t line = summary->profile->frames.items[frame].line;
-    if (summary->options.omit_source || !line || !function->source_hash)
-        return "";
-    if (summary->source_hash != function->source_hash || !summary->source.size) {
-        summary->source_hash = function->source_hash;
-        summary->source.size = 0;
-        vp_source_read(function->file, function->source_hash, &summary->source);
-    }
-    const char *text = vp_buffer_text(&summary->source);
-    while (--line && *text)
-        text += strcspn(text, "\n") + 1;
-    text += strspn(text, " \t\f");
-    size_t size = VP_MIN(strcspn(text, "\n"), LONGEST_SOURCE_LINE);
-    while (size && (text[size - 1] == ' ' || text[size - 1] == '\t'))
-        size--;
-    return vp_say(summary, "%.*s", (int)size, text);
 }

@@ -32,11 +32,7 @@ const char *vp_say_frame(vp_summary *summary, vp_id frame);
 const char *vp_say_import(vp_summary *summary, vp_id frame);
 /* " of process 412 (python app.py)", or "" if there is only one */
 const char *vp_say_process_of(vp_summary *summary, vp_id thread);
-/* "the main thread", or 'thread "worker"', or "thread 412"; with its process if there are several
- */
+/* "the main thread", 'thread "worker"' or "thread 412"; with its process if there are more */
 const char *vp_say_thread(vp_summary *summary, vp_id thread);
 /* "exited with 1", "killed by signal 9 (SIGKILL)" */
 const char *vp_say_ending(vp_summary *summary, const vp_status *status);
-
-/* The frame's line of source, trimmed; "" unless the file is as it was when recorded. */
-const char *vp_source_line(vp_summary *summary, vp_id frame);

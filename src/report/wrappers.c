@@ -5,13 +5,13 @@
 
 #include "profile/aggregate.h"
 #include "report/function_names.h"
+#include "report/source_lines.h"
 #include "report/words.h"
 
 /* A wrapper gives this share of its time to one call. */
 #define PASSED_ON 0.8
 
-/* Whether the line ends with a call whose arguments are plain names, as in `app(*args, **kwargs)`.
- */
+/* Whether the line's last call has only plain names for arguments, as in `app(*args)`. */
 static bool forwards_arguments(const char *line) {
     const char *text = strrchr(line, '(');
     if (!text || text[1] == ')')
@@ -129,7 +129,7 @@ void vp_find_wrappers(vp_summary *summary) {
         const uint64_t *totals = sums.total;
         find_main_calls(summary, &sums, calls);
         /* To judge one may take reading its file, so those too small to matter are passed over. */
-        uint64_t least_ns = vp_trifle_ns(summary);
+        uint64_t least_ns = vp_negligible_ns(summary);
         for (vp_id id = 1; id < profile->functions.count; id++)
             summary->wrappers[id] = summary->passes_on[id] && totals[id] > least_ns;
         find_entries(summary, sums.by_stack, calls);

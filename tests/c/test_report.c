@@ -8,6 +8,7 @@
 #include "building.h"
 #include "profile/filter.h"
 #include "profile/source.h"
+#include "report/source_lines.h"
 #include "report/words.h"
 
 #define LIB "/usr/lib/python3.14/"
