@@ -51,6 +51,11 @@ static void adjust_view(vp_summary *summary, const vp_thread_wait *at) {
     summary->weights[stack] += at->idle && summary->options.omit_idle ? 0 : at->ns;
 }
 
+/* A later step sorts the rows, so the key holds a row's thread and not its place. */
+static uint64_t idle_key(const vp_summary *summary, uint32_t row, vp_id stack) {
+    return vp_pair(summary->threads.items[row].thread, stack);
+}
+
 static void add_thread_wait(vp_summary *summary, collection *found, const vp_thread_wait *at) {
     vp_id line = vp_place_of_stack(summary, at->stack);
     uint64_t key = vp_pair(line, (uint32_t)at->state << 8 | (uint32_t)at->reason << 1 | at->idle);
@@ -72,7 +77,8 @@ static void add_thread_wait(vp_summary *summary, collection *found, const vp_thr
         return;
     summary->threads.items[at->row].joining_ns += at->reason == VP_WAIT_JOINING ? at->ns : 0;
     if (at->idle)
-        summary->failed |= !vp_map_put(&summary->idle[at->state], vp_pair(at->row, at->stack), 1);
+        summary->failed |=
+            !vp_map_put(&summary->idle[at->state], idle_key(summary, at->row, at->stack), 1);
     summary->idle_ns += at->idle ? at->ns : 0;
     summary->threads.items[at->row].idle_ns += at->idle ? at->ns : 0;
     if (summary->options.wall && at->state != VP_STATE_RUNNABLE)
@@ -128,5 +134,5 @@ void vp_find_waits(vp_summary *summary) {
 bool vp_is_idle(const vp_summary *summary, const vp_sample *sample) {
     const vp_map *idle = &summary->idle[sample->state];
     return idle->count &&
-           vp_map_get(idle, vp_pair(summary->thread_rows[sample->thread], sample->stack));
+           vp_map_get(idle, idle_key(summary, summary->thread_rows[sample->thread], sample->stack));
 }

@@ -265,6 +265,13 @@ static void a_thread_that_only_collects_results_loses_nothing_to_the_gil(void **
     assert_no_finding_holds(self, "GIL");
 }
 
+static void a_sample_is_known_as_idle_after_the_threads_are_sorted(void **state) {
+    fixture *self = *state;
+    build_sample(self->profile, build_thread(self->profile, 1, "spare"), POOL, VP_STATE_LOCK, 1000);
+    run_for(self, build_thread(self->profile, 1, "busy"), POOL ";job app.py:9", 1000);
+    assert_true(vp_is_idle(summarise(self, false), &self->profile->samples.items[0]));
+}
+
 static void a_wait_for_workers_is_one_finding(void **state) {
     fixture *self = *state;
     build_sample(self->profile, 1, JOIN, VP_STATE_LOCK, 1000);
@@ -538,6 +545,7 @@ int main(void) {
         TEST(a_wait_while_workers_run_is_a_wait_for_them),
         TEST(a_join_is_no_hot_code_in_the_wall_view),
         TEST(a_thread_that_only_collects_results_loses_nothing_to_the_gil),
+        TEST(a_sample_is_known_as_idle_after_the_threads_are_sorted),
         TEST(a_wait_for_workers_is_one_finding),
         TEST(a_library_that_calls_back_is_told_from_its_callback),
         TEST(a_share_of_the_wall_view_says_that_idle_time_is_left_out),
