@@ -53,19 +53,27 @@ bool vp_pacing_update(vp_tracked_process *process, vp_tracked_thread *thread) {
     return pacing->is_paced != was_paced;
 }
 
+void vp_pacing_note_sample(vp_tracked_thread *thread, uint64_t weight_ns, bool is_of_call) {
+    if (is_of_call)
+        thread->pacing.in_calls_ns += weight_ns;
+    else
+        thread->pacing.interrupts++;
+}
+
 /* A thread that keeps step tends to get far more or fewer samples than its CPU time calls for. The
  * limit is five standard errors, and a quarter. */
 bool vp_keeps_step(const vp_tracked_process *process, vp_tracked_thread *thread) {
     enum { FEWEST_SAMPLES = 40 };
     vp_pacing *pacing = &thread->pacing;
     uint64_t period_ns = VP_MAX(process->collector->period_ns, process->target->clock.tick_ns);
-    double due = (double)(thread->cpu_ns - pacing->compared_cpu_ns) / (double)period_ns;
-    double excess = (double)(thread->samples - pacing->compared_samples) - due;
+    double due = ((double)(thread->cpu_ns - pacing->compared_cpu_ns) - (double)pacing->in_calls_ns) /
+                 (double)period_ns;
+    double excess = (double)pacing->interrupts - due;
     if (!thread->perf.is_on && pacing->compared_cpu_ns && due >= FEWEST_SAMPLES)
         pacing->is_misjudged |= excess * excess > VP_MAX(25 * due, due * due / 16);
     if (thread->perf.is_on || !pacing->compared_cpu_ns || due >= 25 * FEWEST_SAMPLES) {
         pacing->compared_cpu_ns = thread->cpu_ns;
-        pacing->compared_samples = thread->samples;
+        pacing->interrupts = pacing->in_calls_ns = 0;
     }
     return pacing->is_misjudged || pacing->is_paced;
 }

@@ -11,3 +11,5 @@ void vp_pacing_note_wake(const vp_tracked_process *process, vp_tracked_thread *t
 bool vp_pacing_update(vp_tracked_process *process, vp_tracked_thread *thread);
 /* Whether it is paced, or the tick has misjudged how much it runs. */
 bool vp_keeps_step(const vp_tracked_process *process, vp_tracked_thread *thread);
+/* A call's sample was taken by the thread itself, and not by a clock. */
+void vp_pacing_note_sample(vp_tracked_thread *thread, uint64_t weight_ns, bool is_of_call);

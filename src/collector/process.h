@@ -47,7 +47,8 @@ typedef struct {
     int score;
     uint64_t cpu_ns, clock_reads;               /* its totals at the last update */
     vp_thread_totals checked;                   /* and when it last seemed to be paced */
-    uint64_t compared_cpu_ns, compared_samples; /* since when the tick has been its only clock */
+    /* Its CPU time when the tick became its only clock, and what has been sampled since. */
+    uint64_t compared_cpu_ns, interrupts, in_calls_ns;
 } vp_pacing;
 
 /* The lock that a thread was last seen to wait for. */
@@ -102,7 +103,7 @@ typedef struct {
     uint64_t ran_ns;          /* when it was last found to have run */
     uint64_t accounted_ns;    /* its CPU time, as far as we know it to be sampled or lost */
     uint64_t sampled_since_poll_ns;
-    uint64_t first_cpu_ns, sampled_ns, samples;
+    uint64_t first_cpu_ns, sampled_ns;
     vp_pacing pacing;
     uint64_t named_ns; /* when its name is next worth reading */
     vp_perf_state perf;

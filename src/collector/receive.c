@@ -3,6 +3,7 @@
 #include "collector/delays.h"
 #include "collector/generated.h"
 #include "collector/heap.h"
+#include "collector/pacing.h"
 #include "collector/perf_clocks.h"
 #include "collector/short_lives.h"
 #include "collector/steps.h"
@@ -55,7 +56,7 @@ static void receive_running(const delivery *from, vp_tracked_thread *thread,
                             const vp_sample_message *message, vp_sample sample) {
     sample.weight_ns = vp_short_lives_weigh(from->process, thread, sample);
     thread->sampled_ns += sample.weight_ns;
-    thread->samples++;
+    vp_pacing_note_sample(thread, sample.weight_ns, message->began_ns);
     if (!thread->stack) {
         thread->first = sample;
         from->process->met_newcomer = true;
@@ -65,7 +66,9 @@ static void receive_running(const delivery *from, vp_tracked_thread *thread,
     thread->request = sample.request;
     thread->sampled_since_poll_ns += sample.time_ns > thread->seen_ns ? sample.weight_ns : 0;
     from->process->cpu_ns += sample.weight_ns;
-    vp_delay_note_sample(thread, sample);
+    /* A call reports its own time without a CPU. */
+    if (!message->began_ns)
+        vp_delay_note_sample(thread, sample);
     vp_step_ran(from->process, thread, message, sample);
     vp_wait_ran(from->process, thread, message);
 }
@@ -75,12 +78,12 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
     const uint64_t heaviest = 3600 * VP_SECOND, most_tasks = 1 << 24;
     vp_tracked_process *process = from->process;
     bool counts_tasks = size >= sizeof *message && message->state == VP_STATE_AWAITING;
+    bool is_timed_wait =
+        size >= sizeof *message && message->began_ns && message->state != VP_STATE_RUNNING;
     if (size < sizeof *message || message->state >= VP_STATES ||
         message->depth >
             VP_MIN((size - sizeof *message) / sizeof(vp_raw_frame), (size_t)VP_MAX_FRAMES) ||
-        message->weight_ns > (counts_tasks        ? most_tasks
-                              : message->began_ns ? from->now_ns
-                                                  : heaviest) ||
+        message->weight_ns > (counts_tasks ? most_tasks : is_timed_wait ? from->now_ns : heaviest) ||
         !check_frames(from, message->frames, message->depth, message->time_ns))
         return false;
     vp_tracked_thread *thread = thread_for(from, message->tid);
@@ -99,17 +102,15 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
                         .request = message->request};
     if (counts_tasks) {
         vp_tasks_found(process, thread, (unsigned)message->holder, sample);
+    } else if (message->state == VP_STATE_RUNNING) {
+        receive_running(from, thread, message, sample);
     } else if (message->began_ns) {
-        if (message->state == VP_STATE_RUNNING)
-            return false;
         vp_timed_wait_ended(process, thread, message, sample);
-    } else if (message->state != VP_STATE_RUNNING) {
+    } else {
         vp_timed_wait_found(thread, message);
         vp_wait_found(process, thread, (vp_state)message->state, sample,
                       (uintptr_t)message->holder);
         vp_step_slept(thread, message);
-    } else {
-        receive_running(from, thread, message, sample);
     }
     return true;
 }

@@ -80,6 +80,10 @@ typedef struct {
 } vp_charge;
 
 vp_charge vp_clock_charge(vp_clock *clock, const vp_interrupt *interrupt);
+/* For CPU time that was sampled without an interrupt. */
+static inline void vp_clock_deduct(vp_clock *clock, uint64_t ns) {
+    clock->owed_ns -= (int64_t)ns;
+}
 /* Has the clock interrupt again: when a sample is due, or else `at_next_tick`. */
 void vp_clock_rearm(vp_clock *clock, bool at_next_tick);
 void vp_clocks_set_period(uint64_t period_ns);

@@ -34,7 +34,7 @@ typedef enum {
 typedef struct {
     vp_message header;
     uint64_t time_ns, weight_ns, tid;
-    /* A thread that timed a wait itself gives its start, and its own handle as the holder. */
+    /* A thread that timed a call itself gives its start, and its own handle as the holder. */
     uint64_t began_ns;
     uint64_t holder, step;
     vmprof_labels labels;

@@ -43,15 +43,16 @@ extern atomic_bool vp_copying_is_fatal;
 /* All are safe in a signal handler. */
 
 typedef struct {
-    uint64_t began_ns, ended_ns, weight_ns;
-    uintptr_t function; /* that was called */
-    uintptr_t lock;     /* what it waited on, or 0 */
+    uint64_t began_ns, ended_ns;
+    uintptr_t function;       /* that was called */
+    uintptr_t lock;           /* what it waited on, or 0 */
+    uint64_t wait_ns, cpu_ns; /* the weights of its samples off a CPU and on one; 0 for none */
     bool has_slept;
-} vp_timed_wait;
+} vp_timed_call;
 
-/* In a read section: samples the calling thread, which has just returned from the wait. Gives how
+/* In a read section: samples the calling thread, which has just returned from the call. Gives how
  * long it should then be left alone. */
-uint64_t vp_sample_wait(const vp_timed_wait *wait);
+uint64_t vp_sample_call(const vp_timed_call *call);
 
 /* False in the child of a vfork, or of a fork that the C library did not make. */
 bool vp_is_recording_process(void);

@@ -150,35 +150,51 @@ static void take_sample(vp_walk *walk, vp_thread_slot *thread, const void *conte
     thread->rest_ns = rest_after(thread, walk, vp_monotonic_ns() - sample.time_ns);
 }
 
-static void send_wait(vp_walk *walk, const vp_timed_wait *wait) {
+static void send_call(vp_walk *walk, const vp_timed_call *call) {
     /* The innermost frame is ours, and gives its place to the function that has just returned. */
     vp_place place;
-    if (walk->buffers[0].count && vp_modules_find(wait->function, &place))
+    if (walk->buffers[0].count && vp_modules_find(call->function, &place))
         walk->buffers[0].frames[0].frame = vp_raw(VP_RAW_NATIVE, place.module, place.address);
-    vp_state state = !wait->has_slept                      ? VP_STATE_RUNNABLE
+    vp_state state = !call->has_slept                      ? VP_STATE_RUNNABLE
                      : walk->given.wait == VMPROF_WAIT_GIL ? VP_STATE_GIL
-                     : wait->lock                          ? VP_STATE_LOCK
+                     : call->lock                          ? VP_STATE_LOCK
                                                            : VP_STATE_BLOCKED;
     announce_names(walk);
-    vp_send_stack(walk, &(vp_sample_message){.time_ns = wait->ended_ns,
-                                             .weight_ns = wait->weight_ns,
-                                             .began_ns = wait->began_ns,
-                                             .holder = walk->given.thread,
-                                             .state = (uint16_t)state});
+    vp_sample_message sample = {.time_ns = call->ended_ns,
+                                .weight_ns = call->wait_ns,
+                                .began_ns = call->began_ns,
+                                .holder = walk->given.thread,
+                                .state = (uint16_t)state};
+    if (call->wait_ns)
+        vp_send_stack(walk, &sample);
+    sample.weight_ns = call->cpu_ns;
+    sample.state = VP_STATE_RUNNING;
+    if (call->cpu_ns && !vp_send_stack(walk, &sample))
+        vp_count_lost(VP_LOST_OVERFLOW, call->cpu_ns);
 }
 
-uint64_t vp_sample_wait(const vp_timed_wait *wait) {
+uint64_t vp_sample_call(const vp_timed_call *call) {
     vp_thread_slot *thread = vp_thread_with_id(vp_thread_id());
-    vp_walk *walk =
-        thread && is_calling_thread(thread) && !atomic_load(&vp_pauses) ? vp_borrow_walk() : NULL;
-    if (!walk)
+    if (!thread || !is_calling_thread(thread))
         return 0;
+    vp_clock_deduct(&thread->clock, call->cpu_ns);
+    if (atomic_load(&vp_pauses)) {
+        vp_count_lost(VP_LOST_PAUSED, call->cpu_ns);
+        return 0;
+    }
+    vp_walk *walk = vp_borrow_walk();
+    if (!walk) {
+        thread->carried_ns += call->cpu_ns;
+        return 0;
+    }
     follow_periods(vp_recorder->shared.header);
     vp_cursor cursor;
     vp_cursor_from_here(&cursor);
     if (walk_own_thread(walk, thread, &cursor, false,
-                        (vmprof_walk){.wait_address = wait->lock, .asleep = true}))
-        send_wait(walk, wait);
+                        (vmprof_walk){.wait_address = call->lock, .asleep = true}))
+        send_call(walk, call);
+    else
+        vp_count_lost(walk->overflowed ? VP_LOST_OVERFLOW : VP_LOST_HALF_BUILT, call->cpu_ns);
     uint64_t rest_ns = rest_after(thread, walk, 0);
     vp_return_walk(walk);
     return rest_ns;

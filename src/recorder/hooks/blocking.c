@@ -73,7 +73,7 @@ static inline bool is_fragile(call_kind kind, long third, long fourth) {
 
 static VP_NOINLINE long call_timed(library_function *function, unsigned number, call_kind kind,
                                    const long *words) {
-    bool is_timed = vp_call_begin();
+    bool is_timed = vp_call_begin(number);
     long result = kind == WRITE
                       ? write_through_pauses(function, words)
                       : function(words[0], words[1], words[2], words[3], words[4], words[5]);
@@ -95,7 +95,7 @@ BLOCKING_FUNCTIONS(TIMING_HOOK)
 long vp_call_futex(const long *words) {
     int operation = (int)words[1] & (VP_FUTEX_PRIVATE - 1);
     bool is_timed = (operation == VP_FUTEX_WAIT || operation == VP_FUTEX_WAIT_BITSET) &&
-                    !vp_call_is_untimed(VP_TIMED_FUTEX) && vp_call_begin();
+                    !vp_call_is_untimed(VP_TIMED_FUTEX) && vp_call_begin(VP_TIMED_FUTEX);
     long result =
         vp_libc.syscall(SYS_futex, words[0], words[1], words[2], words[3], words[4], words[5]);
     if (is_timed)

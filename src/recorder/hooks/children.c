@@ -14,7 +14,7 @@ static pid_t note_status(pid_t child, int status, int *reported) {
 
 pid_t vp_hook_waitpid(pid_t pid, int *reported, int options) {
     int status = 0;
-    bool is_timed = vp_call_begin();
+    bool is_timed = vp_call_begin(VP_TIMED_WAIT4);
     pid_t child = vp_libc.waitpid(pid, &status, options);
     if (is_timed)
         vp_call_end(VP_TIMED_WAIT4, (const void *)vp_libc.waitpid, 0);
@@ -31,7 +31,7 @@ pid_t vp_hook_wait3(int *reported, int options, struct rusage *usage) {
 
 pid_t vp_hook_wait4(pid_t pid, int *reported, int options, struct rusage *usage) {
     int status = 0;
-    bool is_timed = vp_call_begin();
+    bool is_timed = vp_call_begin(VP_TIMED_WAIT4);
     pid_t child = vp_libc.wait4(pid, &status, options, usage);
     if (is_timed)
         vp_call_end(VP_TIMED_WAIT4, (const void *)vp_libc.wait4, 0);

@@ -184,7 +184,7 @@ static int spawn_program(const void *context, char *const *environment, bool joi
     const spawn_call *call = context;
     pid_t pid;
     vp_signal_before_exec();
-    bool is_timed = vp_call_begin();
+    bool is_timed = vp_call_begin(VP_TIMED_SPAWN);
     int failure = call->spawn(&pid, call->name, call->actions, call->attributes, call->arguments,
                               environment);
     if (is_timed)

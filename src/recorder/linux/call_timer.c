@@ -8,13 +8,12 @@
 
 #include "base/map.h"
 #include "platform/posix/time.h"
+#include "recorder/linux/interrupt.h"
 #include "recorder/read_section.h"
 #include "recorder/recorder.h"
 
 /* No thread goes to sleep and wakes again in less. */
 #define QUICK_NS (2 * VP_MICROSECOND)
-/* In a longer wait, the CPU time of the call itself hardly matters. */
-#define SHORT_NS ((int64_t)(40 * VP_MICROSECOND))
 
 VMPROF_THREAD_LOCAL_ vp_call_timer vp_own_call_timer;
 
@@ -30,7 +29,26 @@ static uint64_t random_offset(const vp_call_timer *timer, uint64_t seed) {
     return vp_hash(seed ^ (uintptr_t)timer) % timer->status.period_ns;
 }
 
-bool vp_call_begin(void) {
+static uint64_t cpu_period_ns(const vp_call_timer *timer) {
+    return VP_MIN(timer->status.period_ns, vp_interrupts.period_ns);
+}
+
+/* There is a limit, since a signal handler may have jumped out of the call. */
+static bool samples_its_cpu(uint64_t duration_ns) {
+    return duration_ns <= VP_SECOND;
+}
+
+bool vp_call_samples_its_cpu(void) {
+    const vp_call_status *status = &vp_own_call_timer.status;
+    return vp_is_in_call(status) && status->period_ns &&
+           samples_its_cpu(vp_read_clock(CLOCK_MONOTONIC) - status->began_ns);
+}
+
+bool vp_has_reported_sleep(void) {
+    return vp_read_clock(CLOCK_MONOTONIC) < vp_own_call_timer.slept_ns + 200 * VP_MILLISECOND;
+}
+
+bool vp_call_begin(unsigned number) {
     vp_call_timer *timer = &vp_own_call_timer;
     uint64_t period_ns = atomic_load_explicit(&vp_wait_period_ns, memory_order_relaxed);
     /* A signal handler's call belongs to the one that it interrupted, further up the stack. But a
@@ -45,13 +63,15 @@ bool vp_call_begin(void) {
         timer->status.period_ns = period_ns;
         timer->offset_ns = random_offset(timer, now);
         timer->due_in_ns = (int64_t)timer->offset_ns;
+        timer->cpu_ns = random_offset(timer, ~now) % cpu_period_ns(timer);
     }
-    /* Reading the CPU clock takes a system call, so most calls go by an earlier reading. */
-    if (timer->due_in_ns < SHORT_NS ||
+    uint64_t expected_ns = timer->expected_us[number] * VP_MICROSECOND;
+    /* Reading the CPU clock takes a system call, so a call that is not expected to be sampled goes
+     * by an earlier reading. */
+    if (!expected_ns || expected_ns >= period_ns || timer->due_in_ns < (int64_t)expected_ns ||
         now - timer->read_ns > VP_MIN(period_ns / 4, VP_MILLISECOND)) {
         timer->read_cpu_ns = vp_read_clock(CLOCK_THREAD_CPUTIME_ID);
         now = timer->read_ns = vp_read_clock(CLOCK_MONOTONIC);
-        timer->in_calls_ns = 0;
     }
     timer->status.began_ns = VP_MAX(now, timer->status.ended_ns + 1);
     return true;
@@ -68,6 +88,15 @@ static void back_off(vp_call_timer *timer, unsigned number, uint64_t duration_ns
         timer->untimed_calls[number] = *quick - FEWEST_QUICK_CALLS;
 }
 
+/* The function's next call is expected to last at most twice as long as any recent one. */
+static void expect_more_like_it(vp_call_timer *timer, unsigned number, uint64_t duration_ns) {
+    enum { SHORTEST_US = 40, CALLS_REMEMBERED = 16 };
+    uint64_t us = timer->expected_us[number];
+    us = VP_MAX(us - us / CALLS_REMEMBERED,
+                2 * VP_MIN(duration_ns, timer->status.period_ns) / VP_MICROSECOND);
+    timer->expected_us[number] = (uint16_t)VP_MIN(VP_MAX(us, SHORTEST_US), UINT16_MAX);
+}
+
 /* A call that lasted a period or more stands for itself. A shorter one stands for a period, with a
  * chance in proportion to its length. */
 static uint64_t weigh(vp_call_timer *timer, uint64_t duration_ns, uint64_t now) {
@@ -82,15 +111,18 @@ static uint64_t weigh(vp_call_timer *timer, uint64_t duration_ns, uint64_t now) 
     return weight_ns;
 }
 
-/* Samples on a CPU stand for the rest of the time in calls. The arithmetic is in integers, since
- * floating point would set the program's flags. */
-static uint64_t part_off_cpu(const vp_call_timer *timer, uint64_t weight_ns, uint64_t now) {
+/* All the time off a CPU since the last reading is taken to be this call's. The arithmetic is in
+ * integers, since floating point would set the program's flags. */
+static uint64_t part_off_cpu(const vp_call_timer *timer, uint64_t weight_ns, uint64_t ended_ns) {
     enum { PRECISION = 1 << 20 };
     uint64_t cpu_ns = vp_read_clock(CLOCK_THREAD_CPUTIME_ID) - timer->read_cpu_ns;
-    uint64_t passed_ns = now - timer->read_ns, in_calls_ns = VP_MAX(timer->in_calls_ns, 1);
-    uint64_t off_ns = VP_MIN(passed_ns - VP_MIN(cpu_ns, passed_ns), in_calls_ns);
-    uint64_t unit_ns = 1 + in_calls_ns / PRECISION;
-    return weight_ns - weight_ns * ((in_calls_ns - off_ns) / unit_ns) / (in_calls_ns / unit_ns);
+    /* Both spans must include one reading of the CPU clock, but not a lost CPU at its end. */
+    uint64_t passed_ns =
+        VP_MIN(vp_read_clock(CLOCK_MONOTONIC), ended_ns + QUICK_NS) - timer->read_ns;
+    uint64_t call_ns = VP_MAX(ended_ns - timer->status.began_ns, 1);
+    uint64_t off_ns = VP_MIN(passed_ns - VP_MIN(cpu_ns, passed_ns), call_ns);
+    uint64_t unit_ns = 1 + call_ns / PRECISION;
+    return weight_ns - weight_ns * ((call_ns - off_ns) / unit_ns) / (call_ns / unit_ns);
 }
 
 /* If not, all that it has waited for since its last sample is a CPU. */
@@ -99,19 +131,35 @@ static bool has_slept(vp_call_timer *timer) {
     syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
     long before = timer->sleeps;
     timer->sleeps = usage.ru_nvcsw;
+    timer->slept_ns = usage.ru_nvcsw != before ? timer->status.began_ns : timer->slept_ns;
     return usage.ru_nvcsw != before;
 }
 
-static VP_NOINLINE void report(vp_call_timer *timer, vp_timed_wait wait) {
+/* The CPU time of calls adds up until it is enough for a sample. */
+static uint64_t weigh_cpu(vp_call_timer *timer, uint64_t cpu_ns) {
+    uint64_t period_ns = cpu_period_ns(timer);
+    if (cpu_ns >= period_ns)
+        return cpu_ns;
+    timer->cpu_ns += cpu_ns;
+    if (timer->cpu_ns < period_ns)
+        return 0;
+    timer->cpu_ns -= period_ns;
+    return period_ns;
+}
+
+static VP_NOINLINE void report(vp_call_timer *timer, vp_timed_call call, uint64_t weight_ns) {
     int saved_errno = errno;
     /* A sandbox may have ended the recording during the call, and forbid what follows. */
-    uint64_t off_ns =
-        atomic_load(&vp_wait_period_ns) ? part_off_cpu(timer, wait.weight_ns, wait.ended_ns) : 0;
+    if (atomic_load(&vp_wait_period_ns)) {
+        uint64_t off_ns = part_off_cpu(timer, weight_ns, call.ended_ns);
+        call.wait_ns = off_ns > weight_ns / 64 ? off_ns : 0;
+        if (samples_its_cpu(call.ended_ns - call.began_ns))
+            call.cpu_ns = weigh_cpu(timer, weight_ns - call.wait_ns);
+    }
     vp_read_section section;
-    if (off_ns > wait.weight_ns / 64 && vp_read_section_enter(&section)) {
-        wait.weight_ns = off_ns;
-        wait.has_slept = has_slept(timer);
-        timer->rest_ns = vp_sample_wait(&wait);
+    if ((call.wait_ns || call.cpu_ns) && vp_read_section_enter(&section)) {
+        call.has_slept = call.wait_ns && has_slept(timer);
+        timer->rest_ns = vp_sample_call(&call);
         vp_read_section_leave(&section);
     }
     timer->read_ns = 0;
@@ -122,11 +170,11 @@ void vp_call_end(unsigned number, const void *function, uintptr_t lock) {
     vp_call_timer *timer = &vp_own_call_timer;
     uint64_t began_ns = timer->status.began_ns, now = vp_read_clock(CLOCK_MONOTONIC);
     now = VP_MAX(now, began_ns);
-    timer->in_calls_ns += now - began_ns;
     back_off(timer, number, now - began_ns);
+    expect_more_like_it(timer, number, now - began_ns);
     /* A signal handler that forks leaves the child without a period. */
     uint64_t weight_ns = timer->status.period_ns ? weigh(timer, now - began_ns, now) : 0;
     if (weight_ns)
-        report(timer, (vp_timed_wait){began_ns, now, weight_ns, (uintptr_t)function, lock});
+        report(timer, (vp_timed_call){began_ns, now, (uintptr_t)function, lock}, weight_ns);
     timer->status.ended_ns = now;
 }

@@ -52,8 +52,9 @@ static void read_cpu_time(vp_clock *clock) {
 }
 
 /* Samples add up to the thread's CPU time only on average. The difference is spread over about so
- * many of those that follow, which makes totals agree. Samples in the kernel take more of it: the
- * OS also charges a thread for waking its CPU, where no tick can find it. A thread that only
+ * many of those that follow, which makes totals agree. Samples in the kernel take more of it,
+ * unless the thread times its own waits: the OS also charges a thread for waking its CPU, where no
+ * tick can find it. A thread that only
  * computes has no start or wait for time to be moved across, so it is charged what it has used
  * since its last sample, and hardly any of what is older. */
 typedef enum { IN_KERNEL = 4, IN_USER_MODE = 48, COMPUTING = 128 } spread;
@@ -110,6 +111,8 @@ static vp_charge charge_pause(vp_clock *clock, uint32_t periods) {
     clock->is_paused = true;
     clock->perf_signals++;
     read_cpu_time(clock);
+    if (vp_call_samples_its_cpu())
+        return (vp_charge){0};
     return calibrate(clock, periods * vp_interrupts.period_ns, IN_USER_MODE);
 }
 
@@ -168,9 +171,11 @@ static vp_charge charge_tick(vp_clock *clock, bool perf_is_on) {
         return (vp_charge){0};
     read_cpu_time(clock);
     clock->perf_signals += (0 - clock->perf_signals) % READ_EVERY; /* the next one reads it again */
+    if (in_kernel && vp_call_samples_its_cpu())
+        return (vp_charge){0};
     return calibrate(clock, period_ns,
                      !clock->perf_signals && only_computes(clock) ? COMPUTING
-                     : in_kernel                                  ? IN_KERNEL
+                     : in_kernel && !vp_has_reported_sleep()      ? IN_KERNEL
                                                                   : IN_USER_MODE);
 }
 
