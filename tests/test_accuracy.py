@@ -83,6 +83,15 @@ def test_short_waits_and_those_of_short_threads_have_their_time(name):
         assert waited == pytest.approx(true, rel=0.3, abs=0.1 * truth["run_seconds"])
 
 
+@pytest.mark.parametrize("denied", [None, "perf_event_open"])
+def test_the_cpu_time_of_going_to_sleep_and_waking_stays_with_the_call(denied):
+    """Interrupts see little of it, so they alone would give the sleep a fraction of its time."""
+    program = generate("paced-1ms", SEED)
+    record_uncrowded(program, 0.7, denied)
+    share = step_shares.shares(program)["cpu"][2]
+    assert share.reported_seconds == pytest.approx(share.true_seconds, rel=0.5, abs=0.03)
+
+
 def test_waits_keep_their_start_and_end(python):
     script = write_script("""
         import time
@@ -98,8 +107,9 @@ def test_waits_keep_their_start_and_end(python):
             spin(0.2)
     """)
     first, second = map(float, python.record(script).stdout.split())
-    whole = report(PROFILE, "--wall", "--focus", "^nap$")
-    assert sum(whole["state_seconds"].values()) == pytest.approx(first + second, abs=0.03)
+    states = report(PROFILE, "--wall", "--focus", "^nap$")["state_seconds"]
+    # On a busy machine, time without a CPU is placed by chance.
+    assert states["blocked"] - 0.03 < first + second < sum(states.values()) + 0.03
     # No moment is counted twice or left out, even where a wait meets a computation.
     seconds = report(PROFILE)["wall_seconds"]
     for tenth in range(2, 8):

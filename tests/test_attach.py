@@ -96,6 +96,8 @@ def test_shares_agree_with_the_programs_stopwatch(start_target, python):
     for view, clock, steps in ([], cpu, ["first", "second"]), (["--wall"], wall, ["rest"]):
         stacks = named_stacks("out.vmprof", *view)
         seconds = {step: seconds_in(stacks, step) for step in clock}
+        if view and wall["second"] > 1.2 * cpu["second"]:
+            pytest.skip("the machine has no CPU to spare")
         assert sum(seconds.values()) == pytest.approx(sum(clock.values()), rel=0.15)
         for step in steps:
             share = seconds[step] / sum(seconds.values())

@@ -268,25 +268,26 @@ import queue
 
 def inside(lock):
     with lock:
-        time.sleep(0.6)
+        ready.release(); over.wait()
 
 def by_hand(lock):
-    lock.acquire(); time.sleep(0.6); lock.release()
+    lock.acquire(); ready.release(); over.wait(); lock.release()
 
 def has_left(lock):
     with lock:
         pass
-    time.sleep(0.7)
+    ready.release(); over.wait()
 
 def has_let_go(lock):
     with lock:
-        lock.wait(0.7)
+        ready.release()
+        lock.wait(1.5)
 
 def wait_for(lock):
-    time.sleep(0.15)
+    ready.release()
     items.put(1) if lock is items.mutex else lock.acquire() and lock.release()
 
-items = queue.Queue()
+items, ready, over = queue.Queue(), threading.Semaphore(0), threading.Event()
 cases = {
     "plain": (threading.Lock(), has_left, inside),
     "reentrant": (threading.RLock(), has_left, by_hand),
@@ -297,7 +298,9 @@ cases = {
 for name, (lock, bystander, holder) in cases.items():
     for target in bystander, holder, wait_for:
         threading.Thread(target=target, args=[lock], name=f"{name} {target.__name__}").start()
-        time.sleep(0.01)
+        ready.acquire()
+time.sleep(0.8)
+over.set()
 """
     each_python.record(write_script(PRELUDE + source))
     holders = dict(plain="inside", reentrant="by_hand", condition="inside", queue="inside")

@@ -1,7 +1,6 @@
 // How far chance may have moved a figure. src/profile/variance.c explains the method. The page works
 // it out again, because its figures are for whatever the reader has selected.
 
-const USUAL_POLL = 7000;
 const TIMING_ERROR = 300;
 const STANDARD_ERRORS = 1.96;
 
@@ -34,8 +33,7 @@ function marginOf({ samples, threads, duration }, { weights, inside }) {
     if (!waits) latest[thread[s]] = kept[s];
     if (!isInside) continue;
     ends[series] = end[s];
-    const doubt = flags[s] & SampleFlag.timed ? TIMING_ERROR : USUAL_POLL;
-    const weight = waits ? Math.min(kept[s], doubt) : kept[s];
+    const weight = flags[s] & SampleFlag.timed ? Math.min(kept[s], TIMING_ERROR) : kept[s];
     const own = (weight * weight) / 2;
     if (!waits && before && weight * weight > 6 * before * before) variance += own;
     if (!open[series]) variance += own;

@@ -5,26 +5,35 @@
 #include "collector/timed_waits.h"
 #include "collector/waits.h"
 
-/* A thread that is pushed aside leaves a gap between its samples. So one of the gaps since the last
- * poll is drawn, in proportion to the square of its length, and then the sample on either side. */
+/* A thread that is pushed aside leaves a gap between its samples, longer than the CPU time that one
+ * stands for. It was stopped near the sample on either side. */
 static void note_gap(vp_delays *delays, uint64_t end_ns, const vp_sample *after) {
     uint64_t gap_ns = end_ns - VP_MIN(delays->known_until_ns, end_ns), random = vp_hash(end_ns);
     const vp_sample *side =
         after && (random & 1 || !delays->before_gap.stack) ? after : &delays->before_gap;
-    if (!side->stack || !delays->known_until_ns)
+    uint64_t ran_ns = (after ? after : side)->weight_ns;
+    if (!side->stack || !delays->known_until_ns ||
+        gap_ns < ran_ns + VP_MAX(ran_ns / 4, (uint64_t)VP_NOTICEABLE_NS))
         return;
-    double chance = (double)gap_ns * (double)gap_ns;
-    delays->chances += chance;
-    if ((double)(random >> 32) * delays->chances < chance * (double)UINT32_MAX) {
-        delays->drawn = *side;
-        delays->drawn.time_ns = end_ns;
+    vp_sample gap = *side;
+    gap.time_ns = end_ns;
+    gap.weight_ns = gap_ns - ran_ns;
+    if (delays->gap_count < VP_COUNT(delays->gaps)) {
+        delays->gaps[delays->gap_count++] = gap;
+        return;
     }
+    /* With no room left, one of two gaps is drawn to stand for both. */
+    vp_sample *other = &delays->gaps[(random >> 1) % VP_COUNT(delays->gaps)];
+    uint64_t both_ns = other->weight_ns + gap.weight_ns;
+    if ((random >> 8) % both_ns < gap.weight_ns)
+        *other = gap;
+    other->weight_ns = both_ns;
 }
 
 void vp_delay_note_sample(vp_tracked_thread *thread, vp_sample sample) {
     vp_delays *delays = &thread->delays;
     note_gap(delays, sample.time_ns, &sample);
-    delays->before_gap = sample;
+    delays->before_gap = delays->latest_run = sample;
     delays->known_until_ns = VP_MAX(delays->known_until_ns, sample.time_ns);
 }
 
@@ -52,30 +61,42 @@ static bool draws_call(vp_tracked_process *process, vp_tracked_thread *thread, u
         uint64_t ticks =
             (thread->cpu_ns - turns->cpu_ns) / VP_MAX(process->target->clock.tick_ns, 1);
         uint64_t at_ticks = VP_MIN(preemptions, ticks + 1);
-        uint64_t in_calls = sleeps ? preemptions - at_ticks : 0;
-        /* A wait that the thread reports includes its delay in waking. */
-        in_calls += vp_reports_waits(thread, now_ns) ? sleeps && !preemptions : sleeps;
+        uint64_t in_calls = sleeps ? sleeps + preemptions - at_ticks : 0;
         *turns = (vp_turns){total, now_ns, thread->cpu_ns, in_calls, at_ticks};
     }
     return turns->in_calls &&
            vp_hash(now_ns) % (turns->in_calls + LONGER * turns->at_ticks) < turns->in_calls;
 }
 
-/* Its stack is 0 if nothing is known of the thread yet. */
-static vp_sample choose_place(vp_tracked_process *process, vp_tracked_thread *thread,
-                              uint64_t now_ns, bool just_woke) {
-    vp_delays *delays = &thread->delays;
-    note_gap(delays, vp_is_in_call(&thread->timed.call) ? thread->timed.call.began_ns : now_ns,
-             NULL);
-    vp_sample place = delays->drawn;
-    if (delays->latest_wait.stack &&
-        (just_woke || !place.stack || draws_call(process, thread, now_ns))) {
-        place = delays->latest_wait;
-        place.time_ns = now_ns;
+static void write_delay(vp_tracked_process *process, vp_tracked_thread *thread,
+                        const vp_sample *place, uint64_t time_ns, uint64_t ns) {
+    if (ns)
+        vp_step_delayed(process, thread,
+                        (vp_sample){time_ns, ns, .stack = place->stack, .labels = place->labels,
+                                    .request = place->request, .state = VP_STATE_RUNNABLE});
+}
+
+/* Each gap takes its own length, or its part of the time. What they leave was lost in pieces too
+ * short to show, for which the latest sample is as good a draw as any. */
+static void place_delay(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns,
+                        uint64_t ns, bool just_woke) {
+    const vp_delays *delays = &thread->delays;
+    /* The waits that a thread reports include its delays in those calls. */
+    bool is_in_wait = delays->latest_wait.stack && !vp_reports_waits(thread, now_ns) &&
+                      (just_woke || draws_call(process, thread, now_ns));
+    size_t count = is_in_wait ? 0 : delays->gap_count;
+    uint64_t gaps_ns = 0, left_ns = ns;
+    for (size_t i = 0; i < count; i++)
+        gaps_ns += delays->gaps[i].weight_ns;
+    double part = (double)ns / (double)VP_MAX(gaps_ns, ns);
+    for (const vp_sample *gap = delays->gaps; gap < delays->gaps + count; gap++) {
+        uint64_t gap_ns = VP_MIN(1 + (uint64_t)((double)gap->weight_ns * part), left_ns);
+        write_delay(process, thread, gap, gap->time_ns, gap_ns);
+        left_ns -= gap_ns;
     }
-    return (vp_sample){place.time_ns > thread->seen_ns ? place.time_ns : now_ns,
-                       .stack = place.stack, .labels = place.labels, .request = place.request,
-                       .state = VP_STATE_RUNNABLE};
+    write_delay(process, thread,
+                is_in_wait || !delays->latest_run.stack ? &delays->latest_wait : &delays->latest_run,
+                now_ns, left_ns);
 }
 
 /* The waits that a thread reports include its time without a CPU in those calls, and the call that
@@ -98,18 +119,16 @@ void vp_delay_charge(vp_tracked_process *process, vp_tracked_thread *thread, uin
     uint64_t total_ns = process->target->methods->thread_delay_ns(process->target, &thread->reach);
     uint64_t new_ns = total_ns - VP_MIN(delays->counted_ns, total_ns);
     int64_t ns = VP_MIN((int64_t)new_ns, unexplained_ns(process, thread, now_ns));
-    vp_sample delay =
-        ns >= VP_NOTICEABLE_NS ? choose_place(process, thread, now_ns, just_woke) : (vp_sample){0};
-    delay.weight_ns = delay.stack ? (uint64_t)ns : 0;
-    delays->chances = 0;
+    bool has_place = delays->latest_wait.stack || delays->latest_run.stack;
+    uint64_t delay_ns = ns >= VP_NOTICEABLE_NS && has_place ? (uint64_t)ns : 0;
     if (vp_reports_waits(thread, now_ns))
-        delays->in_calls_ns = VP_MIN(delays->in_calls_ns + new_ns - delay.weight_ns, most_kept_ns);
-    else if (!delay.weight_ns)
-        return;
-    delays->counted_ns += new_ns;
+        delays->in_calls_ns = VP_MIN(delays->in_calls_ns + new_ns - delay_ns, most_kept_ns);
+    if (delay_ns || vp_reports_waits(thread, now_ns))
+        delays->counted_ns += new_ns;
     /* A thread that waits for the GIL wakes every few milliseconds, only to wait on. */
-    if (!delay.weight_ns || (just_woke && thread->wait.state == VP_STATE_GIL))
-        return;
-    vp_wait_spend(thread, delay.weight_ns);
-    vp_step_delayed(process, thread, delay);
+    if (delay_ns && !(just_woke && thread->wait.state == VP_STATE_GIL)) {
+        vp_wait_spend(thread, delay_ns);
+        place_delay(process, thread, now_ns, delay_ns, just_woke);
+    }
+    delays->gap_count = 0;
 }

@@ -62,6 +62,7 @@ static void finish_long_wait(vp_tracked_process *process, vp_tracked_thread *thr
     uint64_t ns = wait.time_ns - VP_MIN(thread->timed.written_until_ns, wait.time_ns);
     ns = VP_MIN(ns, wait.weight_ns);
     thread->wait.weight_ns += ns;
+    thread->wait.is_timed = true;
     thread->step.asleep_until_ns = thread->wait.time_ns = wait.time_ns;
     thread->timed.unspent_ns += ns;
     thread->waiting = false;

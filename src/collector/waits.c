@@ -57,6 +57,9 @@ static void lengthen_wait(vp_tracked_thread *thread, uint64_t ns) {
 static bool stays_as_it_is(vp_tracked_process *process, vp_tracked_thread *thread) {
     if (!thread->has_stayed && vp_is_stopped(process, thread))
         thread->wait.state = VP_STATE_STOPPED;
+    /* Only the ends of such a wait are estimates, and the first record stands for both. */
+    if (!thread->wait.is_timed)
+        vp_wait_write(process, thread);
     thread->has_stayed = true;
     if (thread->wait.state == VP_STATE_STOPPED)
         thread->holder = 0;
@@ -236,6 +239,7 @@ void vp_wait_charge(vp_tracked_process *process, vp_tracked_thread *thread, bool
         thread->step.asleep_until_ns = thread->wait.time_ns = thread->seen_ns;
         thread->timed.written_until_ns = VP_MAX(thread->timed.written_until_ns, thread->seen_ns);
         thread->wait.weight_ns += take_off_time(thread, thread->off_ns) + thread->sighted_ns;
+        thread->wait.is_timed = thread->has_stayed;
     } else if (over && process->target->clock.coarse) {
         lengthen_wait(thread, take_off_time(thread, thread->off_ns));
     }

@@ -9,9 +9,7 @@
 #include "platform/system.h"
 #include "profile/aggregate.h"
 
-/* A longer wait was seen by several polls, so only its ends are uncertain, by about a poll each. */
-#define USUAL_POLL_NS (7 * VP_MILLISECOND)
-/* A wait that its thread has timed is uncertain only by the CPU time of the call. */
+/* A wait whose length was measured is uncertain only by the CPU time of the call. */
 #define TIMING_ERROR_NS (300 * VP_MICROSECOND)
 /* This bounds the work for a deep recursion, whose outer functions hardly ever change. */
 enum { MOST_FRAMES = 1024 };
@@ -110,8 +108,8 @@ static void add_change(estimator *self, sighting before, sighting after) {
  * so each stretch of waiting counts by itself. */
 static void add_sample(estimator *self, const vp_sample *sample, sighting *latest) {
     bool runs = sample->state == VP_STATE_RUNNING;
-    uint64_t most_ns = sample->is_timed ? TIMING_ERROR_NS : USUAL_POLL_NS;
-    double ns = (double)(runs ? sample->weight_ns : VP_MIN(sample->weight_ns, most_ns));
+    double ns = (double)(sample->is_timed ? VP_MIN(sample->weight_ns, TIMING_ERROR_NS)
+                                          : sample->weight_ns);
     sighting next = sight(self, sample, ns * ns / 2);
     if (!runs && sample->time_ns - sample->weight_ns > latest->end_ns + VP_MICROSECOND * 10) {
         add_change(self, *latest, (sighting){0});

@@ -66,14 +66,17 @@ bool vp_call_begin(unsigned number) {
         timer->cpu_ns = random_offset(timer, ~now) % cpu_period_ns(timer);
     }
     uint64_t expected_ns = timer->expected_us[number] * VP_MICROSECOND;
+    timer->status.began_ns = VP_MAX(now, timer->status.ended_ns + 1);
     /* Reading the CPU clock takes a system call, so a call that is not expected to be sampled goes
-     * by an earlier reading. */
+     * by an earlier reading. It counts as part of the call, since the kernel may use it to run the
+     * very thread that the call would have waited for. */
+    timer->reading_ns = 0;
     if (!expected_ns || expected_ns >= period_ns || timer->due_in_ns < (int64_t)expected_ns ||
         now - timer->read_ns > VP_MIN(period_ns / 4, VP_MILLISECOND)) {
+        timer->read_ns = now;
         timer->read_cpu_ns = vp_read_clock(CLOCK_THREAD_CPUTIME_ID);
-        now = timer->read_ns = vp_read_clock(CLOCK_MONOTONIC);
+        timer->reading_ns = VP_MIN(vp_read_clock(CLOCK_MONOTONIC) - now, QUICK_NS / 2);
     }
-    timer->status.began_ns = VP_MAX(now, timer->status.ended_ns + 1);
     return true;
 }
 
@@ -116,10 +119,10 @@ static uint64_t weigh(vp_call_timer *timer, uint64_t duration_ns, uint64_t now) 
 static uint64_t part_off_cpu(const vp_call_timer *timer, uint64_t weight_ns, uint64_t ended_ns) {
     enum { PRECISION = 1 << 20 };
     uint64_t cpu_ns = vp_read_clock(CLOCK_THREAD_CPUTIME_ID) - timer->read_cpu_ns;
-    /* Both spans must include one reading of the CPU clock, but not a lost CPU at its end. */
-    uint64_t passed_ns =
-        VP_MIN(vp_read_clock(CLOCK_MONOTONIC), ended_ns + QUICK_NS) - timer->read_ns;
-    uint64_t call_ns = VP_MAX(ended_ns - timer->status.began_ns, 1);
+    uint64_t passed_ns = ended_ns - timer->read_ns;
+    /* The calls that it stands for have spent no time on a reading. */
+    uint64_t call_ns = ended_ns - timer->status.began_ns;
+    call_ns = VP_MAX(call_ns - VP_MIN(timer->reading_ns, call_ns), 1);
     uint64_t off_ns = VP_MIN(passed_ns - VP_MIN(cpu_ns, passed_ns), call_ns);
     uint64_t unit_ns = 1 + call_ns / PRECISION;
     return weight_ns - weight_ns * ((call_ns - off_ns) / unit_ns) / (call_ns / unit_ns);

@@ -20,6 +20,7 @@ typedef struct {
     int64_t due_in_ns;
     uint64_t offset_ns, rest_ns;
     uint64_t read_ns, read_cpu_ns; /* both clocks, as last read together */
+    uint64_t reading_ns; /* what that took, if it was for the latest call */
     uint64_t cpu_ns;          /* used in calls, and not yet enough for a sample */
     uintptr_t frame;          /* where on the stack its latest call was made */
     long sleeps;              /* the OS's count, at the last sample */
