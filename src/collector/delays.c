@@ -8,9 +8,9 @@
 /* A thread that is pushed aside leaves a gap between its samples, longer than the CPU time that one
  * stands for. It was stopped near the sample on either side. */
 static void note_gap(vp_delays *delays, uint64_t end_ns, const vp_sample *after) {
-    uint64_t gap_ns = end_ns - VP_MIN(delays->known_until_ns, end_ns), random = vp_hash(end_ns);
+    uint64_t gap_ns = end_ns - VP_MIN(delays->known_until_ns, end_ns);
     const vp_sample *side =
-        after && (random & 1 || !delays->before_gap.stack) ? after : &delays->before_gap;
+        after && (vp_hash(end_ns) & 1 || !delays->before_gap.stack) ? after : &delays->before_gap;
     uint64_t ran_ns = (after ? after : side)->weight_ns;
     if (!side->stack || !delays->known_until_ns ||
         gap_ns < ran_ns + VP_MAX(ran_ns / 4, (uint64_t)VP_NOTICEABLE_NS))
@@ -18,16 +18,7 @@ static void note_gap(vp_delays *delays, uint64_t end_ns, const vp_sample *after)
     vp_sample gap = *side;
     gap.time_ns = end_ns;
     gap.weight_ns = gap_ns - ran_ns;
-    if (delays->gap_count < VP_COUNT(delays->gaps)) {
-        delays->gaps[delays->gap_count++] = gap;
-        return;
-    }
-    /* With no room left, one of two gaps is drawn to stand for both. */
-    vp_sample *other = &delays->gaps[(random >> 1) % VP_COUNT(delays->gaps)];
-    uint64_t both_ns = other->weight_ns + gap.weight_ns;
-    if ((random >> 8) % both_ns < gap.weight_ns)
-        *other = gap;
-    other->weight_ns = both_ns;
+    (void)vp_array_push(&delays->gaps, gap);
 }
 
 void vp_delay_note_sample(vp_tracked_thread *thread, vp_sample sample) {
@@ -84,18 +75,20 @@ static void place_delay(vp_tracked_process *process, vp_tracked_thread *thread, 
     /* The waits that a thread reports include its delays in those calls. */
     bool is_in_wait = delays->latest_wait.stack && !vp_reports_waits(thread, now_ns) &&
                       (just_woke || draws_call(process, thread, now_ns));
-    size_t count = is_in_wait ? 0 : delays->gap_count;
+    size_t count = is_in_wait ? 0 : delays->gaps.count;
     uint64_t gaps_ns = 0, left_ns = ns;
     for (size_t i = 0; i < count; i++)
-        gaps_ns += delays->gaps[i].weight_ns;
+        gaps_ns += delays->gaps.items[i].weight_ns;
     double part = (double)ns / (double)VP_MAX(gaps_ns, ns);
-    for (const vp_sample *gap = delays->gaps; gap < delays->gaps + count; gap++) {
+    for (size_t i = 0; i < count; i++) {
+        const vp_sample *gap = &delays->gaps.items[i];
         uint64_t gap_ns = VP_MIN(1 + (uint64_t)((double)gap->weight_ns * part), left_ns);
         write_delay(process, thread, gap, gap->time_ns, gap_ns);
         left_ns -= gap_ns;
     }
     write_delay(process, thread,
-                is_in_wait || !delays->latest_run.stack ? &delays->latest_wait : &delays->latest_run,
+                is_in_wait || !delays->latest_run.stack ? &delays->latest_wait
+                                                        : &delays->latest_run,
                 now_ns, left_ns);
 }
 
@@ -130,5 +123,4 @@ void vp_delay_charge(vp_tracked_process *process, vp_tracked_thread *thread, uin
         vp_wait_spend(thread, delay_ns);
         place_delay(process, thread, now_ns, delay_ns, just_woke);
     }
-    delays->gap_count = 0;
 }

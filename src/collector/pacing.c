@@ -66,8 +66,9 @@ bool vp_keeps_step(const vp_tracked_process *process, vp_tracked_thread *thread)
     enum { FEWEST_SAMPLES = 40 };
     vp_pacing *pacing = &thread->pacing;
     uint64_t period_ns = VP_MAX(process->collector->period_ns, process->target->clock.tick_ns);
-    double due = ((double)(thread->cpu_ns - pacing->compared_cpu_ns) - (double)pacing->in_calls_ns) /
-                 (double)period_ns;
+    double due =
+        ((double)(thread->cpu_ns - pacing->compared_cpu_ns) - (double)pacing->in_calls_ns) /
+        (double)period_ns;
     double excess = (double)pacing->interrupts - due;
     if (!thread->perf.is_on && pacing->compared_cpu_ns && due >= FEWEST_SAMPLES)
         pacing->is_misjudged |= excess * excess > VP_MAX(25 * due, due * due / 16);

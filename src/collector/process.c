@@ -46,6 +46,7 @@ static void free_thread(vp_tracked_process *process, vp_tracked_thread *thread) 
     if (vp_map_get(&process->by_handle, thread->handle) == (uintptr_t)thread)
         vp_map_remove(&process->by_handle, thread->handle);
     vp_array_free(&thread->step.held);
+    vp_array_free(&thread->delays.gaps);
     free(thread);
 }
 
@@ -186,7 +187,7 @@ static bool poll_thread(vp_tracked_process *process, vp_tracked_thread *thread, 
     }
     bool ran_and_waited = vp_wait_poll(process, thread, now, cpu_ns, kind == VP_PASS_LAST);
     thread->seen_ns = now;
-    thread->sampled_since_poll_ns = 0;
+    thread->sampled_since_poll_ns = thread->delays.gaps.count = 0;
     thread->cpu_ns = cpu_ns;
     if (cpu_ns != before_ns && target->has_recorder && kind != VP_PASS_LAST) {
         read_accounted(process, thread);

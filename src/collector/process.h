@@ -45,8 +45,8 @@ typedef struct {
     uint64_t wakes_ns[8]; /* its latest */
     unsigned wake_count;
     int score;
-    uint64_t cpu_ns, clock_reads;               /* its totals at the last update */
-    vp_thread_totals checked;                   /* and when it last seemed to be paced */
+    uint64_t cpu_ns, clock_reads; /* its totals at the last update */
+    vp_thread_totals checked;     /* and when it last seemed to be paced */
     /* Its CPU time when the tick became its only clock, and what has been sampled since. */
     uint64_t compared_cpu_ns, interrupts, in_calls_ns;
 } vp_pacing;
@@ -86,8 +86,7 @@ typedef struct {
     vp_sample latest_wait, latest_run;
     uint64_t known_until_ns; /* its latest sample or the end of its latest wait */
     vp_sample before_gap;
-    vp_sample gaps[12]; /* since the last poll; each weighs its length */
-    unsigned gap_count;
+    VP_ARRAY(vp_sample) gaps; /* since the last poll; each weighs its length */
 } vp_delays;
 
 typedef struct {

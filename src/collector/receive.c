@@ -83,7 +83,9 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
     if (size < sizeof *message || message->state >= VP_STATES ||
         message->depth >
             VP_MIN((size - sizeof *message) / sizeof(vp_raw_frame), (size_t)VP_MAX_FRAMES) ||
-        message->weight_ns > (counts_tasks ? most_tasks : is_timed_wait ? from->now_ns : heaviest) ||
+        message->weight_ns > (counts_tasks    ? most_tasks
+                              : is_timed_wait ? from->now_ns
+                                              : heaviest) ||
         !check_frames(from, message->frames, message->depth, message->time_ns))
         return false;
     vp_tracked_thread *thread = thread_for(from, message->tid);

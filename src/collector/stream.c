@@ -254,7 +254,7 @@ void vp_stream_restart(vp_tracked_process *process) {
         thread->id = thread->stack = thread->labels = 0;
         vp_delays *delays = &thread->delays;
         delays->latest_wait = delays->before_gap = delays->latest_run = (vp_sample){0};
-        delays->gap_count = 0;
+        delays->gaps.count = 0;
         thread->first = thread->wait = (vp_sample){0};
         thread->waiting = false;
         memset(thread->timed.causes, 0, sizeof thread->timed.causes);

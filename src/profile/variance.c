@@ -108,8 +108,8 @@ static void add_change(estimator *self, sighting before, sighting after) {
  * so each stretch of waiting counts by itself. */
 static void add_sample(estimator *self, const vp_sample *sample, sighting *latest) {
     bool runs = sample->state == VP_STATE_RUNNING;
-    double ns = (double)(sample->is_timed ? VP_MIN(sample->weight_ns, TIMING_ERROR_NS)
-                                          : sample->weight_ns);
+    double ns =
+        (double)(sample->is_timed ? VP_MIN(sample->weight_ns, TIMING_ERROR_NS) : sample->weight_ns);
     sighting next = sight(self, sample, ns * ns / 2);
     if (!runs && sample->time_ns - sample->weight_ns > latest->end_ns + VP_MICROSECOND * 10) {
         add_change(self, *latest, (sighting){0});

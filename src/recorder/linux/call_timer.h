@@ -20,12 +20,12 @@ typedef struct {
     int64_t due_in_ns;
     uint64_t offset_ns, rest_ns;
     uint64_t read_ns, read_cpu_ns; /* both clocks, as last read together */
-    uint64_t reading_ns; /* what that took, if it was for the latest call */
-    uint64_t cpu_ns;          /* used in calls, and not yet enough for a sample */
-    uintptr_t frame;          /* where on the stack its latest call was made */
-    long sleeps;              /* the OS's count, at the last sample */
-    uint64_t slept_ns; /* when a sample last showed that it had */
-    volatile unsigned pauses; /* how often the collector may have paused it */
+    uint64_t reading_ns;           /* what that took, if it was for the latest call */
+    uint64_t cpu_ns;               /* used in calls, and not yet enough for a sample */
+    uintptr_t frame;               /* where on the stack its latest call was made */
+    long sleeps;                   /* the OS's count, at the last sample */
+    uint64_t slept_ns;             /* when a sample last showed that it had */
+    volatile unsigned pauses;      /* how often the collector may have paused it */
 } vp_call_timer;
 
 extern VMPROF_THREAD_LOCAL_ vp_call_timer vp_own_call_timer;
@@ -39,7 +39,8 @@ static inline bool vp_call_is_untimed(unsigned number) {
     return *untimed && (*untimed)--;
 }
 
-/* Whether the thread is in a call whose CPU time vp_call_end() samples, so that no interrupt may. */
+/* Whether the thread is in a call whose CPU time vp_call_end() samples, so that no interrupt may.
+ */
 bool vp_call_samples_its_cpu(void);
 /* Whether the thread has lately slept in a timed call. */
 bool vp_has_reported_sleep(void);
