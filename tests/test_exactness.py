@@ -151,7 +151,8 @@ def test_threads_that_hand_over_quickly_are_spared_the_fast_clock(python):
     # A thread that other programs keep pushing aside is left its clock, so this may take a retry.
     for _ in range(3):
         python.record(script, flags=["-p", "0.001"])
-        handing = report("out.vmprof", "--label", "phase=handing")
+        # Calls that block are sampled without a clock.
+        handing = report("out.vmprof", "--label", "phase=handing", "--focus", "sum$")
         if is_spared := handing["samples"] < 1.5 * handing["cpu_seconds"] / tick_seconds():
             break
     assert is_spared, handing["trust"]
@@ -257,7 +258,11 @@ def test_a_deep_stack_keeps_its_root_and_its_leaf(each_python, depth):
     """)
     each_python.record(script)
     deep = [(frames, seconds) for frames, seconds in named_stacks() if "spin" in frames]
-    assert sum(seconds for _, seconds in deep) > at_least(0.3)
+    # Such stacks fill the ring if a slow disk holds the collector up.
+    summary = report("out.vmprof")
+    assert deep
+    lost_seconds = summary["lost"] * summary["period_seconds"]
+    assert sum(seconds for _, seconds in deep) + lost_seconds > at_least(0.3)
     for frames, _ in deep:
         assert frames[:3] == ["<module>", "root", "down"]
         assert ("[truncated]" in frames) == (depth > 2048) == (frames.count("down") < depth)

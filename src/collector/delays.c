@@ -52,7 +52,9 @@ static bool draws_call(vp_tracked_process *process, vp_tracked_thread *thread, u
         uint64_t ticks =
             (thread->cpu_ns - turns->cpu_ns) / VP_MAX(process->target->clock.tick_ns, 1);
         uint64_t at_ticks = VP_MIN(preemptions, ticks + 1);
-        uint64_t in_calls = sleeps ? sleeps + preemptions - at_ticks : 0;
+        uint64_t in_calls = sleeps ? preemptions - at_ticks : 0;
+        /* A wait that the thread reports includes its delay in waking. */
+        in_calls += vp_reports_waits(thread, now_ns) ? 0 : sleeps;
         *turns = (vp_turns){total, now_ns, thread->cpu_ns, in_calls, at_ticks};
     }
     return turns->in_calls &&
@@ -68,14 +70,14 @@ static void write_delay(vp_tracked_process *process, vp_tracked_thread *thread,
 }
 
 /* Each gap takes its own length, or its part of the time. What they leave was lost in pieces too
- * short to show, for which the latest sample is as good a draw as any. */
+ * short to show. In a thread that does not report its waits, a gap may as well be one of those. */
 static void place_delay(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t now_ns,
                         uint64_t ns, bool just_woke) {
     const vp_delays *delays = &thread->delays;
-    /* The waits that a thread reports include its delays in those calls. */
-    bool is_in_wait = delays->latest_wait.stack && !vp_reports_waits(thread, now_ns) &&
-                      (just_woke || draws_call(process, thread, now_ns));
-    size_t count = is_in_wait ? 0 : delays->gaps.count;
+    bool reports = vp_reports_waits(thread, now_ns);
+    bool is_in_wait = delays->latest_wait.stack &&
+                      ((just_woke && !reports) || draws_call(process, thread, now_ns));
+    size_t count = is_in_wait && !reports ? 0 : delays->gaps.count;
     uint64_t gaps_ns = 0, left_ns = ns;
     for (size_t i = 0; i < count; i++)
         gaps_ns += delays->gaps.items[i].weight_ns;
