@@ -79,10 +79,12 @@ def test_figures_equal_those_of_the_report(tab):
 
 
 IDLE_WORKER = """\
-    import queue, threading, time
-    def idler(): queue.Queue().get()
-    threading.Thread(target=idler, daemon=True).start()
+    import concurrent.futures, threading, time
+    pool = concurrent.futures.ThreadPoolExecutor()
+    pool.submit(sum, range(500_000))
     time.sleep(0.5)
+    # The report puts this thread before the idle one, which began earlier.
+    threading.Thread(target=sum, args=[range(10_000_000)]).start()
 """
 
 
