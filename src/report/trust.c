@@ -79,15 +79,14 @@ static void add_up(vp_summary *summary) {
 
 static const char *say_coverage(vp_summary *summary) {
     const vp_trust *trust = &summary->trust;
-    const char *charged = vp_say_time(summary, trust->os_cpu_ns);
     if (vp_hardly_ran(summary))
-        return vp_say(summary, "as the program used only %s of CPU time", charged);
+        return "as the program used hardly any CPU time";
     /* A sample stands for a whole period, so their sum can be a little too large by chance. */
     double excess_ns = (trust->accounted - 1) * (double)trust->os_cpu_ns;
     if (trust->accounted > 1.05 && excess_ns > NOTICEABLE_NS)
-        return vp_say(summary,
-                      "which add up to %s more than the %s of CPU time that the OS charged",
-                      vp_say_share(summary, trust->accounted - 1), charged);
+        return vp_say(
+            summary, "which add up to %s more than the %s of CPU time that the OS charged",
+            vp_say_share(summary, trust->accounted - 1), vp_say_time(summary, trust->os_cpu_ns));
     return vp_say(summary, "covering %s of the CPU time that the OS charged",
                   vp_say_share(summary, VP_MIN(trust->accounted, 1)));
 }

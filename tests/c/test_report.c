@@ -482,7 +482,7 @@ static void coverage_is_never_more_than_all_nor_a_share_of_nothing(void **state)
     status->os_cpu_ns = 400 * VP_MICROSECOND;
     assert_string_equal(
         summarise(self, false)->trust.text,
-        "0 samples (perf clock), as the program used only 0.40 ms of CPU time; none lost.");
+        "0 samples (perf clock), as the program used hardly any CPU time; none lost.");
     run_for(self, 1, "main app.py:2", 909);
     status->os_cpu_ns = 900 * VP_MILLISECOND;
     assert_holds(summarise(self, false)->trust.text, "covering 100% of the CPU time");
