@@ -63,22 +63,32 @@ def test_each_of_pythons_allocators_counts_once_and_holders_are_named(each_pytho
 
 
 def test_an_object_from_a_free_list_belongs_to_the_line_that_keeps_it(each_python):
-    kinds = {"float": "x * 2", "tuple": "(x, x, x)"}
-    if each_python.version >= (3, 13):
-        kinds["dict"] = "{'key': x}"
+    kinds = {"float": "x * 2", "tuple": "(x, x, x)", "list": "[]", "dict": "{'key': x}"}
     source = "    import gc, sys; gc.disable()\n"
     for kind, value in kinds.items():
         source += f"""
     def drop_{kind}(x): return {value}
     def keep_{kind}(x): return {value}
-    for _ in range((32 << 20) // sys.getsizeof(keep_{kind}(1.0))):
+    for _ in range((24 << 20) // sys.getsizeof(keep_{kind}(1.0))):
         drop_{kind}(1.0)
         KEPT.append(keep_{kind}(1.0))
     """
     heap = record(each_python, source)
     # The first samples of a line that also drops objects can weigh 4 MiB.
     for kind in kinds:
-        assert heap.held(f"keep_{kind}") > 16 and heap.held(f"drop_{kind}") < 8, kind
+        assert heap.held(f"keep_{kind}") > 10 and heap.held(f"drop_{kind}") < 8, kind
+
+
+def test_deep_nests_die_safely_while_the_heap_grows(each_python):
+    source = """
+    for wrap in lambda inner: [inner], lambda inner: {"inner": inner}:
+        nest = None
+        for _ in range(300_000):
+            nest = wrap(nest)
+        del nest
+    keep(16)
+    """
+    assert record(each_python, source).held("keep") == about(16)
 
 
 def test_free_lists_are_open_again_after_the_recording(python):

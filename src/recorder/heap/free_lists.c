@@ -14,6 +14,8 @@ typedef vp_python_object object;
     X(object *, Py_BuildValue, const char *, ...)                                                  \
     X(object *, PyTuple_New, intptr_t)                                                             \
     X(void, Py_DecRef, object *)                                                                   \
+    X(void, PyObject_GC_Del, void *)                                                               \
+    X(void, PyObject_Free, void *)                                                                 \
     X(void, PyErr_Clear, void)                                                                     \
     X(void *, PyInterpreterState_Main, void)
 
@@ -23,10 +25,17 @@ static struct {
 
 enum { WORD = sizeof(uintptr_t), SIZE_CLASS = 16, LONGEST_TUPLE = 20 };
 
-static struct {
-    size_t offset;     /* of its length, in its owner */
+/* Offsets are in the lists' owner. */
+typedef struct {
+    size_t length;     /* its offset */
     size_t size_class; /* of the objects that it serves; a dict's keys go with the dict */
-} lists[32];
+    uintptr_t type;
+    /* For one that is an array, and has no closed state. */
+    size_t items;
+    void (*release)(void *item);
+} free_list;
+
+static free_list lists[32];
 static atomic_uint list_count;
 
 static size_t class_of(size_t size) {
@@ -50,7 +59,7 @@ static uintptr_t find_owner(const vp_cpython *python) {
 /* ---- Finding them. We write to them, so we go by what they do and not by a layout. ---- */
 
 /* They all lie so near the list of floats. */
-enum { NEIGHBOURS = 1024 };
+enum { NEIGHBOURS = 2048 };
 
 /* A format of Py_BuildValue(), or else the length of a tuple. */
 static object *make(const char *format, int length) {
@@ -74,27 +83,50 @@ static uintptr_t find_floats(uintptr_t owner) {
     return 0;
 }
 
+/* Before 3.13, dicts, their keys and lists wait in arrays of 80, a little before the length. */
+static size_t find_array(const int32_t *words, size_t length_index, uintptr_t last_item) {
+    static const size_t DISTANCES[] = {80 * (size_t)WORD, 80 * (size_t)WORD + 4,
+                                       160 * (size_t)WORD};
+    size_t length_at = length_index * sizeof *words, last = (size_t)words[length_index] - 1;
+    for (size_t i = 0; i < VP_COUNT(DISTANCES); i++)
+        if (last < 80 && DISTANCES[i] <= length_at &&
+            !memcmp((const char *)words + length_at - DISTANCES[i] + last * WORD, &last_item, WORD))
+            return DISTANCES[i];
+    return 0;
+}
+
 /* A list's length rises by one when such an object dies, and falls back when the next is made. */
 static void find_lengths(const vp_cpython *python, uintptr_t owner, uintptr_t start,
                          const char *format, int length) {
-    int32_t before[NEIGHBOURS], between[NEIGHBOURS], after[NEIGHBOURS];
+    static int32_t before[NEIGHBOURS], between[NEIGHBOURS], after[NEIGHBOURS];
     object *first = make(format, length);
     bool is_read = vp_memory_copy(before, start, sizeof before);
     api.Py_DecRef(first);
     is_read &= vp_memory_copy(between, start, sizeof between);
     object *second = make(format, length);
     is_read &= vp_memory_copy(after, start, sizeof after);
-    for (size_t i = 0; is_read && first && second == first && i < NEIGHBOURS; i++) {
-        unsigned count = atomic_load(&list_count);
-        if (between[i] != (int64_t)before[i] + 1 || after[i] != before[i] ||
-            count == VP_COUNT(lists))
+    bool is_container = format && strchr("[{", *format);
+    size_t links = !python->build.free_threaded && (!format || is_container) ? 2 : 0;
+    for (size_t i = 0, hits = 0; is_read && first && second == first && i < NEIGHBOURS; i++) {
+        if (between[i] != (int64_t)before[i] + 1 || after[i] != before[i])
             continue;
-        uintptr_t type = word_at((uintptr_t)second, python->layout.object.type);
-        bool has_links = !python->build.free_threaded && (!format || strchr("[{", *format));
-        lists[count].offset = start + i * sizeof *before - owner;
-        lists[count].size_class = class_of(word_at(type, python->layout.type.basic_size) +
-                                           (size_t)(length + 2 * has_links) * WORD);
-        atomic_store(&list_count, count + 1);
+        uintptr_t item = (uintptr_t)second, type = word_at(item, python->layout.object.type);
+        size_t size =
+            word_at(type, python->layout.type.basic_size) + ((size_t)length + links) * WORD;
+        free_list found = {start + i * sizeof *before - owner, class_of(size), type};
+        if (is_container && python->build.minor < 13) {
+            bool is_of_keys = hits++;
+            size_t distance =
+                find_array(between, i, is_of_keys ? word_at(item, python->layout.dict.keys) : item);
+            if (!distance)
+                continue;
+            found.items = found.length - distance;
+            found.release = is_of_keys ? api.PyObject_Free : api.PyObject_GC_Del;
+        }
+        if (atomic_load(&list_count) < VP_COUNT(lists)) {
+            lists[atomic_load(&list_count)] = found;
+            atomic_fetch_add(&list_count, 1);
+        }
     }
     api.Py_DecRef(second);
 }
@@ -104,15 +136,11 @@ static int find_lists(void *unused) {
     const vp_cpython *python = vp_heap_python();
     uintptr_t owner = find_owner(python);
     uintptr_t floats = owner ? find_floats(owner) : 0, start = floats - WORD;
-    if (floats) {
-        find_lengths(python, owner, start, "d", 0);
-        for (int length = 1; length <= LONGEST_TUPLE; length++)
-            find_lengths(python, owner, start, NULL, length);
-    }
-    /* Before 3.13, the lists of dicts and of lists cannot be both empty and full. */
-    static const char *const OTHERS[] = {"i", "[]", "{sz}"};
-    for (size_t i = 0; floats && python->build.minor >= 13 && i < VP_COUNT(OTHERS); i++)
-        find_lengths(python, owner, start, OTHERS[i], 0);
+    static const char *const FORMATS[] = {"d", "i", "[]", "{sz}"};
+    for (size_t i = 0; floats && i < VP_COUNT(FORMATS); i++)
+        find_lengths(python, owner, start, FORMATS[i], 0);
+    for (int length = 1; floats && length <= LONGEST_TUPLE; length++)
+        find_lengths(python, owner, start, NULL, length);
     api.PyErr_Clear();
     return 0;
 }
@@ -126,6 +154,56 @@ void vp_find_free_lists(const vp_cpython *python) {
     FUNCTIONS(VP_FIND_PYTHON_FUNCTION)
     has_asked = found && (vp_python_thread_state() || api.Py_IsInitialized()) &&
                 !api.Py_AddPendingCall(find_lists, NULL);
+}
+
+/* ---- An array is kept empty by a hook on the death of its objects ---- */
+
+typedef void (*destructor)(object *);
+static destructor free_dict, free_list_object;
+static atomic_bool are_closed;
+/* They are found right after the list of floats. */
+enum { ARRAYS_END = 4 };
+
+static void hook_deaths(const vp_cpython *python, uintptr_t type);
+
+static destructor *deallocator_slot(const vp_cpython *python, uintptr_t type) {
+    return (destructor *)(type + (uintptr_t)python->layout.type.deallocator);
+}
+
+/* Python limits the depth of nested deaths only while the type has its own function. So the hook
+ * takes itself out for the call, and stays out if the lists have been opened. */
+static void on_death(object *dead, uintptr_t type, destructor hook, destructor original) {
+    const vp_cpython *python = vp_heap_python();
+    if (*deallocator_slot(python, type) == hook)
+        *deallocator_slot(python, type) = original;
+    original(dead);
+    uintptr_t owner = atomic_load(&are_closed) ? find_owner(python) : 0;
+    if (!owner)
+        return;
+    for (const free_list *list = lists; list < lists + ARRAYS_END; list++) {
+        int *length = (int *)(owner + list->length);
+        while (list->release && *length > 0)
+            list->release(((void **)(owner + list->items))[--*length]);
+    }
+    hook_deaths(python, type);
+}
+
+static void on_dict_death(object *dead) {
+    on_death(dead, vp_heap_python()->variables.dict_type, on_dict_death, free_dict);
+}
+
+static void on_list_death(object *dead) {
+    on_death(dead, vp_heap_python()->variables.list_type, on_list_death, free_list_object);
+}
+
+/* A slot that someone else has taken is left to them. */
+static void hook_deaths(const vp_cpython *python, uintptr_t type) {
+    bool is_dict = type == python->variables.dict_type;
+    destructor *slot = deallocator_slot(python, type),
+               *original = is_dict ? &free_dict : &free_list_object;
+    *original = *original ? *original : *slot;
+    if (*slot == *original)
+        *slot = is_dict ? on_dict_death : on_list_death;
 }
 
 /* ---- Closing and opening ---- */
@@ -142,8 +220,11 @@ static void set_closed(const vp_cpython *python, uintptr_t length, bool closes) 
 }
 
 static void open_all(const vp_cpython *python, uintptr_t owner) {
+    if (!atomic_exchange(&are_closed, false) && !python->build.free_threaded)
+        return;
     for (unsigned i = 0; owner && i < atomic_load(&list_count); i++)
-        set_closed(python, owner + lists[i].offset, false);
+        if (!lists[i].release)
+            set_closed(python, owner + lists[i].length, false);
 }
 
 /* The heap grows in steps of a mebibyte, and the next is expected within a few times as long as
@@ -181,9 +262,12 @@ void vp_adjust_free_lists(size_t size) {
         open_all(python, owner);
         return;
     }
-    for (unsigned i = 0; i < atomic_load(&list_count); i++)
-        if (lists[i].size_class == class_of(size))
-            set_closed(python, owner + lists[i].offset, true);
+    atomic_store(&are_closed, true);
+    for (const free_list *list = lists; list < lists + atomic_load(&list_count); list++)
+        if (list->size_class == class_of(size) && list->release)
+            hook_deaths(python, list->type);
+        else if (list->size_class == class_of(size))
+            set_closed(python, owner + list->length, true);
 }
 
 void vp_open_free_lists(void) {
