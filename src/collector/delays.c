@@ -36,6 +36,19 @@ void vp_delay_note_wait(vp_tracked_thread *thread, uint64_t began_ns, vp_sample 
     delays->known_until_ns = VP_MAX(delays->known_until_ns, wait.time_ns);
 }
 
+void vp_delay_note_waking(vp_tracked_thread *thread, vp_sample sample) {
+    thread->delays.latest_waking = sample;
+}
+
+/* Where delays in calls go. Such a sighting is a fair draw of them, as the latest wait is not. */
+static const vp_sample *latest_call(const vp_delays *delays, uint64_t now_ns, bool just_woke) {
+    const uint64_t recent_ns = 250 * VP_MILLISECOND;
+    return delays->latest_waking.stack && !just_woke &&
+                   now_ns < delays->latest_waking.time_ns + recent_ns
+               ? &delays->latest_waking
+               : &delays->latest_wait;
+}
+
 /* A draw of whether the thread lacked a CPU in a call, as it woke or woke another, or was pushed
  * aside by a tick. The counts are dear to read, so they are of the last tenth of a second or more.
  */
@@ -75,8 +88,9 @@ static void place_delay(vp_tracked_process *process, vp_tracked_thread *thread, 
                         uint64_t ns, bool just_woke) {
     const vp_delays *delays = &thread->delays;
     bool reports = vp_reports_waits(thread, now_ns);
-    bool is_in_wait = delays->latest_wait.stack &&
-                      ((just_woke && !reports) || draws_call(process, thread, now_ns));
+    const vp_sample *call = latest_call(delays, now_ns, just_woke);
+    bool is_in_wait =
+        call->stack && ((just_woke && !reports) || draws_call(process, thread, now_ns));
     size_t count = is_in_wait && !reports ? 0 : delays->gaps.count;
     uint64_t gaps_ns = 0, left_ns = ns;
     for (size_t i = 0; i < count; i++)
@@ -89,9 +103,8 @@ static void place_delay(vp_tracked_process *process, vp_tracked_thread *thread, 
         left_ns -= gap_ns;
     }
     write_delay(process, thread,
-                is_in_wait || !delays->latest_run.stack ? &delays->latest_wait
-                                                        : &delays->latest_run,
-                now_ns, left_ns);
+                is_in_wait || !delays->latest_run.stack ? call : &delays->latest_run, now_ns,
+                left_ns);
 }
 
 /* The waits that a thread reports include its time without a CPU in those calls, and the call that

@@ -83,7 +83,7 @@ typedef struct {
     uint64_t counted_ns;  /* the OS's count of its time ready to run, as far as it is charged */
     uint64_t in_calls_ns; /* the part that was in timed calls, and is not yet written as that */
     vp_turns turns;
-    vp_sample latest_wait, latest_run;
+    vp_sample latest_wait, latest_waking, latest_run;
     uint64_t known_until_ns; /* its latest sample or the end of its latest wait */
     vp_sample before_gap;
     VP_ARRAY(vp_sample) gaps; /* since the last poll; each weighs its length */

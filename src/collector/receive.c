@@ -70,7 +70,7 @@ static void receive_running(const delivery *from, vp_tracked_thread *thread,
     if (!message->began_ns)
         vp_delay_note_sample(thread, sample);
     vp_step_ran(from->process, thread, message, sample);
-    vp_wait_ran(from->process, thread, message);
+    vp_wait_ran(from->process, thread, message, sample);
 }
 
 static bool receive_sample(const delivery *from, vp_sample_message *message, size_t size) {
@@ -108,6 +108,8 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
         receive_running(from, thread, message, sample);
     } else if (message->began_ns) {
         vp_timed_wait_ended(process, thread, message, sample);
+    } else if (message->state == VP_STATE_RUNNABLE) {
+        vp_wait_woke(process, thread, message, sample);
     } else {
         vp_timed_wait_found(thread, message);
         vp_wait_found(process, thread, (vp_state)message->state, sample,

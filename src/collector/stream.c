@@ -253,7 +253,8 @@ void vp_stream_restart(vp_tracked_process *process) {
         vp_tracked_thread *thread = process->threads.items[i];
         thread->id = thread->stack = thread->labels = 0;
         vp_delays *delays = &thread->delays;
-        delays->latest_wait = delays->before_gap = delays->latest_run = (vp_sample){0};
+        delays->latest_wait = delays->latest_waking = delays->before_gap = delays->latest_run =
+            (vp_sample){0};
         delays->gaps.count = 0;
         thread->first = thread->wait = (vp_sample){0};
         thread->waiting = false;

@@ -160,12 +160,12 @@ bool vp_wait_poll(vp_tracked_process *process, vp_tracked_thread *thread, uint64
 }
 
 static void write_brief_waits(vp_tracked_process *process, vp_tracked_thread *thread,
-                              uint64_t time_ns) {
-    thread->brief.time_ns = time_ns;
-    thread->brief.stack = thread->stack;
-    thread->brief.labels = thread->labels;
-    thread->brief.request = thread->request;
-    if (thread->brief.weight_ns && thread->stack) {
+                              vp_sample place) {
+    thread->brief.time_ns = VP_MIN(place.time_ns, thread->seen_ns);
+    thread->brief.stack = place.stack;
+    thread->brief.labels = place.labels;
+    thread->brief.request = place.request;
+    if (thread->brief.weight_ns && place.stack) {
         vp_stream_sample(process, thread, thread->brief);
         thread->delays.latest_wait = thread->brief;
     }
@@ -175,7 +175,7 @@ static void write_brief_waits(vp_tracked_process *process, vp_tracked_thread *th
 /* A thread that waits that briefly spends much of its CPU time in the same call, so a sample there
  * soon comes. */
 void vp_wait_ran(vp_tracked_process *process, vp_tracked_thread *thread,
-                 const vp_sample_message *message) {
+                 const vp_sample_message *message, vp_sample sample) {
     enum { LONGEST_INSTRUCTION = 4 };
     const uint64_t patience_ns = 250 * VP_MILLISECOND;
     vp_raw_frame leaf = message->depth ? message->frames[message->depth - 1] : 0;
@@ -184,7 +184,13 @@ void vp_wait_ran(vp_tracked_process *process, vp_tracked_thread *thread,
     if (thread->brief.weight_ns &&
         (!thread->brief_call.module || call - leaf <= LONGEST_INSTRUCTION ||
          message->time_ns > thread->brief.time_ns + patience_ns))
-        write_brief_waits(process, thread, VP_MIN(message->time_ns, thread->seen_ns));
+        write_brief_waits(process, thread, sample);
+}
+
+void vp_wait_woke(vp_tracked_process *process, vp_tracked_thread *thread,
+                  const vp_sample_message *message, vp_sample sample) {
+    vp_wait_ran(process, thread, message, sample);
+    vp_delay_note_waking(thread, sample);
 }
 
 void vp_wait_write(vp_tracked_process *process, vp_tracked_thread *thread) {
@@ -249,5 +255,7 @@ void vp_wait_charge(vp_tracked_process *process, vp_tracked_thread *thread, bool
     if (write || !thread->waiting)
         vp_wait_write(process, thread);
     if (over)
-        write_brief_waits(process, thread, thread->seen_ns);
+        write_brief_waits(process, thread,
+                          (vp_sample){thread->seen_ns, .stack = thread->stack,
+                                      .labels = thread->labels, .request = thread->request});
 }

@@ -20,7 +20,10 @@ void vp_wait_found(vp_tracked_process *process, vp_tracked_thread *thread, vp_st
                    vp_sample found, uintptr_t holder);
 /* After a sample on a CPU, which may give a stack to waits that were too brief to be read. */
 void vp_wait_ran(vp_tracked_process *process, vp_tracked_thread *thread,
-                 const vp_sample_message *message);
+                 const vp_sample_message *message, vp_sample sample);
+/* The same for a thread that was found leaving a call, and still without a CPU. */
+void vp_wait_woke(vp_tracked_process *process, vp_tracked_thread *thread,
+                  const vp_sample_message *message, vp_sample sample);
 /* For a thread that ended at `end_ns`, having run for `ran_ns` since its last poll. */
 void vp_wait_end(vp_tracked_process *process, vp_tracked_thread *thread, uint64_t end_ns,
                  uint64_t ran_ns);

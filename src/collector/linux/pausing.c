@@ -49,20 +49,21 @@ static uint64_t delay_ns(vp_tracked_process *process, vp_tracked_thread *thread)
     return process->target->methods->thread_delay_ns(process->target, &thread->reach);
 }
 
-/* A thread that has been woken counts as running while it waits for a CPU. A sample would charge
- * its wait with time that it used elsewhere. */
+/* A thread that has been woken, or has just been made, counts as running while it waits for a CPU.
+ * A sample would charge that call with time that it used elsewhere. */
 static bool was_only_waking(vp_tracked_process *process, vp_tracked_thread *thread,
                             const vp_paused_thread *paused) {
-    return paused->may_have_waited && thread->pause_delay_ns &&
-           delay_ns(process, thread) != thread->pause_delay_ns;
+    if (!paused->may_have_waited || process->collector->is_snapshot)
+        return false;
+    /* If it has waited for about as long as our pass has lasted, it was we who took its CPU. */
+    uint64_t waited_ns = delay_ns(process, thread) - thread->pause_delay_ns;
+    uint64_t pass_ns = vp_monotonic_ns() - process->collector->passed_ns;
+    return waited_ns && (waited_ns < pass_ns * 2 / 3 || waited_ns > pass_ns + PROMPT_PAUSE_NS);
 }
 
 static void sample(vp_tracked_process *process, vp_tracked_thread *thread,
                    const vp_paused_thread *paused) {
-    if (was_only_waking(process, thread, paused)) {
-        vp_pause_resume(paused);
-        return;
-    }
+    bool was_waking = was_only_waking(process, thread, paused);
     vp_cursor cursor;
     vp_cursor_from_signal(&cursor, &paused->context);
     vp_walk *walk = vp_process_begin_walk(process, thread, (vmprof_walk){0});
@@ -70,6 +71,13 @@ static void sample(vp_tracked_process *process, vp_tracked_thread *thread,
     /* Once it runs again, it may put other code at the addresses that we have found. */
     uint64_t time_ns = vp_monotonic_ns();
     vp_pause_resume(paused);
+    if (was_waking) {
+        if (whole)
+            vp_send_stack(walk,
+                          &(vp_sample_message){.time_ns = time_ns, .state = VP_STATE_RUNNABLE});
+        vp_process_drain(process);
+        return;
+    }
     uint64_t own_ns = (uint64_t)VP_MAX(next_weight_ns(process->collector, thread), 1);
     if (!whole) {
         vp_lost_reason reason = walk->overflowed ? VP_LOST_OVERFLOW : VP_LOST_HALF_BUILT;
@@ -175,8 +183,7 @@ void vp_pause_running_threads(vp_tracked_process *process) {
         vp_tracked_thread *thread = process->threads.items[i];
         if (!is_due(process, thread) || !still_runs(process->target, thread))
             continue;
-        thread->pause_delay_ns =
-            !process->collector->is_snapshot && thread->wait.stack ? delay_ns(process, thread) : 0;
+        thread->pause_delay_ns = delay_ns(process, thread);
         pause_thread(process, thread);
     }
 }

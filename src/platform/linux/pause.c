@@ -59,10 +59,13 @@ bool vp_pause_spares_calls(void) {
 }
 
 static bool is_in_waiting_call(const registers *values) {
+    enum { CLONE3 = 435 }; /* older headers lack it */
     static const unsigned short CALLS[] = {
-        SYS_futex,    SYS_nanosleep,  SYS_clock_nanosleep, SYS_poll,   SYS_ppoll,  SYS_select,
-        SYS_pselect6, SYS_epoll_wait, SYS_epoll_pwait,     SYS_wait4,  SYS_waitid, SYS_accept,
-        SYS_accept4,  SYS_read,       SYS_recvfrom,        SYS_recvmsg};
+        SYS_futex,   SYS_nanosleep, SYS_clock_nanosleep, SYS_poll,        SYS_ppoll,
+        SYS_select,  SYS_pselect6,  SYS_epoll_wait,      SYS_epoll_pwait, SYS_wait4,
+        SYS_waitid,  SYS_accept,    SYS_accept4,         SYS_read,        SYS_recvfrom,
+        SYS_recvmsg, SYS_write,     SYS_sendto,          SYS_sendmsg,     SYS_clone,
+        CLONE3};
     for (size_t i = 0; i < sizeof CALLS / sizeof *CALLS; i++)
         if (values->orig_rax == CALLS[i])
             return true;
