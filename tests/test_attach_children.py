@@ -110,3 +110,17 @@ def test_the_recording_goes_on_while_an_orphan_lives(start_target, python):
     """
     stacks = record(start_target(python.executable, "-u", write_script(source)), "--children")
     assert seconds_in(stacks, "orphan") > 0.15
+
+
+def test_the_time_of_children_too_brief_to_be_found_is_owned_up_to(start_target, python):
+    script = write_script("""
+        import os, time
+        print("ready", flush=True)
+        input()
+        while sum(os.times()[2:4]) < 1:
+            os.fork() or os._exit(0)
+            os.wait()
+        time.sleep(0.6)
+    """)
+    record(start_target(python.executable, script), "--children")
+    assert "went unrecorded" in report("out.vmprof")["trust"]

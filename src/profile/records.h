@@ -226,7 +226,7 @@ typedef struct {
 #define VP_NOTE_INCOMPLETE "incomplete"
 /* How many CPUs a process with several threads may use at once. */
 #define VP_NOTE_CPU_COUNT "cpu_count"
-/* A launcher's count of nanoseconds of CPU time in its command and all its children. */
+/* The OS's count of nanoseconds of CPU time in the command and all its children. */
 #define VP_NOTE_RUN_CPU "run_cpu_ns"
 typedef struct {
     vp_id process;

@@ -130,7 +130,7 @@ static void add_coverage(vp_summary *summary, vp_buffer *text) {
                          100 / sqrt((double)trust->samples));
 }
 
-/* Only the launcher learns of the processes that wrote nothing. */
+/* Only their parents' counts show the processes that wrote nothing. */
 static void add_unrecorded(vp_summary *summary, vp_buffer *text) {
     const vp_trust *trust = &summary->trust;
     uint64_t run_ns = 0, known_ns = trust->os_cpu_ns + trust->collector_cpu_ns;

@@ -15,6 +15,38 @@ static const vp_family_member *member_of(const vp_family *family, uint64_t pid) 
     return NULL;
 }
 
+/* What it has used, with the children that it has waited for. */
+static uint64_t tree_ticks(vp_remote *process) {
+    char stat[1024];
+    uint64_t ticks = 0;
+    vp_remote_read(process, process->pid, "stat", stat, sizeof stat);
+    for (int field = VP_STAT_USER_TICKS; field <= VP_STAT_CHILD_SYSTEM_TICKS; field++)
+        ticks += strtoull(vp_proc_stat_field(stat, (vp_stat_field)field), NULL, 10);
+    return ticks;
+}
+
+/* A process that has ended stays in the sum only if a member has waited for it, so the highest sum
+ * is the best. */
+static void count_cpu_time(vp_family *family) {
+    uint64_t ticks = 0;
+    for (size_t i = 0; i < family->members.count; i++)
+        if (family->members.items[i].with_children)
+            ticks += tree_ticks(&family->members.items[i].process);
+    family->ticks = VP_MAX(family->ticks, ticks);
+}
+
+void vp_family_write_cpu_time(vp_family *family) {
+    count_cpu_time(family);
+    if (family->ticks <= family->earlier_ticks)
+        return;
+    char ns[32];
+    uint64_t tick_ns = VP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    snprintf(ns, sizeof ns, "%" PRIu64, (family->ticks - family->earlier_ticks) * tick_ns);
+    vp_sink *sink = family->context->collector->stream.sink;
+    sink->methods->note(sink, &(vp_note){0, VP_NOTE_RUN_CPU, ns});
+    family->earlier_ticks = family->ticks;
+}
+
 static bool track(vp_family *family, vp_family_member *member, uint64_t start_ns, bool is_new) {
     uint64_t first_stack =
         is_new ? vp_remote_stat_number(&member->process, VP_STAT_STACK_START) : 0;
@@ -36,8 +68,11 @@ static bool track(vp_family *family, vp_family_member *member, uint64_t start_ns
 
 static bool add(vp_family *family, vp_family_member member, uint64_t start_ns, bool is_new) {
     if (vp_array_reserve(&family->members, family->members.count + 1) &&
-        track(family, &member, start_ns, is_new))
+        track(family, &member, start_ns, is_new)) {
+        if (member.with_children && !family->has_found_present)
+            family->earlier_ticks += tree_ticks(&member.process);
         return vp_array_push(&family->members, member);
+    }
     vp_remote_close(&member.process);
     return false;
 }
@@ -122,4 +157,7 @@ void vp_family_update(vp_family *family) {
     }
     if (with_children)
         find_children(family);
+    if (with_children && family->counted_ns != collector->flushed_ns)
+        count_cpu_time(family);
+    family->counted_ns = collector->flushed_ns;
 }

@@ -86,6 +86,8 @@ vp_collector *vp_server_collector(vp_server *self) {
 
 void vp_server_close_collector(vp_server *self) {
     vp_error error;
+    if (self->context.collector)
+        vp_family_write_cpu_time(&self->family);
     if (self->context.collector && !vp_collector_close(self->context.collector, &error))
         vp_server_tell_of_failure(self, &error);
     self->context.collector = NULL;
@@ -112,6 +114,8 @@ static bool expects_processes(vp_server *self, uint64_t now) {
 }
 
 static void rotate(vp_server *self, int output) {
+    if (self->context.collector)
+        vp_family_write_cpu_time(&self->family);
     vp_error error;
     vp_recording_file *next = &self->files[self->file == self->files];
     if (!vp_recording_file_open(next, VP_OPEN_DESCRIPTOR, "", output, &error)) {
