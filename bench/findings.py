@@ -6,8 +6,9 @@ Each job's docstring gives its cause, and patterns: `First` for the first findin
 those on the screen, and `Never` for none. `Run` is its command, unless that is `python JOB`. These
 labels are model-labelled, and were written before the job's report was read; three `Never` patterns
 were narrowed afterwards, since they matched true sentences. The jobs in corpus/later were added
-after the report's rules were written. No pattern can tell that a sentence is false, so the findings
-are printed to be read. Recordings in --keep are used again.
+after the report's rules were written, and a rule has since been changed for small_pictures. No
+pattern can tell that a sentence is false, so the findings are printed to be read. Recordings in
+--keep are used again.
 """
 
 import argparse

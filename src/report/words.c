@@ -96,6 +96,12 @@ const char *vp_say_briefly(vp_summary *summary, const char *text, size_t width) 
     return text;
 }
 
+/* In a name such as _json.cpython-313-x86_64-linux-gnu.so, the tag would crowd the module out. */
+static const char *without_abi_tag(vp_summary *summary, const char *module) {
+    const char *tag = strstr(module, ".cpython-");
+    return tag && tag > module ? vp_say(summary, "%.*s", (int)(tag - module), module) : module;
+}
+
 const char *vp_say_location(vp_summary *summary, vp_id id, uint32_t line) {
     const vp_function *function = &summary->profile->functions.items[id];
     const char *module = vp_base_name(summary->profile->modules.items[function->module].path);
@@ -104,7 +110,7 @@ const char *vp_say_location(vp_summary *summary, vp_id id, uint32_t line) {
     if (*module || !*function->file)
         return vp_starts_with(function->name, module)
                    ? ""
-                   : vp_say_briefly(summary, module, LONGEST_NAME);
+                   : vp_say_briefly(summary, without_abi_tag(summary, module), LONGEST_NAME);
     const char *file = vp_say_briefly(summary, vp_short_path(function->file), LONGEST_NAME);
     return line ? vp_say(summary, "%s:%" PRIu32, file, line) : file;
 }

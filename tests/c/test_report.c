@@ -272,6 +272,31 @@ static void a_sample_is_known_as_idle_after_the_threads_are_sorted(void **state)
     assert_true(vp_is_idle(summarise(self, false), &self->profile->samples.items[0]));
 }
 
+static void a_caller_is_not_taken_for_that_of_the_last_callee(void **state) {
+    fixture *self = *state;
+    run_for(self, 1,
+            "main app.py:2;load app.py:7;scan _json.cpython-313-x86_64-linux-gnu.so;hook "
+            "/site-packages/hooks.py:1",
+            1000);
+    assert_holds(summarise(self, false)->findings.items[0].text,
+                 "The function load is called from main (app.py:2).");
+    run_for(self, 1, "main app.py:2;load app.py:8;scan _json.cpython-313-x86_64-linux-gnu.so",
+            2000);
+    assert_holds(summarise(self, false)->findings.items[0].text, "most of it in scan (_json).");
+}
+
+static void a_call_that_blocks_a_loop_is_one_finding(void **state) {
+    fixture *self = *state;
+    vp_id stalled =
+        vp_profile_with_label(self->profile, 0, (vp_label){VP_LABEL_LOOP_BLOCKED, "1000ms"});
+    build_sample(self->profile, 1, "[task other];other app.py:3", VP_STATE_AWAITING, 1)->tasks = 1;
+    build_sample(self->profile, 1, "[task view];view app.py:9;nanosleep libc.so", VP_STATE_BLOCKED,
+                 990)
+        ->labels = stalled;
+    assert_int_equal(summarise(self, false)->findings.count, 1);
+    assert_string_equal(self->summary->findings.items[0].id, "loop_blocked");
+}
+
 static void a_wait_for_workers_is_one_finding(void **state) {
     fixture *self = *state;
     build_sample(self->profile, 1, JOIN, VP_STATE_LOCK, 1000);
@@ -546,6 +571,8 @@ int main(void) {
         TEST(a_join_is_no_hot_code_in_the_wall_view),
         TEST(a_thread_that_only_collects_results_loses_nothing_to_the_gil),
         TEST(a_sample_is_known_as_idle_after_the_threads_are_sorted),
+        TEST(a_caller_is_not_taken_for_that_of_the_last_callee),
+        TEST(a_call_that_blocks_a_loop_is_one_finding),
         TEST(a_wait_for_workers_is_one_finding),
         TEST(a_library_that_calls_back_is_told_from_its_callback),
         TEST(a_share_of_the_wall_view_says_that_idle_time_is_left_out),
