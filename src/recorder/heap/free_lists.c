@@ -42,17 +42,13 @@ static size_t class_of(size_t size) {
     return (size + SIZE_CLASS - 1) / SIZE_CLASS;
 }
 
-static uintptr_t word_at(uintptr_t address, int32_t offset) {
-    return *(const uintptr_t *)(address + (uintptr_t)offset);
-}
-
 /* The lists are the main interpreter's, or without a GIL the thread's. 0 unless the calling thread
  * may touch them. */
 static uintptr_t find_owner(const vp_cpython *python) {
     uintptr_t state = vp_python_thread_state();
     if (!state || python->build.free_threaded)
         return state;
-    uintptr_t interpreter = word_at(state, python->layout.thread.interpreter);
+    uintptr_t interpreter = vp_word_at(state, python->layout.thread.interpreter);
     return interpreter == (uintptr_t)api.PyInterpreterState_Main() ? interpreter : 0;
 }
 
@@ -110,14 +106,14 @@ static void find_lengths(const vp_cpython *python, uintptr_t owner, uintptr_t st
     for (size_t i = 0, hits = 0; is_read && first && second == first && i < NEIGHBOURS; i++) {
         if (between[i] != (int64_t)before[i] + 1 || after[i] != before[i])
             continue;
-        uintptr_t item = (uintptr_t)second, type = word_at(item, python->layout.object.type);
+        uintptr_t item = (uintptr_t)second, type = vp_word_at(item, python->layout.object.type);
         size_t size =
-            word_at(type, python->layout.type.basic_size) + ((size_t)length + links) * WORD;
+            vp_word_at(type, python->layout.type.basic_size) + ((size_t)length + links) * WORD;
         free_list found = {start + i * sizeof *before - owner, class_of(size), type};
         if (is_container && python->build.minor < 13) {
             bool is_of_keys = hits++;
-            size_t distance =
-                find_array(between, i, is_of_keys ? word_at(item, python->layout.dict.keys) : item);
+            size_t distance = find_array(
+                between, i, is_of_keys ? vp_word_at(item, python->layout.dict.keys) : item);
             if (!distance)
                 continue;
             found.items = found.length - distance;

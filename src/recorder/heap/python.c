@@ -56,10 +56,6 @@ uintptr_t vp_python_thread_state(void) {
     return python->build.minor >= 12 || state == api.own_state() ? state : 0;
 }
 
-static uintptr_t word_at(uintptr_t object, int32_t offset) {
-    return object ? *(const uintptr_t *)(object + (uintptr_t)offset) : 0;
-}
-
 uintptr_t vp_python_instruction(void) {
     const vp_cpython *python = vp_heap_python();
     uintptr_t state = python && atomic_load(&python->is_checked) ? vp_python_thread_state() : 0;
@@ -67,10 +63,10 @@ uintptr_t vp_python_instruction(void) {
         return 0;
     const vp_py_layout *at = &python->layout;
     uintptr_t frame = at->thread.frame
-                          ? word_at(state, at->thread.frame)
-                          : word_at(word_at(state, at->thread.record), at->record.frame);
-    return vp_hash(word_at(frame, at->frame.code)) +
-           (uint32_t)word_at(frame, at->frame.instruction);
+                          ? vp_word_at(state, at->thread.frame)
+                          : vp_word_at(vp_word_at(state, at->thread.record), at->record.frame);
+    return vp_hash(vp_word_at(frame, at->frame.code)) +
+           (uint32_t)vp_word_at(frame, at->frame.instruction);
 }
 
 /* ---- Hooks for any allocator ---- */

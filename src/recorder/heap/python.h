@@ -11,6 +11,11 @@ vp_cpython *vp_heap_python(void);
 void vp_hook_python(void);
 void vp_unhook_python(void);
 
+/* A member of something that is known to be live; 0 if that is 0. */
+static inline uintptr_t vp_word_at(uintptr_t object, int32_t offset) {
+    return object ? *(const uintptr_t *)(object + (uintptr_t)offset) : 0;
+}
+
 bool vp_is_in_python(uintptr_t address);
 /* The calling thread's state if it has the GIL, or without one may touch objects; otherwise 0. */
 uintptr_t vp_python_thread_state(void);
