@@ -5,6 +5,7 @@ python bench/compiled.py [LIBRARY...]     VMPROF_LIBRARIES names a Python that h
 
 import json
 import os
+import subprocess
 import sys
 
 from measuring import HERE, print_table, scratch_folder
@@ -12,6 +13,7 @@ from profilers import OURS, PY_SPY_NATIVE, Profiler, Stacks, installed
 
 from harness import DEFAULT_PYTHON, ENVIRONMENT
 from stacks import name_of
+from targets import Attach
 
 LIBRARIES = ["cpython_jit", "numba", "openblas", "sklearn", "polars", "opencv", "torch", "black"]
 LIBRARIES += ["openblas+opencv", "sklearn+numba"]
@@ -29,12 +31,25 @@ def is_workers_own(frames: list[str]) -> bool:
     return "[spinning]" not in frames and name_of(frames[0]) in ("clone3", "clone", "__clone")
 
 
-def measure(profiler: Profiler, library: str) -> list[str]:
+def run_attached(*program: object) -> str:
+    words, environment = list(map(str, program)), {**ENVIRONMENT, "ATTACHED": "1"}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(words, env=environment, stdin=pipe, stdout=pipe, text=True) as process:
+        assert process.stdin
+        assert process.stdout
+        process.stdout.readline()
+        with Attach(process.pid, output=OURS.output):
+            print(file=process.stdin, flush=True)
+            return str(process.stdout.readline())
+
+
+def measure(profiler: Profiler, library: str, attached: bool = False) -> list[str]:
     names = library.split("+")
     python = os.environ.get("VMPROF_LIBRARIES") or installed("libraries") / "bin" / "python"
     ENVIRONMENT["PYTHON_JIT"] = str(int(library == "cpython_jit"))
     program = DEFAULT_PYTHON if library == "cpython_jit" else python
-    output = profiler.run(program, HERE / "programs" / "libraries.py", *names, period=None).stdout
+    words = [program, HERE / "programs" / "libraries.py", *names]
+    output = run_attached(*words) if attached else profiler.run(*words, period=None).stdout
     results = [line for line in output.splitlines() if line.startswith("{")]
     if not results or not profiler.output.exists():
         return ["failed", "", "", ""]
@@ -64,4 +79,5 @@ if __name__ == "__main__":
         for wanted in sys.argv[1:] or LIBRARIES:
             for each in (OURS, PY_SPY_NATIVE):
                 rows.append([f"{wanted}, {each.name}", *measure(each, wanted)])
+            rows.append([f"{wanted}, attached", *measure(OURS, wanted, attached=True)])
     print_table(rows)

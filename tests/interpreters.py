@@ -5,6 +5,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 from harness import CPYTHONS, PROGRAMS
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vmprof-next"
@@ -31,6 +33,11 @@ SERIES = {
         if re.fullmatch(r"3\.[89]\.\d+|3\.13\.\d+t", name)
     },
 }
+
+
+def require(python, module):
+    if python("-c", f"import {module}", status=None).returncode:
+        pytest.skip(f"{module} has no wheel for {python.name}, or is not installed")
 
 
 def at(function, comment):

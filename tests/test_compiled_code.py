@@ -7,6 +7,7 @@ from pathlib import Path
 
 from chance import at_least
 from harness import ROOT, report, run, vmprof, write_script
+from interpreters import require
 from stacks import named_stacks, seconds_in
 from targets import needs_linux
 
@@ -96,6 +97,7 @@ def test_a_stripped_extension_without_unwind_tables(python):
             PyMethodDef *on_heap = calloc(2, sizeof *on_heap); /* as with pybind11 and PyO3 */
             *on_heap = (PyMethodDef){"blur", blur, METH_NOARGS};
             PyObject *made = PyModule_Create(&module);
+            PyModule_AddObjectRef(made, "_native", made); /* as in OpenCV */
             PyModule_AddFunctions(made, on_heap);
             return made;
         }
@@ -111,6 +113,44 @@ def test_a_stripped_extension_without_unwind_tables(python):
     assert seconds > 0.02
     assert names[-4:-2] == ["repeat", "pictures.resize"]
     assert names[-2] != names[-1]
+
+
+BOUND = """
+    #include <nanobind/nanobind.h>
+    #define WORK(k) { volatile long x = k; while (n--) x = x * k + n; return (long)x; }
+    long area(long n) WORK(3)
+    long volume(long n) WORK(5)
+    struct Box { long grow(long n) WORK(7) };
+    NB_MODULE(shapes, m) {
+        m.def("area", &area).def("lambda_", [](long n) WORK(9)).def("volume", &volume);
+        nanobind::class_<Box>(m, "Box").def(nanobind::init<>()).def("grow", &Box::grow);
+        m.def_submodule("inner").def("deep", [](long n) WORK(11));
+    }
+"""
+
+
+def test_a_stripped_nanobind_module(python):
+    require(python, "nanobind")
+    asked = "import nanobind as n, sysconfig as s; print(n.source_dir(), s.get_path('include'))"
+    sources, include = map(Path, python("-c", asked).stdout.split())
+    folders = [include, sources.parent / "include", sources.parent / "ext/robin_map/include"]
+    flags = ["-std=c++17", "-s", "-shared", "-fPIC", "-fvisibility=hidden"]
+    flags += [f"-I{folder}" for folder in folders]
+    run("c++", *flags, write_script(BOUND, "m.cpp"), sources / "nb_combined.cpp", "-o", "shapes.so")
+    script = """
+    import shapes
+    def area(): shapes.area(999_999)
+    def volume(): shapes.volume(999_999)
+    def lambda_(): shapes.lambda_(999_999)
+    def grow(): shapes.Box().grow(999_999)
+    def deep(): shapes.inner.deep(999_999)
+    for action in area, volume, lambda_, grow, deep: repeat(action)
+    """
+    python.record(write_script(REPEAT + script))
+    stacks = named_stacks()
+    for name in ("shapes.area", "shapes.volume", "shapes.lambda_", "Box.grow", "inner.deep"):
+        caller = name.partition(".")[2]
+        assert seconds_in(stacks, name) == seconds_in(stacks, caller, name) > 0
 
 
 def test_a_greenlets_stack_begins_with_its_own_function(python):

@@ -7,24 +7,27 @@ import pytest
 
 from harness import ROOT, report, run, vmprof, write_script
 from stacks import named_stacks, seconds_in
-from targets import NOBODY, needs_linux, needs_root
+from targets import NOBODY, attach_for, needs_linux, needs_root
 
 pytestmark = needs_linux
 SOURCES = ROOT / "tests" / "fixtures" / "native"
 
 
-def build_jit(endless=False):
+def build_jit(*options, endless=False, source=SOURCES / "jit_kernel.c"):
     run("cc", "-O2", SOURCES / "jit.c", "-o", "jit")
     for name in ("heavy", "light"):
         symbol = f'-DNAME="_ZN4shop5{name}B2v1B8c8tJTIeFEx"'  # as numba spells shop.heavy
         flags = ["-O2", "-fomit-frame-pointer", "-fno-stack-protector", f"-DENDLESS={endless:d}"]
-        run("cc", "-c", *flags, symbol, SOURCES / "jit_kernel.c", "-o", f"{name}.o")
+        run("cc", "-c", *flags, *options, symbol, source, "-o", f"{name}.o")
+
+
+def remove_map(pid):
+    Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
 
 
 def record(*command):
     """Its first line of output is its pid."""
-    pid = vmprof("record", "-q", "-o", "out.vmprof", "--", *command).stdout.split()[0]
-    Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    remove_map(vmprof("record", "-q", "-o", "out.vmprof", "--", *command).stdout.split()[0])
     return named_stacks()
 
 
@@ -46,21 +49,61 @@ def assert_named_as_they_ran(stacks, least):
 @pytest.mark.parametrize("way", ["gdb", "map", "dump"])
 def test_code_at_a_reused_address_is_named_by_what_was_there(way):
     build_jit(endless=way == "gdb")
-    # What a map has gained since it was last read has no certain name, and passes may be late.
-    assert_named_as_they_ran(record("./jit", way, 4), 0.3 if way == "map" else 0.6)
+    stacks = record("./jit", way, 4)
+    assert_named_as_they_ran(stacks, 0.6)
+    # GDB's interface is read only once the collector has found it.
+    assert way == "gdb" or share(stacks, "[generated code]") == 0
     if way == "dump":
         assert source_of("heavy") == ("kernel.src", 7)
 
 
-@pytest.mark.parametrize("way", ["gdb", "dump"])
+def test_a_jitdump_files_unwind_tables():
+    build_jit(endless=True)
+    assert_named_as_they_ran(record("./jit", "dump", 5), 0.3)
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_lines_of_an_object_in_memory(version):
+    """The lines are those of a Python file, as numba's are."""
+    source = Path("kernels.py").resolve()
+    text = (SOURCES / "jit_kernel.c").read_text()
+    source.write_text(text)
+    loop = 1 + next(i for i, line in enumerate(text.splitlines()) if "volatile" in line)
+    build_jit(f"-gdwarf-{version}", "-xc", source=source)
+    assert_named_as_they_ran(record("./jit", "gdb", 3), 0.3)
+    hottest = report("out.vmprof")["lines"][0]
+    assert (hottest["name"], Path(hottest["file"]).resolve(), hottest["line"]) == (
+        "heavy",
+        source,
+        loop,
+    )
+
+
+@pytest.mark.parametrize("way", ["gdb", "map", "dump"])
+def test_a_collector_on_a_thread(python, way):
+    build_jit(endless=way != "map")
+    run("cc", "-O2", "-shared", "-fPIC", SOURCES / "jit.c", "-o", "jit.so")
+    script = f"""
+        import ctypes, os, vmprof
+        main = ctypes.CDLL("./jit.so").main
+        vmprof.enable(os.open("out.prof", os.O_WRONLY | os.O_CREAT), period=0.001, native=True)
+        main(2, (ctypes.c_char_p * 2)(b"{way}", b"5"))
+        vmprof.disable()
+    """
+    remove_map(python(write_script(script)).stdout.split()[0])
+    assert_named_as_they_ran(named_stacks("out.prof"), 0.3)
+
+
+@pytest.mark.parametrize("way", ["gdb", "map", "dump"])
 def test_attached(way):
-    build_jit(endless=way == "gdb")
+    build_jit(endless=way != "map")
     with subprocess.Popen(["./jit", way, "1000"], stdout=subprocess.PIPE) as jit:
         try:
             jit.stdout.readline()
-            vmprof("attach", "-d", "1.5", "-p", "0.002", "-o", "out.vmprof", jit.pid)
+            attach_for(1, jit.pid, "-p", "0.002")
         finally:
             jit.kill()
+            remove_map(jit.pid)
     assert_named_as_they_ran(named_stacks(), 0.2)
 
 
@@ -132,3 +175,38 @@ def test_node():
     assert source_of("heavy") == ("app.js", 3)
     record("node", script)
     assert any("--perf-basic-prof" in found["text"] for found in report("out.vmprof")["findings"])
+
+
+JAVA = """
+    import java.net.*;
+    class Work {
+        public static class First { public static long run(long n) { LOOP } }
+        public static class Second { public static long run(long n) { LOOP } }
+    }
+    class Shop {
+        static void call(String name) throws Exception {
+            URL[] path = {new java.io.File("classes/").toURI().toURL()};
+            try (URLClassLoader loader = new URLClassLoader(path, null)) {
+                loader.loadClass(name).getMethod("run", long.class).invoke(null, 15_000_000L);
+            }
+        }
+        static void first() throws Exception { call("Work$First"); }
+        static void second() throws Exception { call("Work$Second"); }
+        public static void main(String[] none) throws Exception {
+            System.out.println(ProcessHandle.current().pid());
+            for (int i = 0; i < 5; i++) { first(); System.gc(); second(); System.gc(); }
+        }
+    }
+""".replace("LOOP", "long x = 1; while (n-- > 0) x = (x * 31 + n) % 1000003; return x;")
+
+
+def test_a_jvm_whose_code_is_freed_and_replaced():
+    run("javac", "-d", "classes", write_script(JAVA, "Shop.java"))
+    options = ["-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xbatch", "-cp", "classes", "Shop"]
+    stacks = record("java", "-XX:+PreserveFramePointer", *options)
+    assert share(stacks, "Shop.first", "Work$Second.run") == 0
+    assert share(stacks, "Shop.second", "Work$First.run") == 0
+    assert share(stacks, "JavaMain", "Shop.main", "Shop.first", "Work$First.run") > 0.1
+    assert share(stacks, "JavaMain", "Shop.main", "Shop.second", "Work$Second.run") > 0.1
+    assert share(record("java", *options), "Work$First.run") > 0.1
+    assert any("FramePointer" in found["text"] for found in report("out.vmprof")["findings"])

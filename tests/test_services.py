@@ -6,7 +6,7 @@ import os
 import pytest
 
 from harness import SLOWNESS, report, vmprof, write_script
-from test_tasks import require
+from interpreters import require
 
 # On a quiet machine, VMPROF_MARGIN=0.05 holds.
 MARGIN = float(os.environ.get("VMPROF_MARGIN", 0.15))

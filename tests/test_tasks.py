@@ -6,6 +6,7 @@ import pytest
 
 from chance import about
 from harness import CPYTHONS, DEFAULT_PYTHON, Python, folded, report, write_script
+from interpreters import require
 
 SPIN = """
 import asyncio, sys, time, work
@@ -19,11 +20,6 @@ def run(coroutine):
         return uvloop.run(coroutine)
     return asyncio.run(coroutine)
 """
-
-
-def require(python, module):
-    if python("-c", f"import {module}", status=None).returncode:
-        pytest.skip(f"{module} has no wheel for {python.name}, or is not installed")
 
 
 @pytest.fixture(params=[*sorted(CPYTHONS), "uvloop"])

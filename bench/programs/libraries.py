@@ -1,6 +1,7 @@
 """libraries.py NAME: calls one library from `heavy` and `light`, and prints their CPU times."""
 
 import json
+import os
 import sys
 import threading
 import time
@@ -93,7 +94,12 @@ def main(*names: str) -> None:
     for action in actions:
         action()
     used = {"heavy": 0.0, "light": 0.0}
-    for _ in range(6):
+    # A profiler that attaches takes fewer samples, and comes once the libraries are ready.
+    is_attached = "ATTACHED" in os.environ
+    if is_attached:
+        print("ready", flush=True)
+        sys.stdin.readline()
+    for _ in range(24 if is_attached else 6):
         if len(actions) == 2:
             other = threading.Thread(target=light, args=actions[1:])
             other.start()
@@ -102,7 +108,9 @@ def main(*names: str) -> None:
         else:
             used["heavy"] += heavy(actions[0])
             used["light"] += light(actions[0])
-    print(json.dumps(used))
+    print(json.dumps(used), flush=True)
+    if is_attached:
+        sys.stdin.readline()
 
 
 main(*sys.argv[1:])

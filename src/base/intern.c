@@ -2,19 +2,6 @@
 
 #include <string.h>
 
-uint64_t vp_hash_bytes(const void *bytes, size_t size) {
-    uint64_t hash = size;
-    for (size_t at = 0; at < size; at += sizeof hash) {
-        uint64_t word = 0;
-        if (size - at >= sizeof word)
-            memcpy(&word, (const char *)bytes + at, sizeof word);
-        else
-            memcpy(&word, (const char *)bytes + at, size - at);
-        hash = vp_hash(hash + word) + 1;
-    }
-    return hash;
-}
-
 /* Sets `key` to the map key that has the string, or that is free for it. When two hashes collide,
  * the later string takes the next key. */
 static uint32_t find(const vp_intern *table, const void *bytes, size_t size, uint64_t *key) {

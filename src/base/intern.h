@@ -29,5 +29,3 @@ static inline uint32_t vp_intern_count(const vp_intern *table) {
 static inline const vp_interned *vp_intern_get(const vp_intern *table, uint32_t number) {
     return table->strings.items[number - 1];
 }
-
-uint64_t vp_hash_bytes(const void *bytes, size_t size);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef struct {
     uint64_t key, value; /* a value of 0 marks a free entry */
@@ -18,6 +19,19 @@ typedef struct {
 static inline uint64_t vp_hash(uint64_t key) {
     key = (key ^ (key >> 32)) * 0x9e3779b97f4a7c15ULL;
     return key ^ (key >> 29);
+}
+
+static inline uint64_t vp_hash_bytes(const void *bytes, size_t size) {
+    uint64_t hash = size;
+    for (size_t at = 0; at < size; at += sizeof hash) {
+        uint64_t word = 0;
+        if (size - at >= sizeof word)
+            memcpy(&word, (const char *)bytes + at, sizeof word);
+        else
+            memcpy(&word, (const char *)bytes + at, size - at);
+        hash = vp_hash(hash + word) + 1;
+    }
+    return hash;
 }
 
 static inline uint64_t vp_pair(uint32_t high, uint32_t low) {

@@ -88,7 +88,12 @@ static vp_named_frame name_code(vp_frames *frames, vp_raw_frame raw) {
     /* CPython calls its trampolines and the output of its JIT so. */
     if (!strcmp(info.kind, VP_KIND_JIT) && vp_starts_with(info.name, "py::"))
         return (vp_named_frame){name_mark(frames, VP_MARK_GENERATED), VP_ROLE_GENERATED};
-    if (frame.flags)
+    /* Where a walk has described generated code by itself, a position is an offset in that. */
+    if (frame.flags && vp_raw_owner(raw) >= VP_FIRST_DESCRIBED_CODE &&
+        !strcmp(info.kind, VP_KIND_JIT))
+        frame.line =
+            vp_line_at(info.line_table, info.line_table_size / sizeof(vp_line_row), (uint32_t)raw);
+    else if (frame.flags)
         frame.line = (uint32_t)raw;
     vp_function function = {info.kind, info.name, info.file, info.line};
     bool imports = vp_starts_with(info.file, "<frozen importlib._bootstrap");

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "collector/own_modules.h"
 #include "platform/page_map.h"
 #include "platform/system.h"
 #include "profile/source.h"
@@ -14,6 +15,7 @@
 typedef struct {
     vp_target base;
     vp_symbols *symbols;
+    vp_own_modules *modules; /* may be NULL */
 } own_target;
 
 static uint64_t thread_cpu_ns(vp_target *target, vp_target_thread *thread) {
@@ -109,7 +111,25 @@ static bool describe_module(vp_target *target, uint32_t number, vp_native_module
 }
 
 static vp_symbol symbol(vp_target *target, vp_place place) {
-    return vp_symbols_find(((own_target *)target)->symbols, place);
+    own_target *self = (own_target *)target;
+    vp_symbol found = vp_symbols_find(self->symbols, place);
+    if (self->modules)
+        vp_own_modules_examine(self->modules, place.module, &found);
+    return found;
+}
+
+static vp_perf_answer find_generated(vp_target *target, uint64_t address, vp_perf_moment moment,
+                                     vp_perf_symbol *found) {
+    vp_own_modules *modules = ((own_target *)target)->modules;
+    return modules ? vp_own_modules_find_generated(modules, address, moment, found)
+                   : VP_PERF_MISSING;
+}
+
+static void locate_generated(vp_target *target, vmprof_code_info *info,
+                             char file[VMPROF_MAX_TEXT]) {
+    vp_own_modules *modules = ((own_target *)target)->modules;
+    if (modules)
+        vp_own_modules_locate_generated(modules, info, file);
 }
 
 static void await_writers(vp_target *target) {
@@ -119,6 +139,7 @@ static void await_writers(vp_target *target) {
 
 static void free_target(vp_target *target) {
     vp_symbols_free(((own_target *)target)->symbols);
+    vp_own_modules_free(((own_target *)target)->modules);
     free(target);
 }
 
@@ -150,6 +171,8 @@ vp_target *vp_own_target_new(void) {
                                               .registered_code = vp_registry_get,
                                               .module = describe_module,
                                               .symbol = symbol,
+                                              .find_generated = find_generated,
+                                              .locate_generated = locate_generated,
                                               .await_writers = await_writers,
                                               .free = free_target};
     own_target *self = calloc(1, sizeof *self);
@@ -159,6 +182,7 @@ vp_target *vp_own_target_new(void) {
         free(self);
         return NULL;
     }
+    self->modules = vp_own_modules_new(vp_recorder->shared);
     self->base = (vp_target){.methods = &methods,
                              .shared = vp_recorder->shared,
                              .clock = vp_recorder->clock,

@@ -28,16 +28,16 @@ static vp_tracked_thread *thread_for(const delivery *from, uint64_t tid) {
 }
 
 static bool check_frames(const delivery *from, vp_raw_frame *frames, size_t depth,
-                         uint64_t time_ns) {
+                         vp_perf_moment moment) {
     vp_target *target = from->process->target;
-    time_ns = vp_plausible_time(from->process->collector, time_ns, from->now_ns);
+    moment.time_ns = vp_plausible_time(from->process->collector, moment.time_ns, from->now_ns);
     uint32_t given = 0, own = 0;
     for (vp_raw_frame *frame = frames; frame < frames + depth; frame++) {
         uint32_t module = vp_raw_owner(*frame), position = (uint32_t)*frame;
         if (vp_raw_kind_of(*frame) != VP_RAW_NATIVE)
             continue;
         if (vp_raw_address_of(*frame)) {
-            *frame = vp_generated_name(from->process, vp_raw_address_of(*frame), time_ns);
+            *frame = vp_generated_name(from->process, vp_raw_address_of(*frame), moment);
             continue;
         }
         if (!module && (position < VP_MARK_TRUNCATED || position > VP_MARK_NONE))
@@ -86,7 +86,8 @@ static bool receive_sample(const delivery *from, vp_sample_message *message, siz
         message->weight_ns > (counts_tasks    ? most_tasks
                               : is_timed_wait ? from->now_ns
                                               : heaviest) ||
-        !check_frames(from, message->frames, message->depth, message->time_ns))
+        !check_frames(from, message->frames, message->depth,
+                      (vp_perf_moment){message->time_ns, message->perf_map_size}))
         return false;
     vp_tracked_thread *thread = thread_for(from, message->tid);
     if (!thread)
@@ -129,10 +130,10 @@ static bool receive_block(const delivery *from, vp_block_message *message, size_
         message->depth >
             VP_MIN((size - sizeof *message) / sizeof(vp_raw_frame), (size_t)VP_MAX_FRAMES) ||
         (message->kind >= VP_BLOCK_MAPPING && message->address > LARGEST_BLOCK) ||
-        !check_frames(from, message->frames, message->depth, message->time_ns))
+        !check_frames(from, message->frames, message->depth, (vp_perf_moment){message->time_ns}))
         return false;
     vp_raw_frame caller = vp_raw(VP_RAW_NATIVE, message->module, VP_MARK_UNKNOWN);
-    check_frames(from, &caller, 1, message->time_ns);
+    check_frames(from, &caller, 1, (vp_perf_moment){message->time_ns});
     message->module = vp_raw_owner(caller);
     message->time_ns = vp_plausible_time(from->process->collector, message->time_ns, from->now_ns);
     vp_tracked_thread *thread = thread_for(from, message->tid);

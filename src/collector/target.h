@@ -73,7 +73,7 @@ typedef struct {
     /* From the recorder's number for a module to the target's; 0 if it is unknown. */
     uint32_t (*translate_module)(vp_target *, uint32_t number);
     /* As vp_perf_map_find(), in what the process has written so far. */
-    vp_perf_answer (*find_generated)(vp_target *, uint64_t address, uint64_t time_ns, bool late,
+    vp_perf_answer (*find_generated)(vp_target *, uint64_t address, vp_perf_moment moment,
                                      vp_perf_symbol *symbol);
     /* Adds its file and line to the description of a generated function, if they can be found. */
     void (*locate_generated)(vp_target *, vmprof_code_info *info, char file[VMPROF_MAX_TEXT]);

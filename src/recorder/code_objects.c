@@ -29,6 +29,7 @@ vp_walk_setup vp_own_walk_setup(bool in_place) {
         .jit = vp_jit_is_used(),
         .jit_hints =
             atomic_load(&vp_copying_is_fatal) ? NULL : &vp_recorder->shared.header->jit_hints,
+        .jit_tables = vp_recorder->shared.jit_tables,
         .labels_variable = atomic_load(&vmprof_label_table_.python_variable)};
 }
 

@@ -76,6 +76,7 @@ bool vp_send_stack(const vp_walk *walk, const vp_sample_message *sample) {
     message->step = walk->given.step;
     message->labels = walk->given.labels;
     message->request = walk->request;
+    message->perf_map_size = walk->perf_map_size;
     message->truncated = vp_walk_steps(walk) > depth;
     message->depth = vp_walk_merge(walk, message->frames);
     vp_ring_commit(message, size, VP_MESSAGE_SAMPLE);

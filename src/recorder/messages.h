@@ -42,7 +42,8 @@ typedef struct {
                        number of their walker */
     uint16_t truncated;
     uint32_t request, depth;
-    vp_raw_frame frames[]; /* from the root */
+    uint32_t perf_map_size; /* as in vp_walk */
+    vp_raw_frame frames[];  /* from the root */
 } vp_sample_message;
 
 typedef struct {

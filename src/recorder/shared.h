@@ -1,6 +1,6 @@
 /* The memory that a recorded process shares with its collector: this header, a status for each
- * thread, and the ring. The process may have written anything here, so the collector checks what it
- * reads, and never waits for it. */
+ * thread, the ring, and a JIT's unwind tables. The process may have written anything here, so the
+ * collector checks what it reads, and never waits for it. */
 #pragma once
 
 #include "base/error.h"
@@ -9,7 +9,7 @@
 #include "walk/generated.h"
 
 /* It changes whenever this layout or a message's does. */
-enum { VP_SHARED_VERSION = 2 };
+enum { VP_SHARED_VERSION = 3 };
 
 enum { VP_MAX_THREADS = 1 << 15, VP_LARGEST_RING_HALF = 1 << 20 };
 
@@ -90,21 +90,24 @@ typedef struct {
     vp_shared_header *header;
     vp_thread_status *threads;
     vp_ring ring;
+    vp_jit_tables *jit_tables;
 } vp_shared;
 
 static inline size_t vp_shared_size(vp_shared_capacity capacity) {
     return sizeof(vp_shared_header) + capacity.threads * sizeof(vp_thread_status) +
-           2 * (size_t)capacity.ring_half;
+           2 * (size_t)capacity.ring_half + sizeof(vp_jit_tables);
 }
 
 /* The ring comes before the statuses, so that its first messages share the header's page. */
 static inline vp_shared vp_shared_at(void *memory, vp_shared_capacity capacity) {
     vp_shared_header *header = memory;
     uint8_t *ring = (uint8_t *)(header + 1);
+    vp_thread_status *threads = (vp_thread_status *)(ring + 2 * (size_t)capacity.ring_half);
     return (vp_shared){capacity,
                        header,
-                       (vp_thread_status *)(ring + 2 * (size_t)capacity.ring_half),
-                       {&header->ring_next, ring, capacity.ring_half}};
+                       threads,
+                       {&header->ring_next, ring, capacity.ring_half},
+                       (vp_jit_tables *)(threads + capacity.threads)};
 }
 
 /* A thread whose clock works never uses this much CPU time between two samples. */

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "report/findings.h"
 
-enum { IS_WORKER = 1, IS_SPINNING = 2, IS_NAMELESS = 4 };
+enum { IS_WORKER = 1, IS_SPINNING = 2, IS_NAMELESS = 4, IS_CUT = 8, IS_CUT_IN_JIT = 16 };
 
 #define FEWER_THREADS "OMP_NUM_THREADS, OPENBLAS_NUM_THREADS or the library's own setting"
 
@@ -14,12 +14,16 @@ static uint8_t *flag_stacks(vp_summary *summary) {
     uint8_t *flags = vp_summary_alloc(summary, profile->stacks.count, 1), any = 0;
     for (vp_id id = 1; flags && id < profile->stacks.count; id++) {
         vp_stack stack = profile->stacks.items[id];
-        const char *name = vp_frame_function(profile, stack.frame)->name;
+        const vp_function *function = vp_frame_function(profile, stack.frame);
+        const char *name = function->name;
         flags[id] = flags[stack.parent];
+        if (flags[id] & IS_CUT && !strcmp(function->kind, VP_KIND_JIT))
+            flags[id] |= IS_CUT_IN_JIT;
         if (name[0] == '[')
             flags[id] |= (!strcmp(name, VP_WORKER_MARKER) ? IS_WORKER : 0) |
                          (!strcmp(name, VP_SPINNING_MARKER) ? IS_WORKER | IS_SPINNING : 0) |
-                         (!strcmp(name, VP_GENERATED_CODE) ? IS_NAMELESS : 0);
+                         (!strcmp(name, VP_GENERATED_CODE) ? IS_NAMELESS : 0) |
+                         (!strcmp(name, "[unknown frames]") ? IS_CUT : 0);
         any |= flags[id];
     }
     if (any)
@@ -102,13 +106,20 @@ static void notice_oversubscription(vp_summary *summary, const uint8_t *flags) {
                               vp_say_share(summary, share)));
 }
 
+static bool has_module(const vp_profile *profile, const char *start) {
+    for (vp_id id = 1; id < profile->modules.count; id++)
+        if (vp_starts_with(vp_base_name(profile->modules.items[id].path), start))
+            return true;
+    return false;
+}
+
 /* NULL for a JIT that we know of no option for. */
 static const char *option_for_names(const vp_profile *profile) {
+    if (has_module(profile, "libjvm.so"))
+        return "java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
+               "-XX:+PreserveFramePointer";
     for (vp_id id = 1; id < profile->modules.count; id++) {
         const char *file = vp_base_name(profile->modules.items[id].path);
-        if (!strcmp(file, "libjvm.so"))
-            return "java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
-                   "-XX:+PreserveFramePointer";
         if (!strcmp(file, "node") || !strcmp(file, "nodejs") || vp_starts_with(file, "libnode."))
             return "node with --perf-basic-prof --interpreted-frames-native-stack";
     }
@@ -127,6 +138,17 @@ static void notice_nameless_code(vp_summary *summary, const uint8_t *flags) {
                    vp_say_share(summary, share), option));
 }
 
+static void notice_missing_callers(vp_summary *summary, const uint8_t *flags) {
+    uint64_t ns = cpu_ns_with(summary->profile, flags, IS_CUT_IN_JIT);
+    double share = vp_share_of(ns, summary->state_ns[VP_STATE_RUNNING]);
+    if (share >= VP_NOTABLE_SHARE && has_module(summary->profile, "libjvm.so"))
+        vp_add_finding(summary, "unknown_callers", 1 + share, ns, share,
+                       vp_say(summary,
+                              "%s of the CPU time is in Java code whose callers are unknown. For "
+                              "those, run java with -XX:+PreserveFramePointer.",
+                              vp_say_share(summary, share)));
+}
+
 void vp_notice_compiled_code(vp_summary *summary) {
     uint8_t *flags = flag_stacks(summary);
     if (!flags)
@@ -134,5 +156,6 @@ void vp_notice_compiled_code(vp_summary *summary) {
     notice_spinning(summary, flags);
     notice_oversubscription(summary, flags);
     notice_nameless_code(summary, flags);
+    notice_missing_callers(summary, flags);
     free(flags);
 }

@@ -7,7 +7,7 @@
 #include "symbols/names.h"
 
 enum { GRANULE = 1024 };
-/* These bound a map's memory to some 200 MB, and the time of a look-up. */
+/* These bound a map's memory to some 300 MB, and the time of a look-up. */
 enum { LARGEST_BLOCK = 16 << 20, MOST_LINKS = 2 << 20, MOST_ROWS = 2 << 20, MOST_TEXT = 64 << 20 };
 enum { LONGEST_SEARCH = 2048 };
 
@@ -15,6 +15,7 @@ void vp_perf_map_free(vp_perf_map *map) {
     vp_array_free(&map->blocks);
     vp_array_free(&map->links);
     vp_array_free(&map->rows);
+    vp_buffer_free(&map->tables);
     vp_map_free(&map->granules);
     vp_intern_free(&map->functions);
 }
@@ -113,9 +114,12 @@ uint64_t vp_perf_map_read(vp_perf_map *map, vp_perf_input input) {
             !take_hexadecimal(&next, end, &size))
             continue;
         size_t length = (size_t)(end - next) - (end[-1] == '\r');
+        uint64_t map_size =
+            input.is_rewritten ? 0 : input.offset + (uint64_t)(end + 1 - input.bytes);
         add_block(map,
                   (vp_perf_block){start, start + size, input.earliest_ns, input.latest_ns,
-                                  add_function(map, next, length, (vp_perf_symbol){.file = ""})});
+                                  add_function(map, next, length, (vp_perf_symbol){.file = ""}),
+                                  (uint32_t)map_size});
     }
     return (uint64_t)(next - input.bytes);
 }
@@ -131,7 +135,7 @@ typedef struct {
     uint64_t time_ns;
 } record_header;
 
-enum { LOAD, MOVE, DEBUG_INFO };
+enum { LOAD, MOVE, DEBUG_INFO, CLOSE, UNWINDING_INFO };
 
 static uint64_t word_at(const uint8_t *record, size_t offset) {
     uint64_t word;
@@ -156,10 +160,23 @@ static void read_rows(vp_perf_map *map, const uint8_t *record, size_t size) {
         if (strcmp(file, "\xff") != 0) /* which stands for the one before */
             is_own = !strcmp(file, map->waiting_file);
         uint32_t line = (uint32_t)word_at(record, at + LINE);
-        vp_perf_row row = {word_at(record, at), is_own && line <= INT32_MAX ? line : 0};
+        vp_line_row row = {word_at(record, at), is_own && line <= INT32_MAX ? line : 0};
         map->waiting_rows += vp_array_push(&map->rows, row);
         at += FILE_NAME + length + 1;
     }
+}
+
+/* Its .eh_frame is followed by an index, which a table of one function does not need. */
+static void read_table(vp_perf_map *map, const uint8_t *record, size_t size) {
+    enum { WHOLE_SIZE = 16, INDEX_SIZE = 24, BYTES = 40 };
+    map->tables.size -= map->waiting_table_size;
+    map->waiting_table_size = 0;
+    uint64_t length = size > BYTES ? word_at(record, WHOLE_SIZE) - word_at(record, INDEX_SIZE) : 0;
+    if (!length || length > VP_MIN(size - BYTES, sizeof((vp_jit_table *)0)->eh_frame) ||
+        map->tables.size > MOST_TEXT)
+        return;
+    vp_buffer_add(&map->tables, record + BYTES, length);
+    map->waiting_table_size = map->tables.failed ? 0 : length;
 }
 
 static void read_load(vp_perf_map *map, const uint8_t *record, size_t size, vp_perf_block block) {
@@ -175,20 +192,30 @@ static void read_load(vp_perf_map *map, const uint8_t *record, size_t size, vp_p
     if (block.row_count)
         source = (vp_perf_symbol){.file = map->waiting_file,
                                   .first_line = map->rows.items[block.first_row].line};
-    block.function =
-        add_function(map, record + NAME, strnlen((const char *)record + NAME, size - NAME), source);
+    size_t length = strnlen((const char *)record + NAME, size - NAME), code = NAME + length + 1;
+    block.function = add_function(map, record + NAME, length, source);
+    if (map->waiting_table_size && code <= size &&
+        VP_MIN(block.end - block.start, (uint64_t)VP_JIT_HASHED_CODE) <= size - code) {
+        block.first_table_byte = (uint32_t)(map->tables.size - map->waiting_table_size);
+        block.table_size = (uint32_t)map->waiting_table_size;
+        block.code_hash = vp_jit_code_hash(record + code, block.end - block.start);
+    }
+    map->waiting_table_size = 0;
     add_block(map, block);
 }
 
 static void read_move(vp_perf_map *map, const uint8_t *record, size_t size, vp_perf_block block) {
     enum { FROM = 32, TO = 40, SIZE = 48, END = 56 };
     vp_perf_symbol moved;
-    if (size < END ||
-        vp_perf_map_find(map, word_at(record, FROM), UINT64_MAX, false, &moved) != VP_PERF_FOUND)
+    if (size < END || vp_perf_map_find(map, word_at(record, FROM), (vp_perf_moment){UINT64_MAX},
+                                       &moved) != VP_PERF_FOUND)
         return;
     block.start = word_at(record, TO);
     block.end = block.start + word_at(record, SIZE);
     block.function = moved.number;
+    block.first_table_byte = moved.block->first_table_byte;
+    block.table_size = moved.block->table_size;
+    block.code_hash = moved.block->code_hash;
     add_block(map, block);
 }
 
@@ -228,25 +255,15 @@ uint64_t vp_jitdump_read(vp_perf_map *map, vp_perf_input input) {
             read_move(map, record, size, block);
         else if (header.kind == DEBUG_INFO)
             read_rows(map, record, size);
+        else if (header.kind == UNWINDING_INFO)
+            read_table(map, record, size);
     }
     return at;
 }
 
-static uint32_t line_at(const vp_perf_map *map, const vp_perf_block *block, uint64_t address) {
-    size_t low = 0, high = block->row_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (map->rows.items[block->first_row + middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? map->rows.items[block->first_row + low - 1].line : 0;
-}
-
-vp_perf_answer vp_perf_map_find(const vp_perf_map *map, uint64_t address, uint64_t time_ns,
-                                bool late, vp_perf_symbol *symbol) {
-    const vp_perf_block *found = NULL;
+vp_perf_answer vp_perf_map_find(const vp_perf_map *map, uint64_t address, vp_perf_moment moment,
+                                vp_perf_symbol *symbol) {
+    const vp_perf_block *found = NULL, *too_late = NULL;
     uint32_t link = (uint32_t)vp_map_get(&map->granules, address / GRANULE);
     /* A full map has missed whatever came to take the place of its code. */
     for (int steps = 0; link && !map->is_full && steps < LONGEST_SEARCH; steps++) {
@@ -254,21 +271,37 @@ vp_perf_answer vp_perf_map_find(const vp_perf_map *map, uint64_t address, uint64
         link = map->links.items[link - 1].next;
         bool is_timed = block->earliest_ns == block->latest_ns;
         if (address < block->start || address >= block->end ||
-            (block->earliest_ns > time_ns && (is_timed || !late)))
+            (block->earliest_ns > moment.time_ns && (is_timed || !moment.takes_later)))
             continue;
+        bool is_placed = block->latest_ns > moment.time_ns && block->map_size && moment.map_size;
+        if (is_placed && block->map_size > moment.map_size) {
+            too_late = block;
+            continue;
+        }
         if (found && found->function != block->function)
             return VP_PERF_AMBIGUOUS;
         found = found ? found : block;
         /* Otherwise it may have come after the sample, and an older one may be meant. */
-        if (block->latest_ns <= time_ns)
+        if (is_placed || block->latest_ns <= moment.time_ns)
             break;
     }
+    /* A JIT may run its code just before it tells of it. */
+    found = found ? found : too_late;
     if (!found)
         return VP_PERF_MISSING;
     const char *kept = vp_intern_get(&map->functions, found->function)->bytes;
-    *symbol = (vp_perf_symbol){found->function, kept + sizeof symbol->first_line,
-                               .line = line_at(map, found, address)};
+    *symbol = (vp_perf_symbol){found->function, kept + sizeof symbol->first_line, .block = found};
+    if (found->row_count)
+        symbol->line = vp_line_at(map->rows.items + found->first_row, found->row_count, address);
     symbol->file = symbol->name + strlen(symbol->name) + 1;
     memcpy(&symbol->first_line, kept, sizeof symbol->first_line);
     return VP_PERF_FOUND;
+}
+
+bool vp_perf_map_table(const vp_perf_map *map, const vp_perf_block *block, vp_jit_table *table) {
+    if (!block->table_size)
+        return false;
+    *table = (vp_jit_table){block->start, block->end, block->code_hash, block->table_size};
+    memcpy(table->eh_frame, map->tables.bytes + block->first_table_byte, block->table_size);
+    return true;
 }

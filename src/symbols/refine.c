@@ -62,7 +62,7 @@ static bool has_work(const vp_profile *profile) {
         if (is_generated(function) ||
             (is_native(function) &&
              (profile->frames.items[frame].address || name[0] == '_' || name[0] == '?' ||
-              vp_starts_with(name, "CPy") || vp_ends_with(name, "_impl"))))
+              vp_starts_with(name, "CPy") || vp_ends_with(name, "_impl") || strstr(name, "::"))))
             return true;
     }
     return false;
@@ -308,11 +308,23 @@ static bool name_parallel_loops(vp_profile *profile) {
     return ok;
 }
 
+/* A kernel that tells its lines is Python code like any other, and those lines get its time. */
+static void adopt_python_kernels(vp_profile *profile) {
+    for (vp_id id = 1; id < profile->frames.count; id++) {
+        vp_frame frame = profile->frames.items[id];
+        vp_function *function = &profile->functions.items[frame.function];
+        if (frame.line && is_generated(function) && vp_ends_with(function->file, ".py"))
+            function->kind = VP_KIND_PYTHON;
+    }
+}
+
 vp_profile *vp_profile_refine(vp_profile *profile, vp_error *error) {
     if (has_work(profile))
         profile = rename_frames(profile, error);
-    if (profile && vp_profile_join_pools(profile) && name_parallel_loops(profile))
+    if (profile && vp_profile_join_pools(profile) && name_parallel_loops(profile)) {
+        adopt_python_kernels(profile);
         return profile;
+    }
     vp_profile_free(profile);
     vp_fail_memory(error);
     return NULL;

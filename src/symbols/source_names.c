@@ -209,8 +209,8 @@ bool vp_is_body_of(const char *callee, const char *built_in) {
     const char *dot = strrchr(built_in, '.'), *own = dot ? dot + 1 : built_in;
     size_t length = strlen(own), ending = length + strlen("_impl");
     const char *colon = strrchr(callee, ':');
-    if (dot && colon)
-        return !strcmp(colon + 1, own);
+    if (dot && (colon || !strcmp(callee, own)))
+        return !strcmp(colon ? colon + 1 : callee, own);
     return vp_ends_with(callee, "_impl") && strlen(callee) > ending &&
            callee[strlen(callee) - ending - 1] == '_' &&
            !memcmp(callee + strlen(callee) - ending, own, length);

@@ -207,8 +207,8 @@ void vp_walk_begin(vp_walk *walk, const vp_walk_setup *setup, const vmprof_walk 
     walk->tid = tid;
     walk->memory = (vp_memory_reader){given->stack_low, given->stack_high,
                                       given->on_thread ? NULL : setup->copies, setup->source};
-    walk->overflowed = walk->scans_tasks = false;
-    walk->request = 0;
+    walk->overflowed = walk->scans_tasks = walk->has_sized_perf_map = false;
+    walk->request = walk->perf_map_size = 0;
     walk->lock = 0;
     walk->cursor = NULL;
     walk->native = (vmprof_native_state){0};

@@ -57,6 +57,8 @@ typedef struct {
     bool jit;                      /* whether `find_jit` may find any code */
     uintptr_t labels_variable;     /* the context variable of Python's vmprof.labels, or 0 */
     const vp_jit_hints *jit_hints; /* may be NULL */
+    const vp_jit_tables *jit_tables;
+    int perf_map; /* a descriptor for that of another process, plus one; or 0 */
 } vp_walk_setup;
 
 struct vp_walk {
@@ -68,7 +70,10 @@ struct vp_walk {
     vp_frame_buffer *buffer;
     bool overflowed; /* a description found no room */
     bool scans_tasks;
-    uint32_t request;  /* the number of the web request that is being served, or 0 */
+    uint32_t request; /* the number of the web request that is being served, or 0 */
+    /* How long the perf map was while the thread was in generated code; 0 if that is unknown. */
+    uint32_t perf_map_size;
+    bool has_sized_perf_map;
     uintptr_t lock;    /* the one that a sleeping thread waits for, or 0 */
     vp_cursor *cursor; /* NULL once the native frames have been read */
     vmprof_native_state native;
@@ -80,6 +85,7 @@ struct vp_walk {
     uint32_t new_code_count;
     uintptr_t new_codes[VP_MAX_NEW_CODES];
     uint64_t scratch[VMPROF_SCRATCH_SIZE / sizeof(uint64_t)];
+    vp_jit_table jit_table;
     vp_gdb_cache gdb;
 };
 

@@ -6,7 +6,7 @@
 
 enum { GDB_BASE = 0x100000 };
 
-size_t gdb_functions_found;
+size_t gdb_functions_found, gdb_lines_found;
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static uint8_t copies[VP_CACHED_PAGES][VP_PAGE];
@@ -14,7 +14,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     input_memory input = {{copy_input}, GDB_BASE, data, size};
     vp_memory_reader memory = {.copies = copies, .source = &input.source};
     const vp_jit_hints hints = {{GDB_BASE}};
-    for (uintptr_t address = 0x1000; address < 0x1800; address += 0xa1)
-        gdb_functions_found += vp_gdb_find(&cache, &memory, &hints, address) && strlen(cache.name);
+    for (uintptr_t address = 0x1000; address < 0x1800; address += 0xa1) {
+        const vp_gdb_function *function = vp_gdb_find(&cache, &memory, &hints, address);
+        if (!function)
+            continue;
+        gdb_functions_found += strlen(cache.name) > 0;
+        vp_gdb_read_lines(&cache, &memory, function);
+        gdb_lines_found += cache.lines.count && strlen(cache.lines.file);
+    }
     return 0;
 }

@@ -9,7 +9,6 @@
 
 #include "base/intern.h"
 #include "platform/system.h"
-#include "symbols/elf/table.h"
 
 typedef struct {
     vp_cached_rule rules[VP_RULE_SETS][2];
@@ -169,37 +168,7 @@ static void discover(vp_mapping_table *table, uintptr_t address) {
         list_modules(self);
 }
 
-static vp_image open_module(vp_remote_modules *self, uint32_t number);
-
-static bool has_argument(vp_remote_modules *self, const char *argument) {
-    char text[1 << 16];
-    size_t size = vp_remote_read(self->remote, 0, "cmdline", text, sizeof text);
-    return memmem(text, size, argument, strlen(argument));
-}
-
-/* With `search`, it reads the whole symbol table for a descriptor that is not exported. */
-static void give_jit_hints(vp_remote_modules *self, uint32_t number, bool search) {
-    enum { DESCRIPTOR_SIZE = 24 };
-    vp_known_file *file = file_of(self, number);
-    if (search && !file->is_searched && file->is_examined && !file->jit_descriptor) {
-        vp_image image = open_module(self, number);
-        vp_layout layout;
-        if (vp_image_layout(&image, &layout))
-            file->jit_descriptor = vp_symbol_table_variable(&image, &layout.symtab,
-                                                            VP_JIT_DESCRIPTOR, DESCRIPTOR_SIZE);
-        vp_image_close(&image);
-        file->is_searched = true;
-    }
-    uintptr_t descriptor = vp_mappings_get(&self->table, number)->bias + file->jit_descriptor;
-    for (size_t i = 0; file->jit_descriptor && i < VP_MAX_JIT_DESCRIPTORS; i++) {
-        uintptr_t old = 0;
-        if (atomic_compare_exchange_strong(&self->jit_hints->descriptors[i], &old, descriptor) ||
-            old == descriptor)
-            break;
-    }
-    if (file->holds_v8 || (file->holds_jvm && has_argument(self, "-XX:+PreserveFramePointer")))
-        atomic_store(&self->jit_hints->keeps_frame_pointers, true);
-}
+static void give_jit_hints(vp_remote_modules *self, uint32_t number, bool in_full);
 
 static void settle(vp_remote_modules *self, uint32_t number) {
     vp_remote_module *module = &self->modules.items[number];
@@ -212,8 +181,7 @@ static void settle(vp_remote_modules *self, uint32_t number) {
         self->table.process_exit = mapping->bias + file->process_exit;
         self->table.thread_exit = mapping->bias + file->thread_exit;
     }
-    /* LLVM is searched before its first code runs, which would otherwise have no name at first. */
-    give_jit_hints(self, number, strcasestr(vp_base_name(file->path), "llvm"));
+    give_jit_hints(self, number, false);
     module->is_settled = true;
     if (!file->holds_interpreter)
         return;
@@ -238,33 +206,27 @@ static void settle_all(vp_remote_modules *self) {
             settle(self, number);
 }
 
-static uint64_t backed_off(uint64_t interval_ns) {
-    return VP_MIN(VP_MAX(4 * interval_ns, 20 * VP_MILLISECOND), 4 * VP_SECOND);
-}
-
 /* A walk with native frames comes upon any new module by itself. Without them, we have to look. */
 void vp_remote_modules_refresh(vp_remote_modules *self) {
     if (!has_table(self))
         return;
     if (!self->listed_ns ||
-        (!vp_walker_at(&self->walkers, 0) && vp_monotonic_ns() >= self->next_listing_ns)) {
+        (!vp_walker_at(&self->walkers, 0) && vp_monotonic_ns() >= self->listings.next_ns)) {
         list_modules(self);
-        self->listing_interval_ns = backed_off(self->listing_interval_ns);
-        self->next_listing_ns = self->listed_ns + self->listing_interval_ns;
+        vp_back_off_from(&self->listings, self->listed_ns);
     }
     settle_all(self);
 }
 
 void vp_remote_modules_find_jits(vp_remote_modules *self) {
-    if (vp_monotonic_ns() < self->next_jit_search_ns || !has_table(self))
+    if (vp_monotonic_ns() < self->jit_searches.next_ns || !has_table(self))
         return;
     list_modules(self);
     settle_all(self);
     for (uint32_t number = 1; number < self->modules.count; number++)
         if (file_of(self, number) && vp_mappings_is_live(&self->table, number))
             give_jit_hints(self, number, true);
-    self->jit_search_interval_ns = backed_off(self->jit_search_interval_ns);
-    self->next_jit_search_ns = vp_monotonic_ns() + self->jit_search_interval_ns;
+    vp_back_off_from(&self->jit_searches, vp_monotonic_ns());
 }
 
 /* The loader's name for a file may be a link, or relative to a folder that the process has left. A
@@ -378,20 +340,16 @@ static remote_file remote_file_of(vp_remote_modules *self, uint32_t number) {
                          self->remote};
 }
 
-static vp_image open_module(vp_remote_modules *self, uint32_t number) {
+static void give_jit_hints(vp_remote_modules *self, uint32_t number, bool in_full) {
     remote_file file = remote_file_of(self, number);
-    return open_file(&file.base);
+    vp_catalog_give_jit_hints(self->catalog, file_of(self, number), &file.base, self->jit_hints,
+                              in_full);
 }
 
 vp_symbol vp_remote_modules_symbol(vp_remote_modules *self, vp_place place) {
     remote_file file = remote_file_of(self, place.module);
     vp_symbol symbol = vp_symbols_find_in(self->catalog->symbols, &file.base, place.address);
-    vp_known_file *known = file_of(self, place.module);
-    /* The heap is searched only for the functions whose names are likely to be there. */
-    if (!known->extension.has_read_data || !symbol.name || strstr(symbol.name, "pybind11") ||
-        strstr(symbol.name, "pyo3"))
-        vp_catalog_find_methods(self->catalog, known, file.base.mapping, file.base.source,
-                                vp_walker_named(&self->walkers, VP_KIND_PYTHON), symbol.start);
-    symbol.name = vp_extension_name(&known->extension, symbol.start, symbol.name);
+    vp_catalog_name_method(self->catalog, file_of(self, place.module), &file.base,
+                           vp_walker_named(&self->walkers, VP_KIND_PYTHON), &symbol);
     return symbol;
 }

@@ -20,7 +20,8 @@ typedef struct {
     const char *executable;
     VP_ARRAY(vp_remote_module) modules; /* by number */
     vp_map announced;                   /* a module's number, by the recorder's */
-    uint64_t listed_ns, listing_cost_ns, next_listing_ns, listing_interval_ns;
+    uint64_t listed_ns, listing_cost_ns;
+    vp_back_off listings;
 
     vp_walkers walkers;
     vp_source_reader read_source; /* for those walkers */
@@ -29,7 +30,7 @@ typedef struct {
 
     vp_jit_hints *jit_hints;
     vp_perf_files *perf_files;
-    uint64_t next_jit_search_ns, jit_search_interval_ns;
+    vp_back_off jit_searches;
 } vp_remote_modules;
 
 /* It starts zeroed, but for its catalog, process, executable, reader, hints and files. */

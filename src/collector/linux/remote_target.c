@@ -11,7 +11,6 @@
 #include "platform/system.h"
 #include "profile/source.h"
 #include "recorder/labels.h"
-#include "symbols/numba.h"
 
 typedef struct {
     vp_target base;
@@ -169,7 +168,8 @@ static vp_walk_setup walk_setup(vp_target *target, bool in_place) {
     vp_remote_modules_refresh(&self->modules);
     refresh_facts(self);
     vp_jit_hints *hints = self->modules.jit_hints;
-    if (!self->codes && (vp_walker_at(&self->modules.walkers, 0) || hints->descriptors[0]))
+    if (!self->codes &&
+        (vp_walker_at(&self->modules.walkers, 0) || hints->descriptors[0] || hints->hotspot.heaps))
         self->codes = vp_pages_map(sizeof *self->codes);
     return (vp_walk_setup){.client = &client,
                            .context = &self->sender,
@@ -179,7 +179,9 @@ static vp_walk_setup walk_setup(vp_target *target, bool in_place) {
                            .native = target->source->modules &&
                                      !(self->context->collector->flags & VMPROF_NO_NATIVE),
                            .labels_variable = labels_variable(self),
-                           .jit_hints = hints};
+                           .jit_hints = hints,
+                           .jit_tables = target->shared.jit_tables,
+                           .perf_map = self->perf_files.map_file.fd};
 }
 
 static vp_walker *namer(vp_target *target, const char *name) {
@@ -194,29 +196,26 @@ static vp_symbol symbol(vp_target *target, vp_place place) {
     return vp_remote_modules_symbol(&self_of(target)->modules, place);
 }
 
-static vp_perf_answer find_generated(vp_target *target, uint64_t address, uint64_t time_ns,
-                                     bool late, vp_perf_symbol *found) {
+static vp_perf_answer find_generated(vp_target *target, uint64_t address, vp_perf_moment moment,
+                                     vp_perf_symbol *found) {
     remote_target *self = self_of(target);
     vp_perf_files *files = &self->perf_files;
     if (!files->inner_pid)
-        vp_perf_files_open(files, target->has_recorder ? target->shared.header->pid
-                                                       : (uint32_t)vp_remote_inner_id(
-                                                             &self->remote, self->remote.pid));
-    if (time_ns >= files->read_ns)
+        vp_perf_files_open(files, &self->remote,
+                           target->has_recorder
+                               ? target->shared.header->pid
+                               : (uint32_t)vp_remote_inner_id(&self->remote, self->remote.pid));
+    if (moment.time_ns >= files->read_ns)
         vp_remote_modules_find_jits(&self->modules);
-    return vp_perf_files_find(files, address, time_ns, late, found);
+    return vp_perf_files_find(files, address, moment, found);
 }
 
 static void locate_generated(vp_target *target, vmprof_code_info *info,
                              char file[VMPROF_MAX_TEXT]) {
     remote_target *self = self_of(target);
-    vp_walker *python = vp_walker_named(&self->modules.walkers, VP_KIND_PYTHON);
-    vp_numba_name numba;
-    if (python && vp_numba_parse(info->name, &numba) &&
-        python->methods->find_definition(
-            python, &vp_catalog_begin_walk(&self->context->catalog, target->source)->given,
-            numba.module, numba.name, file, &info->line))
-        info->file = file;
+    vp_catalog_locate_generated(&self->context->catalog, target->source,
+                                vp_walker_named(&self->modules.walkers, VP_KIND_PYTHON), info,
+                                file);
 }
 
 static uint32_t translate_module(vp_target *target, uint32_t number) {
@@ -288,7 +287,8 @@ static remote_target *new_target(vp_remote_context *context, vp_remote remote, v
     self->context = context;
     self->remote = remote;
     self->threads.remote = self->modules.remote = self->perf_files.remote = &self->remote;
-    self->modules.jit_hints = &shared.header->jit_hints;
+    self->modules.jit_hints = self->perf_files.hints = &shared.header->jit_hints;
+    self->perf_files.tables = shared.jit_tables;
     self->modules.perf_files = &self->perf_files;
     self->modules.catalog = &context->catalog;
     self->modules.executable = self->executable;
@@ -322,7 +322,8 @@ vp_target *vp_recorded_target_new(vp_remote_context *context, vp_remote remote, 
 
 vp_target *vp_attached_target_new(vp_remote_context *context, vp_remote remote, uint64_t start_ns,
                                   uint64_t first_stack) {
-    vp_shared shared = {.header = vp_pages_map(sizeof *shared.header)};
+    void *memory = vp_pages_map(vp_shared_size((vp_shared_capacity){0}));
+    vp_shared shared = memory ? vp_shared_at(memory, (vp_shared_capacity){0}) : (vp_shared){0};
     remote_target *self = new_target(context, remote, shared);
     if (!self)
         return NULL;

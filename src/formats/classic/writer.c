@@ -9,6 +9,7 @@
 #include "formats/classic/classic.h"
 #include "formats/classic/layout.h"
 #include "symbols/names.h"
+#include "symbols/source_names.h"
 
 enum {
     VERSION = 6,
@@ -155,7 +156,10 @@ static void on_function(vp_sink *sink, const vp_function *function) {
     if (last_dot && last_dot[1] && !strcmp(function->kind, VP_KIND_PYTHON))
         name = last_dot + 1; /* the format's readers look functions up by their bare name */
     vp_buffer demangled = {0};
-    if (native && vp_demangle_in_process(name, &demangled))
+    /* A wrapper is not folded here, and under its function's name it would read as recursion. */
+    if (!strcmp(function->kind, VP_KIND_JIT) && vp_add_generated_name(&demangled, name))
+        demangled.size = 0;
+    if (demangled.size || (native && vp_demangle_in_process(name, &demangled)))
         name = vp_buffer_text(&demangled);
 
     vp_buffer *text = &writer->text;

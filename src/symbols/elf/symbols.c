@@ -301,13 +301,17 @@ static vp_image open_own_module(const vp_module_file *file) {
     return image;
 }
 
+vp_module_file vp_own_module_file(uint32_t module) {
+    const vp_loaded_module *loaded = vp_modules_get(module);
+    return (vp_module_file){.number = module,
+                            .path = loaded->path,
+                            .build_id = loaded->build_id,
+                            .module = module,
+                            .mapping = vp_mappings_get(&vp_own_mappings, module),
+                            .open = open_own_module};
+}
+
 vp_symbol vp_symbols_find(vp_symbols *symbols, vp_place place) {
-    const vp_loaded_module *loaded = vp_modules_get(place.module);
-    vp_module_file file = {.number = place.module,
-                           .path = loaded->path,
-                           .build_id = loaded->build_id,
-                           .module = place.module,
-                           .mapping = vp_mappings_get(&vp_own_mappings, place.module),
-                           .open = open_own_module};
+    vp_module_file file = vp_own_module_file(place.module);
     return vp_symbols_find_in(symbols, &file, place.address);
 }

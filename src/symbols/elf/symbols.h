@@ -17,6 +17,7 @@ struct vp_module_file {
     vp_image (*open)(const vp_module_file *self);
 };
 
+vp_module_file vp_own_module_file(uint32_t module);
 vp_symbol vp_symbols_find_in(vp_symbols *symbols, const vp_module_file *file, uint32_t address);
 
 /* Leaves the image empty unless the file has that fingerprint. */

@@ -27,9 +27,10 @@ uintptr_t vp_fde_search(vp_reader *reader, vp_span section, uintptr_t address);
 /* False unless the entry at `entry` is one for `address`. */
 bool vp_fde_read(vp_reader *reader, uintptr_t entry, uintptr_t address, vp_fde *fde);
 
-/* Steps out of generated code by its entry or, if that is 0, by following its instructions. */
+/* Steps out of generated code by the entry that `tables` is at or, if that is 0, by following its
+ * instructions. The tables lie `bias` bytes past where they were written for. */
 vp_step vp_unwind_step_outside_modules(vp_cursor *cursor, vp_memory_reader *memory,
-                                       uintptr_t entry);
+                                       vp_reader tables, uintptr_t bias);
 
 typedef enum {
     VP_SAME,

@@ -5,7 +5,7 @@
 
 #include "base/compiler.h"
 #include "base/map.h"
-#include "walk/native/elf/eh_frame.h"
+#include "walk/native/elf/debug_line.h"
 
 /* These two are as in the chapter "JIT Compilation Interface" of GDB's manual. */
 typedef struct {
@@ -136,22 +136,26 @@ static uintptr_t find_fde(search *self, const object_file *file, const Elf64_Shd
     return vp_fde_search(&reader, (vp_span){start, start + tables->sh_size}, address);
 }
 
-static bool is_eh_frame(search *self, const object_file *file, const Elf64_Shdr *section) {
-    static const char WANTED[] = ".eh_frame";
-    char name[sizeof WANTED];
+static bool is_named(search *self, const object_file *file, const Elf64_Shdr *section,
+                     const char *wanted) {
+    char name[sizeof ".debug_line_str"];
+    size_t size = strlen(wanted) + 1;
     Elf64_Shdr names;
     return fetch_section(self, file, file->header.e_shstrndx, &names) &&
-           fetch(self, file->entry.object + names.sh_offset + section->sh_name, name,
-                 sizeof name) &&
-           !memcmp(name, WANTED, sizeof name);
+           fetch(self, file->entry.object + names.sh_offset + section->sh_name, name, size) &&
+           !memcmp(name, wanted, size);
+}
+
+static bool fetch_header(search *self, object_file *file) {
+    return fetch(self, file->entry.object, &file->header, sizeof file->header) &&
+           !memcmp(file->header.e_ident, ELFMAG, SELFMAG) &&
+           file->header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
 static bool search_object(search *self, list_entry entry, uintptr_t address,
                           vp_gdb_function *found) {
     object_file file = {entry};
-    if (!fetch(self, entry.object, &file.header, sizeof file.header) ||
-        memcmp(file.header.e_ident, ELFMAG, SELFMAG) != 0 ||
-        file.header.e_ident[EI_CLASS] != ELFCLASS64)
+    if (!fetch_header(self, &file))
         return false;
     size_t code = find_code(self, &file, address);
     bool named = false;
@@ -160,7 +164,8 @@ static bool search_object(search *self, list_entry entry, uintptr_t address,
     for (size_t number = 1; code && fetch_section(self, &file, number, &section); number++) {
         if (section.sh_type == SHT_SYMTAB)
             named = find_symbol(self, &file, &section, code, address, found);
-        else if (!(section.sh_flags & SHF_EXECINSTR) && is_eh_frame(self, &file, &section))
+        else if (!(section.sh_flags & SHF_EXECINSTR) &&
+                 is_named(self, &file, &section, ".eh_frame"))
             found->fde = find_fde(self, &file, &section, address);
     }
     return named;
@@ -213,4 +218,74 @@ const vp_gdb_function *vp_gdb_find(vp_gdb_cache *cache, vp_memory_reader *memory
     for (size_t i = 0; !found && i < VP_MAX_JIT_DESCRIPTORS && hints->descriptors[i]; i++)
         found = search_list(&self, hints->descriptors[i], address);
     return found;
+}
+
+/* LLVM leaves debug sections as it made them, and only tells where it has put the others. */
+static void relocate(search *self, const object_file *file, const Elf64_Shdr *relocations,
+                     vp_span copy) {
+    Elf64_Shdr symbols, section;
+    Elf64_Rela relocation;
+    Elf64_Sym symbol;
+    if (!fetch_section(self, file, relocations->sh_link, &symbols))
+        return;
+    uintptr_t object = file->entry.object;
+    for (size_t at = 0;
+         at < relocations->sh_size &&
+         fetch(self, object + relocations->sh_offset + at, &relocation, sizeof relocation);
+         at += sizeof relocation) {
+        uint64_t kind = ELF64_R_TYPE(relocation.r_info), room = copy.end - copy.start;
+        size_t size = kind == R_X86_64_64 || kind == R_AARCH64_ABS64   ? sizeof(uint64_t)
+                      : kind == R_X86_64_32 || kind == R_AARCH64_ABS32 ? sizeof(uint32_t)
+                                                                       : 0;
+        if (relocation.r_offset > room || size > room - relocation.r_offset ||
+            !fetch(self,
+                   object + symbols.sh_offset + ELF64_R_SYM(relocation.r_info) * sizeof symbol,
+                   &symbol, sizeof symbol) ||
+            !fetch_section(self, file, symbol.st_shndx, &section))
+            continue;
+        /* What points into another debug section is an offset, wherever that was loaded. */
+        uint64_t value = (section.sh_flags & SHF_EXECINSTR ? section.sh_addr : 0) +
+                         symbol.st_value + (uint64_t)relocation.r_addend;
+        memcpy((void *)(copy.start + relocation.r_offset), &value, size);
+    }
+}
+
+/* Copies the section to `room`, which it then takes from. Gives its number, or 0. */
+static size_t copy_section(search *self, const object_file *file, const char *name, vp_span *room,
+                           vp_span *copy) {
+    Elf64_Shdr section;
+    for (size_t number = 1; fetch_section(self, file, number, &section); number++) {
+        if (section.sh_type != SHT_PROGBITS ||
+            section.sh_flags & (SHF_EXECINSTR | SHF_COMPRESSED) ||
+            !is_named(self, file, &section, name))
+            continue;
+        if (section.sh_size > room->end - room->start ||
+            !fetch(self, file->entry.object + section.sh_offset, (void *)room->start,
+                   section.sh_size))
+            return 0;
+        *copy = (vp_span){room->start, room->start + section.sh_size};
+        room->start = copy->end;
+        return number;
+    }
+    return 0;
+}
+
+void vp_gdb_read_lines(vp_gdb_cache *cache, vp_memory_reader *memory,
+                       const vp_gdb_function *function) {
+    search self = {cache, memory};
+    object_file file;
+    vp_line_sections sections = {0};
+    vp_span room = {(uintptr_t)cache->line_sections,
+                    (uintptr_t)cache->line_sections + sizeof cache->line_sections};
+    size_t program =
+        fetch(&self, function->entry, &file.entry, sizeof file.entry) && fetch_header(&self, &file)
+            ? copy_section(&self, &file, ".debug_line", &room, &sections.program)
+            : 0;
+    Elf64_Shdr section;
+    for (size_t number = 1; program && fetch_section(&self, &file, number, &section); number++)
+        if (section.sh_type == SHT_RELA && section.sh_info == program)
+            relocate(&self, &file, &section, sections.program);
+    if (program)
+        copy_section(&self, &file, ".debug_line_str", &room, &sections.strings);
+    vp_debug_line_read(sections, (vp_span){function->start, function->end}, &cache->lines);
 }

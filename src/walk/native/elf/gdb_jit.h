@@ -7,3 +7,6 @@
 /* The function that is at `address` right now, or NULL. Its symbol is left in the cache. */
 const vp_gdb_function *vp_gdb_find(vp_gdb_cache *cache, vp_memory_reader *memory,
                                    const vp_jit_hints *hints, uintptr_t address);
+/* Leaves its lines in the cache, or none if its object has no debug information. */
+void vp_gdb_read_lines(vp_gdb_cache *cache, vp_memory_reader *memory,
+                       const vp_gdb_function *function);

@@ -3,7 +3,7 @@
 
 void vp_reader_copy_elsewhere(vp_reader *reader, void *into, size_t size) {
     vp_memory_reader *memory = reader->cache ? reader->cache : reader->memory;
-    if (reader->failed || !vp_memory_read_pages(memory, reader->at, into, size)) {
+    if (reader->failed || !memory || !vp_memory_read_pages(memory, reader->at, into, size)) {
         memset(into, 0, size);
         reader->failed = true;
     } else if (!reader->memory->copies) { /* the page is now proved */

@@ -4,8 +4,8 @@
 #include "platform/memory.h"
 
 typedef struct {
-    vp_memory_reader *memory;
-    uintptr_t low, high; /* can be read in place; all else goes through the memory */
+    vp_memory_reader *memory; /* may be NULL */
+    uintptr_t low, high;      /* can be read in place; all else goes through the memory */
     uintptr_t at;
     bool failed;             /* stays set; a read that fails gives 0 */
     vp_memory_reader *cache; /* if there is one, the tables are read through it instead */

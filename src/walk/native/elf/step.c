@@ -248,17 +248,17 @@ vp_step vp_unwind_step(vp_cursor *cursor, vp_memory_reader *memory, vp_place *pl
 
 /* Nothing is cached, since other code may take the address at any time. */
 vp_step vp_unwind_step_outside_modules(vp_cursor *cursor, vp_memory_reader *memory,
-                                       uintptr_t entry) {
-    uintptr_t address = vp_cursor_address(cursor);
-    vp_reader reader = {memory};
+                                       vp_reader tables, uintptr_t bias) {
+    uintptr_t address = vp_cursor_address(cursor) + bias;
     vp_fde fde;
     vp_row row;
     vp_span span;
-    bool covered = entry && vp_fde_read(&reader, entry, address, &fde) &&
-                   vp_fde_row(&reader, &fde, address, &row, &span);
+    bool covered = tables.at && vp_fde_read(&tables, tables.at, address, &fde) &&
+                   vp_fde_row(&tables, &fde, address, &row, &span);
     if (!covered && !vp_infer_generated_row(memory, cursor, &row))
         return VP_STEP_LOST;
-    reader.failed = false;
-    vp_step step = follow_row(cursor, &reader, covered ? fde.common : 0, &row);
+    tables.failed = false;
+    tables.memory = memory;
+    vp_step step = follow_row(cursor, &tables, covered ? fde.common : 0, &row);
     return step == VP_STEP_ROOT && !covered ? VP_STEP_LOST : step;
 }
