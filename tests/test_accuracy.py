@@ -196,3 +196,16 @@ def test_a_window_over_the_whole_run_keeps_every_total():
         report(PROFILE, "--wall", *edges) for edges in ([], ["--from=0", "--to=999"])
     )
     assert windowed["state_seconds"] == pytest.approx(whole["state_seconds"])
+
+
+def test_the_depth_of_a_recursion_puts_no_doubt_on_its_total(python):
+    script = write_script("""
+        import time
+        def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
+        def main():
+            while time.thread_time() < 0.5: fib(27)
+        main()
+    """)
+    python.record(script)
+    margins = {row["name"]: row["margin_seconds"] for row in report(PROFILE)["functions"]}
+    assert margins["fib"] < 2 * margins["main"] + 0.01

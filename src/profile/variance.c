@@ -21,10 +21,17 @@ typedef struct {
     vp_id charged; /* the group whose self time it is */
 } sighting;
 
+/* All that totals need of a stack, in one place, since the time goes to cache misses. */
+typedef struct {
+    vp_id parent;
+    vp_id group; /* 0 for a recursive call, which adds nothing to a total */
+} node;
+
 typedef struct {
     const vp_profile *profile;
     const vp_variances *result;
     vp_id *waiters;
+    node *nodes;
     uint64_t guessed_period_ns;
     /* By group: the latest change in which it was left, and entered. */
     uint64_t (*marks)[2], change;
@@ -53,10 +60,16 @@ static uint64_t guess_period(const vp_profile *profile) {
                : smallest;
 }
 
-static vp_id function_at(const estimator *self, vp_id stack) {
-    const vp_profile *profile = self->profile;
-    return self->result
-        ->group_of[profile->frames.items[profile->stacks.items[stack].frame].function];
+static node *make_nodes(const vp_profile *profile, const vp_variances *variances) {
+    vp_stack_groups groups;
+    node *nodes = vp_group_stacks(profile, variances->group_of, variances->groups, &groups)
+                      ? calloc(profile->stacks.count, sizeof *nodes)
+                      : NULL;
+    for (size_t i = 1; nodes && i < profile->stacks.count; i++)
+        nodes[i] =
+            (node){profile->stacks.items[i].parent, groups.outermost[i] ? groups.of_stack[i] : 0};
+    vp_stack_groups_free(&groups);
+    return nodes;
 }
 
 static sighting sight(const estimator *self, const vp_sample *sample, double variance) {
@@ -71,8 +84,28 @@ static void add_exclusive(double *variances, vp_id first, vp_id second, const si
     }
 }
 
+/* A function's total is in doubt if it is in only one of the two stacks. */
+static void add_inclusive(estimator *self, const sighting sides[2]) {
+    vp_id at[2] = {sides[0].stack, sides[1].stack}, groups[2][MOST_FRAMES];
+    size_t counts[2] = {0};
+    uint64_t change = ++self->change;
+    /* The frames that the two have in common are left out. A parent has the lower number. */
+    while (at[0] != at[1] && counts[0] + counts[1] < MOST_FRAMES) {
+        int side = at[1] > at[0];
+        node frame = self->nodes[at[side]];
+        at[side] = frame.parent;
+        groups[side][counts[side]++] = frame.group;
+        self->marks[frame.group][side] = change;
+    }
+    for (int side = 0; side < 2; side++)
+        for (size_t i = 0; i < counts[side]; i++)
+            if (groups[side][i] && self->marks[groups[side][i]][!side] != change)
+                self->result->total[groups[side][i]] += sides[side].variance;
+    if (!sides[0].stack || !sides[1].stack)
+        self->result->total[0] += sides[0].variance + sides[1].variance;
+}
+
 static void add_change(estimator *self, sighting before, sighting after) {
-    const vp_stack *stacks = self->profile->stacks.items;
     const sighting sides[2] = {before, after};
     add_exclusive(self->result->self, before.charged, after.charged, sides);
     if (before.stack == after.stack)
@@ -82,26 +115,8 @@ static void add_change(estimator *self, sighting before, sighting after) {
         add_exclusive(partition.variances, partition.part_of[before.stack],
                       partition.part_of[after.stack], sides);
     }
-    if (!self->result->total)
-        return;
-    if (!before.stack || !after.stack)
-        self->result->total[0] += before.variance + after.variance;
-    /* The first round marks the functions above the frames that the two have in common. */
-    self->change++;
-    for (int round = 0; round < 2; round++) {
-        vp_id at[2] = {before.stack, after.stack};
-        for (int steps = 0; at[0] != at[1] && steps < MOST_FRAMES; steps++) {
-            int side = at[1] > at[0];
-            vp_id function = function_at(self, at[side]);
-            uint64_t *marks = self->marks[function];
-            at[side] = stacks[at[side]].parent;
-            if (round && marks[!side] != self->change) {
-                self->result->total[function] += sides[side].variance;
-                marks[!side] = self->change;
-            }
-            marks[side] = self->change;
-        }
-    }
+    if (self->result->total)
+        add_inclusive(self, sides);
 }
 
 /* Samples on a CPU and polls of waits are taken apart from one another. Polls fall at uneven times,
@@ -138,8 +153,9 @@ static void add_untimed(estimator *self, const vp_sample *sample) {
 bool vp_estimate_variances(const vp_profile *profile, bool wall, const vp_variances *variances) {
     estimator self = {profile, variances, vp_waiter_stacks(profile),
                       .marks = calloc(variances->groups + 1, sizeof *self.marks)};
+    self.nodes = variances->total ? make_nodes(profile, variances) : NULL;
     sighting(*latest)[2] = calloc(profile->threads.count, sizeof *latest);
-    bool ok = self.waiters && self.marks && latest;
+    bool ok = self.waiters && (self.nodes || !variances->total) && self.marks && latest;
     for (size_t i = 0; ok && i < profile->samples.count; i++) {
         const vp_sample *sample = &profile->samples.items[i];
         if (!vp_in_view(sample, wall))
@@ -154,6 +170,7 @@ bool vp_estimate_variances(const vp_profile *profile, bool wall, const vp_varian
     for (size_t i = 0; ok && i < 2 * profile->threads.count; i++)
         add_change(&self, latest[i / 2][i % 2], (sighting){0});
     free(latest);
+    free(self.nodes);
     free(self.marks);
     free(self.waiters);
     return ok;
