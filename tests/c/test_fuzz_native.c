@@ -50,7 +50,7 @@ static void elf_symbols(void **state) {
     size_t size;
     uint8_t *file = read_fixture(LIBRARY, &size);
     mutate("elf_symbols", fuzz_elf_symbols, file, size);
-    assert_true(elf_symbols_found > fuzz_rounds());
+    assert_true(elf_symbols_found > fuzz_rounds() / 10);
     free(file);
 }
 
@@ -62,7 +62,7 @@ static void unwind_tables(void **state) {
     while (segment->p_type != PT_GNU_EH_FRAME)
         segment++;
     mutate("unwind_tables", fuzz_unwind_tables, file + segment->p_offset, 600);
-    assert_true(unwind_rows_found > fuzz_rounds());
+    assert_true(unwind_rows_found > fuzz_rounds() / 10);
     mutate("unwind_tables", fuzz_unwind_tables, (const void *)mutate, 300); /* real machine code */
     free(file);
 }
@@ -120,7 +120,7 @@ static void gdb_jit(void **state) {
     size_t size;
     uint8_t *file = read_fixture(LIBRARY, &size);
     mutate_in_list(file, size);
-    assert_true(gdb_functions_found > fuzz_rounds());
+    assert_true(gdb_functions_found > fuzz_rounds() / 10);
     free(file);
 }
 

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     input_memory input = {{copy_input}, GDB_BASE, data, size};
     vp_memory_reader memory = {.copies = copies, .source = &input.source};
     const vp_jit_hints hints = {{GDB_BASE}};
-    for (uintptr_t address = 0x1000; address < 0x1800; address += 0xa1) {
+    for (uintptr_t address = 0x600; address < 0x1800; address += 0xa1) {
         const vp_gdb_function *function = vp_gdb_find(&cache, &memory, &hints, address);
         if (!function)
             continue;
