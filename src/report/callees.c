@@ -24,9 +24,12 @@ static vp_id add_up(vp_summary *summary, const uint64_t *weights, uint64_t *by_s
             by_stack[id] = 0;
             continue;
         }
-        by_stack[id] =
-            by_stack[stacks[id].parent] +
-            (summary->calls.outermost[id] ? totals[vp_function_of_stack(summary, id)] : 0);
+        /* A light call is not to win by being deep, as a JIT's compiler would over its kernel. */
+        enum { WEIGHT_OF_THE_CALL = 256 };
+        vp_id parent = stacks[id].parent;
+        uint64_t total =
+            summary->calls.outermost[id] ? totals[vp_function_of_stack(summary, id)] : 0;
+        by_stack[id] = by_stack[parent] + (by_stack[parent] ? total : WEIGHT_OF_THE_CALL * total);
         best = by_stack[id] > by_stack[best] ? id : best;
     }
     return best;

@@ -85,6 +85,13 @@ static void native_time_is_charged_to_the_users_line(void **state) {
     assert_holds(vp_buffer_text(&self->text), "Hot path  main › compress 81% › deflate 73%\n");
 }
 
+static void a_light_call_is_not_blamed_for_being_deep(void **state) {
+    fixture *self = *state;
+    run_for(self, 1, "main app.py:4;kernel libk.so", 700);
+    run_for(self, 1, "main app.py:4;compile libk.so;parse libk.so;lower libk.so;emit libk.so", 300);
+    assert_holds(summarise(self, false)->findings.items[0].text, "most of it in kernel");
+}
+
 static uint64_t self_ms(const vp_summary *summary, const char *name) {
     for (size_t i = 0; i < summary->functions.count; i++) {
         vp_hot_function hot = summary->functions.items[i];
@@ -560,6 +567,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(recursion_counts_once_towards_a_total),
         TEST(native_time_is_charged_to_the_users_line),
+        TEST(a_light_call_is_not_blamed_for_being_deep),
         TEST(a_wait_is_self_time_of_the_function_that_waited),
         TEST(a_gil_hog_is_named),
         TEST(a_long_convoy_is_not_taken_for_an_idle_pool),

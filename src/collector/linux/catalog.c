@@ -123,11 +123,12 @@ void vp_catalog_name_method(vp_catalog *catalog, vp_known_file *file, const vp_m
 
 /* A JIT is best found before its first code runs, which would otherwise have no name at first. That
  * is worth the cost where it is small, and in LLVM. */
-static void search_for_descriptor(vp_known_file *file, const vp_module_file *module, bool in_full) {
+static void search_for_descriptor(vp_known_file *file, const vp_module_file *module,
+                                  vp_jit_search search) {
     enum { DESCRIPTOR_SIZE = 24, SMALL_TABLE = 8192 * sizeof(Elf64_Sym) };
-    in_full = in_full || strcasestr(vp_base_name(module->path), "llvm");
+    bool in_full = search == VP_SEARCH_ALL || strcasestr(vp_base_name(module->path), "llvm");
     if (file->is_searched || !file->is_examined || file->jit_descriptor ||
-        (file->is_too_large && !in_full))
+        (!in_full && (file->is_too_large || search == VP_SEARCH_NONE)))
         return;
     vp_image image = module->open(module);
     vp_layout layout;
@@ -141,8 +142,9 @@ static void search_for_descriptor(vp_known_file *file, const vp_module_file *mod
 }
 
 void vp_catalog_give_jit_hints(vp_catalog *catalog, vp_known_file *file,
-                               const vp_module_file *module, vp_jit_hints *hints, bool in_full) {
-    search_for_descriptor(file, module, in_full);
+                               const vp_module_file *module, vp_jit_hints *hints,
+                               vp_jit_search search) {
+    search_for_descriptor(file, module, search);
     uintptr_t descriptor = module->mapping->bias + file->jit_descriptor;
     for (size_t i = 0; file->jit_descriptor && i < VP_MAX_JIT_DESCRIPTORS; i++) {
         uintptr_t old = 0;
@@ -154,7 +156,7 @@ void vp_catalog_give_jit_hints(vp_catalog *catalog, vp_known_file *file,
         atomic_store(&hints->keeps_frame_pointers, true);
     vp_loaded_image image;
     vp_memory_reader *memory = &catalog->walk->memory;
-    if (!file->holds_jvm || hints->hotspot.heaps ||
+    if (!file->holds_jvm || hints->hotspot.heaps || hints->hotspot.frame_pointer_flag ||
         !read_image(&image, vp_catalog_begin_walk(catalog, module->source), module->mapping))
         return;
     vp_hotspot_tables tables = vp_hotspot_tables_of(&image, memory);

@@ -54,9 +54,13 @@ void vp_catalog_examine(vp_catalog *catalog, vp_known_file *file, const vp_mappi
 /* Gives the symbol the name that `python`, which may be NULL, has for it, if there is one. */
 void vp_catalog_name_method(vp_catalog *catalog, vp_known_file *file, const vp_module_file *module,
                             vp_walker *python, vp_symbol *symbol);
-/* Adds what the file tells of a JIT. A large symbol table is searched only `in_full`. */
+/* Which symbol tables are searched for a JIT that does not export its descriptor, beside LLVM's. */
+typedef enum { VP_SEARCH_NONE, VP_SEARCH_SMALL, VP_SEARCH_ALL } vp_jit_search;
+
+/* Adds what the file tells of a JIT. */
 void vp_catalog_give_jit_hints(vp_catalog *catalog, vp_known_file *file,
-                               const vp_module_file *module, vp_jit_hints *hints, bool in_full);
+                               const vp_module_file *module, vp_jit_hints *hints,
+                               vp_jit_search search);
 /* As in vp_target_methods. `python` may be NULL. */
 void vp_catalog_locate_generated(vp_catalog *catalog, vp_memory_source *source, vp_walker *python,
                                  vmprof_code_info *info, char file[VMPROF_MAX_TEXT]);

@@ -38,7 +38,12 @@ static const struct {
              {FLAG_COUNT, "JVMFlag", "numFlags"},
              {FLAG_SIZE, "JVMFlag", ""},
              {FLAG_NAME, "JVMFlag", "_name"},
-             {FLAG_VALUE, "JVMFlag", "_addr"}};
+             {FLAG_VALUE, "JVMFlag", "_addr"},
+             {FLAGS, "Flag", "flags"},
+             {FLAG_COUNT, "Flag", "numFlags"},
+             {FLAG_SIZE, "Flag", ""},
+             {FLAG_NAME, "Flag", "_name"},
+             {FLAG_VALUE, "Flag", "_addr"}};
 
 typedef struct {
     vp_memory_reader *memory;

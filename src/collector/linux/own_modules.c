@@ -43,19 +43,20 @@ static bool has_catalog(vp_own_modules *self) {
     return false;
 }
 
-static vp_known_file *examine(vp_own_modules *self, const vp_module_file *module, bool in_full) {
+static vp_known_file *examine(vp_own_modules *self, const vp_module_file *module,
+                              vp_jit_search search) {
     vp_known_file *file =
         has_catalog(self) ? vp_catalog_file(&self->catalog, module->mapping) : NULL;
     if (!file)
         return NULL;
     vp_catalog_examine(&self->catalog, file, module->mapping, NULL);
-    vp_catalog_give_jit_hints(&self->catalog, file, module, self->hints, in_full);
+    vp_catalog_give_jit_hints(&self->catalog, file, module, self->hints, search);
     return file;
 }
 
 void vp_own_modules_examine(vp_own_modules *self, uint32_t number, vp_symbol *symbol) {
     vp_module_file module = vp_own_module_file(number);
-    vp_known_file *file = examine(self, &module, false);
+    vp_known_file *file = examine(self, &module, VP_SEARCH_SMALL);
     if (file)
         vp_catalog_name_method(&self->catalog, file, &module,
                                vp_walker_named(&vp_own_walkers, VP_KIND_PYTHON), symbol);
@@ -75,7 +76,7 @@ static void find_jits(vp_own_modules *self) {
         if (!vp_mappings_is_live(&vp_own_mappings, number))
             continue;
         vp_module_file module = vp_own_module_file(number);
-        examine(self, &module, true);
+        examine(self, &module, VP_SEARCH_ALL);
     }
     vp_back_off_from(&self->jit_searches, vp_monotonic_ns());
 }

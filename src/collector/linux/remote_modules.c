@@ -168,7 +168,7 @@ static void discover(vp_mapping_table *table, uintptr_t address) {
         list_modules(self);
 }
 
-static void give_jit_hints(vp_remote_modules *self, uint32_t number, bool in_full);
+static void give_jit_hints(vp_remote_modules *self, uint32_t number, vp_jit_search search);
 
 static void settle(vp_remote_modules *self, uint32_t number) {
     vp_remote_module *module = &self->modules.items[number];
@@ -181,7 +181,7 @@ static void settle(vp_remote_modules *self, uint32_t number) {
         self->table.process_exit = mapping->bias + file->process_exit;
         self->table.thread_exit = mapping->bias + file->thread_exit;
     }
-    give_jit_hints(self, number, false);
+    give_jit_hints(self, number, mapping->permanent ? VP_SEARCH_SMALL : VP_SEARCH_NONE);
     module->is_settled = true;
     if (!file->holds_interpreter)
         return;
@@ -225,7 +225,7 @@ void vp_remote_modules_find_jits(vp_remote_modules *self) {
     settle_all(self);
     for (uint32_t number = 1; number < self->modules.count; number++)
         if (file_of(self, number) && vp_mappings_is_live(&self->table, number))
-            give_jit_hints(self, number, true);
+            give_jit_hints(self, number, VP_SEARCH_ALL);
     vp_back_off_from(&self->jit_searches, vp_monotonic_ns());
 }
 
@@ -340,15 +340,16 @@ static remote_file remote_file_of(vp_remote_modules *self, uint32_t number) {
                          self->remote};
 }
 
-static void give_jit_hints(vp_remote_modules *self, uint32_t number, bool in_full) {
+static void give_jit_hints(vp_remote_modules *self, uint32_t number, vp_jit_search search) {
     remote_file file = remote_file_of(self, number);
     vp_catalog_give_jit_hints(self->catalog, file_of(self, number), &file.base, self->jit_hints,
-                              in_full);
+                              search);
 }
 
 vp_symbol vp_remote_modules_symbol(vp_remote_modules *self, vp_place place) {
     remote_file file = remote_file_of(self, place.module);
     vp_symbol symbol = vp_symbols_find_in(self->catalog->symbols, &file.base, place.address);
+    give_jit_hints(self, place.module, VP_SEARCH_SMALL);
     vp_catalog_name_method(self->catalog, file_of(self, place.module), &file.base,
                            vp_walker_named(&self->walkers, VP_KIND_PYTHON), &symbol);
     return symbol;
