@@ -92,11 +92,14 @@ static uint64_t resident_bytes(vp_target *target) {
     return vp_proc_parse_resident_bytes(text);
 }
 
-/* After an exec, the file would give another program's. */
+/* After an exec, the file would give another program's. An emulator or a loader puts its own words
+ * before those that the recorder has given. */
 static void read_arguments(remote_target *self) {
     char text[VP_MAX_NAME];
     size_t size = vp_remote_read(&self->remote, 0, "cmdline", text, sizeof text);
-    if (size && !has_ended(&self->base)) {
+    bool has_prefix = size && self->arguments.size &&
+                      memmem(text + 1, size - 1, self->arguments.bytes, self->arguments.size);
+    if (size && !has_prefix && !has_ended(&self->base)) {
         self->arguments.size = 0;
         vp_buffer_add(&self->arguments, text, size + (text[size - 1] != 0));
     }
