@@ -11,12 +11,27 @@ QEMU = {
         "test_a_paced_thread_is_not_paused",
     ],
     "qemu has no perf clock": ["test_the_clock_does_not_lock"],
-    "qemu has 32 timers for all threads": ["test_no_call_is_interrupted", "test_thousands_of_threads"],
+    "qemu has 32 timers for all threads": [
+        "test_no_call_is_interrupted",
+        "test_thousands_of_threads",
+    ],
     "qemu ignores a limit on address space": ["test_without_memory_it_refuses"],
-    "qemu has a thread of its own in the process": ["[main-thread-first]", "test_nothing_stays", "test_any_range_of_a_firefox_profile_holds_its_part_of_long_waits[--wall]"],
-    "qemu writes a file to show /proc/self/maps, and is killed for its size": ["test_a_full_disk_is_reported"],
-    "qemu finds ARM's libraries through the environment, which the test empties": ["test_a_link_that_appears", "test_a_link_in_the_place_of"],
-    "the emulator's namespace has only one user": ["test_another_users_program", "test_root_does_not_follow"],
+    "qemu has a thread of its own in the process": [
+        "[main-thread-first]",
+        "test_nothing_stays",
+        "test_any_range_of_a_firefox_profile_holds_its_part_of_long_waits[--wall]",
+    ],
+    "qemu writes a file to show /proc/self/maps, and is killed for its size": [
+        "test_a_full_disk_is_reported"
+    ],
+    "qemu finds ARM's libraries through the environment, which the test empties": [
+        "test_a_link_that_appears",
+        "test_a_link_in_the_place_of",
+    ],
+    "the emulator's namespace has only one user": [
+        "test_another_users_program",
+        "test_root_does_not_follow",
+    ],
     "qemu can fork while it holds a lock of its own": ["test_forking_amid_threads"],
     "qemu keeps its own copy of the environment": ["test_pushing_survives_an_outage"],
     "emulation slows the collector, so it misses short waits": ["test_waiting_is_charged"],

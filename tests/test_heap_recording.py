@@ -91,6 +91,21 @@ def test_deep_nests_die_safely_while_the_heap_grows(each_python):
     assert record(each_python, source).held("keep") == about(16)
 
 
+def test_free_lists_stay_open_while_other_sizes_grow(python):
+    source = """
+        import gc, sys
+        gc.disable()
+        kept = []
+        for _ in range(400):
+            kept.append(bytearray(1 << 18))
+            floats = [n * 0.5 for n in range(200)]
+        del floats
+        sys._debugmallocstats()
+    """
+    statistics = python.record(write_script(source), flags=["--heap"]).stderr
+    assert " 100 free PyFloatObjects" in statistics
+
+
 def test_free_lists_are_open_again_after_the_recording(python):
     source = """
         import gc, sys, vmprof

@@ -2,7 +2,6 @@
 
 #include "platform/system.h"
 #include "recorder/cpython.h"
-#include "recorder/heap/blocks.h"
 #include "recorder/heap/python.h"
 #include "recorder/session.h"
 
@@ -23,12 +22,12 @@ static struct {
     FUNCTIONS(VP_DECLARE_PYTHON_FUNCTION)
 } api;
 
-enum { WORD = sizeof(uintptr_t), SIZE_CLASS = 16, LONGEST_TUPLE = 20 };
+enum { WORD = sizeof(uintptr_t), LONGEST_TUPLE = 20 };
 
 /* Offsets are in the lists' owner. */
 typedef struct {
-    size_t length;     /* its offset */
-    size_t size_class; /* of the objects that it serves; a dict's keys go with the dict */
+    size_t length;       /* its offset */
+    unsigned size_class; /* of the objects that it serves; a dict's keys go with the dict */
     uintptr_t type;
     /* For one that is an array, and has no closed state. */
     size_t items;
@@ -37,10 +36,6 @@ typedef struct {
 
 static free_list lists[32];
 static atomic_uint list_count;
-
-static size_t class_of(size_t size) {
-    return (size + SIZE_CLASS - 1) / SIZE_CLASS;
-}
 
 /* The lists are the main interpreter's, or without a GIL the thread's. 0 unless the calling thread
  * may touch them. */
@@ -109,7 +104,7 @@ static void find_lengths(const vp_cpython *python, uintptr_t owner, uintptr_t st
         uintptr_t item = (uintptr_t)second, type = vp_word_at(item, python->layout.object.type);
         size_t size =
             vp_word_at(type, python->layout.type.basic_size) + ((size_t)length + links) * WORD;
-        free_list found = {start + i * sizeof *before - owner, class_of(size), type};
+        free_list found = {start + i * sizeof *before - owner, vp_free_list_class(size), type};
         if (is_container && python->build.minor < 13) {
             bool is_of_keys = hits++;
             size_t distance = find_array(
@@ -156,7 +151,7 @@ void vp_find_free_lists(const vp_cpython *python) {
 
 typedef void (*destructor)(object *);
 static destructor free_dict, free_list_object;
-static atomic_bool are_closed;
+static atomic_uint closed_classes; /* a bit for each */
 /* They are found right after the list of floats. */
 enum { ARRAYS_END = 4 };
 
@@ -173,15 +168,15 @@ static void on_death(object *dead, uintptr_t type, destructor hook, destructor o
     if (*deallocator_slot(python, type) == hook)
         *deallocator_slot(python, type) = original;
     original(dead);
-    uintptr_t owner = atomic_load(&are_closed) ? find_owner(python) : 0;
-    if (!owner)
-        return;
-    for (const free_list *list = lists; list < lists + ARRAYS_END; list++) {
-        int *length = (int *)(owner + list->length);
-        while (list->release && *length > 0)
+    unsigned closed = atomic_load(&closed_classes);
+    uintptr_t owner = closed ? find_owner(python) : 0;
+    for (const free_list *list = lists; owner && list < lists + ARRAYS_END; list++) {
+        if (!list->release || list->type != type || !(closed >> list->size_class & 1))
+            continue;
+        for (int *length = (int *)(owner + list->length); *length > 0;)
             list->release(((void **)(owner + list->items))[--*length]);
+        hook_deaths(python, type);
     }
-    hook_deaths(python, type);
 }
 
 static void on_dict_death(object *dead) {
@@ -215,60 +210,68 @@ static void set_closed(const vp_cpython *python, uintptr_t length, bool closes) 
         atomic_compare_exchange_strong((atomic_int *)length, &from, to);
 }
 
-static void open_all(const vp_cpython *python, uintptr_t owner) {
-    if (!atomic_exchange(&are_closed, false) && !python->build.free_threaded)
+static void set_class_closed(const vp_cpython *python, uintptr_t owner, unsigned size_class,
+                             bool closes) {
+    unsigned bit = 1U << size_class;
+    unsigned before =
+        closes ? atomic_fetch_or(&closed_classes, bit) : atomic_fetch_and(&closed_classes, ~bit);
+    /* Without a GIL, each thread has to open its own. */
+    if (!owner || !(closes || before & bit || python->build.free_threaded))
         return;
-    for (unsigned i = 0; owner && i < atomic_load(&list_count); i++)
-        if (!lists[i].release)
-            set_closed(python, owner + lists[i].length, false);
+    for (const free_list *list = lists; list < lists + atomic_load(&list_count); list++)
+        if (list->size_class == size_class && !list->release)
+            set_closed(python, owner + list->length, closes);
+        else if (list->size_class == size_class && closes)
+            hook_deaths(python, list->type);
 }
 
-/* The heap grows in steps of a mebibyte, and the next is expected within a few times as long as
+enum { RECENT = 8 };
+
+typedef struct {
+    _Atomic uint64_t calls, level, stepped_ns, until_ns, steps, gaps_ns[RECENT];
+} growth;
+
+/* A class grows in steps of a mebibyte, and the next is expected within a few times as long as
  * recent ones took. The slowest of those is left out, since it may have ended a steady state. */
-static bool is_growing(void) {
-    enum { STEP = 4, NOISE = 16, RECENT = 8, PATIENCE = 8 }; /* the first two count samples */
+static bool is_growing(growth *seen, uint64_t count) {
+    enum { STEP = 4, NOISE = 16, PATIENCE = 8 }; /* the first two count samples */
     /* Time alone proves nothing, since the program may have been idle. */
     enum { FEWEST_CALLS = 64 };
-    static _Atomic uint64_t calls, level, stepped_ns, until_ns, steps, gaps_ns[RECENT];
-    uint64_t count = vp_blocks_count(), now_ns = vp_monotonic_ns();
-    level = VP_MIN(level, count + NOISE);
-    if (count < level + STEP)
-        return steps && (++calls < FEWEST_CALLS || now_ns < until_ns);
-    gaps_ns[steps++ % RECENT] = stepped_ns ? now_ns - VP_MIN(stepped_ns, now_ns) : 0;
-    calls = 0;
-    level = count;
-    stepped_ns = now_ns;
+    uint64_t now_ns = vp_monotonic_ns();
+    seen->level = VP_MIN(seen->level, count + NOISE);
+    if (count < seen->level + STEP)
+        return seen->steps && (++seen->calls < FEWEST_CALLS || now_ns < seen->until_ns);
+    seen->gaps_ns[seen->steps++ % RECENT] =
+        seen->stepped_ns ? now_ns - VP_MIN(seen->stepped_ns, now_ns) : 0;
+    seen->calls = 0;
+    seen->level = count;
+    seen->stepped_ns = now_ns;
     uint64_t longest_ns = 0, next_ns = 0;
     for (size_t i = 0; i < RECENT; i++) {
-        next_ns = VP_MAX(next_ns, VP_MIN(longest_ns, gaps_ns[i]));
-        longest_ns = VP_MAX(longest_ns, gaps_ns[i]);
+        next_ns = VP_MAX(next_ns, VP_MIN(longest_ns, seen->gaps_ns[i]));
+        longest_ns = VP_MAX(longest_ns, seen->gaps_ns[i]);
     }
-    until_ns = now_ns + PATIENCE * VP_MAX(next_ns, 10 * VP_MILLISECOND);
+    seen->until_ns = now_ns + PATIENCE * VP_MAX(next_ns, 10 * VP_MILLISECOND);
     return true;
 }
 
-void vp_adjust_free_lists(size_t size) {
+void vp_adjust_free_lists(unsigned size_class, uint64_t live_samples) {
+    static growth growths[VP_FREE_LIST_CLASSES];
     const vp_cpython *python = vp_heap_python();
     uintptr_t owner = atomic_load(&list_count) ? find_owner(python) : 0;
     /* Other threads' lists could not be opened again when such a recording ends. */
     if (!owner || (python->build.free_threaded &&
                    vp_session.settings.flags & (VP_ATTACHED | VP_OWNS_COLLECTOR)))
         return;
-    if (!is_growing()) {
-        open_all(python, owner);
-        return;
-    }
-    atomic_store(&are_closed, true);
-    for (const free_list *list = lists; list < lists + atomic_load(&list_count); list++)
-        if (list->size_class == class_of(size) && list->release)
-            hook_deaths(python, list->type);
-        else if (list->size_class == class_of(size))
-            set_closed(python, owner + list->length, true);
+    set_class_closed(python, owner, size_class, is_growing(&growths[size_class], live_samples));
 }
 
 void vp_open_free_lists(void) {
     const vp_cpython *python = vp_heap_python();
-    if (atomic_load(&list_count) && vp_cpython_is_loaded(python) && api.Py_IsInitialized())
-        open_all(python, python->build.free_threaded ? vp_python_thread_state()
-                                                     : (uintptr_t)api.PyInterpreterState_Main());
+    if (!atomic_load(&list_count) || !vp_cpython_is_loaded(python) || !api.Py_IsInitialized())
+        return;
+    uintptr_t owner = python->build.free_threaded ? vp_python_thread_state()
+                                                  : (uintptr_t)api.PyInterpreterState_Main();
+    for (unsigned size_class = 1; size_class < VP_FREE_LIST_CLASSES; size_class++)
+        set_class_closed(python, owner, size_class, false);
 }

@@ -48,12 +48,22 @@ typedef struct {
 enum { WEIGHTS = 8, SITES = VP_BLOCK_TAGS / WEIGHTS };
 static site sites[SITES];
 
-static unsigned site_number(size_t size, uintptr_t caller) {
+/* The first half of the sites is divided among the classes of Python's free lists. */
+enum { SITES_IN_CLASS = SITES / 2 / VP_FREE_LIST_CLASSES };
+static atomic_int live_in_class[VP_FREE_LIST_CLASSES];
+
+static atomic_int *live_in_class_of(unsigned number) {
+    return &live_in_class[number < SITES / 2 ? number / SITES_IN_CLASS : 0];
+}
+
+static unsigned site_number(size_t size, unsigned list_class, uintptr_t caller) {
     uintptr_t place = vp_python_instruction();
     uint64_t size_class = place && size < VP_LARGE_BLOCK ? 0 : (uint64_t)__builtin_clzll(size);
     if (!place) /* Calls that come by different ways mostly differ in depth. */
         place = vp_hash((uintptr_t)__builtin_frame_address(0)) + caller;
-    return (unsigned)(vp_hash(vp_hash(place) + size_class) % SITES);
+    unsigned hash = (unsigned)vp_hash(vp_hash(place) + size_class);
+    return list_class ? list_class * SITES_IN_CLASS + hash % SITES_IN_CLASS
+                      : SITES / 2 + hash % (SITES / 2);
 }
 
 enum { SAMPLES_AT_FULL_RATE = 16, MOST_DOUBLINGS = 4 };
@@ -81,12 +91,14 @@ static unsigned tag_of(unsigned number, uint64_t weight) {
 static void count_sample(unsigned tag) {
     site *at = &sites[tag / WEIGHTS];
     atomic_fetch_add(&at->held, 1 << tag % WEIGHTS);
+    atomic_fetch_add(live_in_class_of(tag / WEIGHTS), 1);
     if (atomic_load(&at->samples) < SAMPLES_AT_FULL_RATE << MOST_DOUBLINGS)
         atomic_fetch_add(&at->samples, 1);
 }
 
 static void count_free(unsigned tag) {
     atomic_fetch_sub(&sites[tag / WEIGHTS].held, 1 << tag % WEIGHTS);
+    atomic_fetch_sub(live_in_class_of(tag / WEIGHTS), 1);
 }
 
 /* ---- Sending ---- */
@@ -276,10 +288,12 @@ void *vp_consider_block(void *block, size_t size, vp_block_kind kind, uintptr_t 
     }
     if (!atomic_load(&vp_heap_is_on))
         return block;
-    if (kind == VP_BLOCK_PYTHON)
-        vp_adjust_free_lists(size);
+    unsigned list_class = kind == VP_BLOCK_PYTHON ? vp_free_list_class(size) : 0;
+    if (list_class)
+        vp_adjust_free_lists(list_class,
+                             (uint64_t)VP_MAX(atomic_load(&live_in_class[list_class]), 0));
     /* Either way, a block's chance comes to its size over the site's interval. */
-    unsigned number = site_number(size, caller);
+    unsigned number = site_number(size, list_class, caller);
     uint64_t interval = interval_at(&sites[number]);
     if (random_below(interval) >= (size < VP_LARGE_BLOCK ? (size_t)VP_HEAP_INTERVAL : size))
         return block;
@@ -302,6 +316,7 @@ void *vp_consider_block(void *block, size_t size, vp_block_kind kind, uintptr_t 
 
 void vp_heap_sampling_reset(void) {
     memset(sites, 0, sizeof sites);
+    memset(live_in_class, 0, sizeof live_in_class);
     atomic_store(&collector_is_stuck, false);
     start_counting();
 }
