@@ -9,6 +9,7 @@ QEMU = {
         "test_a_daemon_on_a_kernel_without",
         "test_a_sandbox",
         "test_a_paced_thread_is_not_paused",
+        "without perf",
     ],
     "qemu has no perf clock": ["test_the_clock_does_not_lock"],
     "qemu has 32 timers for all threads": [
@@ -72,6 +73,7 @@ POSIX = {
         "test_no_impossible_stack_at_any_instruction",
         "[perf_event_open]",
         "test_without_a_clock",
+        "without perf",
         "[container]",
     ],
     "it is about Linux's own calls": [

@@ -138,8 +138,9 @@ def test_a_reader_that_goes_away_sends_the_program_no_sigpipe(python):
     assert python(script, timeout=30).stdout == "done\n"
 
 
+@pytest.mark.parametrize("denied", [None, pytest.param("perf_event_open", id="without perf")])
 @pytest.mark.parametrize("limit", ["MEMLOCK, (0, 0)", "NOFILE, (3, 3)", "SIGPENDING, (0, 0)"])
-def test_with_a_resource_used_up_all_time_is_sampled_or_counted_as_lost(python, limit):
+def test_with_a_resource_used_up_all_time_is_sampled_or_counted_as_lost(python, limit, denied):
     script = write_script(f"""
         import resource, threading
         from work import spin
@@ -151,7 +152,8 @@ def test_with_a_resource_used_up_all_time_is_sampled_or_counted_as_lost(python, 
             thread.join()
         print("done")
     """)
-    assert python.record(script).stdout == "done\n"
+    command = [*forbidding(denied), *python.recorder(), python.executable, script]
+    assert run(*command).stdout == "done\n"
     summary = report("out.vmprof")
     assert summary["complete"]
     lost_seconds = summary["lost"] * summary["period_seconds"]

@@ -20,6 +20,7 @@
 #endif
 
 #define VP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+/* These evaluate an argument twice. So none may read a clock, or memory that another can change. */
 #define VP_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define VP_MAX(a, b) ((a) > (b) ? (a) : (b))
 

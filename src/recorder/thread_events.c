@@ -16,8 +16,8 @@ void vp_on_thread_start(void) {
 static void settle(vp_thread_slot *thread) {
     vp_count_lost(VP_LOST_UNSAMPLED, atomic_exchange(&thread->deferred_ns, 0));
     uint64_t cpu_ns = vp_thread_cpu_ns(thread->clock.tid);
-    uint64_t unsampled_ns =
-        cpu_ns - VP_MIN(atomic_exchange(&thread->clock.read_ns, cpu_ns), cpu_ns);
+    uint64_t read_ns = atomic_exchange(&thread->clock.read_ns, cpu_ns);
+    uint64_t unsampled_ns = cpu_ns - VP_MIN(read_ns, cpu_ns);
     /* Without a timer, its time in the kernel and before its perf clock had no chance of a sample.
      */
     if (vp_recorder->clock.is_fair && !atomic_load(&thread->clock.timer))

@@ -175,9 +175,14 @@ static size_t add_notes(vp_summary *summary, const char *key, const char *before
         if (strcmp(note->key, key) != 0 || vp_tally_get(&seen, (uintptr_t)note->value))
             continue;
         vp_tally_add(&seen, (uintptr_t)note->value, 1);
-        if (seen.entries.count <= MOST_NOTES)
-            vp_buffer_printf(text, "%s%s%s", before, vp_say_briefly(summary, note->value, 240),
-                             after);
+        const char *said = vp_say_briefly(summary, note->value, 240);
+        if (seen.entries.count > MOST_NOTES || !*said)
+            continue;
+        /* A caveat that was also told on the standard error stream is worded for that. */
+        bool is_fragment = !strcmp(key, VP_NOTE_CAVEAT) && *said >= 'a' && *said <= 'z' &&
+                           said[strlen(said) - 1] != '.';
+        vp_buffer_printf(text, "%s%s%s%s%s", before, is_fragment ? "Note: " : "", said,
+                         is_fragment ? "." : "", after);
     }
     size_t count = seen.entries.count;
     vp_tally_free(&seen);

@@ -102,7 +102,8 @@ static void claim_buffers(search *self, node owner, uintptr_t type) {
     enum { MOST_READ = 32 * WORD };
     const vp_py *py = &self->py;
     uintptr_t object = owner.object, dict;
-    uintptr_t end = object + VP_MIN(vp_py_word(py, type, py->at->type.basic_size), MOST_READ);
+    uintptr_t size = vp_py_word(py, type, py->at->type.basic_size);
+    uintptr_t end = object + VP_MIN(size, MOST_READ);
     /* Some objects are allocated smaller than their type says. */
     if ((end - 1) / VP_PAGE != object / VP_PAGE && !vp_memory_probe(end - 1))
         return;

@@ -289,9 +289,9 @@ void *vp_consider_block(void *block, size_t size, vp_block_kind kind, uintptr_t 
     if (!atomic_load(&vp_heap_is_on))
         return block;
     unsigned list_class = kind == VP_BLOCK_PYTHON ? vp_free_list_class(size) : 0;
+    int live = atomic_load(&live_in_class[list_class]);
     if (list_class)
-        vp_adjust_free_lists(list_class,
-                             (uint64_t)VP_MAX(atomic_load(&live_in_class[list_class]), 0));
+        vp_adjust_free_lists(list_class, (uint64_t)VP_MAX(live, 0));
     /* Either way, a block's chance comes to its size over the site's interval. */
     unsigned number = site_number(size, list_class, caller);
     uint64_t interval = interval_at(&sites[number]);

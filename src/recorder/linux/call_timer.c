@@ -75,7 +75,8 @@ bool vp_call_begin(unsigned number) {
         now - timer->read_ns > VP_MIN(period_ns / 4, VP_MILLISECOND)) {
         timer->read_ns = now;
         timer->read_cpu_ns = vp_read_clock(CLOCK_THREAD_CPUTIME_ID);
-        timer->reading_ns = VP_MIN(vp_read_clock(CLOCK_MONOTONIC) - now, QUICK_NS / 2);
+        uint64_t taken_ns = vp_read_clock(CLOCK_MONOTONIC) - now;
+        timer->reading_ns = VP_MIN(taken_ns, QUICK_NS / 2);
     }
     return true;
 }

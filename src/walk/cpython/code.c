@@ -15,12 +15,12 @@ static vmprof_code describe(const vp_py *py, uintptr_t code, uintptr_t key) {
     const vp_py_layout *at = py->at;
     description *scratch = vmprof_walk_scratch(&py->walk->given);
     uintptr_t table = vp_py_word(py, code, at->code.line_table);
+    size_t table_size = vp_py_length(py, table);
     vmprof_code_info info = {.name = scratch->name,
                              .file = scratch->file,
                              .line = (uint32_t)vp_py_int(py, code, at->code.first_line),
                              .line_table = scratch->line_table,
-                             .line_table_size =
-                                 VP_MIN(vp_py_length(py, table), sizeof scratch->line_table)};
+                             .line_table_size = VP_MIN(table_size, sizeof scratch->line_table)};
     if (vp_py_type_of(py, table) != py->the->bytes_type ||
         !vp_py_text(py, vp_py_word(py, code, at->code.full_name), scratch->name,
                     sizeof scratch->name) ||

@@ -37,8 +37,8 @@ static uintptr_t look_up(const vp_py *py, uintptr_t node, uintptr_t variable) {
         if (kind == 'b' && !(bits >> index & 1))
             return 0;
         int first = kind == 'b' ? count_bits(bits & ((1U << index) - 1)) : 0;
-        int end = kind == 'b' ? first + 1
-                              : (int)VP_MIN(vp_py_length(py, node) / 2, (size_t)MAX_COLLISIONS);
+        size_t pairs = kind == 'b' ? 1 : vp_py_length(py, node) / 2;
+        int end = first + (int)VP_MIN(pairs, (size_t)MAX_COLLISIONS);
         uintptr_t child = 0;
         for (int pair = first; pair < end; pair++) {
             uintptr_t key = vp_py_slot(py, node, FIRST_PAIR_SLOT + 2 * pair);
