@@ -9,7 +9,17 @@ from pathlib import Path
 import pytest
 
 from chance import about, at_least
-from harness import ENVIRONMENT, FIXTURES, VMPROF, WINDOWS, report, run, vmprof, write_script
+from harness import (
+    ENVIRONMENT,
+    FIXTURES,
+    VMPROF,
+    WINDOWS,
+    forbidding,
+    report,
+    run,
+    vmprof,
+    write_script,
+)
 from stacks import named_stacks, seconds_in
 
 ENDINGS = {
