@@ -1,6 +1,7 @@
 """Programs with one planted fault each: the default report must name it on its first screen."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -111,3 +112,33 @@ def test_a_framework_and_its_launcher_are_not_taken_for_the_users_code(python):
     )
     text = " ".join(vmprof("report", "flat.folded").stdout.split())
     assert "Of your code, view (app.py:2) takes most, with 8%" in text
+
+
+BESIDE_THE_MAIN_THREAD = """
+    import threading, time
+    lock = threading.Lock()
+    def want():
+        with lock: pass
+    def park():
+        sum(range(2_000_000))
+        time.sleep(9)
+    threading.Thread(target=park, daemon=True).start()
+    with lock:
+        threading.Thread(target=want, name="wanting").start()
+        time.sleep(1)
+"""
+
+
+def test_a_thread_that_is_asked_about_is_not_idle_beside_one_that_is_filtered_out(python):
+    python.record(write_script(BESIDE_THE_MAIN_THREAD))
+    text = vmprof("report", "--wall", "--thread", "wanting", "out.vmprof").stdout
+    assert "waiting for a lock in want" in " ".join(text.split())
+
+
+def test_idle_waits_that_are_left_out_are_in_no_functions_self_time(python):
+    python.record(write_script(BESIDE_THE_MAIN_THREAD))
+    text = vmprof("report", "--wall", "--limit", 50, "out.vmprof").stdout
+    assert "without idle waits" in text
+    rows = re.findall(r"^ +([\d.]+)% .* ([\d.]+)%  \S", text.partition("Hot functions")[2], re.M)
+    assert rows and all(float(own) <= float(total) + 1 for own, total in rows), text
+    assert sum(float(own) for own, _ in rows) < 110, text

@@ -22,7 +22,8 @@ typedef struct {
     uint64_t user_ticks_ns, system_ticks_ns;
     uint64_t due_in_ns;  /* ticks until its next sample, at a period of more than a tick */
     uint64_t skipped_ns; /* how much of that its timer was set to let pass */
-    uint64_t perf_signals, perf_period_ns, user_ticks_in_a_row, sleeps, samples_awake;
+    uint64_t perf_period_ns;
+    uint32_t perf_signals, user_ticks_in_a_row, sleeps, samples_awake;
     bool is_paused; /* pauses stand in for its perf clock, and sample time in the kernel too */
 } vp_clock;
 

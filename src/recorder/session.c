@@ -53,7 +53,7 @@ static vp_shared_capacity choose_capacity(void) {
 /* A walk takes a few microseconds in each millisecond, so even a hundred busy threads seldom need
  * more than this many at once. */
 static unsigned walk_count(vp_shared_capacity capacity) {
-    return capacity.threads < VP_MAX_THREADS ? 2 : 5;
+    return capacity.threads < VP_MAX_THREADS ? 2 : 4;
 }
 
 static size_t recorder_size(vp_shared_capacity capacity) {

@@ -23,7 +23,8 @@ static void charge_waits(vp_summary *summary, uint64_t *self) {
     memset(self, 0, profile->functions.count * sizeof *self);
     for (size_t i = 0; waiters && i < profile->samples.count; i++) {
         const vp_sample *sample = &profile->samples.items[i];
-        if (vp_in_view(sample, true))
+        if (vp_in_view(sample, true) &&
+            !(summary->options.omit_idle && vp_is_idle(summary, sample)))
             self[summary->same_function[vp_charged_function(profile, waiters, sample)]] +=
                 sample->weight_ns;
     }

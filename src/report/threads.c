@@ -80,7 +80,9 @@ static void mark_main_threads(vp_summary *summary) {
     bool is_known = false;
     for (size_t i = 0; i < summary->threads.count; i++) {
         const vp_thread *thread = &profile->threads.items[rows[i].thread];
-        rows[i].is_main = thread->tid == profile->processes.items[thread->process].pid;
+        /* One that a filter has left out may still be there, as the holder of a lock. */
+        rows[i].is_main =
+            thread->tid == profile->processes.items[thread->process].pid && rows[i].life_ns;
         is_known |= rows[i].is_main && rows[i].process_row == first_process;
     }
     for (size_t i = 0; !is_known && i < profile->samples.count; i++) {

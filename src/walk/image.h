@@ -9,6 +9,8 @@
 /* Linkers make two to five, and a tool that patches a binary adds one or two. */
 enum { VP_MAX_SEGMENTS = 12 };
 
+enum { VP_ELF_COMPRESSED = 1 << 11 }; /* SHF_COMPRESSED, which glibc 2.17 does not name */
+
 typedef struct {
     uintptr_t low, high;
     uintptr_t zeros; /* from here on, nothing came from the file */

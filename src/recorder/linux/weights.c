@@ -139,9 +139,9 @@ static bool only_computes(vp_clock *clock) {
     enum { FEWEST_SAMPLES = 3 };
     struct rusage usage = {0};
     syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
-    if ((uint64_t)usage.ru_nvcsw != clock->sleeps)
+    if ((uint32_t)usage.ru_nvcsw != clock->sleeps)
         clock->samples_awake = 0;
-    clock->sleeps = (uint64_t)usage.ru_nvcsw;
+    clock->sleeps = (uint32_t)usage.ru_nvcsw;
     return ++clock->samples_awake >= FEWEST_SAMPLES;
 }
 

@@ -8,8 +8,7 @@
 #include "base/compiler.h"
 #include "base/map.h"
 #include "platform/posix/descriptors.h"
-
-enum { COMPRESSED = 1 << 11 }; /* SHF_COMPRESSED, which glibc 2.17 does not name */
+#include "walk/image.h"
 
 static uint64_t stamp_of(const struct stat *status) {
     uint64_t changed = (uint64_t)status->st_mtim.tv_sec * VP_SECOND + status->st_mtim.tv_nsec;
@@ -119,7 +118,7 @@ bool vp_image_layout(const vp_image *image, vp_layout *layout) {
                     (vp_symbol_section){section, section_of(image, &linked)};
         } else if (!strcmp(name, ".debug_line")) {
             layout->has_lines = true;
-            layout->lines_compressed = header.sh_flags & COMPRESSED;
+            layout->lines_compressed = header.sh_flags & VP_ELF_COMPRESSED;
         } else if (wanted) {
             *wanted = section;
         }

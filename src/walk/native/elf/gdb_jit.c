@@ -5,6 +5,7 @@
 
 #include "base/compiler.h"
 #include "base/map.h"
+#include "walk/image.h"
 #include "walk/native/elf/debug_line.h"
 
 /* These two are as in the chapter "JIT Compilation Interface" of GDB's manual. */
@@ -256,7 +257,7 @@ static size_t copy_section(search *self, const object_file *file, const char *na
     Elf64_Shdr section;
     for (size_t number = 1; fetch_section(self, file, number, &section); number++) {
         if (section.sh_type != SHT_PROGBITS ||
-            section.sh_flags & (SHF_EXECINSTR | SHF_COMPRESSED) ||
+            section.sh_flags & (SHF_EXECINSTR | VP_ELF_COMPRESSED) ||
             !is_named(self, file, &section, name))
             continue;
         if (section.sh_size > room->end - room->start ||
