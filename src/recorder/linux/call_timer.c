@@ -92,12 +92,12 @@ static void back_off(vp_call_timer *timer, unsigned number, uint64_t duration_ns
         timer->untimed_calls[number] = *quick - FEWEST_QUICK_CALLS;
 }
 
-/* The function's next call is expected to last at most twice as long as any recent one. */
+/* The function's next call is expected to last at most twice as long as nine in ten recent ones. */
 static void expect_more_like_it(vp_call_timer *timer, unsigned number, uint64_t duration_ns) {
     enum { SHORTEST_US = 40, CALLS_REMEMBERED = 16 };
-    uint64_t us = timer->expected_us[number];
-    us = VP_MAX(us - us / CALLS_REMEMBERED,
-                2 * VP_MIN(duration_ns, timer->status.period_ns) / VP_MICROSECOND);
+    uint64_t before_us = timer->expected_us[number], us = 2 * duration_ns / VP_MICROSECOND;
+    if (before_us)
+        us = VP_MAX(before_us - before_us / CALLS_REMEMBERED, VP_MIN(us, 2 * before_us));
     timer->expected_us[number] = (uint16_t)VP_MIN(VP_MAX(us, SHORTEST_US), UINT16_MAX);
 }
 
