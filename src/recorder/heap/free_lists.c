@@ -232,7 +232,7 @@ typedef struct {
 } growth;
 
 /* A class grows in steps of a mebibyte, and the next is expected within a few times as long as
- * recent ones took. The slowest of those is left out, since it may have ended a steady state. */
+ * most recent ones took. A few slow ones may only have ended a steady state. */
 static bool is_growing(growth *seen, uint64_t count) {
     enum { STEP = 4, NOISE = 16, PATIENCE = 8 }; /* the first two count samples */
     /* Time alone proves nothing, since the program may have been idle. */
@@ -246,12 +246,14 @@ static bool is_growing(growth *seen, uint64_t count) {
     seen->calls = 0;
     seen->level = count;
     seen->stepped_ns = now_ns;
-    uint64_t longest_ns = 0, next_ns = 0;
+    uint64_t median_ns = 0;
     for (size_t i = 0; i < RECENT; i++) {
-        next_ns = VP_MAX(next_ns, VP_MIN(longest_ns, seen->gaps_ns[i]));
-        longest_ns = VP_MAX(longest_ns, seen->gaps_ns[i]);
+        uint64_t gap_ns = seen->gaps_ns[i], shorter = 0;
+        for (size_t k = 0; k < RECENT; k++)
+            shorter += seen->gaps_ns[k] < gap_ns;
+        median_ns = shorter < RECENT / 2 ? VP_MAX(median_ns, gap_ns) : median_ns;
     }
-    seen->until_ns = now_ns + PATIENCE * VP_MAX(next_ns, 10 * VP_MILLISECOND);
+    seen->until_ns = now_ns + PATIENCE * VP_MAX(median_ns, 10 * VP_MILLISECOND);
     return true;
 }
 
