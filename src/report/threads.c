@@ -77,12 +77,12 @@ static void mark_main_threads(vp_summary *summary) {
         return;
     vp_thread_row *rows = summary->threads.items;
     vp_id first_process = rows->process_row, first_with_vm = 0;
-    bool is_known = false;
+    bool is_known = false, is_filtered = vp_has_note(profile, VP_NOTE_FILTERED);
     for (size_t i = 0; i < summary->threads.count; i++) {
         const vp_thread *thread = &profile->threads.items[rows[i].thread];
         /* One that a filter has left out may still be there, as the holder of a lock. */
-        rows[i].is_main =
-            thread->tid == profile->processes.items[thread->process].pid && rows[i].life_ns;
+        rows[i].is_main = thread->tid == profile->processes.items[thread->process].pid &&
+                          (rows[i].life_ns || !is_filtered);
         is_known |= rows[i].is_main && rows[i].process_row == first_process;
     }
     for (size_t i = 0; !is_known && i < profile->samples.count; i++) {
