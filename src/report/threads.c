@@ -1,4 +1,5 @@
 /* A row for each thread and process, with its time. */
+#include "profile/filter.h"
 #include "report/parts.h"
 
 #include <string.h>
