@@ -149,7 +149,10 @@ def test_a_killed_program_leaves_a_profile_with_names(python):
         heavy()
         while b"heavy" not in open("out.prof", "rb").read():
             time.sleep(0.05)
-        os.kill(os.getpid(), 9)
+        # Under Wine, a program that kills itself can end our thread while that has it suspended.
+        import subprocess
+        subprocess.run([sys.executable, "-c", f"import os; os.kill({os.getpid()}, 9)"])
+        time.sleep(60)
     """
     run_code(python, body, status=9 if WINDOWS else -signal.SIGKILL)
     assert total_seconds("out.prof")["heavy"] > 0 and not report("out.prof")["complete"]
