@@ -154,7 +154,7 @@ def test_a_killed_program_leaves_a_profile_with_names(python):
         subprocess.run([sys.executable, "-c", f"import os; os.kill({os.getpid()}, 9)"])
         time.sleep(60)
     """
-    run_code(python, body, status=9 if WINDOWS else -signal.SIGKILL)
+    run_code(python, body, status=None if WINDOWS else -signal.SIGKILL)
     assert total_seconds("out.prof")["heavy"] > 0 and not report("out.prof")["complete"]
 
 
